@@ -1,0 +1,1 @@
+ulpine_layer(base PUBLIC fmt::fmt Threads::Threads)

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "graph/graph.h"
+
+namespace ulpine {
+
+struct FunctionBody {
+  // Has one input and one output for each of the node's, in order. Those that the node leaves out
+  // have an empty name, here and wherever the body uses them.
+  Graph graph;
+  Opsets opsets;
+};
+
+// What defines `node`: a function of the model, or else the body in its ONNX schema, with the
+// node's attributes and their defaults filled in. `input_types` has one entry for each input.
+std::optional<FunctionBody> function_body(const Node& node, std::span<const Type> input_types,
+                                          const Opsets& opsets, const LocalFunctions* functions);
+
+}  // namespace ulpine

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "oracle/judgement.h"
+#include "reference/rules.h"
+#include "reference/settings.h"
+
+namespace ulpine {
+
+struct OracleSettings {
+  uint64_t seed = 0;
+  Leeway leeway;
+  double max_undecided = 0.1;  // the share of an output past which it is inconclusive
+  Fallback fallback;
+  Rules rules;
+};
+
+// Judges outputs of one model on one set of inputs. Shadow runs are made when first needed and
+// kept, so several backends share them. For one thread at a time; the model must outlive it.
+// Throws as run_reference does.
+class Oracle {
+ public:
+  Oracle(const Model& model, std::vector<Data> inputs, OracleSettings settings);
+  ~Oracle();
+
+  // Makes the first run, which every judgement needs. Call it while the backend is at work.
+  void prepare();
+
+  // `got` follows model.graph.outputs.
+  Judgement judge(std::span<const Data> got);
+
+  // Whether two results differ by more than the rounding of both explains.
+  Judgement compare(std::span<const Data> got, std::span<const Data> other);
+
+ private:
+  struct Stages;
+  std::unique_ptr<Stages> stages_;
+};
+
+// The bytes of tensors that prepare() holds at its peak, from the shapes that these inputs imply.
+size_t estimate_memory(const Model& model, std::span<const Data> inputs);
+
+}  // namespace ulpine

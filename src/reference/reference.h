@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "reference/settings.h"
+
+namespace ulpine {
+
+struct ReferenceResult {
+  std::vector<Data> outputs;               // rounded once, at the end, to their declared types
+  std::vector<std::string> trusted_nodes;  // "label (Op)" of each node that went to the fallback
+};
+
+// One float64 pass without shadows. `inputs` follow model.graph.inputs.
+// Throws InputError if the model is invalid for these inputs or passes a limit, and Unsupported.
+ReferenceResult run_reference(const Model& model, std::span<const Data> inputs,
+                              const Fallback& fallback = {});
+
+}  // namespace ulpine

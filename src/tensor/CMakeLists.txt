@@ -1,0 +1,1 @@
+ulpine_layer(tensor PUBLIC ulpine_base)
