@@ -1,0 +1,4 @@
+# What scripts/lint needs beyond environment.yml.
+channels: [conda-forge, nodefaults]
+dependencies:
+  - clang-tools=22.1.0
