@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+#include "tensor/data.h"
+
+namespace ulpine {
+
+// The arguments of --input, --shape and --dim, as typed.
+struct InputOptions {
+  std::vector<std::string> values;
+  std::vector<std::string> shapes;
+  std::vector<std::string> dims;
+};
+
+// What the user has fixed of one set of inputs. Default-constructed, it fixes nothing.
+struct GivenInputs {
+  std::map<std::string, Data, std::less<>> values;    // by input
+  std::map<std::string, Shape, std::less<>> shapes;   // by input
+  std::map<std::string, int64_t, std::less<>> sizes;  // by the name of a dimension
+};
+
+// Reads what `options` give and what the model's folder stores, and checks it against the model.
+// `source` is the file or folder as the user named it; options win over the folder. There is one
+// entry for each data set or Polygraphy iteration, in order, and always at least one.
+// A value for one of Model::overridable replaces that initializer in `model`.
+std::vector<GivenInputs> bind_inputs(Model& model, const std::filesystem::path& source,
+                                     const InputOptions& options);
+
+// The names of the inputs that generate_inputs() would have to make up.
+std::vector<std::string> missing_inputs(const Model& model, const GivenInputs& given);
+
+// One value for each input of the model: the given one, or one that is valid for its use.
+// Sample 0 is realistic; later ones vary the scale too.
+std::vector<Data> generate_inputs(const Model& model, const GivenInputs& given, uint64_t seed,
+                                  int64_t sample = 0);
+
+// The arguments of --got: "[NAME=]FILE" for each output, or one .npz or Polygraphy file for all.
+// Gives one set of outputs, or one for each Polygraphy iteration. Shapes and types are not checked.
+std::vector<std::vector<Data>> bind_outputs(const Model& model,
+                                            std::span<const std::string> arguments);
+
+// Gives one of Model::overridable another value.
+void replace_initializer(Model& model, std::string_view name, Tensor value);
+
+}  // namespace ulpine

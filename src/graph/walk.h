@@ -1,0 +1,20 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+#include "tensor/data.h"
+
+namespace ulpine {
+
+// The values of enclosing graphs that the node's subgraphs read, at any depth, each once.
+std::vector<std::string> captured_names(const Node& node);
+
+// A model of that node alone. `inputs` has one entry for each of the node's, followed by one for
+// each captured name if it has subgraphs. The model's inputs keep those names and that order,
+// without the ones left out or repeated; its outputs are the node's named ones, and have no type.
+Model single_node_model(const Node& node, const Opsets& opsets, std::span<const Data> inputs);
+
+}  // namespace ulpine
