@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "backend/description.h"
+#include "backend/outcome.h"
+#include "backend/spec.h"
+#include "graph/graph.h"
+
+namespace ulpine {
+
+struct WorkerLimits {
+  double timeout_seconds = 300;  // for each compilation, and for each run
+  size_t memory_bytes = 0;       // resident, over a worker and its children; 0 for what is free
+  int threads = 1;               // for each worker
+};
+
+struct RunOptions {
+  int timed_runs = 0;  // after the run that gives the outputs
+  bool dump_ir = false;
+};
+
+// Long-lived worker processes. Any thread may call: each call takes an idle worker, or starts one.
+// No worker outlives this process, however it ends.
+class WorkerPool {
+ public:
+  explicit WorkerPool(WorkerLimits limits = {});
+  ~WorkerPool();
+
+  // Starts a worker, if none is idle, and returns without waiting for it.
+  // Throws InputError, as the calls below do, if the backend is not installed.
+  void start(const BackendSpec& spec);
+
+  // Asks a worker once and remembers the answer. Throws InputError if the worker cannot start, or
+  // if the spec has a key or a value that it does not know.
+  const Description& describe(const BackendSpec& spec);
+
+  // Compiles once and gives one outcome for each input set. Inputs follow model.graph.inputs.
+  // Whatever the backend does is an outcome; this throws only as describe() does.
+  std::vector<Outcome> run(const BackendSpec& spec, const Model& model,
+                           std::span<const std::vector<Data>> input_sets,
+                           const RunOptions& options = {});
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace ulpine

@@ -1,0 +1,260 @@
+"""The worker's side of docs/protocol.md, for compilers driven from Python.
+
+A worker subclasses Backend and Program and calls serve(). It imports its compiler inside its
+methods, not at the top of its file, so that a missing package is reported and not a crash.
+This module needs only numpy, and ml_dtypes for the types that numpy lacks.
+"""
+
+from __future__ import annotations
+
+import json
+import mmap
+import os
+import sys
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+PROTOCOL = 1
+MESSAGES, BYTES_IN, BYTES_OUT = 3, 4, 5
+ALIGNMENT = 64
+
+# A numpy array, a list of them (a sequence), or None (an empty optional).
+Value = Any
+
+
+class Unsupported(Exception):
+    """The compiler says that it lacks an operator, an attribute or a type."""
+
+
+class BadOption(Exception):
+    """The spec asks for what this machine lacks, such as a device. Not the compiler's fault."""
+
+
+@dataclass
+class Option:
+    """A key of the spec. ulpine refuses other keys, and values outside `choices` if any."""
+
+    key: str
+    help: str
+    default: str = ""
+    choices: Sequence[str] = ()
+    list: bool = False
+    passes: bool = False
+    prerequisites: dict[str, Sequence[str]] = field(default_factory=dict)
+
+
+@dataclass
+class Description:
+    product: str
+    version: str
+    options: Sequence[Option] = ()
+    unoptimised: dict[str, Sequence[str]] = field(default_factory=dict)
+    capabilities: Sequence[str] = ("time", "dump_ir", "static_shapes")
+
+
+@dataclass
+class Port:
+    """An input, as it will be fed, or an output, as it is declared."""
+
+    name: str
+    kind: str  # "tensor", "sequence" or "none"
+    dtype: str | None  # as numpy spells it
+    shape: list[int] | None  # -1 where dynamic
+
+
+@dataclass
+class Job:
+    """What to compile: an ONNX file, or for a backend with a dialect, source and weights."""
+
+    model: str
+    source: str
+    weights: dict[str, Value]
+    inputs: list[Port]
+    outputs: list[Port]
+    options: dict[str, list[str]]  # every described key, with defaults filled in
+    dump_ir: bool  # whether Program.dump_ir will be called
+
+    def option(self, key: str) -> str:
+        return "+".join(self.options[key])
+
+
+class Program:
+    def run(self, inputs: list[Value]) -> list[Value]:
+        """Returns finished outputs, as numpy arrays. The inputs are writable."""
+        raise NotImplementedError
+
+    def timed_call(self, inputs: list[Value]) -> Callable[[], object]:
+        """What to time. Override it to leave out conversions and copies to a device."""
+        return lambda: self.run(inputs)
+
+    def dump_ir(self) -> dict[str, str | bytes]:
+        """File names and their contents. Called after the first run, even a failed one."""
+        return {}
+
+
+class Backend:
+    def describe(self) -> Description:
+        """Called once, first. Imports the compiler."""
+        raise NotImplementedError
+
+    def compile(self, job: Job) -> Program:
+        raise NotImplementedError
+
+    def is_unsupported(self, error: Exception) -> bool:
+        """Whether the compiler's own exception means "I lack this"."""
+        return False
+
+
+def threads() -> int:
+    return int(os.environ.get("ULPINE_THREADS", "1"))
+
+
+def numpy_dtype(name: str) -> Any:
+    import numpy as np
+
+    if hasattr(np, name) or name == "bool":
+        return np.dtype(name)
+    try:
+        import ml_dtypes
+
+        return np.dtype(getattr(ml_dtypes, name))
+    except (ImportError, AttributeError) as error:
+        raise Unsupported(f"{name} needs a recent ml_dtypes in {sys.executable}") from error
+
+
+def read_value(value: Any) -> Value:
+    import numpy as np
+
+    if value is None:
+        return None
+    if isinstance(value, list):
+        return [read_value(item) for item in value]
+    dtype = numpy_dtype(value["dtype"])
+    count = int(np.prod(value["shape"], dtype=np.int64))
+    if count == 0:
+        return np.empty(value["shape"], dtype)
+    # A copy, as the file is reused; anonymous pages are aligned as every compiler wants.
+    size = count * dtype.itemsize
+    pages = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+    done = 0
+    while done < size:
+        step = os.preadv(BYTES_IN, [memoryview(pages)[done:]], value["offset"] + done)
+        if step == 0:
+            raise EOFError("a tensor lies outside the shared file")
+        done += step
+    return np.frombuffer(pages, dtype).reshape(value["shape"])
+
+
+class ReplyBytes:
+    """Lays out the bytes of one reply."""
+
+    def __init__(self) -> None:
+        self.end = 0
+
+    def write(self, content: Any) -> int:
+        view = memoryview(content)
+        offset = -(-self.end // ALIGNMENT) * ALIGNMENT
+        done = 0
+        while done < len(view):
+            done += os.pwrite(BYTES_OUT, view[done:], offset + done)
+        self.end = offset + done
+        return offset
+
+    def value(self, value: Value) -> Any:
+        import numpy as np
+
+        if value is None:
+            return None
+        if isinstance(value, (list, tuple)):
+            return [self.value(item) for item in value]
+        array = np.asarray(value, order="C")
+        offset = self.write(array.reshape(-1).view(np.uint8))
+        return {"dtype": array.dtype.name, "shape": list(array.shape), "offset": offset}
+
+
+class Session:
+    """One method for each request."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+        self.description = Description("", "")
+        self.program = Program()
+
+    def describe(self, request: dict[str, Any]) -> dict[str, Any]:
+        import numpy  # noqa: F401  (its absence is reported here, not at the first run)
+
+        self.description = self.backend.describe()
+        return {"protocol": PROTOCOL, **asdict(self.description)}
+
+    def compile(self, request: dict[str, Any]) -> dict[str, Any]:
+        self.program = Program()  # frees the last one first
+        defaults = {
+            option.key: option.default.split("+") if option.default else []
+            for option in self.description.options
+        }
+        job = Job(
+            model=request.get("model", ""),
+            source=request.get("source", ""),
+            weights={key: read_value(value) for key, value in request.get("weights", {}).items()},
+            inputs=[read_port(port) for port in request["inputs"]],
+            outputs=[read_port(port) for port in request["outputs"]],
+            options={**defaults, **request["options"]},
+            dump_ir=request["dump_ir"],
+        )
+        self.program = self.backend.compile(job)
+        return {}
+
+    def run(self, request: dict[str, Any]) -> dict[str, Any]:
+        outputs = self.program.run([read_value(value) for value in request["inputs"]])
+        reply = ReplyBytes()
+        return {"outputs": [reply.value(output) for output in outputs]}
+
+    def time(self, request: dict[str, Any]) -> dict[str, Any]:
+        call = self.program.timed_call([read_value(value) for value in request["inputs"]])
+        seconds = []
+        for _ in range(request["runs"]):
+            start = time.perf_counter()
+            call()
+            seconds.append(time.perf_counter() - start)
+        return {"seconds": seconds}
+
+    def dump_ir(self, request: dict[str, Any]) -> dict[str, Any]:
+        reply = ReplyBytes()
+        files = []
+        for name, content in self.program.dump_ir().items():
+            data = content.encode() if isinstance(content, str) else content
+            files.append({"name": name, "offset": reply.write(data), "size": len(data)})
+        return {"files": files}
+
+    def answer(self, request: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return {"status": "ok", **getattr(self, request["request"])(request)}
+        except Exception as error:
+            if isinstance(error, (Unsupported, BadOption)):
+                status = "unsupported" if isinstance(error, Unsupported) else "refused"
+                return {"status": status, "message": str(error)}
+            traceback.print_exc()
+            status = "unsupported" if self.backend.is_unsupported(error) else "error"
+            return {"status": status, "message": f"{type(error).__name__}: {error}"}
+
+
+def read_port(port: dict[str, Any]) -> Port:
+    return Port(port["name"], port["kind"], port["dtype"], port["shape"])
+
+
+def serve(backend: Backend) -> None:
+    for descriptor in (MESSAGES, BYTES_IN, BYTES_OUT):
+        os.set_inheritable(descriptor, False)
+    session = Session(backend)
+    with open(MESSAGES, "rb", closefd=False) as requests, open(MESSAGES, "wb") as replies:
+        for line in requests:
+            reply = session.answer(json.loads(line))
+            if "message" in reply:
+                reply["message"] = reply["message"].encode(errors="replace").decode()
+            sys.stdout.flush()
+            sys.stderr.flush()
+            replies.write(json.dumps(reply).encode() + b"\n")
+            replies.flush()
