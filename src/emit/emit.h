@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace ulpine {
+
+enum class Dialect : uint8_t { torch, jax, paddle, tensorflow };
+
+// A standalone Python module. Its function `model` takes the graph's inputs, then the weights, and
+// returns a list of the graph's outputs. Its tuple `STATIC` has the positions of the arguments
+// whose values decide shapes, and which a compiler must therefore be given as constants.
+struct Program {
+  std::string source;
+  std::vector<Initializer> weights;  // named as in the source; small constants are not among them
+};
+
+// Throws Unsupported, naming the operator, attribute or type that the dialect cannot express.
+Program emit(const Model& model, Dialect dialect);
+
+}  // namespace ulpine
