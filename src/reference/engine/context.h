@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/random.h"
+#include "reference/rules.h"
+#include "reference/settings.h"
+#include "tensor/float_format.h"
+
+namespace ulpine {
+
+// Rounding is taken to reach this many standard deviations, and no further.
+constexpr double kReach = 8;
+
+// How a correct backend rounds the values of one declared type.
+struct Format {
+  FloatFormat stored;
+  double unit;         // the unit roundoff, u
+  double accumulator;  // that of sums and statistics (rule 11)
+  double least_noise;  // the sigma of a result near the subnormals (rule 8)
+  bool flushes;        // whether subnormals may become zero
+  double overflow;     // magnitudes from here on round to infinity
+
+  bool narrow() const { return stored.mantissa_bits < 16; }
+};
+
+// The state of one run. Operators run one after another, so it needs no locks.
+struct Context {
+  int shadows = 0;
+  uint64_t seed = 0;
+  Leeway leeway;
+  Rules rules;
+
+  bool keep_own_noise = false;  // set while the current node leads straight to a graph output
+  bool overflowed = false;      // set when the current node's result may overflow
+  uint64_t draws = 0;
+
+  Format format(DType dtype) const;
+  // Names the random stream of one noisy step.
+  uint64_t next_stream() { return mix(seed, draws++); }
+};
+
+}  // namespace ulpine

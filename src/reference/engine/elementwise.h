@@ -1,0 +1,75 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <initializer_list>
+#include <optional>
+#include <span>
+
+#include "reference/engine/context.h"
+#include "reference/engine/value.h"
+#include "reference/simd/block.h"
+
+namespace ulpine {
+
+// One block of an operand or a result, as a noise rule sees it.
+struct Operand {
+  Block value;   // the reference
+  Block spread;  // the standard deviation of the shadows
+  Block addends;
+
+  // Noise is sized by what the shadows hold, not by the reference alone.
+  Block magnitude() const { return abs(value) + spread; }
+  Block low() const { return value - kReach * spread; }
+  Block high() const { return value + kReach * spread; }
+  Block noiseless() const { return spread == 0; }
+  Block near_zero() const { return abs(value) <= 2 * kReach * spread; }
+};
+
+// What a noise rule is given, and what it fills in.
+struct Noise {
+  std::span<const Operand> x;
+  const Operand& y;  // before this operator's noise
+  const Format& format;
+  const Rules& rules;
+
+  // In units of u. Leave `sigma` unset if the operator never rounds, as Max does.
+  std::optional<Block> sigma;
+  Block shared;  // signed; multiplied by one draw for all elements (rule 4)
+  // How far y moves when the operands move by kReach deviations (rule 10).
+  std::optional<Block> reach;
+  // For steps: the results at both ends of the operands' reach, and one between them (rule 9).
+  std::optional<Block> low, high, middle;
+  Block addends;
+  bool keeps_infinity = false;  // an infinite operand gives an infinite result
+
+  void doubt(const Block& where, Doubt why);
+  // Whether the declared type holds `value` exactly.
+  Block representable(const Block& value) const;
+
+  std::array<uint8_t, Block::kCapacity>& doubts;
+  bool& doubted;
+};
+
+struct Elementwise {
+  std::function<Block(std::span<const Block>)> value;
+  std::function<void(Noise&)> noise;  // empty for an exact operator
+};
+
+// Broadcasts the operands, read as doubles, and applies `op` to every lane. Operands' doubts are
+// inherited. `result` may be an integer type or bool, for steps.
+Value elementwise(Context& context, DType result, std::span<const Value> operands,
+                  const Elementwise& op);
+inline Value elementwise(Context& context, DType result, std::initializer_list<Value> operands,
+                         const Elementwise& op) {
+  return elementwise(context, result, std::span(operands.begin(), operands.size()), op);
+}
+
+// An input or a weight as a backend may hold it: with subnormals flushed, or rounded to the
+// precision that the backend was allowed. elementwise() does this by itself.
+Value as_held(Context& context, const Value& x);
+
+// Adds independent noise of `sigma` units of u; sigma broadcasts, and only its reference is read.
+Value add_noise(Context& context, const Value& x, const Value& sigma);
+
+}  // namespace ulpine
