@@ -10,6 +10,7 @@ from __future__ import annotations
 import json
 import mmap
 import os
+import re
 import sys
 import time
 import traceback
@@ -31,6 +32,13 @@ class Unsupported(Exception):
 
 class BadOption(Exception):
     """The spec asks for what this machine lacks, such as a device. Not the compiler's fault."""
+
+
+class Crashed(Exception):
+    """The compiler, run as another process, was killed by a signal."""
+
+
+STATUSES = {Unsupported: "unsupported", BadOption: "refused", Crashed: "crash"}
 
 
 @dataclass
@@ -71,7 +79,7 @@ class Job:
 
     model: str
     source: str
-    weights: dict[str, Value]
+    weights: dict[str, Value]  # in the order that the source takes them
     inputs: list[Port]
     outputs: list[Port]
     options: dict[str, list[str]]  # every described key, with defaults filled in
@@ -110,6 +118,22 @@ class Backend:
 
 def threads() -> int:
     return int(os.environ.get("ULPINE_THREADS", "1"))
+
+
+def says_it_lacks(message: str) -> bool:
+    """Whether a compiler's message, in the usual words, admits a gap."""
+    words = r"unsupported|not (\w+ )?support|n't support|only support|(not (yet )?|un)implemented"
+    return re.search(rf"(?<![\w/'\"])({words})", message, re.IGNORECASE) is not None
+
+
+def require_tensors(job: Job, compiler: str) -> None:
+    for port in job.inputs + job.outputs:
+        if port.kind != "tensor":
+            raise Unsupported(f"{compiler} takes and gives only tensors, and {port.name} is none")
+
+
+def is_sub_byte(dtype: str | None) -> bool:
+    return dtype in ("int4", "uint4", "int2", "uint2", "float4_e2m1fn")
 
 
 def numpy_dtype(name: str) -> Any:
@@ -198,7 +222,7 @@ class Session:
         job = Job(
             model=request.get("model", ""),
             source=request.get("source", ""),
-            weights={key: read_value(value) for key, value in request.get("weights", {}).items()},
+            weights={value["name"]: read_value(value) for value in request.get("weights", [])},
             inputs=[read_port(port) for port in request["inputs"]],
             outputs=[read_port(port) for port in request["outputs"]],
             options={**defaults, **request["options"]},
@@ -233,9 +257,9 @@ class Session:
         try:
             return {"status": "ok", **getattr(self, request["request"])(request)}
         except Exception as error:
-            if isinstance(error, (Unsupported, BadOption)):
-                status = "unsupported" if isinstance(error, Unsupported) else "refused"
-                return {"status": status, "message": str(error)}
+            for kind, status in STATUSES.items():
+                if isinstance(error, kind):
+                    return {"status": status, "message": str(error)}
             traceback.print_exc()
             status = "unsupported" if self.backend.is_unsupported(error) else "error"
             return {"status": status, "message": f"{type(error).__name__}: {error}"}

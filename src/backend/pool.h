@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <memory>
 #include <span>
 #include <vector>
@@ -8,15 +7,10 @@
 #include "backend/description.h"
 #include "backend/outcome.h"
 #include "backend/spec.h"
+#include "backend/worker_limits.h"
 #include "graph/graph.h"
 
 namespace ulpine {
-
-struct WorkerLimits {
-  double timeout_seconds = 300;  // for each compilation, and for each run
-  size_t memory_bytes = 0;       // resident, over a worker and its children; 0 for what is free
-  int threads = 1;               // for each worker
-};
 
 struct RunOptions {
   int timed_runs = 0;  // after the run that gives the outputs

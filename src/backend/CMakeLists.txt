@@ -1,0 +1,2 @@
+find_package(nlohmann_json REQUIRED)
+ulpine_layer(backend PUBLIC ulpine_graph PRIVATE nlohmann_json::nlohmann_json)

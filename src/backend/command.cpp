@@ -1,0 +1,84 @@
+#include "backend/command.h"
+
+#include <sys/wait.h>
+
+#include "backend/failure.h"
+#include "backend/process.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "graph/model_io.h"
+#include "graph/value_io.h"
+
+namespace ulpine {
+namespace {
+
+namespace fs = std::filesystem;
+
+// What test harnesses take for "skipped".
+constexpr int kUnsupportedStatus = 77;
+
+void require_success(const std::string& program, int status) {
+  if (status == 0) return;
+  const Verdict verdict = WIFSIGNALED(status)                         ? Verdict::crash
+                          : WEXITSTATUS(status) == kUnsupportedStatus ? Verdict::unsupported
+                                                                      : Verdict::error;
+  throw BackendFailure(verdict, fmt::format("{} {}", program, describe_end(status)));
+}
+
+Data read_output(const fs::path& folder, size_t index, const Type& type) {
+  for (const std::string_view extension : {"npy", "pb"}) {
+    const fs::path path = folder / fmt::format("output_{}.{}", index, extension);
+    // Opening anything else, such as a pipe, might never return.
+    std::error_code ignored;
+    if (!fs::is_regular_file(path, ignored)) continue;
+    try {
+      return read_value(path, type);
+    } catch (const std::runtime_error& error) {
+      std::string message = error.what();
+      // The folder is gone by the time that anyone reads this.
+      const std::string prefix = (folder / "").string();
+      if (const size_t at = message.find(prefix); at != std::string::npos) {
+        message.erase(at, prefix.size());
+      }
+      throw BackendFailure(Verdict::error, message);
+    }
+  }
+  throw BackendFailure(Verdict::error, fmt::format("the program did not write output_{}.{}", index,
+                                                   type.sequence || type.optional ? "pb" : "npy"));
+}
+
+}  // namespace
+
+Outcome run_command(const std::string& program, const Model& model, std::span<const Data> inputs,
+                    const WorkerLimits& limits) {
+  const fs::path scratch = new_scratch_path();
+  const fs::path model_file = model.file.empty() ? scratch / "model.onnx" : absolute(model.file);
+  const fs::path input_folder = scratch / "inputs";
+  const fs::path output_folder = scratch / "outputs";
+  Process process({program, model_file, input_folder, output_folder}, scratch, limits,
+                  Process::Talks::no);
+  process.scratch();
+  make_directories(input_folder);
+  make_directories(output_folder);
+  if (model.file.empty()) save_model(model, model_file);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    write_value(input_folder, fmt::format("input_{}", i), inputs[i], model.graph.inputs.at(i));
+  }
+
+  try {
+    const Stopwatch clock;
+    process.start();
+    require_success(program, process.wait(limits.timeout_seconds));
+    Outcome outcome{.run_seconds = clock.seconds()};
+    for (size_t i = 0; i < model.graph.outputs.size(); ++i) {
+      outcome.outputs.push_back(read_output(output_folder, i, model.graph.outputs[i].type));
+    }
+    return outcome;
+  } catch (const BackendFailure& failure) {
+    return {.verdict = failure.verdict(),
+            .message = failure.what(),
+            .last_output = process.take_output()};
+  }
+}
+
+}  // namespace ulpine

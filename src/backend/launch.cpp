@@ -1,0 +1,129 @@
+#include "backend/launch.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "base/error.h"
+#include "base/files.h"
+
+namespace ulpine {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+// The shell leaves a ~ alone inside a spec. Links stay, as a virtual environment's python is one.
+fs::path user_path(const std::string& text) {
+  return fs::absolute(text.starts_with("~/") ? variable("HOME") + text.substr(1) : text);
+}
+
+bool is_executable(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0;
+}
+
+// A bare name is looked for on PATH, and then here.
+std::string find_program(const BackendSpec& spec, std::string_view key) {
+  const std::string text = option_text(spec, key);
+  const std::string folders = text.find('/') == std::string::npos ? variable("PATH") + ":" : "";
+  for (size_t at = 0, end = 0; (end = folders.find(':', at)) != std::string::npos; at = end + 1) {
+    const fs::path candidate = fs::path(folders.substr(at, end - at)) / text;
+    if (is_executable(candidate)) return fs::absolute(candidate);
+  }
+  const fs::path path = user_path(text);
+  if (is_executable(path)) return path;
+  if (key == "python" && is_executable(path / "bin/python")) return path / "bin/python";
+  std::error_code ignored;
+  refuse("backend \"{}\": {} {}", to_string(spec), text,
+         fs::exists(path, ignored) ? "is not an executable file" : "does not exist");
+}
+
+// scripts/setup leaves a copy of the requirements in each environment that it has completed.
+std::string installed_python(const BackendSpec& spec) {
+  const std::string wanted =
+      read_text(own_file(fmt::format("share/ulpine/workers/requirements/{}.txt", spec.name)));
+  const std::string set = variable("XDG_CACHE_HOME");
+  const fs::path cache = fs::absolute(set.empty() ? variable("HOME") + "/.cache" : set) / "ulpine";
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(cache, ignored)) {
+    const fs::path requirements = entry.path() / "requirements.txt";
+    const fs::path python = entry.path() / "bin/python";
+    if (fs::exists(requirements, ignored) && is_executable(python) &&
+        read_text(requirements) == wanted) {
+      return python;
+    }
+  }
+  throw InputError(
+      fmt::format("backend {} is not installed", spec.name),
+      fmt::format("run `scripts/setup {0}`, or use your own with -b {0}:python=PATH", spec.name));
+}
+
+std::vector<std::string> python_worker(const BackendSpec& spec) {
+  const fs::path script = own_file(fmt::format("share/ulpine/workers/{}_worker.py", spec.name));
+  if (spec.options.contains("python")) return {find_program(spec, "python"), script};
+  // A PYTHONPATH meant for another environment must not reach into the pinned one.
+  return {installed_python(spec), "-E", script};
+}
+
+std::vector<std::string> ort_worker(const BackendSpec& spec) {
+  const std::string worker = own_file("bin/ulpine-ort");
+  const std::string library = option_text(spec, "lib");
+  if (!spec.options.contains("python")) {
+    return {worker,
+            library.empty() ? own_file("lib/ulpine/libonnxruntime.so") : user_path(library)};
+  }
+  if (!library.empty()) refuse("backend \"{}\": give lib or python, not both", to_string(spec));
+  return {find_program(spec, "python"), own_file("share/ulpine/workers/ort/from_python.py"),
+          worker};
+}
+
+}  // namespace
+
+fs::path own_file(std::string_view relative) {
+  static const fs::path prefix = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
+  fs::path path = prefix / relative;
+  std::error_code ignored;
+  if (!fs::exists(path, ignored)) refuse("{} is missing from this build of ulpine", path.string());
+  return path;
+}
+
+std::vector<OptionInfo> launch_options(const BackendKind& kind) {
+  if (kind.worker == BackendKind::Worker::command) {
+    return {{.key = "exe", .help = "the program, called with MODEL INPUT_DIR OUTPUT_DIR"}};
+  }
+  std::vector<OptionInfo> options{
+      {.key = "python", .help = "the interpreter of an environment that has your own build"}};
+  if (kind.worker == BackendKind::Worker::native) {
+    options.push_back({.key = "lib", .help = "your own libonnxruntime.so"});
+  }
+  return options;
+}
+
+std::vector<std::string> launch_command(const BackendSpec& spec) {
+  const BackendKind& kind = backend_kind(spec.name);
+  if (kind.worker == BackendKind::Worker::native) return ort_worker(spec);
+  if (kind.worker == BackendKind::Worker::python) return python_worker(spec);
+  validate(spec, {.options = launch_options(kind)});
+  if (!spec.options.contains("exe")) {
+    throw InputError("backend command needs a program", "write -b command:exe=PATH");
+  }
+  return {find_program(spec, "exe")};
+}
+
+std::string launch_hint(const BackendSpec& spec) {
+  const BackendKind& kind = backend_kind(spec.name);
+  if (spec.options.contains("lib")) return "leave out lib= to use the embedded ONNX Runtime";
+  if (!spec.options.contains("python")) return "";
+  return fmt::format("python= must name Python 3.10 or later with {} installed; leave it out to {}",
+                     kind.summary.substr(0, kind.summary.find(',')),
+                     kind.worker == BackendKind::Worker::native
+                         ? "use the embedded one"
+                         : fmt::format("use what `scripts/setup {}` installs", spec.name));
+}
+
+}  // namespace ulpine

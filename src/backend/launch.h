@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "backend/description.h"
+
+namespace ulpine {
+
+// A file of this installation, such as "bin/ulpine-ort". Throws InputError if it is missing.
+std::filesystem::path own_file(std::string_view relative);
+
+// The program and arguments of the spec's worker; for `command`, just the program.
+// Throws InputError if it is not installed.
+std::vector<std::string> launch_command(const BackendSpec& spec);
+
+// The keys that choose the worker. The worker itself never sees them.
+std::vector<OptionInfo> launch_options(const BackendKind& kind);
+
+// What to try when the spec's worker does not start.
+std::string launch_hint(const BackendSpec& spec);
+
+}  // namespace ulpine

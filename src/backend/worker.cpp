@@ -1,0 +1,187 @@
+#include "backend/worker.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "backend/failure.h"
+#include "backend/launch.h"
+#include "backend/wire.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "graph/model_io.h"
+#include "graph/types.h"
+
+namespace ulpine {
+namespace {
+
+using nlohmann::json;
+
+// Importing a compiler can take longer than any call that --timeout is meant for.
+constexpr double kLeastStartSeconds = 120;
+constexpr size_t kLongestMessage = 2000;
+constexpr std::string_view kSavedModel = "ulpine-model";
+
+json port(const std::string& name, const Type& type, bool none = false) {
+  json result{{"name", name},
+              {"kind", none            ? "none"
+                       : type.sequence ? "sequence"
+                                       : "tensor"},
+              {"dtype", nullptr},
+              {"shape", nullptr}};
+  if (type.dtype != DType::undefined) result["dtype"] = name_of(type.dtype);
+  if (type.shape) {
+    result["shape"] = json::array();
+    for (const Dim& dim : *type.shape) result["shape"].push_back(std::max<int64_t>(dim.size, -1));
+  }
+  return result;
+}
+
+// Compilers put the cause first or last.
+std::string shorten(std::string_view message) {
+  if (message.size() <= kLongestMessage) return std::string(message);
+  return fmt::format("{} ... {}", message.substr(0, kLongestMessage / 2),
+                     message.substr(message.size() - (kLongestMessage / 2)));
+}
+
+bool is_utf8(const std::string& text) {
+  const json string = text;
+  return string.dump(-1, ' ', false, json::error_handler_t::ignore) ==
+         string.dump(-1, ' ', false, json::error_handler_t::replace);
+}
+
+std::string last_line(std::string_view output) {
+  output = trim(output);
+  return std::string(trim(output.substr(output.rfind('\n') + 1)));
+}
+
+}  // namespace
+
+template <typename Read>
+auto Worker::ask(const json& request, double timeout_seconds, Read read) {
+  const std::string line = process_.exchange(to_line(request), timeout_seconds);
+  try {
+    const json reply = json::parse(line);
+    const auto status = reply.at("status").get<std::string>();
+    if (status == "ok") return read(reply);
+    const std::string message = shorten(trim(reply.at("message").get<std::string>()));
+    if (status == "refused" && description_) refuse("backend \"{}\": {}", spec_text_, message);
+    if (status == "crash") throw BackendFailure(Verdict::crash, message);
+    throw BackendFailure(status == "unsupported" ? Verdict::unsupported : Verdict::error, message);
+  } catch (const json::exception&) {
+    throw BackendFailure(Verdict::crash, fmt::format("the worker broke the protocol: it sent {:?}",
+                                                     std::string_view(line).substr(0, 200)));
+  }
+}
+
+Worker::Worker(std::vector<std::string> command, const WorkerLimits& limits)
+    : process_(std::move(command), new_scratch_path(), limits, Process::Talks::yes),
+      timeout_seconds_(limits.timeout_seconds) {
+  process_.start();
+}
+
+const Description& Worker::describe(const BackendSpec& spec) {
+  if (description_) return *description_;
+  try {
+    description_ = ask({{"request", "describe"}, {"protocol", kProtocolVersion}},
+                       std::max(timeout_seconds_, kLeastStartSeconds), read_description);
+  } catch (const BackendFailure& failure) {
+    std::string cause = failure.what();
+    const std::string printed = last_line(take_output());
+    if (failure.verdict() > Verdict::error && !printed.empty()) {
+      cause += fmt::format(", after printing {:?}", printed.substr(0, 300));
+    }
+    throw InputError(fmt::format("backend \"{}\" did not start: {}", to_string(spec), cause),
+                     launch_hint(spec));
+  }
+  std::ranges::move(launch_options(backend_kind(spec.name)),
+                    std::back_inserter(description_->options));
+  return *description_;
+}
+
+std::filesystem::path Worker::model_file(const Model& model) {
+  if (!model.file.empty()) {
+    std::filesystem::path path = std::filesystem::absolute(model.file);
+    if (is_utf8(path)) return path;
+  }
+  std::filesystem::path path = process_.scratch() / kSavedModel / "model.onnx";
+  if (!saved_model_) {
+    make_directories(path.parent_path());
+    save_model(model, path);
+    saved_model_ = true;
+  }
+  return path;
+}
+
+void Worker::compile(const BackendSpec& spec, const Model& model, std::span<const Data> inputs,
+                     bool dump_ir) {
+  const BackendKind& kind = backend_kind(spec.name);
+  json request{{"request", "compile"},
+               {"options", spec.options},
+               {"dump_ir", dump_ir},
+               {"inputs", json::array()},
+               {"outputs", json::array()}};
+  for (const OptionInfo& option : launch_options(kind)) request["options"].erase(option.key);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const ValueInfo& input = model.graph.inputs.at(i);
+    const bool tensor = inputs[i].kind == Data::Kind::tensor;
+    request["inputs"].push_back(port(input.name, tensor ? type_of(inputs[i]) : input.type,
+                                     inputs[i].kind == Data::Kind::none));
+  }
+  for (const ValueInfo& output : model.graph.outputs) {
+    request["outputs"].push_back(port(output.name, output.type));
+  }
+  request["model"] = model_file(model).string();
+  spec_text_ = to_string(spec);
+  ++compilations_;
+  take_output();
+  ask(request, timeout_seconds_, [](const json&) {});
+}
+
+std::vector<Data> Worker::run(std::span<const Data> inputs) {
+  return ask({{"request", "run"}, {"inputs", WireWriter(process_.request_bytes()).values(inputs)}},
+             timeout_seconds_, [&](const json& reply) {
+               return read_values(process_.reply_bytes(), reply.at("outputs"));
+             });
+}
+
+std::vector<double> Worker::time(std::span<const Data> inputs, int runs) {
+  return ask({{"request", "time"},
+              {"runs", runs},
+              {"inputs", WireWriter(process_.request_bytes()).values(inputs)}},
+             timeout_seconds_ * runs,
+             [](const json& reply) { return reply.at("seconds").get<std::vector<double>>(); });
+}
+
+std::vector<IrFile> Worker::dump_ir() {
+  return ask({{"request", "dump_ir"}}, timeout_seconds_, [&](const json& reply) {
+    std::vector<IrFile> files;
+    for (const json& file : reply.at("files")) {
+      // Callers save these under their names.
+      std::string name = std::filesystem::path(file.at("name").get<std::string>()).filename();
+      if (name.empty() || name.starts_with('.')) name.insert(0, "ir");
+      files.push_back(
+          {name, read_bytes(process_.reply_bytes(), file.at("offset"), file.at("size"))});
+    }
+    return files;
+  });
+}
+
+void Worker::tidy() {
+  std::error_code ignored;
+  if (std::exchange(saved_model_, false)) {
+    std::filesystem::remove_all(process_.scratch() / kSavedModel, ignored);
+  }
+  // Small files keep their pages, which are faster to reuse than to get.
+  constexpr off_t kKeptBytes = off_t{16} << 20;
+  for (const int file : {process_.request_bytes(), process_.reply_bytes()}) {
+    struct stat status{};
+    if (fstat(file, &status) == 0 && status.st_size > kKeptBytes) {
+      [[maybe_unused]] const int result = ftruncate(file, 0);
+    }
+  }
+}
+
+}  // namespace ulpine

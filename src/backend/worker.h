@@ -1,0 +1,48 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <span>
+
+#include "backend/description.h"
+#include "backend/outcome.h"
+#include "backend/process.h"
+#include "graph/graph.h"
+
+namespace ulpine {
+
+// ulpine's side of the protocol, with one worker process. Requests throw BackendFailure; after a
+// crash or a timeout the worker is of no more use.
+class Worker {
+ public:
+  Worker(std::vector<std::string> command, const WorkerLimits& limits);
+
+  // Waits for the worker to start. Throws InputError if it does not.
+  const Description& describe(const BackendSpec& spec);
+
+  void compile(const BackendSpec& spec, const Model& model, std::span<const Data> inputs,
+               bool dump_ir);
+  std::vector<Data> run(std::span<const Data> inputs);
+  std::vector<double> time(std::span<const Data> inputs, int runs);
+  std::vector<IrFile> dump_ir();
+
+  // Frees the files and shared memory of the last model.
+  void tidy();
+
+  int compilations() const { return compilations_; }
+  std::string take_output() { return process_.take_output(); }
+
+ private:
+  template <typename Read>
+  auto ask(const nlohmann::json& request, double timeout_seconds, Read read);
+  std::filesystem::path model_file(const Model& model);
+
+  Process process_;
+  double timeout_seconds_;
+  std::optional<Description> description_;
+  std::string spec_text_;
+  int compilations_ = 0;
+  bool saved_model_ = false;
+};
+
+}  // namespace ulpine

@@ -1,0 +1,122 @@
+// ulpine-ort LIBRARY: the worker for ONNX Runtime, which it loads from LIBRARY.
+
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <limits>
+#include <nlohmann/json.hpp>
+#include <optional>
+
+#include "backend/descriptors.h"
+#include "backend/failure.h"
+#include "backend/wire.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/memory.h"
+#include "session.h"
+
+namespace ulpine::ort {
+namespace {
+
+using nlohmann::json;
+
+class Server {
+ public:
+  explicit Server(std::string library) : library_(std::move(library)) {}
+
+  // ulpine asks for this first, but may be busy until long after starting us.
+  void prepare() {
+    description_ = guarded([&] { return describe(); });
+  }
+
+  json answer(const char* line) {
+    return guarded([&] { return dispatch(json::parse(line)); });
+  }
+
+ private:
+  template <typename Step>
+  static json guarded(const Step& step) {
+    try {
+      json reply = step();
+      reply.emplace("status", "ok");
+      return reply;
+    } catch (const BackendFailure& failure) {
+      const bool lacks = failure.verdict() == Verdict::unsupported;
+      return {{"status", lacks ? "unsupported" : "error"}, {"message", failure.what()}};
+    } catch (const InputError& error) {
+      return {{"status", "refused"}, {"message", error.what()}};
+    } catch (const std::exception& error) {
+      return {{"status", "error"}, {"message", error.what()}};
+    }
+  }
+
+  json describe() const {
+    load_runtime(library_);
+    return description_reply(describe_runtime());
+  }
+
+  json dispatch(const json& request) {
+    const std::string kind = request.at("request");
+    if (kind == "describe") return description_;
+    if (kind == "compile") return compile(request);
+    if (kind == "dump_ir") return dump_ir();
+    const std::vector<Data> inputs = read_values(kRequestBytes, request.at("inputs"));
+    if (kind == "time") return {{"seconds", session_.value().time(inputs, request.at("runs"))}};
+    return {{"outputs", WireWriter(kReplyBytes).values(session_.value().run(inputs))}};
+  }
+
+  json compile(const json& request) {
+    session_.reset();
+    model_ = request.at("model");
+    options_ = request.at("options").get<Options>();
+    session_.emplace(model_, options_, "");
+    return json::object();
+  }
+
+  // From a session of its own: saving changes what a session does, and can fail where it does not.
+  json dump_ir() const {
+    const TempDir folder;
+    const std::filesystem::path path = folder.path() / "optimised.onnx";
+    const Session saving(model_, options_, path);
+    const MappedFile file = map_file(path);
+    const json entry{{"name", "optimised.onnx"},
+                     {"offset", WireWriter(kReplyBytes).write(file.view())},
+                     {"size", file.size}};
+    return {{"files", json::array({entry})}};
+  }
+
+  std::string library_;
+  json description_;
+  std::string model_;
+  Options options_;
+  std::optional<Session> session_;
+};
+
+void serve(const char* library) {
+  // ulpine watches our memory from outside.
+  set_memory_limit(std::numeric_limits<size_t>::max() / 2);
+  FILE* requests = fdopen(kMessages, "r");
+  FILE* replies = fdopen(dup(kMessages), "w");
+  if (requests == nullptr || replies == nullptr) refuse("ulpine-ort is started by ulpine");
+  Server server(library);
+  server.prepare();
+  char* line = nullptr;
+  size_t capacity = 0;
+  while (getline(&line, &capacity, requests) > 0) {
+    std::fputs(to_line(server.answer(line)).c_str(), replies);
+    std::fflush(replies);
+  }
+  std::_Exit(0);  // the library's destructors are slow, and have nothing to save
+}
+
+}  // namespace
+}  // namespace ulpine::ort
+
+int main(int argc, char** argv) {
+  try {
+    ulpine::ort::serve(argc == 2 ? argv[1] : "");
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+  }
+  return 2;
+}

@@ -1,0 +1,238 @@
+#include "session.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "backend/failure.h"
+#include "backend/process.h"
+#include "base/error.h"
+#include "values.h"
+
+namespace ulpine::ort {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr auto kLevels = std::to_array<std::pair<std::string_view, GraphOptimizationLevel>>({
+    {"none", ORT_DISABLE_ALL},
+    {"basic", ORT_ENABLE_BASIC},
+    {"extended", ORT_ENABLE_EXTENDED},
+    {"all", ORT_ENABLE_ALL},
+});
+
+// The rules inside the rule-based transformers. They can be disabled, but no log names them.
+constexpr auto kRewriteRules =
+    std::to_array<std::string_view>({"CastChainElimination", "CastElimination",
+                                     "ClipQuantRewrite",     "ConvAddFusion",
+                                     "ConvBNFusion",         "ConvMulFusion",
+                                     "DivMulFusion",         "EliminateDropout",
+                                     "EliminateIdentity",    "EliminateSlice",
+                                     "ExpandElimination",    "FuseReluClip",
+                                     "GemmSumFusion",        "GemmTransposeFusion",
+                                     "LabelEncoderFusion",   "MatMul_BatchNormalization_Fusion",
+                                     "NoopElimination",      "NotWhereFusion",
+                                     "Pad_Fusion",           "PreShapeNodeElimination",
+                                     "ReluQuantRewrite",     "UnsqueezeElimination"});
+
+// The ModelProto of: g (float[1] x) => (float[1] y) { y = Identity(x) }, at opset 13.
+constexpr std::string_view kProbeModel =
+    "\x08\x07:9\n\x12\n\x01x\x12\x01y\"\x08Identity:\x00\x12\x01gZ\x0f\n\x01x\x12\n\n\x08\x08\x01"
+    "\x12\x04\n\x02\x08\x01"
+    "b\x0f\n\x01y\x12\n\n\x08\x08\x01\x12\x04\n\x02\x08\x01"
+    "B\x04\n\x00\x10\r"sv;
+
+std::string value_of(const Options& options, std::string_view key, std::string_view otherwise) {
+  const auto found = options.find(key);
+  return found == options.end() ? std::string(otherwise)
+                                : fmt::format("{}", fmt::join(found->second, ";"));
+}
+
+void add_provider(OrtSessionOptions* settings, const std::string& provider, bool tf32) {
+  if (provider == "tensorrt") {
+    const auto tensorrt =
+        make(api().ReleaseTensorRTProviderOptions, api().CreateTensorRTProviderOptions);
+    check(api().SessionOptionsAppendExecutionProvider_TensorRT_V2(settings, tensorrt.get()));
+  }
+  if (provider == "cuda" || provider == "tensorrt") {
+    // NVIDIA's libraries all read this, whatever the version of ONNX Runtime.
+    if (tf32) {
+      unsetenv("NVIDIA_TF32_OVERRIDE");
+    } else {
+      setenv("NVIDIA_TF32_OVERRIDE", "0", 1);
+    }
+    const auto cuda = make(api().ReleaseCUDAProviderOptions, api().CreateCUDAProviderOptions);
+    check(api().SessionOptionsAppendExecutionProvider_CUDA_V2(settings, cuda.get()));
+  } else if (provider != "cpu") {
+    std::string name = provider;
+    std::ranges::transform(name, name.begin(), toupper);
+    if (provider == "openvino") name = "OpenVINO";
+    if (provider == "webgpu") name = "WebGPU";
+    check(api().SessionOptionsAppendExecutionProvider(settings, name.c_str(), nullptr, nullptr, 0));
+  }
+}
+
+Owned<OrtSessionOptions> session_settings(const Options& options, int threads) {
+  Owned<OrtSessionOptions> settings = make(api().ReleaseSessionOptions, api().CreateSessionOptions);
+  const auto set = [&](const char* key, const std::string& value) {
+    check(api().AddSessionConfigEntry(settings.get(), key, value.c_str()));
+  };
+  check(api().SetIntraOpNumThreads(settings.get(), threads));
+  // The reference runs beside us, on the same cores.
+  set("session.intra_op.allow_spinning", "0");
+  // Or a file named *.ort would be read as ONNX Runtime's own format.
+  set("session.load_model_format", "ONNX");
+  for (const auto& [name, level] : kLevels) {
+    if (name != value_of(options, "opt", "all")) continue;
+    check(api().SetSessionGraphOptimizationLevel(settings.get(), level));
+  }
+  if (options.contains("disable")) {
+    set("optimization.disable_specified_optimizers", value_of(options, "disable", ""));
+  }
+  const std::string provider = value_of(options, "provider", "cpu");
+  try {
+    add_provider(settings.get(), provider, value_of(options, "tf32", "off") == "on");
+  } catch (const BackendFailure& failure) {
+    refuse("cannot use the provider {}: {}", provider, failure.what());
+  }
+  return settings;
+}
+
+// The transformers that the library logs as it optimises a model, in order.
+std::vector<std::string> applied_transformers(const Options& options) {
+  const LogCapture log;
+  const Owned<OrtSessionOptions> settings = session_settings(options, 1);
+  check(api().SetSessionLogSeverityLevel(settings.get(), ORT_LOGGING_LEVEL_INFO));
+  make(api().ReleaseSession, api().CreateSessionFromArray, environment(), kProbeModel.data(),
+       kProbeModel.size(), settings.get());
+  constexpr std::string_view kPrefix = "GraphTransformer ";
+  std::vector<std::string> names;
+  for (const std::string& line : log.lines) {
+    const size_t end = line.find(" modified:");
+    if (!line.starts_with(kPrefix) || end == std::string::npos) continue;
+    const std::string name = line.substr(kPrefix.size(), end - kPrefix.size());
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+  }
+  return names;
+}
+
+// ONNX Runtime ignores names that it cannot disable, and old versions ignore them all. So this
+// offers only the transformers that are seen to go.
+std::vector<std::string> passes_that_can_be_disabled() {
+  std::vector<std::string> names = applied_transformers({});
+  for (const std::string& stays : applied_transformers({{"disable", names}})) {
+    std::erase(names, stays);
+  }
+  if (!names.empty()) names.insert(names.end(), kRewriteRules.begin(), kRewriteRules.end());
+  return names;
+}
+
+Owned<OrtSession> open(const std::string& path, const Options& options, const std::string& saved) {
+  const char* threads = std::getenv("ULPINE_THREADS");
+  const Owned<OrtSessionOptions> settings = session_settings(
+      options, threads == nullptr ? 1 : static_cast<int>(std::strtol(threads, nullptr, 10)));
+  if (!saved.empty()) check(api().SetOptimizedModelFilePath(settings.get(), saved.c_str()));
+  set_model_path(path);
+  return make(api().ReleaseSession, api().CreateSession, environment(), path.c_str(),
+              settings.get());
+}
+
+template <typename Count, typename Name>
+std::vector<std::string> port_names(const OrtSession* session, Count get_count, Name get_name) {
+  size_t count = 0;
+  check(get_count(session, &count));
+  std::vector<std::string> names;
+  for (size_t i = 0; i < count; ++i) {
+    char* name = nullptr;
+    check(get_name(session, i, allocator(), &name));
+    names.emplace_back(name);
+    allocator()->Free(allocator(), name);
+  }
+  return names;
+}
+
+}  // namespace
+
+Description describe_runtime() {
+  Description description{.product = "onnxruntime",
+                          .version = version(),
+                          .capabilities = {"time", "dump_ir"},
+                          .unoptimised = {{"opt", {"none"}}}};
+  OptionInfo level{.key = "opt", .help = "graph optimisation level", .default_value = "all"};
+  for (const auto& entry : kLevels) level.choices.emplace_back(entry.first);
+  description.options = {level, {"provider", "execution provider", "cpu", providers()}};
+  if (std::ranges::count(description.options.back().choices, "cuda") > 0) {
+    description.options.push_back(
+        {"tf32", "let NVIDIA's libraries use TF32", "off", {"off", "on"}});
+  }
+  if (std::vector<std::string> passes = passes_that_can_be_disabled(); !passes.empty()) {
+    description.options.push_back({.key = "disable",
+                                   .help = "transformers and rewrite rules to leave out",
+                                   .choices = std::move(passes),
+                                   .list = true,
+                                   .passes = true});
+  }
+  return description;
+}
+
+struct Session::Feed {
+  std::vector<Owned<OrtValue>> owned;
+  std::vector<const char*> names;
+  std::vector<const OrtValue*> values;
+};
+
+Session::Session(const std::string& model_path, const Options& options,
+                 const std::string& optimised_path)
+    : session_(open(model_path, options, optimised_path)),
+      input_names_(
+          port_names(session_.get(), api().SessionGetInputCount, api().SessionGetInputName)),
+      output_names_(
+          port_names(session_.get(), api().SessionGetOutputCount, api().SessionGetOutputName)) {}
+
+Session::Feed Session::feed(std::span<const Data> inputs) const {
+  if (inputs.size() != input_names_.size()) {
+    throw BackendFailure(Verdict::error, fmt::format("the session takes {} inputs, not {}",
+                                                     input_names_.size(), inputs.size()));
+  }
+  Feed feed;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const OrtValue* value = feed.owned.emplace_back(to_ort(inputs[i])).get();
+    if (value == nullptr) continue;  // an optional that is not fed is empty
+    feed.names.push_back(input_names_[i].c_str());
+    feed.values.push_back(value);
+  }
+  return feed;
+}
+
+std::vector<Owned<OrtValue>> Session::call(const Feed& feed) const {
+  std::vector<const char*> names(output_names_.size());
+  std::ranges::transform(output_names_, names.begin(), &std::string::c_str);
+  std::vector<OrtValue*> results(names.size());
+  check(api().Run(session_.get(), nullptr, feed.names.data(), feed.values.data(),
+                  feed.values.size(), names.data(), names.size(), results.data()));
+  std::vector<Owned<OrtValue>> outputs;
+  outputs.reserve(results.size());
+  for (OrtValue* result : results) outputs.emplace_back(result, api().ReleaseValue);
+  return outputs;
+}
+
+std::vector<Data> Session::run(std::span<const Data> inputs) const {
+  std::vector<Data> outputs;
+  for (Owned<OrtValue>& output : call(feed(inputs))) outputs.push_back(from_ort(std::move(output)));
+  return outputs;
+}
+
+std::vector<double> Session::time(std::span<const Data> inputs, int runs) const {
+  const Feed fed = feed(inputs);
+  std::vector<double> seconds(static_cast<size_t>(runs));
+  for (double& taken : seconds) {
+    const Stopwatch clock;
+    call(fed);
+    taken = clock.seconds();
+  }
+  return seconds;
+}
+
+}  // namespace ulpine::ort

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <span>
+
+#include "backend/description.h"
+#include "runtime.h"
+#include "tensor/data.h"
+
+namespace ulpine::ort {
+
+using Options = decltype(BackendSpec::options);
+
+Description describe_runtime();
+
+class Session {
+ public:
+  // Saves the optimised graph to `optimised_path`, unless that is empty.
+  Session(const std::string& model_path, const Options& options, const std::string& optimised_path);
+
+  // The outputs may share the elements of the inputs.
+  std::vector<Data> run(std::span<const Data> inputs) const;
+  std::vector<double> time(std::span<const Data> inputs, int runs) const;
+
+ private:
+  struct Feed;
+  Feed feed(std::span<const Data> inputs) const;
+  std::vector<Owned<OrtValue>> call(const Feed& feed) const;
+
+  Owned<OrtSession> session_;
+  std::vector<std::string> input_names_;
+  std::vector<std::string> output_names_;
+};
+
+}  // namespace ulpine::ort
