@@ -12,6 +12,9 @@ namespace ulpine {
 // Rounding is taken to reach this many standard deviations, and no further.
 constexpr double kReach = 8;
 
+// How often the bodies of Loop, Scan and SequenceMap may run, all counted together, in one run.
+constexpr int64_t kMostIterations = 1'000'000;
+
 // How a correct backend rounds the values of one declared type.
 struct Format {
   FloatFormat stored;
@@ -34,6 +37,7 @@ struct Context {
   bool keep_own_noise = false;  // set while the current node leads straight to a graph output
   bool overflowed = false;      // set when the current node's result may overflow
   uint64_t draws = 0;
+  int64_t iterations = 0;
 
   Format format(DType dtype) const;
   // Names the random stream of one noisy step.

@@ -1,0 +1,112 @@
+// Reading elements at the positions that a tensor names.
+
+#include <array>
+
+#include "reference/engine/movement.h"
+#include "reference/engine/shapes.h"
+#include "reference/ops/cast.h"
+#include "reference/ops/families.h"
+#include "reference/ops/selection.h"
+
+namespace ulpine {
+namespace {
+
+int64_t axis_of(const Call& call) {
+  return resolve_axis(call.int_attribute("axis", 0), call[0].rank());
+}
+
+Value gather(Call& call) {
+  const Value& data = call[0];
+  const int64_t axis = axis_of(call);
+  const Positions positions = resolve_indices(call[1], {&data.shape()[axis], 1});
+  return with_doubts(pick(data, axis, positions.at),
+                     align_doubts(positions.doubts, axis, data.rank() - axis - 1));
+}
+
+Value gather_elements(Call& call) {
+  const Value& data = call[0];
+  const int64_t axis = axis_of(call);
+  const Positions positions = resolve_indices(call[1], {&data.shape()[axis], 1});
+  return with_doubts(take(data, element_offsets(positions.at, data.shape(), axis)),
+                     positions.doubts);
+}
+
+Value gather_nd(Call& call) {
+  const Value& data = call[0];
+  const int64_t batch_axes = call.int_attribute("batch_dims", 0);
+  const Positions slices = slice_numbers(call[1], data.shape(), batch_axes);
+  const int64_t indexed = batch_axes + call[1].shape().back();
+  Shape rows{extent(data.shape(), 0, indexed)};
+  rows.insert(rows.end(), data.shape().begin() + indexed, data.shape().end());
+  return with_doubts(pick(reshape(data, rows), 0, slices.at),
+                     align_doubts(slices.doubts, 0, data.rank() - indexed));
+}
+
+Value reverse_sequence(Call& call) {
+  const Value& x = call[0];
+  const int64_t batch_axis = call.int_attribute("batch_axis", 1);
+  const int64_t time_axis = call.int_attribute("time_axis", 0);
+  if ((batch_axis != 0 && batch_axis != 1) || time_axis != 1 - batch_axis) {
+    refuse("batch_axis and time_axis must be 0 and 1, not {} and {}", batch_axis, time_axis);
+  }
+  if (x.rank() < 2 || call[1].shape() != Shape{x.shape()[batch_axis]}) {
+    refuse("lengths of shape {} do not fit an input of shape {}", describe(call[1].shape()),
+           describe(x.shape()));
+  }
+  const Tensor doubts = selection_doubts(call[1]);
+  std::vector<int64_t> lengths = call[1].reference().to_integers();
+  for (size_t i = 0; i < lengths.size(); ++i) {
+    if (lengths[i] >= 0 && lengths[i] <= x.shape()[time_axis]) continue;
+    if (!doubts || doubts.data<uint8_t>()[i] == 0) {
+      refuse("length {} is out of range for {} steps", lengths[i], x.shape()[time_axis]);
+    }
+    lengths[i] = 0;
+  }
+  const int64_t columns = x.shape()[1];
+  const Tensor sources = tabulate({x.shape()[0], columns}, [&](int64_t i) {
+    std::array at{i / columns, i % columns};
+    const int64_t length = lengths[at[batch_axis]];
+    if (at[time_axis] < length) at[time_axis] = length - 1 - at[time_axis];
+    return at[0] * columns + at[1];
+  });
+  Shape rows(x.shape().begin() + 1, x.shape().end());
+  rows[0] = sources.size();
+  return with_doubts(pick(reshape(x, rows), 0, sources),
+                     align_doubts(doubts, batch_axis, x.rank() - 1 - batch_axis));
+}
+
+Value one_hot(Call& call) {
+  Value indices = cast(call.context, call[0], DType::i64);
+  const Value classes = cast(call.context, call[1], DType::i64);
+  if (classes.size() != 1 || call[2].size() != 2) refuse("it needs one depth and two values");
+  if (selection_doubts(classes)) call.path_uncertain = true;
+  const int64_t depth = classes.reference().integer_at(0);
+  const int64_t axis = resolve_axis(call.int_attribute("axis", -1), indices.rank() + 1);
+  const Tensor at = indices.reference();
+  if (call.opset < 11) {
+    // Negative indices are both forbidden and said to select nothing; backends count from the end.
+    const auto open = [&](int64_t i) { return at.data<int64_t>()[i] < 0 ? kUnspecified : 0; };
+    indices = with_doubts(indices, convert(tabulate(at.shape(), open), DType::u8));
+  }
+  Shape line = at.shape();
+  line.insert(line.begin() + axis, 1);
+  const int64_t inner = extent(line, axis, std::ssize(line));
+  const Tensor is_on = tabulate(replace_axis(line, axis, {depth}), [&](int64_t i) {
+    const int64_t index = at.data<int64_t>()[i / inner / depth * inner + i % inner];
+    return (index < 0 ? index + depth : index) == i / inner % depth;
+  });
+  const Tensor doubts = selection_doubts(indices);
+  return with_doubts(take(call[2], is_on), doubts ? doubts.reshaped(line) : doubts);
+}
+
+}  // namespace
+
+void add_gather_kernels(KernelTable& table) {
+  table.add_move("Gather", gather);
+  table.add_move("GatherElements", gather_elements);
+  table.add_move("GatherND", gather_nd);
+  table.add_move("ReverseSequence", reverse_sequence);
+  table.add_move("OneHot", one_hot);
+}
+
+}  // namespace ulpine
