@@ -4,6 +4,7 @@
 
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <utility>
 
 namespace ulpine {
@@ -29,6 +30,18 @@ class Unsupported : public std::runtime_error {
 template <typename... Args>
 [[noreturn]] void refuse(fmt::format_string<Args...> message, Args&&... args) {
   throw InputError(fmt::format(message, std::forward<Args>(args)...));
+}
+
+// Runs `action`, and puts "origin: " before the message of an error that it throws.
+template <typename Action>
+auto naming(std::string_view origin, const Action& action) {
+  try {
+    return action();
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", origin, error.what()), error.hint());
+  } catch (const Unsupported& error) {
+    throw Unsupported(fmt::format("{}: {}", origin, error.what()));
+  }
 }
 
 }  // namespace ulpine

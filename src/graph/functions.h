@@ -14,6 +14,8 @@ struct FunctionBody {
   Opsets opsets;
 };
 
+bool is_local_function(const Node& node, const LocalFunctions* functions);
+
 // What defines `node`: a function of the model, or else the body in its ONNX schema, with the
 // node's attributes and their defaults filled in. `input_types` has one entry for each input.
 std::optional<FunctionBody> function_body(const Node& node, std::span<const Type> input_types,

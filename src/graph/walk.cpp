@@ -1,8 +1,11 @@
 #include "graph/walk.h"
 
+#include <algorithm>
 #include <string_view>
+#include <unordered_map>
 #include <unordered_set>
 
+#include "base/error.h"
 #include "graph/types.h"
 
 namespace ulpine {
@@ -24,7 +27,72 @@ void add_captured(const Graph& graph, std::vector<std::string>& names) {
   for (const ValueInfo& output : graph.outputs) use(output.name);
 }
 
+// For each node, those that it reads from.
+std::vector<std::vector<size_t>> producers_of(const std::vector<Node>& nodes) {
+  std::unordered_map<std::string_view, size_t> producer(nodes.size());
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    for (const std::string& name : nodes[i].outputs) {
+      if (!name.empty() && !producer.emplace(name, i).second) {
+        refuse("\"{}\" is defined twice", name);
+      }
+    }
+  }
+  std::vector<std::vector<size_t>> producers(nodes.size());
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    const auto add = [&](const std::string& name) {
+      const auto found = producer.find(name);
+      if (found != producer.end()) producers[i].push_back(found->second);
+    };
+    std::ranges::for_each(nodes[i].inputs, add);
+    std::ranges::for_each(captured_names(nodes[i]), add);
+  }
+  return producers;
+}
+
+// Depth first, without recursion, as a chain may be as long as the graph.
+std::vector<size_t> sorted_order(const std::vector<Node>& nodes) {
+  enum class State : uint8_t { waiting, open, placed };
+  std::vector<std::vector<size_t>> producers = producers_of(nodes);
+  std::vector<State> states(nodes.size(), State::waiting);
+  std::vector<size_t> order;
+  std::vector<size_t> path;
+  const auto open = [&](size_t node) {
+    if (states[node] == State::open) refuse("{} is part of a cycle", describe(nodes[node]));
+    if (states[node] == State::placed) return;
+    states[node] = State::open;
+    path.push_back(node);
+  };
+  for (size_t first = 0; first < nodes.size(); ++first) {
+    for (open(first); !path.empty();) {
+      const size_t node = path.back();
+      if (producers[node].empty()) {
+        states[node] = State::placed;
+        order.push_back(node);
+        path.pop_back();
+      } else {
+        open(producers[node].back());
+        producers[node].pop_back();
+      }
+    }
+  }
+  return order;
+}
+
 }  // namespace
+
+std::string describe(const Node& node) {
+  return fmt::format("node \"{}\" ({})", node.label(), node.op);
+}
+
+bool sort_nodes(std::vector<Node>& nodes) {
+  const std::vector<size_t> order = sorted_order(nodes);
+  if (std::ranges::is_sorted(order)) return false;
+  std::vector<Node> sorted;
+  sorted.reserve(nodes.size());
+  for (const size_t i : order) sorted.push_back(std::move(nodes[i]));
+  nodes = std::move(sorted);
+  return true;
+}
 
 std::vector<std::string> captured_names(const Node& node) {
   std::vector<std::string> names;

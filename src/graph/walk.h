@@ -9,6 +9,13 @@
 
 namespace ulpine {
 
+// 'node "conv1" (Conv)'
+std::string describe(const Node& node);
+
+// Puts each node after those that it reads from, moving as few as it can, and says if any moved.
+// Throws InputError for a cycle.
+bool sort_nodes(std::vector<Node>& nodes);
+
 // The values of enclosing graphs that the node's subgraphs read, at any depth, each once.
 std::vector<std::string> captured_names(const Node& node);
 

@@ -1,0 +1,209 @@
+#include "graph/node_inference.h"
+
+#include <fmt/ranges.h>
+#include <onnx/defs/schema.h>
+
+#include <algorithm>
+#include <array>
+#include <deque>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "graph/limits.h"
+#include "graph/proto.h"
+#include "graph/types.h"
+
+namespace ulpine {
+namespace {
+
+using onnx::TensorProto;
+using onnx::TensorShapeProto;
+using onnx::TypeProto;
+
+// Inference reads shapes, axes and splits, never weights.
+constexpr int64_t kLargestRead = 4096;
+
+// ONNX Runtime has these in the default domain at any opset, and its tools write them there.
+constexpr auto kRuntimeOperators = std::to_array<std::string_view>(
+    {"Affine", "Crop", "DisentangledAttention_TRT", "DynamicSlice", "EfficientNMS_TRT",
+     "GivenTensorFill", "GRUUnit", "ImageScaler", "LayerNormalization", "MeanVarianceNormalization",
+     "MemcpyFromHost", "MemcpyToHost", "MultilevelCropAndResize_TRT", "ParametricSoftplus",
+     "PyramidROIAlign_TRT", "Scale", "ScaledTanh", "SimplifiedLayerNormalization",
+     "ThresholdedRelu"});
+
+// Schemas look only at whether a subgraph is there, and at the shape of a large tensor.
+onnx::NodeProto export_outline(Node node) {
+  static const auto empty = std::make_shared<const Graph>();
+  for (auto& [name, value] : node.attributes) {
+    if (std::holds_alternative<std::shared_ptr<const Graph>>(value)) value = empty;
+  }
+  return export_node(node, [](const Tensor& tensor, TensorProto& proto) {
+    if (tensor.size() <= kLargestRead) embed_elements(tensor, proto);
+  });
+}
+
+// "[ShapeInferenceError] Cause\n" gives "Cause".
+std::string_view cause_of(const std::exception& error) {
+  std::string_view text = error.what();
+  if (text.starts_with('[')) text.remove_prefix(text.find(']') + 1);
+  return trim(text);
+}
+
+class Subgraph final : public onnx::GraphInferencer {
+ public:
+  Subgraph(const Graph& graph, const SubgraphTypes& infer) : graph_(graph), infer_(infer) {}
+
+  std::vector<const TypeProto*> doInferencing(const std::vector<const TypeProto*>& inputs,
+                                              const std::vector<const TensorProto*>&) override {
+    if (inputs.size() != graph_.inputs.size()) {
+      refuse("its subgraph takes {} inputs, not {}", graph_.inputs.size(), inputs.size());
+    }
+    std::vector<Type> types;
+    types.reserve(inputs.size());
+    for (const TypeProto* type : inputs) types.push_back(type ? import_type(*type) : Type{});
+    std::vector<const TypeProto*> outputs;
+    for (const Type& type : infer_(graph_, types)) {
+      complete &= type.dtype != DType::undefined;
+      outputs.push_back(&outputs_.emplace_back(export_type(type)));
+    }
+    return outputs;
+  }
+
+  bool complete = true;
+
+ private:
+  const Graph& graph_;
+  const SubgraphTypes& infer_;
+  std::deque<TypeProto> outputs_;
+};
+
+class Context final : public onnx::InferenceContext, public onnx::DataPropagationContext {
+ public:
+  Context(const Node& node, std::span<const Known> inputs, const SubgraphTypes& subgraph_types)
+      : node_(node),
+        proto_(export_outline(node)),
+        inputs_(inputs),
+        subgraph_types_(subgraph_types),
+        output_types_(node.outputs.size()),
+        output_values_(node.outputs.size()) {
+    for (const Known& input : inputs) input_types_.push_back(export_type(input.type));
+  }
+
+  const onnx::AttributeProto* getAttribute(const std::string& name) const override {
+    const auto found = std::ranges::find(proto_.attribute(), name, &onnx::AttributeProto::name);
+    return found == proto_.attribute().end() ? nullptr : &*found;
+  }
+  size_t getNumInputs() const override { return inputs_.size(); }
+  size_t getNumOutputs() const override { return output_types_.size(); }
+  const TypeProto* getInputType(size_t index) const override {
+    return node_.inputs.at(index).empty() ? nullptr : &input_types_[index];
+  }
+  TypeProto* getOutputType(size_t index) override { return &output_types_.at(index); }
+  const TypeProto* getOutputType(size_t index) const override { return &output_types_.at(index); }
+  const onnx::SparseTensorProto* getInputSparseData(size_t) const override { return nullptr; }
+  const TensorShapeProto* getSymbolicInput(size_t) const override { return nullptr; }
+
+  const TensorProto* getInputData(size_t index) const override {
+    if (!is_readable(index)) return nullptr;
+    export_tensor(inputs_[index].value, tensors_.emplace_back());
+    return &tensors_.back();
+  }
+
+  const TensorShapeProto* getInputData(size_t index) override {
+    if (!is_readable(index)) return nullptr;
+    const Tensor& value = inputs_[index].value;
+    if (value.rank() > 1 || is_float(value.dtype())) return nullptr;
+    TensorShapeProto& shape = shapes_.emplace_back();
+    for (const int64_t size : value.to_integers()) shape.add_dim()->set_dim_value(size);
+    return &shape;
+  }
+
+  void addOutputData(size_t index, TensorShapeProto&& data) override {
+    const Type type = import_type(output_types_.at(index));
+    const std::optional<Shape> shape = static_shape(type);
+    std::vector<int64_t> values;
+    for (const auto& dim : data.dim()) {
+      if (!dim.has_dim_value()) return;
+      values.push_back(dim.dim_value());
+    }
+    if (!shape || element_count(*shape) != std::ssize(values)) return;
+    output_values_[index] = Tensor::from_integers(type.dtype, *shape, values);
+  }
+
+  onnx::GraphInferencer* getGraphAttributeInferencer(const std::string& name) override {
+    const auto* graph = node_.find<std::shared_ptr<const Graph>>(name);
+    if (graph == nullptr) refuse("it lacks the subgraph {}", name);
+    return &subgraphs_.emplace_back(**graph, subgraph_types_);
+  }
+
+  bool saw_all_types() const { return std::ranges::all_of(subgraphs_, &Subgraph::complete); }
+
+  std::vector<Known> outputs() const {
+    std::vector<Known> outputs;
+    outputs.reserve(output_types_.size());
+    for (size_t i = 0; i < output_types_.size(); ++i) {
+      outputs.push_back({import_type(output_types_[i]), output_values_[i]});
+    }
+    return outputs;
+  }
+
+ private:
+  bool is_readable(size_t index) const {
+    return index < inputs_.size() && inputs_[index].value &&
+           inputs_[index].value.size() <= kLargestRead;
+  }
+
+  const Node& node_;
+  onnx::NodeProto proto_;
+  std::span<const Known> inputs_;
+  const SubgraphTypes& subgraph_types_;
+  std::vector<TypeProto> input_types_;
+  std::vector<TypeProto> output_types_;
+  std::vector<Tensor> output_values_;
+  mutable std::deque<TensorProto> tensors_;
+  std::deque<TensorShapeProto> shapes_;
+  std::deque<Subgraph> subgraphs_;
+};
+
+}  // namespace
+
+bool verify_node(const Node& node, int64_t opset) {
+  const onnx::OpSchema* schema = find_schema(node.op, node.domain, opset);
+  if (schema == nullptr) {
+    if (!node.domain.empty() || std::ranges::count(kRuntimeOperators, node.op) != 0) return false;
+    if (find_schema(node.op, "", kNewestOpset) == nullptr) refuse("ONNX has no such operator");
+    refuse("the model's opset {} is older than this operator", opset);
+  }
+  if (schema->Deprecated())
+    refuse("the operator was withdrawn in opset {}", schema->SinceVersion());
+  try {
+    schema->Verify(export_outline(node));
+  } catch (const std::exception& error) {
+    refuse("{}", cause_of(error));
+  }
+  return true;
+}
+
+std::vector<Known> infer_node(const Node& node, int64_t opset, std::span<const Known> inputs,
+                              const SubgraphTypes& subgraph_types, bool fold) {
+  const onnx::OpSchema& schema = *find_schema(node.op, node.domain, opset);
+  if (!schema.has_type_and_shape_inference_function() && schema.HasFunction()) return {};
+  Context context(node, inputs, subgraph_types);
+  try {
+    schema.GetTypeAndShapeInferenceFunction()(context);
+    schema.CheckInputOutputType(context);
+    if (fold) schema.GetDataPropagationFunction()(context);
+  } catch (const InputError&) {
+    throw;
+  } catch (const Unsupported&) {
+    throw;
+  } catch (const std::exception& error) {
+    if (!context.saw_all_types()) return std::vector<Known>(node.outputs.size());
+    std::vector<std::string> types;
+    for (const Known& input : inputs) types.push_back(describe(input.type));
+    refuse("{} (its inputs are {})", cause_of(error), fmt::join(types, ", "));
+  }
+  return context.outputs();
+}
+
+}  // namespace ulpine

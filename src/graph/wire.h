@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+// Protobuf copies every string that it parses. This keeps the weights away from it.
+namespace ulpine {
+
+// A serialised ModelProto without the elements of its large tensors. Their `segment` field gives
+// the range of `model` that holds them instead. Refuses malformed bytes and deep nesting.
+std::string without_weights(std::string_view model);
+
+// What precedes the `length` bytes of a string or message field.
+std::string field_header(int field, uint64_t length);
+
+}  // namespace ulpine

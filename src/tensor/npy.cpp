@@ -1,0 +1,191 @@
+#include "tensor/npy.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <cstring>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+
+namespace ulpine {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+constexpr size_t kMostDimensions = 64;  // numpy's own limit
+
+// "f4", as in numpy's `descr`; "V2" for a type that it cannot name.
+std::string type_code(DType dtype) {
+  const DTypeInfo& type = info(dtype);
+  if (dtype == DType::boolean) return "b1";
+  const bool named = type.is_float ? type.bits >= 16 && dtype != DType::bf16 : type.bits >= 8;
+  const char kind = !named ? 'V' : type.is_float ? 'f' : type.is_signed ? 'i' : 'u';
+  return fmt::format("{}{}", kind, size_of(dtype));
+}
+
+bool stored_as_bits(DType dtype) { return dtype != DType::undefined && type_code(dtype)[0] == 'V'; }
+
+// What follows `key` in the header, which is a Python dictionary.
+std::string_view entry(std::string_view header, std::string_view key) {
+  const size_t colon = header.find(':', header.find(key));
+  if (colon == std::string_view::npos) refuse("its header has no '{}'", key);
+  return trim(header.substr(colon + 1));
+}
+
+std::string_view read_descr(std::string_view header) {
+  const std::string_view text = entry(header, "descr");
+  if (text.starts_with('[')) refuse("it holds records, not numbers");
+  const size_t end = text.empty() ? std::string_view::npos : text.find(text[0], 1);
+  if (end == std::string_view::npos) refuse("its header names no type");
+  return text.substr(1, end - 1);
+}
+
+Shape read_shape(std::string_view header) {
+  std::string_view text = entry(header, "shape");
+  const size_t end = text.find(')');
+  if (!text.starts_with('(') || end == std::string_view::npos) refuse("its shape is malformed");
+  Shape shape;
+  for (text = trim(text.substr(1, end - 1)); !text.empty();) {
+    const auto [rest, error] = std::from_chars(text.begin(), text.end(), shape.emplace_back());
+    if (error != std::errc() || shape.size() > kMostDimensions) refuse("its shape is malformed");
+    text = {rest, text.end()};
+    // Python 2 wrote "3L".
+    text.remove_prefix(std::min(text.size(), text.find_first_not_of("L, ")));
+  }
+  return shape;
+}
+
+DType read_dtype(std::string_view code, DType wanted) {
+  if (code.starts_with('O')) refuse("it holds pickled Python objects, which are never loaded");
+  // ml_dtypes describes float8_e5m2 as "f1".
+  if (code == "f1") return DType::f8e5m2;
+  if (code.starts_with('V')) {
+    if (wanted != DType::undefined && code == fmt::format("V{}", size_of(wanted))) return wanted;
+    refuse("it holds raw bits ('{}'), which cannot be read as {}", code,
+           wanted == DType::undefined ? "an unknown type" : name_of(wanted));
+  }
+  for (const DTypeInfo& type : all_dtypes()) {
+    if (type_code(type.dtype) == code) return type.dtype;
+  }
+  refuse("its type '{}' is not a float, integer or bool type of ONNX", code);
+}
+
+void copy_from_fortran_order(const char* from, const Tensor& tensor) {
+  const Shape& shape = tensor.shape();
+  const size_t width = size_of(tensor.dtype());
+  Shape strides(shape.size(), 1);
+  for (size_t axis = 1; axis < shape.size(); ++axis) {
+    strides[axis] = strides[axis - 1] * shape[axis - 1];
+  }
+  Shape position(shape.size(), 0);
+  int64_t source = 0;
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    std::memcpy(tensor.bytes() + i * width, from + source * width, width);
+    for (size_t axis = shape.size(); axis-- > 0;) {
+      source += strides[axis];
+      if (++position[axis] < shape[axis]) break;
+      source -= strides[axis] * shape[axis];
+      position[axis] = 0;
+    }
+  }
+}
+
+void swap_bytes(const Tensor& tensor) {
+  const size_t width = size_of(tensor.dtype());
+  for (size_t at = 0; at < tensor.byte_size(); at += width) {
+    std::reverse(tensor.bytes() + at, tensor.bytes() + at + width);
+  }
+}
+
+// Others compare and pack these bytes, so the bits that mean nothing must be zero.
+void clear_unused_bits(const Tensor& tensor) {
+  const int bits = info(tensor.dtype()).bits;
+  if (bits >= 8) return;
+  for (uint8_t& byte : std::span(tensor.data<uint8_t>(), tensor.size())) {
+    byte = bits == 1 ? byte != 0 : byte & ((1U << bits) - 1);
+  }
+}
+
+// Without ml_dtypes, people save such types through a view as unsigned integers.
+bool holds_bits_of(const Tensor& tensor, DType wanted) {
+  if (!stored_as_bits(wanted)) return false;
+  if (type_code(tensor.dtype()) != fmt::format("u{}", size_of(wanted))) return false;
+  const int bits = info(wanted).bits;
+  return bits >= 8 || std::ranges::all_of(std::span(tensor.data<uint8_t>(), tensor.size()),
+                                          [bits](uint8_t byte) { return byte >> bits == 0; });
+}
+
+// Leaves the elements in `bytes`.
+std::string_view take_header(std::string_view& bytes) {
+  if (!bytes.starts_with(kMagic)) refuse("it is not a .npy file");
+  const size_t version_at = kMagic.size();
+  const int version = bytes.size() > version_at ? bytes[version_at] : 1;
+  if (version < 1 || version > 3) refuse("its .npy version {} is unknown", version);
+  const size_t length_bytes = version == 1 ? 2 : 4;
+  const size_t start = version_at + 2 + length_bytes;
+  uint32_t length = 0;
+  if (bytes.size() >= start) std::memcpy(&length, &bytes[start - length_bytes], length_bytes);
+  if (bytes.size() < start + length) refuse("it is cut short inside its header");
+  const std::string_view header = bytes.substr(start, length);
+  bytes.remove_prefix(start + length);
+  return header;
+}
+
+Tensor parse(std::string_view bytes, DType wanted) {
+  const std::string_view header = take_header(bytes);
+  const std::string_view descr = read_descr(header);
+  const DType dtype = read_dtype(descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0), wanted);
+  Shape shape = read_shape(header);
+  const size_t needed = element_count(shape) * size_of(dtype);
+  if (needed > bytes.size()) {
+    refuse("its header claims {}{} ({}), but only {} follow", name_of(dtype), describe(shape),
+           describe_bytes(static_cast<double>(needed)),
+           describe_bytes(static_cast<double>(bytes.size())));
+  }
+
+  const Tensor tensor(dtype, std::move(shape));
+  if (entry(header, "fortran_order").starts_with("True")) {
+    copy_from_fortran_order(bytes.data(), tensor);
+  } else {
+    std::memcpy(tensor.bytes(), bytes.data(), needed);
+  }
+  if (descr.starts_with('>')) swap_bytes(tensor);
+  clear_unused_bits(tensor);
+  return holds_bits_of(tensor, wanted) ? tensor.reinterpreted(wanted) : tensor;
+}
+
+}  // namespace
+
+Tensor parse_npy(std::string_view bytes, std::string_view origin, DType wanted) {
+  return naming(origin, [&] { return parse(bytes, wanted); });
+}
+
+Tensor read_npy(const std::filesystem::path& path, DType wanted) {
+  return parse_npy(map_file(path).view(), path.string(), wanted);
+}
+
+void write_npy(const std::filesystem::path& path, const Tensor& tensor) {
+  constexpr size_t kPreamble = kMagic.size() + 4;
+  constexpr size_t kAlignment = 64;
+  if (tensor.shape().size() > kMostDimensions) {
+    refuse("cannot write {}: .npy holds at most {} dimensions", path.string(), kMostDimensions);
+  }
+  std::string header =
+      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                  size_of(tensor.dtype()) == 1 ? '|' : '<', type_code(tensor.dtype()),
+                  fmt::join(tensor.shape(), ", "), tensor.rank() == 1 ? "," : "");
+  header.append(kAlignment - 1 - (kPreamble + header.size()) % kAlignment, ' ') += '\n';
+
+  AtomicFile file(path);
+  file.write(fmt::format("{}\x01{}{}{}{}", kMagic, '\0', static_cast<char>(header.size()),
+                         static_cast<char>(header.size() >> 8), header));
+  file.write({tensor.data<char>(), tensor.byte_size()});
+  file.commit();
+}
+
+}  // namespace ulpine
