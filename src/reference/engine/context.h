@@ -34,10 +34,10 @@ struct Context {
   Leeway leeway;
   Rules rules;
 
+  int64_t iterations = 0;
   bool keep_own_noise = false;  // set while the current node leads straight to a graph output
   bool overflowed = false;      // set when the current node's result may overflow
   uint64_t draws = 0;
-  int64_t iterations = 0;
 
   Format format(DType dtype) const;
   // Names the random stream of one noisy step.

@@ -7,6 +7,7 @@
 #include "reference/engine/integers.h"
 #include "reference/engine/movement.h"
 #include "reference/ops/families.h"
+#include "reference/ops/ordering.h"
 #include "reference/ops/selection.h"
 
 namespace ulpine {
@@ -61,7 +62,7 @@ Value eye_like(Call& call) {
   if (shape.size() != 2) refuse("it needs a matrix, not the shape {}", describe(shape));
   const int64_t diagonal = call.int_attribute("k", 0);
   const Tensor eye =
-      tabulate(shape, [&](int64_t i) { return i % shape[1] - i / shape[1] == diagonal; });
+      index_table(shape, [&](int64_t i) { return i % shape[1] - i / shape[1] == diagonal; });
   return Value(convert(eye, call.dtype_attribute("dtype", call[0].dtype)));
 }
 
@@ -73,7 +74,7 @@ Value integer_range(Call& call) {
   const Wide delta = call.integer(2);
   const Wide count = std::max<Wide>(0, (distance + delta - (delta > 0 ? 1 : -1)) / delta);
   if (static_cast<double>(count) > kLongestRange) refuse("its range has too many elements");
-  const Tensor values = tabulate({static_cast<int64_t>(count)}, [&](int64_t i) {
+  const Tensor values = index_table({static_cast<int64_t>(count)}, [&](int64_t i) {
     return static_cast<int64_t>(start + i * delta);
   });
   return Value(convert(values, call[0].dtype));
@@ -96,7 +97,7 @@ int64_t float_range_length(Call& call) {
                              stored(distance) / delta, stored(stored(distance) / delta)}) {
     call.path_uncertain |= length(steps) != count;
   }
-  for (size_t i = 0; i < 3; ++i) call.path_uncertain |= static_cast<bool>(call[i].doubts);
+  for (size_t i = 0; i < 3; ++i) call.path_uncertain |= static_cast<bool>(order_doubts(call[i]));
   return static_cast<int64_t>(count);
 }
 
@@ -104,7 +105,7 @@ int64_t float_range_length(Call& call) {
 // and those roundings can all fall the same way.
 Value float_range(Call& call) {
   const DType dtype = call[0].dtype;
-  const Tensor steps = tabulate({float_range_length(call)}, [](int64_t i) { return i; });
+  const Tensor steps = index_table({float_range_length(call)}, [](int64_t i) { return i; });
   const double start = call[0].reference().double_at(0);
   const double delta = call[2].reference().double_at(0);
   const auto stays_exact = [&](int64_t i) {

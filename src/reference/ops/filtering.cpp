@@ -55,7 +55,7 @@ Value non_zero(Call& call) {
   }
   const Shape strides = strides_of(x.shape());
   const int64_t count = std::ssize(found);
-  return Value(tabulate({x.rank(), count}, [&](int64_t i) {
+  return Value(index_table({x.rank(), count}, [&](int64_t i) {
     return found[i % count] / strides[i / count] % x.shape()[i / count];
   }));
 }
@@ -81,7 +81,7 @@ Values unique(Call& call) {
   const int64_t width = extent(rows.shape(), 1, rows.rank());
   const Tensor keys = order_keys(rows.reference());
   const auto row = [&](int64_t i) { return std::span(keys.data<int64_t>() + i * width, width); };
-  const Tensor positions = tabulate({count}, [](int64_t i) { return i; });
+  const Tensor positions = index_table({count}, [](int64_t i) { return i; });
   const std::span order(positions.data<int64_t>(), count);
   std::ranges::stable_sort(order, [&](int64_t a, int64_t b) {
     return std::ranges::lexicographical_compare(row(a), row(b));
@@ -103,8 +103,8 @@ Values unique(Call& call) {
   }
 
   const Shape distinct{std::ssize(groups)};
-  const Tensor firsts = tabulate(distinct, [&](int64_t i) { return groups[i].front(); });
-  const Tensor sizes = tabulate(distinct, [&](int64_t i) { return std::ssize(groups[i]); });
+  const Tensor firsts = index_table(distinct, [&](int64_t i) { return groups[i].front(); });
+  const Tensor sizes = index_table(distinct, [&](int64_t i) { return std::ssize(groups[i]); });
   const Tensor inverse(DType::i64, {count});
   for (int64_t i = 0; i < distinct[0]; ++i) {
     for (const int64_t member : groups[i]) inverse.data<int64_t>()[member] = i;

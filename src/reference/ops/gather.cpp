@@ -63,7 +63,7 @@ Value reverse_sequence(Call& call) {
     lengths[i] = 0;
   }
   const int64_t columns = x.shape()[1];
-  const Tensor sources = tabulate({x.shape()[0], columns}, [&](int64_t i) {
+  const Tensor sources = index_table({x.shape()[0], columns}, [&](int64_t i) {
     std::array at{i / columns, i % columns};
     const int64_t length = lengths[at[batch_axis]];
     if (at[time_axis] < length) at[time_axis] = length - 1 - at[time_axis];
@@ -86,12 +86,12 @@ Value one_hot(Call& call) {
   if (call.opset < 11) {
     // Negative indices are both forbidden and said to select nothing; backends count from the end.
     const auto open = [&](int64_t i) { return at.data<int64_t>()[i] < 0 ? kUnspecified : 0; };
-    indices = with_doubts(indices, convert(tabulate(at.shape(), open), DType::u8));
+    indices = with_doubts(indices, convert(index_table(at.shape(), open), DType::u8));
   }
   Shape line = at.shape();
   line.insert(line.begin() + axis, 1);
   const int64_t inner = extent(line, axis, std::ssize(line));
-  const Tensor is_on = tabulate(replace_axis(line, axis, {depth}), [&](int64_t i) {
+  const Tensor is_on = index_table(replace_axis(line, axis, {depth}), [&](int64_t i) {
     const int64_t index = at.data<int64_t>()[i / inner / depth * inner + i % inner];
     return (index < 0 ? index + depth : index) == i / inner % depth;
   });

@@ -11,11 +11,11 @@ namespace ulpine {
 Tensor order_keys(const Tensor& x) {
   using Limits = std::numeric_limits<int64_t>;
   if (x.dtype() == DType::u64) {
-    return tabulate(x.shape(), [&](int64_t i) { return x.data<int64_t>()[i] ^ Limits::min(); });
+    return index_table(x.shape(), [&](int64_t i) { return x.data<int64_t>()[i] ^ Limits::min(); });
   }
   if (!is_float(x.dtype())) return convert(x, DType::i64);
   const Tensor numbers = convert(x, DType::f64);
-  return tabulate(x.shape(), [&](int64_t i) {
+  return index_table(x.shape(), [&](int64_t i) {
     const double number = numbers.data<double>()[i];
     const auto magnitude = std::bit_cast<int64_t>(std::abs(number));
     if (std::isnan(number)) return Limits::max();
@@ -37,7 +37,7 @@ Bounds bounds_of(const Value& x) {
 }
 
 Tensor order_doubts(const Value& x) {
-  if (!is_float(x.dtype)) return x.doubts;
+  if (!is_float(x.dtype) && !x.doubts) return {};
   const Tensor numbers = convert(x.reference(), DType::f64);
   Tensor doubts;
   for (int64_t i = 0; i < x.size(); ++i) {

@@ -48,7 +48,7 @@ Value per_axis(const Value& parameter, const Shape& x, int64_t axis, int64_t blo
            describe(wanted), describe(parameter.shape()));
   }
   if (block == 0) return reshape(parameter, replace_axis(Shape(x.size(), 1), axis, wanted));
-  return pick(parameter, axis, tabulate({x[axis]}, [&](int64_t i) { return i / block; }));
+  return pick(parameter, axis, index_table({x[axis]}, [&](int64_t i) { return i / block; }));
 }
 
 Value per_attributes(const Call& call, const Value& parameter) {

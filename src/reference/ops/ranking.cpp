@@ -59,7 +59,7 @@ Tensor winners(const Contest& contest, const Tensor& lane, bool last_of_equals) 
   const Lines& lines = contest.lines;
   if (lines.length == 0 && lines.count != 0) refuse("an empty axis has no extreme element");
   const Tensor keys = order_keys(lane);
-  return tabulate(replace_axis(lane.shape(), contest.axis, {1}), [&](int64_t line) {
+  return index_table(replace_axis(lane.shape(), contest.axis, {1}), [&](int64_t line) {
     const int64_t* key = keys.data<int64_t>() + lines.offset(line, 0);
     int64_t winner = 0;
     for (int64_t i = 1; i < lines.length; ++i) {
@@ -91,7 +91,8 @@ std::vector<Tensor> choose_among_rivals(Context& context, const Contest& contest
     const std::vector<int64_t> found = rivals(contest, line, exact.data<int64_t>()[line]);
     if (found.size() == 1) continue;
     while (lanes.size() < contest.x.lanes.size()) {
-      lanes.push_back(tabulate(exact.shape(), [&](int64_t i) { return exact.data<int64_t>()[i]; }));
+      lanes.push_back(
+          index_table(exact.shape(), [&](int64_t i) { return exact.data<int64_t>()[i]; }));
     }
     const int64_t last = std::ssize(found) - 1;
     for (size_t lane = 1; lane < lanes.size(); ++lane) {
@@ -220,7 +221,7 @@ Values top_k(Call& call) {
   }
   const Contest contest(call.context, call[0], axis, call.flag("largest", true));
   const Tensor offsets = leaders(contest, contest.x.reference(), k);
-  const Value indices(tabulate(
+  const Value indices(index_table(
       shape, [&](int64_t i) { return offsets.data<int64_t>()[i] / contest.lines.inner % length; }));
   Values results = contest.x.noisy()
                        ? Values{noisy_top_values(call.context, contest, k),

@@ -35,7 +35,7 @@ std::span<int64_t> entries(const Tensor& table) {
 }
 
 Tensor own_offsets(const Value& x) {
-  return tabulate(x.shape(), [](int64_t i) { return i; });
+  return index_table(x.shape(), [](int64_t i) { return i; });
 }
 
 bool interchangeable(const Value& x, int64_t i, int64_t j) {
@@ -139,7 +139,7 @@ Value scatter_nd(Call& call) {
   const int64_t width = extent(shape, indexed, call[0].rank());
   Shape updated = slices.at.shape();
   updated.insert(updated.end(), shape.begin() + indexed, shape.end());
-  Value result = scatter(call, tabulate(updated, [&](int64_t i) {
+  Value result = scatter(call, index_table(updated, [&](int64_t i) {
                            const int64_t slice = entries(slices.at)[i / width];
                            return slice == kNowhere ? kNowhere : slice * width + i % width;
                          }));
@@ -170,7 +170,7 @@ Value tensor_scatter(Call& call) {
   const std::vector<int64_t> firsts = starts.reference().to_integers();
   const int64_t length = update.shape()[axis];
   const int64_t inner = extent(cache.shape(), axis + 1, cache.rank());
-  const Tensor targets = tabulate(update.shape(), [&](int64_t i) {
+  const Tensor targets = index_table(update.shape(), [&](int64_t i) {
     const int64_t batch = i / (update.size() / batches);
     const int64_t first = firsts[batch];
     if (mode == "linear" && (first < 0 || first > room - length)) {

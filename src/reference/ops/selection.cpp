@@ -88,7 +88,7 @@ Tensor element_offsets(const Tensor& at, const Shape& data, int64_t axis) {
   }
   const Shape strides = strides_of(data);
   Shape index(data.size());
-  return tabulate(at.shape(), [&](int64_t i) {
+  return index_table(at.shape(), [&](int64_t i) {
     const int64_t position = at.data<int64_t>()[i];
     int64_t offset = 0;
     for (int64_t a = 0; a < at.rank(); ++a)
@@ -112,7 +112,7 @@ Positions slice_numbers(const Value& indices, const Shape& data, int64_t batch_a
   const Shape tuples(shape.begin(), shape.end() - 1);
   const int64_t per_batch = extent(tuples, batch_axes, std::ssize(tuples));
   Positions slices;
-  slices.at = tabulate(tuples, [&](int64_t tuple) {
+  slices.at = index_table(tuples, [&](int64_t tuple) {
     int64_t number = tuple / per_batch;
     for (int64_t a = 0; a < depth; ++a) {
       const int64_t coordinate = coordinates.at.data<int64_t>()[tuple * depth + a];

@@ -38,7 +38,7 @@ Tensor align_doubts(const Tensor& flags, int64_t before, int64_t after);
 
 // A tensor that is int64 and holds position(i) at i.
 template <typename Function>
-Tensor tabulate(Shape shape, Function position) {
+Tensor index_table(Shape shape, Function position) {
   Tensor table(DType::i64, std::move(shape));
   for (int64_t i = 0; i < table.size(); ++i) table.data<int64_t>()[i] = position(i);
   return table;

@@ -34,7 +34,7 @@ Value construct(Call& call) {
 }
 
 Value length(Call& call) {
-  return Value(tabulate({}, [&](int64_t) { return std::ssize(sequence_of(call).items); }));
+  return Value(index_table({}, [&](int64_t) { return std::ssize(sequence_of(call).items); }));
 }
 
 Value item_at(Call& call) {

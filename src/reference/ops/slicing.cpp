@@ -105,9 +105,9 @@ Value pad_axis(const Value& x, int64_t axis, int64_t before, int64_t after, PadM
   const int64_t first = std::max<int64_t>(-before, 0);
   const int64_t last = size + std::min<int64_t>(after, 0);
   const auto cut_first = [&](int64_t i) { return pad_source(mode, i - before, first, last); };
-  Value result = pick(x, axis, tabulate(padded, cut_first), fill);
+  Value result = pick(x, axis, index_table(padded, cut_first), fill);
   if (last - first == size || mode == PadMode::constant) return result;
-  const Tensor open = tabulate(padded, [&](int64_t i) {
+  const Tensor open = index_table(padded, [&](int64_t i) {
     return cut_first(i) == pad_source(mode, i - before, 0, size) ? 0 : kUnspecified;
   });
   return with_doubts(std::move(result),
@@ -158,7 +158,7 @@ Value triangle(Call& call) {
   const bool upper = call.flag("upper", true);
   if (x.size() == 0) return x;
   const Shape matrix(x.shape().end() - 2, x.shape().end());
-  const Tensor kept = tabulate(matrix, [&](int64_t i) {
+  const Tensor kept = index_table(matrix, [&](int64_t i) {
     const int64_t above = i % matrix[1] - i / matrix[1];
     return (upper ? above >= diagonal : above <= diagonal) ? i : kNowhere;
   });
@@ -198,7 +198,7 @@ Value stack(Values parts, int64_t axis) {
 }
 
 Value entry(const Value& x, int64_t axis, int64_t position) {
-  return pick(x, axis, tabulate({}, [&](int64_t) { return position; }));
+  return pick(x, axis, index_table({}, [&](int64_t) { return position; }));
 }
 
 void add_slicing_kernels(KernelTable& table) {
