@@ -1,2 +1,2 @@
 find_package(nlohmann_json REQUIRED)
-ulpine_layer(backend PUBLIC ulpine_graph PRIVATE nlohmann_json::nlohmann_json)
+ulpine_layer(backend PUBLIC ulpine_graph PRIVATE ulpine_emit nlohmann_json::nlohmann_json)

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "emit/emit.h"
 #include "graph/model_io.h"
 #include "graph/types.h"
 
@@ -55,6 +56,18 @@ bool is_utf8(const std::string& text) {
 std::string last_line(std::string_view output) {
   output = trim(output);
   return std::string(trim(output.substr(output.rfind('\n') + 1)));
+}
+
+void add_source(json& request, const Model& model, Dialect dialect, int file) {
+  try {
+    const Program program = emit(model, dialect);
+    request["source"] = program.source;
+    WireWriter writer(file);
+    for (const auto& [name, value] : program.weights)
+      request["weights"][name] = writer.value(value);
+  } catch (const Unsupported& error) {
+    throw BackendFailure(Verdict::unsupported, error.what());
+  }
 }
 
 }  // namespace
@@ -133,7 +146,11 @@ void Worker::compile(const BackendSpec& spec, const Model& model, std::span<cons
   for (const ValueInfo& output : model.graph.outputs) {
     request["outputs"].push_back(port(output.name, output.type));
   }
-  request["model"] = model_file(model).string();
+  if (kind.dialect.empty()) {
+    request["model"] = model_file(model).string();
+  } else {
+    add_source(request, model, dialect_named(kind.dialect), process_.request_bytes());
+  }
   spec_text_ = to_string(spec);
   ++compilations_;
   take_output();

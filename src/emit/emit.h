@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "graph/graph.h"
@@ -9,6 +10,9 @@
 namespace ulpine {
 
 enum class Dialect : uint8_t { torch, jax, paddle, tensorflow };
+
+// Takes the spelling of the enumerators. Throws InputError for any other.
+Dialect dialect_named(std::string_view name);
 
 // A standalone Python module. Its function `model` takes the graph's inputs, then the weights, and
 // returns a list of the graph's outputs. Its tuple `STATIC` has the positions of the arguments

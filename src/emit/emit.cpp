@@ -1,0 +1,158 @@
+#include "emit/emit.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <ranges>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "base/error.h"
+#include "emit/plan.h"
+
+namespace ulpine {
+namespace {
+
+using namespace emitter;
+using Variables = std::unordered_set<const Variable*>;
+
+constexpr int64_t kLargestInlineConstant = 16;
+constexpr size_t kLineLength = 100;
+
+bool gives_any(const Step& step, const Variables& variables) {
+  return std::ranges::any_of(step.results,
+                             [&](auto* result) { return variables.contains(result); });
+}
+
+// Those whose values decide a shape, an axis or the like, and all that they are computed from.
+Variables static_variables(const Plan& plan) {
+  Variables found;
+  for (const Step& step : std::views::reverse(plan.steps)) {
+    const bool is_static = gives_any(step, found);
+    for (const Piece& piece : step.call.pieces) {
+      if (piece.use == Piece::Use::values || (is_static && piece.use == Piece::Use::tensor)) {
+        found.insert(piece.variable);
+      }
+    }
+  }
+  return found;
+}
+
+// Not every framework makes 16-bit floats or empty tensors from Python lists.
+bool is_inline(const Tensor& constant) {
+  const bool half = is_float(constant.dtype()) && size_of(constant.dtype()) < 4;
+  return !half && constant.size() > 0 && constant.size() <= kLargestInlineConstant;
+}
+
+class Writer {
+ public:
+  Writer(const Plan& plan, const Table& table)
+      : plan_(plan),
+        table_(table),
+        static_(static_variables(plan)),
+        static_block_(table_entry(table, "static")),
+        identifiers_(reserved_names(table)) {}
+
+  Program run() {
+    for (const Variable* input : plan_.inputs) add_parameter(input);
+    for (const Step& step : plan_.steps) add_step(step);
+    std::vector<std::string> outputs;
+    for (const Variable* output : plan_.outputs) outputs.push_back(use(output));
+    add_line(fmt::format("return [{}]", fmt::join(outputs, ", ")), false);
+
+    std::string head = fmt::format("def model({}):\n", fmt::join(parameters_, ", "));
+    if (head.size() > kLineLength) {
+      head = fmt::format("def model(\n    {},\n):\n", fmt::join(parameters_, ",\n    "));
+    }
+    program_.source =
+        fmt::format("{}\n\n{}{}\n\nSTATIC = ({}{})\n", prelude(table_, body_), head, body_,
+                    fmt::join(static_positions_, ", "), static_positions_.size() == 1 ? "," : "");
+    return std::move(program_);
+  }
+
+ private:
+  // A variable named like a helper would draw it into the source.
+  static Words reserved_names(const Table& table) {
+    Words names = table.names;
+    for (const Definition& definition : table.definitions) names.emplace(definition.name);
+    return names;
+  }
+
+  const std::string& name(const Variable* variable) {
+    type_name(table_, variable->dtype);  // refuses a type that the dialect lacks
+    return names_[variable] = identifiers_.claim(variable->name);
+  }
+
+  void add_parameter(const Variable* variable) {
+    if (static_.contains(variable)) static_positions_.push_back(parameters_.size());
+    parameters_.push_back(name(variable));
+  }
+
+  void add_line(std::string_view line, bool is_static) {
+    is_static = is_static && !static_block_.empty();
+    if (is_static && !in_static_block_) body_ += fmt::format("    {}\n", static_block_);
+    in_static_block_ = is_static;
+    body_ += fmt::format("{:{}}{}\n", "", is_static ? 8 : 4, line);
+  }
+
+  // A constant appears where it is first used.
+  const std::string& use(const Variable* variable) {
+    if (const auto found = names_.find(variable); found != names_.end()) return found->second;
+    const Tensor& value = variable->constant;
+    if (is_inline(value)) {
+      add_line(fmt::format("{} = {}({}, dtype={})", name(variable), table_entry(table_, "tensor"),
+                           tensor_literal(value, value.dtype() == DType::f32),
+                           type_name(table_, value.dtype())),
+               static_.contains(variable));
+    } else {
+      add_parameter(variable);
+      program_.weights.push_back({parameters_.back(), value});
+    }
+    return names_.at(variable);
+  }
+
+  void add_step(const Step& step) {
+    std::string code;
+    for (const Piece& piece : step.call.pieces) {
+      code += piece.text;
+      if (piece.use == Piece::Use::values) {
+        code += fmt::format("values({})", use(piece.variable));
+      } else if (piece.use != Piece::Use::none) {
+        code += use(piece.variable);
+      }
+    }
+    std::vector<std::string> results;
+    for (const Variable* result : step.results) results.push_back(result ? name(result) : "_");
+    std::string targets = fmt::format("{}", fmt::join(results, ", "));
+    if (step.call.gives_list && results.size() == 1) targets = fmt::format("({},)", targets);
+    add_line(fmt::format("{} = {}", targets, code), gives_any(step, static_));
+  }
+
+  const Plan& plan_;
+  const Table& table_;
+  Variables static_;
+  std::string static_block_;
+  Identifiers identifiers_;
+  std::unordered_map<const Variable*, std::string> names_;
+  std::vector<std::string> parameters_;
+  std::vector<size_t> static_positions_;
+  std::string body_;
+  bool in_static_block_ = false;
+  Program program_;
+};
+
+}  // namespace
+
+Dialect dialect_named(std::string_view name) {
+  const auto* found = std::ranges::find(kDialects, name);
+  if (found == kDialects.end()) refuse("there is no dialect {}", string_literal(name));
+  return static_cast<Dialect>(found - kDialects.begin());
+}
+
+Program emit(const Model& model, Dialect dialect) {
+  const Table& table = table_of(dialect);
+  const Plan plan = make_plan(model, table);
+  return Writer(plan, table).run();
+}
+
+}  // namespace ulpine

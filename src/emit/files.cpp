@@ -1,0 +1,16 @@
+#include "emit/files.h"
+
+#include <map>
+
+#include "emit/python.h"
+
+namespace ulpine::emitter {
+
+std::vector<std::string_view> dialect_file(std::string_view name) {
+  static const std::map<std::string_view, std::string_view> files = {
+#include "dialects.inc"
+  };
+  return split(files.at(name), '\n');
+}
+
+}  // namespace ulpine::emitter

@@ -1,0 +1,138 @@
+"""torch.compile, with Inductor as its compiler."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from emitted import Call
+from torch_worker import OPTIONS, Torch, TorchProgram
+from ulpine_worker import BadOption, Description, Job, Option, Program, Unsupported, serve, threads
+
+# What can be turned off: the setting of torch._inductor.config, and the value that does it.
+SWITCHES: dict[str, tuple[str, Any]] = {
+    "pre_grad_passes": ("use_pre_grad_passes", False),
+    "joint_graph_passes": ("use_joint_graph_passes", False),
+    "post_grad_passes": ("use_post_grad_passes", False),
+    "pattern_matcher": ("pattern_matcher", False),
+    "constant_folding": ("joint_graph_constant_folding", False),
+    "split_cat": ("split_cat_fx_passes", False),
+    "layout_optimization": ("layout_optimization", False),
+    "fusion": ("max_fusion_size", 1),
+    "inplace_buffers": ("inplace_buffers", False),
+    "buffer_reuse": ("allow_buffer_reuse", False),
+    "vectorization": ("cpp.simdlen", 1),
+    "tail_vectorization": ("cpp.enable_loop_tail_vec", False),
+}
+
+
+def has_setting(path: str) -> bool:
+    from torch._inductor import config
+
+    try:
+        operator.attrgetter(path)(config)
+    except AttributeError:
+        return False
+    return True
+
+
+def find_tools() -> None:
+    """Inductor runs a C++ compiler and openssl. The toolchain that made this Python has both."""
+    beside = Path(sys.base_prefix) / "bin"
+    os.environ["PATH"] = os.pathsep.join([os.environ.get("PATH", os.defpath), str(beside)])
+    if (beside / "g++").exists():
+        os.environ.setdefault("CXX", str(beside / "g++"))
+    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", str(threads()))
+
+
+@functools.cache
+def prepare_cpp() -> None:
+    """Keeps precompiled headers and probes of the processor between runs, but not kernels."""
+    from torch._inductor import codecache, config, cpu_vec_isa
+
+    compiler = os.environ.get("CXX", "g++")
+    if not shutil.which(compiler):
+        raise BadOption(f"Inductor needs a C++ compiler, and {compiler} is not one: set CXX")
+    if not shutil.which("openssl"):
+        config.cpp_cache_precompile_headers = False
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ulpine/inductor"
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return
+    if os.access(cache, os.W_OK):
+        codecache._HEADER_DIR = str(cache / "headers")
+        codecache._HEADER_LOCK_DIR = str(cache / "headers/locks")
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(cache / "probes")
+        cpu_vec_isa.pick_vec_isa()
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = tempfile.mkdtemp()
+
+
+class InductorProgram(TorchProgram):
+    def build(self, arguments: list[Any]) -> Call:
+        import torch
+
+        mode = self.job.option("mode")
+        if mode == "eager":
+            return super().build(arguments)
+        # A fresh start and fullgraph: otherwise torch may quietly run some or all of it eagerly.
+        torch.compiler.reset()
+        if mode == "inductor":
+            if self.device.type == "cpu":
+                prepare_cpp()
+            settings = dict(SWITCHES[name] for name in self.job.options["disable"])
+            settings["cpp.enable_unsafe_math_opt_flag"] = self.job.option("fast_math") == "on"
+            choice = {"options": settings}
+        else:
+            choice = {"backend": "eager" if mode == "dynamo" else mode}
+        call = self.finished(torch.compile(self.model, fullgraph=True, dynamic=False, **choice))
+        try:
+            self.first_call(call, arguments)
+        except Exception:
+            self.explain_by_eager(arguments)
+            raise
+        return call
+
+    def first_call(self, call: Call, arguments: list[Any]) -> None:
+        if not self.job.dump_ir:
+            call(arguments)
+            return
+        from torch._inductor.utils import run_and_get_code
+
+        for index, code in enumerate(run_and_get_code(call, arguments)[1]):
+            self.ir[f"inductor_{index}.py"] = code
+
+    def explain_by_eager(self, arguments: list[Any]) -> None:
+        """What eager mode lacks too is unsupported, however the tracer reports it."""
+        try:
+            self.model(*arguments)
+        except Exception as error:
+            if Torch().is_unsupported(error):
+                raise Unsupported(str(error)) from error
+
+
+class Inductor(Torch):
+    def describe(self) -> Description:
+        find_tools()
+        version = super().describe().version
+        switches = [name for name, (path, _) in SWITCHES.items() if has_setting(path)]
+        modes = ["inductor", "aot_eager", "dynamo", "eager"]
+        options = [
+            Option("mode", "the last stage of torch.compile that runs", "inductor", modes),
+            Option("disable", "optimisations to leave out", "", switches, list=True, passes=True),
+            Option("fast_math", "unsafe maths in the C++ compiler", "off", ["off", "on"]),
+        ]
+        return Description("torch.compile", version, options + OPTIONS, {"mode": ["eager"]})
+
+    def compile(self, job: Job) -> Program:
+        return InductorProgram(job)
+
+
+if __name__ == "__main__":
+    serve(Inductor())

@@ -1,0 +1,78 @@
+"""PaddlePaddle, in its dynamic-graph mode."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from emitted import Call, EmittedProgram, mentions
+from ulpine_worker import (
+    Backend,
+    BadOption,
+    Description,
+    Job,
+    Option,
+    Program,
+    Value,
+    numpy_dtype,
+    serve,
+    threads,
+)
+
+
+class PaddleProgram(EmittedProgram):
+    def __init__(self, job: Job) -> None:
+        import paddle
+
+        try:
+            paddle.set_device(job.option("device"))
+        except Exception as error:
+            raise BadOption(f"Paddle cannot use device={job.option('device')}: {error}") from error
+        super().__init__(job)
+
+    # To Paddle, numpy's uint16 means bfloat16.
+    def to_tensor(self, array: Value) -> Any:
+        import paddle
+
+        return paddle.to_tensor(array.view("uint16") if array.dtype.name == "bfloat16" else array)
+
+    def to_array(self, tensor: Any) -> Value:
+        array = tensor.numpy()
+        return array.view(numpy_dtype("bfloat16")) if array.dtype.name == "uint16" else array
+
+    def build(self, arguments: list[Any]) -> Call:
+        import paddle
+
+        def call(tensors: list[Any]) -> Any:
+            outputs = self.model(*tensors)
+            if self.job.option("device") != "cpu":
+                paddle.device.synchronize()
+            return outputs
+
+        return call
+
+
+class Paddle(Backend):
+    def describe(self) -> Description:
+        os.environ["OMP_NUM_THREADS"] = str(threads())
+        os.environ.setdefault("NVIDIA_TF32_OVERRIDE", "0")
+        import paddle
+
+        paddle.base.core.set_num_threads(threads())
+        paddle.set_grad_enabled(False)
+        options = [Option("device", "where it runs, such as gpu:0", "cpu")]
+        return Description("paddlepaddle", paddle.__version__, options)
+
+    def compile(self, job: Job) -> Program:
+        return PaddleProgram(job)
+
+    def is_unsupported(self, error: Exception) -> bool:
+        return isinstance(error, NotImplementedError) or mentions(
+            error,
+            "is not registered",
+            "Integer division by zero",  # ONNX leaves the result open
+        )
+
+
+if __name__ == "__main__":
+    serve(Paddle())
