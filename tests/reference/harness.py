@@ -145,9 +145,20 @@ def run_cases(cases, tmp_path):
 
 
 def check_cases(cases, tmp_path, *flags):
-    """The result of `ulpine check` for each case. With --expected, it judges `expected`."""
-    folders = write_cases(cases, tmp_path / "checked", with_outputs="--expected" in flags)
+    """The result of `ulpine check` for each case."""
+    folders = write_cases(cases, tmp_path / "checked")
     return _by_folder(check(*folders, *flags), folders)
+
+
+def judge_stored(folder):
+    """The result of `ulpine check` on a folder's stored outputs, as if a backend had given them."""
+    files = sorted((folder / "test_data_set_0").glob("output_*.pb"), key=lambda f: (len(f.name), f))
+    return _by_folder(check(folder, *(f"--got={file}" for file in files)), [folder])[0]
+
+
+def judge_expected(cases, tmp_path):
+    """For each case, the result of `ulpine check` on a backend that answers with `expected`."""
+    return [judge_stored(folder) for folder in write_cases(cases, tmp_path / "judged", True)]
 
 
 def mismatch(got, expected, rtol=0.0, atol=0.0):
