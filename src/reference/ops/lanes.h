@@ -1,0 +1,25 @@
+#pragma once
+
+#include "reference/engine/call.h"
+
+// For kernels that loop over lanes themselves.
+namespace ulpine {
+
+// Refuses an operand that is given and has another shape.
+void expect_shape(const Call& call, size_t index, const Shape& shape);
+
+// A float operand as a backend may hold it, with every lane stored as float64.
+Value held_as_doubles(Context& context, const Value& x);
+
+// Ends such a kernel: adds noise of `sigma` (float64, in units of u), part of it shared by all
+// elements (rule 4), and looks for overflow.
+Value with_rounding(Context& context, const Value& y, const Tensor& sigma);
+
+// The doubts of `count` elements, `step` apart, and kNanOperand if any of them is not finite.
+// x is stored as float64.
+uint8_t joint_doubts(const Value& x, int64_t first, int64_t count, int64_t step = 1);
+
+// `usual`, except that where `open` (bool, broadcast) is set a backend may give `other` (rule 9).
+Value either(Context& context, const Tensor& open, const Value& usual, const Value& other);
+
+}  // namespace ulpine
