@@ -42,6 +42,11 @@ std::string_view trim(std::string_view text) {
   return text.substr(first, text.find_last_not_of(kBlank) - first + 1);
 }
 
+bool mentions(std::string_view text, std::initializer_list<std::string_view> words) {
+  const std::string lower = lowercase(text);
+  return std::ranges::any_of(words, [&](auto word) { return lower.find(word) != lower.npos; });
+}
+
 std::string nearest_match(std::string_view word, std::span<const std::string> candidates) {
   const std::string lower = lowercase(word);
   const auto best = std::ranges::min_element(candidates, {}, [&](const std::string& candidate) {

@@ -61,11 +61,22 @@ onnx::ModelProto convert_structure(Model model) {
   for (const auto& [name, value] : std::exchange(model.graph.initializers, {})) {
     model.graph.inputs.push_back({name, type_of(value)});
   }
+  onnx::ModelProto proto = export_model(model);
+  for (const auto& [name, type] : model.graph.types) {
+    onnx::ValueInfoProto& value = *proto.mutable_graph()->add_value_info();
+    value.set_name(name);
+    *value.mutable_type() = export_type(type);
+  }
   try {
-    return onnx::version_conversion::ConvertVersion(export_model(model), kOldestOpset);
+    return onnx::version_conversion::ConvertVersion(proto, kOldestOpset);
   } catch (const std::exception& error) {
+    // Its messages begin with a place in ONNX's source.
+    std::string_view cause = error.what();
+    if (const size_t at = cause.find("failed: "); at != std::string_view::npos) {
+      cause.remove_prefix(cause.find(' ', at));
+    }
     throw Unsupported(fmt::format("ONNX cannot convert it from opset {} to {}: {}",
-                                  model.opsets.at(""), kOldestOpset, trim(error.what())));
+                                  model.opsets.at(""), kOldestOpset, trim(cause)));
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 #include <sstream>
 
 #include "base/text.h"
@@ -48,6 +49,8 @@ std::string printed(const Proto& proto) {
 // The shortest that reads back the same, and never as an integer.
 template <typename Float>
 std::string number(Float value) {
+  // ONNX's parser takes a subnormal number only if its digits are exact.
+  if (std::fpclassify(value) == FP_SUBNORMAL) return fmt::format("{:.767g}", double{value});
   const std::string text = fmt::to_string(value);
   return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
 }

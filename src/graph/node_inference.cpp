@@ -31,11 +31,13 @@ constexpr auto kRuntimeOperators = std::to_array<std::string_view>(
      "PyramidROIAlign_TRT", "Scale", "ScaledTanh", "SimplifiedLayerNormalization",
      "ThresholdedRelu"});
 
-// Schemas look only at whether a subgraph is there, and at the shape of a large tensor.
+// Schemas look only at the signature of a subgraph, and the shape of a large tensor.
 onnx::NodeProto export_outline(Node node) {
-  static const auto empty = std::make_shared<const Graph>();
   for (auto& [name, value] : node.attributes) {
-    if (std::holds_alternative<std::shared_ptr<const Graph>>(value)) value = empty;
+    if (auto* graph = std::get_if<std::shared_ptr<const Graph>>(&value)) {
+      *graph = std::make_shared<const Graph>(
+          Graph{.inputs = (*graph)->inputs, .outputs = (*graph)->outputs});
+    }
   }
   return export_node(node, [](const Tensor& tensor, TensorProto& proto) {
     if (tensor.size() <= kLargestRead) embed_elements(tensor, proto);

@@ -78,6 +78,8 @@ class Inference {
   // Whether an annotation was contradicted.
   bool stale() const { return stale_; }
 
+  Trial& trial() { return trial_; }
+
   // Gives the graph's outputs.
   std::vector<Known> run(const Graph& graph, std::span<const Known> inputs, Scope& scope) {
     for (size_t i = 0; i < graph.inputs.size(); ++i) {
@@ -160,8 +162,11 @@ class Inference {
         if (validating_ && !scope.values.contains(name)) inputs.back().value = {};
       }
       return apply(node, inputs, scope);
-    } catch (const std::runtime_error&) {
+    } catch (const std::runtime_error& error) {
       if (validating_) throw;
+      if (trial_.failed == nullptr && &scope.opsets == &model_.opsets && scope.outer == nullptr) {
+        trial_ = {.failed = &node, .cause = error.what()};
+      }
       return {};
     }
   }
@@ -220,6 +225,7 @@ class Inference {
   const Model& model_;
   bool validating_;
   bool stale_ = false;
+  Trial trial_;
 };
 
 Types collect_types(const Graph& graph, const Scope& scope, bool trust_declared) {
@@ -247,6 +253,14 @@ void check_interface(const Model& model, const Scope& scope) {
 
 }  // namespace
 
+Trial try_inputs(const Model& model, std::span<const Known> inputs) {
+  Scope scope{model.opsets};
+  Inference inference(model, false);
+  inference.run(model.graph, inputs, scope);
+  inference.trial().types = collect_types(model.graph, scope, true);
+  return std::move(inference.trial());
+}
+
 Types infer_types(const Model& model, std::span<const Data> inputs) {
   std::vector<Known> known;
   for (size_t i = 0; i < inputs.size() && i < model.graph.inputs.size(); ++i) {
@@ -254,9 +268,7 @@ Types infer_types(const Model& model, std::span<const Data> inputs) {
     const bool plain = inputs[i].kind == Data::Kind::tensor && !declared.optional;
     known.push_back(plain ? Known{type_of(inputs[i]), inputs[i].tensor} : Known{declared});
   }
-  Scope scope{model.opsets};
-  Inference(model, false).run(model.graph, known, scope);
-  return collect_types(model.graph, scope, true);
+  return try_inputs(model, known).types;
 }
 
 bool validate_model(Model& model) {

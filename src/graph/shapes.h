@@ -5,6 +5,7 @@
 #include <string>
 
 #include "graph/graph.h"
+#include "graph/node_inference.h"
 #include "tensor/data.h"
 
 namespace ulpine {
@@ -13,6 +14,16 @@ namespace ulpine {
 // Inputs past the end of `inputs` keep their declared types.
 std::map<std::string, Type, std::less<>> infer_types(const Model& model,
                                                      std::span<const Data> inputs);
+
+struct Trial {
+  std::map<std::string, Type, std::less<>> types;
+  // The first node of the main graph that cannot take its inputs, if there is one.
+  const Node* failed = nullptr;
+  std::string cause;
+};
+
+// The same for inputs whose elements need not exist yet.
+Trial try_inputs(const Model& model, std::span<const Known> inputs);
 
 // Checks every name, node and type, in subgraphs and function bodies too, and fills Graph::types.
 // Throws InputError for an invalid model. Declared shapes that inference contradicts are dropped,

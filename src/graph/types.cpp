@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 namespace ulpine {
 
 Type type_of(const Data& value) {
@@ -24,6 +26,12 @@ std::optional<Shape> static_shape(const Type& type) {
     shape.push_back(dim.size);
   }
   return shape;
+}
+
+bool fits(const Shape& shape, const Type& type) {
+  return !type.shape || std::ranges::equal(shape, *type.shape, [](int64_t size, const Dim& dim) {
+    return dim.size < 0 || dim.size == size;
+  });
 }
 
 std::string describe(const Type& type) {

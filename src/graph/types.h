@@ -14,6 +14,9 @@ Type type_of(const Data& value);
 // Empty unless every dimension is known.
 std::optional<Shape> static_shape(const Type& type);
 
+// Whether the type allows that shape.
+bool fits(const Shape& shape, const Type& type);
+
 // "float32[N,3,?]", "sequence of float32[2]"
 std::string describe(const Type& type);
 std::string describe(const Data& value);

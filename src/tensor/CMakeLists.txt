@@ -1,1 +1,6 @@
-ulpine_layer(tensor PUBLIC ulpine_base)
+find_package(LibArchive REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+# libarchive is opened when first needed, from the folder of the libraries that are linked.
+ulpine_layer(tensor PUBLIC ulpine_base PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+target_include_directories(ulpine_tensor SYSTEM PRIVATE ${LibArchive_INCLUDE_DIRS})

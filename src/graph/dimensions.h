@@ -1,0 +1,28 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graph/graph_index.h"
+#include "graph/inputs.h"
+#include "graph/node_inference.h"
+
+// Sizes for the dynamic dimensions that the user left open.
+namespace ulpine {
+
+// Dynamic, and with a name that ties it to others: "?" and "None" do not.
+bool is_named(const Dim& dim);
+
+// What --dim may set: whole names, and the names inside those like "past + 1".
+std::vector<std::string> dimension_names(std::span<const ValueInfo> inputs);
+
+struct ChosenShapes {
+  std::vector<Known> inputs;  // with every size fixed, and with their values if those are given
+  std::map<std::string, Type, std::less<>> types;  // of the graph's values, for those inputs
+};
+
+// Where the usual sizes do not suit the model, others are tried. Throws InputError if none does.
+ChosenShapes choose_shapes(const Model& model, const GraphIndex& index, const GivenInputs& given);
+
+}  // namespace ulpine

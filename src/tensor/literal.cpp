@@ -1,0 +1,137 @@
+#include "tensor/literal.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <cstring>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "tensor/float_format.h"
+
+namespace ulpine {
+namespace {
+
+std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
+  std::vector<std::string_view> words;
+  while (!text.empty()) {
+    const size_t end = std::min(text.find_first_of(separators), text.size());
+    if (end > 0) words.push_back(text.substr(0, end));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return words;
+}
+
+template <typename T>
+std::optional<T> parse_number(std::string_view word) {
+  if (word.starts_with('+')) word.remove_prefix(1);
+  T value{};
+  const auto [end, error] = std::from_chars(word.begin(), word.end(), value);
+  return error == std::errc() && end == word.end() ? std::optional(value) : std::nullopt;
+}
+
+struct Header {
+  Shape shape;
+  DType dtype;
+};
+
+std::optional<Header> parse_header(std::string_view literal, DType wanted) {
+  const std::string text = lowercase(trim(literal.substr(0, literal.find('='))));
+  const size_t type_at = text.rfind('x') + 1;
+  std::string name = text.substr(type_at);
+  if (name.starts_with("si")) {
+    name.erase(0, 1);
+  } else if ('u' + name == info(wanted).short_name) {
+    name = info(wanted).short_name;
+  }
+  const auto dtype = dtype_from_name(name);
+  const auto shape = type_at == 0 ? Shape{} : parse_shape(text.substr(0, type_at - 1));
+  if (!dtype || !shape) return {};
+  return Header{*shape, *dtype};
+}
+
+double parse_float(std::string_view word, DType dtype) {
+  const auto value = parse_number<double>(word);
+  if (!value ||
+      (std::isfinite(*value) &&
+       std::abs(round_to_precision(*value, float_format(dtype))) > float_format(dtype).largest)) {
+    refuse("\"{}\" is not a {} value", word, name_of(dtype));
+  }
+  return *value;
+}
+
+int64_t parse_integer(std::string_view word, DType dtype) {
+  if (dtype == DType::boolean && lowercase(word) == "true") return 1;
+  if (dtype == DType::boolean && lowercase(word) == "false") return 0;
+  if (word.starts_with('-')) {
+    const auto value = parse_number<int64_t>(word);
+    if (value && *value >= lowest_integer(dtype)) return *value;
+  } else {
+    const auto value = parse_number<uint64_t>(word);
+    if (value && *value <= highest_integer(dtype)) return static_cast<int64_t>(*value);
+  }
+  refuse("\"{}\" is not a {} value", word, name_of(dtype));
+}
+
+Tensor parse_words(std::span<const std::string_view> words, DType dtype) {
+  if (is_float(dtype)) {
+    std::vector<double> values;
+    for (const std::string_view word : words) values.push_back(parse_float(word, dtype));
+    return Tensor::from_doubles(dtype, {std::ssize(values)}, values);
+  }
+  std::vector<int64_t> values;
+  for (const std::string_view word : words) values.push_back(parse_integer(word, dtype));
+  return Tensor::from_integers(dtype, {std::ssize(values)}, values);
+}
+
+Tensor read_raw(const Header& header, const std::filesystem::path& path) {
+  const MappedFile file = map_file(path);
+  const size_t needed = element_count(header.shape) * size_of(header.dtype);
+  if (file.size != needed)
+    refuse("it needs {} bytes, but {} has {}", needed, path.string(), file.size);
+  Tensor tensor(header.dtype, header.shape);
+  file.move_out(file.view(), tensor.bytes());
+  return tensor;
+}
+
+Tensor parse_values(const Header& header, std::string_view text) {
+  if (text.starts_with('@')) return read_raw(header, text.substr(1));
+  const std::vector<std::string_view> words = split(text, " \t\r\n,[]");
+  if (words.empty()) return Tensor::zeros(header.dtype, header.shape);
+  const Tensor values = parse_words(words, header.dtype);
+  const int64_t count = element_count(header.shape);
+  if (values.size() == count) return values.reshaped(header.shape);
+  if (values.size() != 1) refuse("it needs 1 or {} values, not {}", count, values.size());
+  Tensor tensor(header.dtype, header.shape);
+  for (size_t at = 0; at < tensor.byte_size(); at += values.byte_size()) {
+    std::memcpy(tensor.bytes() + at, values.bytes(), values.byte_size());
+  }
+  return tensor;
+}
+
+}  // namespace
+
+std::optional<Shape> parse_shape(std::string_view text) {
+  if (trim(text).empty()) return {};
+  Shape shape;
+  for (const std::string_view word : split(text, "xX, []()")) {
+    const auto size = parse_number<int64_t>(word);
+    if (!size || *size < 0) return {};
+    shape.push_back(*size);
+  }
+  return shape;
+}
+
+bool is_literal(std::string_view text) { return parse_header(text, DType::undefined).has_value(); }
+
+Tensor parse_literal(std::string_view text, DType wanted) {
+  const std::string_view start = text.substr(0, text.find('='));
+  const std::optional<Header> header = parse_header(text, wanted);
+  if (!header) refuse("\"{}\" is not a shape and type such as 2x2xf32", start);
+  return naming(fmt::format("literal {}", start), [&] {
+    return parse_values(*header, trim(text.substr(std::min(start.size() + 1, text.size()))));
+  });
+}
+
+}  // namespace ulpine
