@@ -58,7 +58,7 @@ def read_units() -> list[Unit]:
     return units
 
 
-def key_of(unit: Unit, tool: str) -> str:
+def key_of(unit: Unit, tool: list[str]) -> str:
     configs = {
         folder / ".clang-tidy"
         for folder in unit.source.parents
@@ -71,9 +71,9 @@ def key_of(unit: Unit, tool: str) -> str:
     return digest.hexdigest()
 
 
-def passes(unit: Unit, tool: str, stamp: Path) -> bool:
+def passes(unit: Unit, tool: list[str], stamp: Path) -> bool:
     done = subprocess.run(
-        [tool, "--quiet", "-p", str(BUILD), str(unit.source)], capture_output=True, text=True
+        [*tool, "--quiet", "-p", str(BUILD), str(unit.source)], capture_output=True, text=True
     )
     if done.returncode == 0:
         stamp.touch()
@@ -85,6 +85,7 @@ def passes(unit: Unit, tool: str, stamp: Path) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clang-tidy", required=True)
+    parser.add_argument("--toolchain", required=True)
     parser.add_argument("--cache", type=Path, required=True)
     parser.add_argument("files", type=Path, nargs="+")
     args = parser.parse_args()
@@ -96,11 +97,13 @@ def main() -> int:
     for file in sorted(unbuilt):
         print(f"{file.relative_to(ROOT)}: no target of the build uses this file")
 
-    stamps = [(unit, args.cache / key_of(unit, args.clang_tidy)) for unit in units]
+    # The toolchain's compiler looks there unasked, so the compile commands do not say it.
+    tool = [args.clang_tidy, f"--extra-arg=-isystem{args.toolchain}/include"]
+    stamps = [(unit, args.cache / key_of(unit, tool)) for unit in units]
     due = [(unit, stamp) for unit, stamp in stamps if not stamp.exists()]
     print(f"{len(due)} of {len(units)} sources have not passed as they now stand", flush=True)
     with ThreadPoolExecutor(max_workers=2) as pool:
-        passed = list(pool.map(lambda job: passes(job[0], args.clang_tidy, job[1]), due))
+        passed = list(pool.map(lambda job: passes(job[0], tool, job[1]), due))
     return 0 if all(passed) and not unbuilt else 1
 
 
