@@ -12,6 +12,8 @@
 
 namespace ulpine {
 
+class Worker;
+
 struct RunOptions {
   int timed_runs = 0;  // after the run that gives the outputs
   bool dump_ir = false;
@@ -39,6 +41,12 @@ class WorkerPool {
                            const RunOptions& options = {});
 
  private:
+  friend class Program;
+  const WorkerLimits& limits() const;
+  std::unique_ptr<Worker> take_worker(const BackendSpec& spec);
+  std::unique_ptr<Worker> new_worker(const BackendSpec& spec);
+  void give_back(const BackendSpec& spec, std::unique_ptr<Worker> worker);
+
   class State;
   std::unique_ptr<State> state_;
 };
