@@ -1,4 +1,2 @@
-if(TARGET ulpine_reference)
   add_executable(reference_pass reference_pass.cpp)
   target_link_libraries(reference_pass PRIVATE ulpine_reference ulpine_graph fmt::fmt)
-endif()

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 
 #include "base/random.h"
 #include "reference/rules.h"
 #include "reference/settings.h"
 #include "tensor/float_format.h"
+#include "tensor/tensor.h"
 
 namespace ulpine {
 
@@ -38,6 +40,9 @@ struct Context {
   bool keep_own_noise = false;  // set while the current node leads straight to a graph output
   bool overflowed = false;      // set when the current node's result may overflow
   uint64_t draws = 0;
+  // Rule 3's results by the order of their sums, where several runs of one reference share them.
+  std::map<uint64_t, Tensor>* drifts = nullptr;
+  uint64_t sums = 0;
 
   Format format(DType dtype) const;
   // Names the random stream of one noisy step.

@@ -54,6 +54,7 @@ struct Noise {
 struct Elementwise {
   std::function<Block(std::span<const Block>)> value;
   std::function<void(Noise&)> noise;  // empty for an exact operator
+  bool reads_spread = true;  // clear it to save the work, if `noise` ignores the operands' spread
 };
 
 // Broadcasts the operands, read as doubles, and applies `op` to every lane. Operands' doubts are

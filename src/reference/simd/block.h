@@ -25,12 +25,15 @@ class Block {
   }
   ~Block() = default;
 
-  // The caller fills data()[0, size).
+  // After these, the caller fills data()[0, size).
   static Block of_size(int size) {
     Block block;
-    block.size_ = size;
-    std::fill_n(block.values_.begin() + block.padded_size() - kPadding, kPadding, 1.0);
+    block.resize(size);
     return block;
+  }
+  void resize(int size) {
+    size_ = size;
+    std::fill_n(values_.begin() + padded_size() - kPadding, kPadding, 1.0);
   }
 
   bool uniform() const { return size_ == 0; }
@@ -97,7 +100,7 @@ Block each(const Block& a, const Block& b, double (*function)(double, double));
 
 // Whether any element is other than zero.
 bool any(const Block& x);
-// These need a block that is not uniform. `largest` gives NaN if there is one.
+// `total` needs a block that is not uniform. `largest` gives NaN if there is one.
 double total(const Block& x);
 double largest(const Block& x);
 
@@ -105,5 +108,8 @@ double largest(const Block& x);
 Block deviation(const Block& a, const Block& b);
 // sum += deviation(a, b)^2
 void add_squared_deviation(Block& sum, const Block& a, const Block& b);
+// to = from + own * draws + shared * shared_draw. `draws` is readable up to the padded size.
+void add_draws(const double* from, std::span<double> to, const Block& own, const float* draws,
+               const Block& shared, double shared_draw);
 
 }  // namespace ulpine

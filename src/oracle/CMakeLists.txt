@@ -1,0 +1,1 @@
+ulpine_layer(oracle PUBLIC ulpine_reference)

@@ -1,0 +1,62 @@
+#include <algorithm>
+#include <unordered_map>
+
+#include "graph/shapes.h"
+#include "oracle/oracle.h"
+#include "oracle/stages.h"
+#include "reference/ops/families.h"
+#include "reference/schedule.h"
+
+namespace ulpine {
+namespace {
+
+// Unknown dimensions count as 1, so the estimate errs low and refuses nothing that would fit.
+double elements_of(const Type& type) {
+  double elements = 1;
+  for (const Dim& dim : type.shape.value_or(std::vector<Dim>())) {
+    if (dim.size >= 0) elements *= static_cast<double>(dim.size);
+  }
+  return elements;
+}
+
+struct Held {
+  double bytes = 0;
+  bool noisy = false;
+};
+
+}  // namespace
+
+size_t estimate_memory(const Model& model, std::span<const Data> inputs) {
+  constexpr double kNoisyElement = (kStages.front().shadows + 1) * sizeof(double);
+  const auto types = infer_types(model, inputs);
+  std::unordered_map<std::string_view, Held> held;
+  double live = 0;
+  double peak = 0;
+  for (const Step& step : schedule(model.graph)) {
+    const Node& node = *step.node;
+    const Kernel* kernel = node.domain.empty() ? kernel_table().find(node.op) : nullptr;
+    const bool moves = (kernel != nullptr && kernel->only_moves) || step.reads.empty();
+    const bool noisy = !moves || std::ranges::any_of(step.reads, [&](const std::string& name) {
+      const auto found = held.find(name);
+      return found != held.end() && found->second.noisy;
+    });
+    double made = 0;
+    for (const std::string& output : node.outputs) {
+      const auto found = types.find(output);
+      if (found == types.end()) continue;
+      const Type& type = found->second;
+      const bool shadows = noisy && is_float(type.dtype);
+      const double each = shadows ? kNoisyElement : static_cast<double>(size_of(type.dtype));
+      held[output] = {elements_of(type) * each, shadows};
+      made += held[output].bytes;
+    }
+    peak = std::max(peak, live + made * (moves ? 1 : kWorkingCopies));
+    live += made;
+    for (const std::string& name : step.frees) {
+      if (const auto found = held.find(name); found != held.end()) live -= found->second.bytes;
+    }
+  }
+  return static_cast<size_t>(std::min(peak, 0x1p62));
+}
+
+}  // namespace ulpine

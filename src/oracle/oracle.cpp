@@ -1,0 +1,155 @@
+#include "oracle/oracle.h"
+
+#include <algorithm>
+#include <array>
+#include <numbers>
+#include <optional>
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "oracle/assess.h"
+#include "oracle/stages.h"
+#include "reference/engine/blocks.h"
+#include "reference/interpreter.h"
+
+namespace ulpine {
+namespace {
+
+// An error this far out at one stage will not pass the next, so only the last is worth running.
+constexpr double kHopeless = 100;
+// Below this many elements computed, more shadows cost too little to borrow sigmas instead.
+constexpr int64_t kCostlyRun = 1 << 20;
+// The chance that Student's t with 4 degrees of freedom is beyond 8.
+constexpr double kUnluckyShare = 1.3e-3;
+// Shadows beyond what fits in this run in further rounds.
+constexpr size_t kLockstepBytes = size_t{2} << 30;
+
+// The band of a difference between two results, which both round.
+Band recentred(const Band& band, const Data& other) {
+  Band result = band_around(other);
+  result.overflow_node = band.overflow_node;
+  result.path_uncertain = band.path_uncertain;
+  for (size_t i = 0; i < result.parts.size(); ++i) {
+    Band::Part& part = result.parts[i];
+    if (i >= band.parts.size() || band.parts[i].centre.shape() != part.centre.shape()) {
+      // The reference has no such tensor, so nothing is known of its rounding.
+      part.doubts = with_doubt(Value(part.centre), kUnspecified).doubts;
+      continue;
+    }
+    const Band::Part& exact = band.parts[i];
+    part.doubts = exact.doubts;
+    if (!exact.sigma) continue;
+    part.sigma = tabulate(part.centre.shape(), [&](int64_t first, int count) {
+      return std::numbers::sqrt2 * read_block(exact.sigma, first, count);
+    });
+  }
+  return result;
+}
+
+}  // namespace
+
+struct Oracle::Stages {
+  const std::vector<Band>& bands(size_t stage) {
+    if (!known[stage]) known[stage] = run(stage);
+    return *known[stage];
+  }
+
+  int lockstep_width(int shadows) const {
+    const size_t budget = std::min(kLockstepBytes, memory_limit() / 2);
+    const auto lane_bytes = static_cast<size_t>(peak_elements) * sizeof(double) * kWorkingCopies;
+    int width = shadows;
+    while (width > kStages.front().shadows && width * lane_bytes > budget) width /= 2;
+    return width;
+  }
+
+  std::vector<Band> run(size_t stage) {
+    const int width = lockstep_width(kStages[stage].shadows);
+    const int rounds = kStages[stage].shadows / width;
+    const bool last = stage + 1 == kStages.size();
+    std::map<uint64_t, Tensor> drifts;
+    Context context{.shadows = width,
+                    .leeway = settings.leeway,
+                    .rules = last ? settings.rules : settings.rules.without(Rule::sum_bias)};
+    if (rounds > 1) context.drifts = &drifts;
+
+    std::vector<Band> result;
+    for (int round = 0; round < rounds; ++round) {
+      context.seed = mix(mix(settings.seed, stage), round);
+      Interpretation outcome = interpret(model, inputs, context, settings.fallback);
+      peak_elements = std::max(peak_elements, outcome.peak_noisy_elements);
+      if (stage == 0) costly = outcome.noisy_elements >= kCostlyRun;
+      trusted_nodes = std::move(outcome.trusted_nodes);
+      for (size_t i = 0; i < outcome.outputs.size(); ++i) {
+        Band band = band_of(outcome.outputs[i], context);
+        band.overflow_node = outcome.overflow_nodes[i];
+        if (round == 0) {
+          result.push_back(std::move(band));
+        } else {
+          merge(result[i], band, round);
+        }
+      }
+    }
+    return result;
+  }
+
+  Judgement judge_at(size_t stage, std::span<const Data> got, std::span<const Data> other) {
+    const std::vector<Band>& all = bands(stage);
+    const Criteria criteria{.limit = kStages[stage].limit,
+                            .max_undecided = settings.max_undecided,
+                            .unlucky_share = stage == 0 && costly ? kUnluckyShare : 0};
+    Judgement judgement{.shadows = kStages[stage].shadows, .trusted_nodes = trusted_nodes};
+    for (size_t i = 0; i < all.size(); ++i) {
+      const Band band = other.empty() ? all[i] : recentred(all[i], other[i]);
+      judgement.outputs.push_back(assess(model.graph.outputs[i].name, band, got[i], criteria));
+      if (judgement.outputs.back().verdict == Verdict::overflow &&
+          judgement.overflow_node.empty()) {
+        judgement.overflow_node = band.overflow_node;
+      }
+    }
+    judgement.verdict = gravest(judgement.outputs);
+    return judgement;
+  }
+
+  Judgement judge(std::span<const Data> got, std::span<const Data> other) {
+    const size_t wanted = model.graph.outputs.size();
+    if (got.size() != wanted || (!other.empty() && other.size() != wanted)) {
+      refuse("the model has {} outputs, but there are {} to judge", wanted, got.size());
+    }
+    for (size_t stage = 0;;) {
+      Judgement judgement = judge_at(stage, got, other);
+      double furthest = 0;
+      bool doubtful = false;
+      for (size_t i = 0; i < wanted; ++i) {
+        const OutputJudgement& output = judgement.outputs[i];
+        if (output.verdict == Verdict::wrong) furthest = std::max(furthest, output.max_sigma);
+        // A disagreement on an uncertain path may be only the chance of few shadows.
+        doubtful |= output.verdict == Verdict::inconclusive && (*known[stage])[i].path_uncertain;
+      }
+      if ((furthest == 0 && !doubtful) || stage + 1 == kStages.size()) return judgement;
+      stage = furthest > kHopeless ? kStages.size() - 1 : stage + 1;
+    }
+  }
+
+  const Model& model;
+  std::vector<Data> inputs;
+  OracleSettings settings;
+  std::array<std::optional<std::vector<Band>>, kStages.size()> known;
+  std::vector<std::string> trusted_nodes;
+  int64_t peak_elements = 0;
+  bool costly = false;
+};
+
+Oracle::Oracle(const Model& model, std::vector<Data> inputs, OracleSettings settings)
+    : stages_(new Stages{model, std::move(inputs), std::move(settings)}) {}
+
+Oracle::~Oracle() = default;
+
+void Oracle::prepare() { stages_->bands(0); }
+
+Judgement Oracle::judge(std::span<const Data> got) { return stages_->judge(got, {}); }
+
+Judgement Oracle::compare(std::span<const Data> got, std::span<const Data> other) {
+  return stages_->judge(got, other);
+}
+
+}  // namespace ulpine

@@ -1,0 +1,6 @@
+find_package(hwy REQUIRED)
+find_package(TBB REQUIRED)
+# Linked statically, so that engine/blas.cpp can configure it before it starts its own threads.
+find_library(OPENBLAS_ARCHIVE libopenblas.a REQUIRED)
+
+ulpine_layer(reference PUBLIC ulpine_graph PRIVATE hwy::hwy TBB::tbb ${OPENBLAS_ARCHIVE})

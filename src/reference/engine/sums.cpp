@@ -1,0 +1,88 @@
+#include "reference/engine/sums.h"
+
+#include <cmath>
+
+#include "reference/engine/elementwise.h"
+
+namespace ulpine {
+namespace {
+
+enum Slot : uint8_t { kTotal, kAddend, kShifts, kSquares, kWholeMagnitudes, kDrift };
+
+Value measure(const Tensor& tensor, double if_absent) {
+  return tensor ? Value(DType::f64, {tensor}) : constant(DType::f64, if_absent);
+}
+
+Tensor drift_of(Context& context, const Sum& sum, double unit) {
+  if (!context.rules.has(Rule::sum_bias) || !sum.drift) return {};
+  if (context.drifts == nullptr) return sum.drift(unit);
+  Tensor& known = (*context.drifts)[mix(context.sums++, sum.terms)];
+  if (!known || known.shape() != sum.total.shape()) known = sum.drift(unit);
+  return known;
+}
+
+void sum_noise(const Sum& sum, Noise& n) {
+  const double unit = n.format.unit;
+  const double terms = static_cast<double>(sum.terms) + (sum.addend.lanes.empty() ? 0 : 1);
+  const Block& addend = n.x[kAddend].value;
+  const Block size = abs(n.y.value) * sum.divisor;
+  const Block squares = n.x[kSquares].value + addend * addend;
+
+  const Block walk = n.rules.has(Rule::sum_tails) ? squares + size * size
+                                                  : squares * 0.5 + size * size * (1.0 / 3);
+  Block sigma =
+      (0.3 * std::sqrt(terms) * n.format.accumulator / unit) * rough_sqrt(walk) + 0.6 * size;
+  if (any(n.x[kDrift].value)) {
+    const Block drift = n.x[kDrift].value * (1 / unit);
+    n.shared = select(drift > sigma, drift * (0.5 / sum.divisor), 0);
+    sigma = max(sigma, drift);
+  }
+  // A 16-bit backend may skip the roundings before this sum, or make some that the model lacks.
+  const double operands = n.format.accumulator < unit ? 1 : sum.operand_unit / unit;
+  if (operands != 0) sigma = sigma + (0.6 * operands) * rough_sqrt(squares);
+  if (n.format.flushes) {
+    const double flushed = terms * n.format.stored.smallest_normal / 8 / unit;
+    sigma = sigma + select(squares > 0, flushed, 0);
+  }
+  if (sum.divisor != 1) sigma = sigma * (1 / sum.divisor) + 0.6 * abs(n.y.value);
+  if (sum.whole_magnitudes && n.rules.has(Rule::exact_arithmetic)) {
+    const double most = 1 / std::max(unit, sum.operand_unit);
+    const Block exact = (n.x[kWholeMagnitudes].value + abs(addend) <= most) &
+                        (addend == trunc(addend)) & n.y.noiseless();
+    sigma = select(exact, 0, sigma);
+  }
+  n.sigma = sigma;
+
+  // Partial sums may overflow where the total does not. This bounds the sum of the magnitudes.
+  const double limit =
+      n.format.accumulator < unit ? float_format(DType::f32).largest : n.format.overflow;
+  if (!(largest(squares) * terms < limit * limit)) {
+    n.doubt((rough_sqrt(squares * terms) > limit) & is_finite(size), kOverflow);
+  }
+}
+
+}  // namespace
+
+Value round_sum(Context& context, const Sum& sum) {
+  const bool adds = !sum.addend.lanes.empty();
+  const bool shifted = !sum.shifts.lanes.empty();
+  if (context.shadows == 0 && !adds && sum.divisor == 1) return {sum.dtype, sum.total.lanes};
+
+  std::vector<Value> operands = {sum.total, adds ? sum.addend : measure({}, 0)};
+  if (context.shadows != 0) {
+    operands.push_back(shifted ? sum.shifts : measure({}, 0));
+    operands.push_back(measure(sum.squares, 0));
+    operands.push_back(measure(sum.whole_magnitudes, HUGE_VAL));
+    operands.push_back(measure(drift_of(context, sum, context.format(sum.dtype).accumulator), 0));
+  }
+  const auto value = [&](std::span<const Block> x) {
+    if (shifted) return x[kTotal] + x[kAddend] + x[kShifts];
+    if (sum.divisor != 1) return x[kTotal] / sum.divisor;
+    return adds ? x[kTotal] + x[kAddend] : x[kTotal];
+  };
+  return elementwise(
+      context, sum.dtype, operands,
+      {.value = value, .noise = [&](Noise& n) { sum_noise(sum, n); }, .reads_spread = false});
+}
+
+}  // namespace ulpine

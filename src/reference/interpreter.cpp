@@ -1,0 +1,222 @@
+#include "reference/interpreter.h"
+
+#include <algorithm>
+#include <optional>
+#include <unordered_map>
+
+#include "graph/functions.h"
+#include "reference/engine/call.h"
+#include "reference/ops/families.h"
+#include "reference/reference.h"
+#include "reference/schedule.h"
+#include "reference/trusted.h"
+
+namespace ulpine {
+namespace {
+
+// An error that already says at which node it arose.
+class NodeError : public InputError {
+  using InputError::InputError;
+};
+
+std::string describe(const Node& node) { return fmt::format("{} ({})", node.label(), node.op); }
+
+Type type_of(const Value& value) {
+  if (value.kind == Value::Kind::none) return {};
+  if (value.kind == Value::Kind::sequence) {
+    return {.dtype = value.items.empty() ? DType::undefined : value.items.front().dtype,
+            .sequence = true};
+  }
+  return {.dtype = value.dtype, .shape = std::vector<Dim>(value.rank())};
+}
+
+int64_t noisy_elements(const Value& value) { return value.noisy() ? value.size() : 0; }
+
+struct Scope {
+  struct Entry {
+    Value value;
+    const Node* first_overflow = nullptr;
+  };
+
+  const Entry& find(std::string_view name) const {
+    for (const Scope* scope = this; scope != nullptr; scope = scope->outer) {
+      if (const auto found = scope->entries.find(name); found != scope->entries.end())
+        return found->second;
+    }
+    refuse("the value \"{}\" is never computed", name);
+  }
+
+  const Opsets& opsets;
+  const Scope* outer = nullptr;
+  int depth = 0;
+  std::unordered_map<std::string_view, Entry> entries;
+};
+
+class Interpreter {
+ public:
+  Interpreter(const Model& model, const Context& context, const Fallback& fallback)
+      : model_(model), context_(context), fallback_(fallback) {}
+
+  Interpretation run(Values inputs) {
+    Scope scope{model_.opsets};
+    result_.outputs = run_graph(model_.graph, std::move(inputs), scope);
+    for (const ValueInfo& output : model_.graph.outputs) {
+      const Node* node = scope.find(output.name).first_overflow;
+      result_.overflow_nodes.push_back(node != nullptr ? describe(*node) : "");
+    }
+    return std::move(result_);
+  }
+
+ private:
+  Values run_graph(const Graph& graph, Values inputs, Scope& scope) {
+    if (scope.depth > kDeepestCall)
+      refuse("subgraphs and functions nest more than {} deep", kDeepestCall);
+    if (inputs.size() != graph.inputs.size()) {
+      refuse("graph \"{}\" takes {} inputs, not {}", graph.name, graph.inputs.size(),
+             inputs.size());
+    }
+    for (const Initializer& weight : graph.initializers)
+      scope.entries[weight.name] = {Value(weight.value)};
+    for (size_t i = 0; i < inputs.size(); ++i)
+      scope.entries[graph.inputs[i].name] = {std::move(inputs[i])};
+
+    auto [known, fresh] = schedules_.try_emplace(&graph);
+    if (fresh) known->second = schedule(graph);
+    const std::vector<Step>& steps = known->second;
+    for (const Step& step : steps) run_step(step, scope);
+
+    Values outputs;
+    for (const ValueInfo& output : graph.outputs) {
+      outputs.push_back(output.name.empty() ? Value() : scope.find(output.name).value);
+    }
+    return outputs;
+  }
+
+  void run_step(const Step& step, Scope& scope) {
+    const Node& node = *step.node;
+    bool path_uncertain = false;
+    const Node* first_overflow = nullptr;
+    for (const std::string& name : step.reads) {
+      const Scope::Entry& entry = scope.find(name);
+      path_uncertain |= entry.value.path_uncertain;
+      const Node* earlier = entry.first_overflow;
+      if (earlier != nullptr && (first_overflow == nullptr || earlier < first_overflow))
+        first_overflow = earlier;
+    }
+    const bool outermost = scope.depth == 0;
+    if (outermost) {
+      context_.keep_own_noise = step.leads_to_output;
+      context_.overflowed = false;
+    }
+    Values outputs = run_named(node, take_inputs(step, scope), scope, path_uncertain);
+    if (outermost && first_overflow == nullptr && context_.overflowed) first_overflow = &node;
+
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      if (node.outputs[i].empty()) continue;
+      if (i >= outputs.size())
+        throw NodeError(fmt::format("node {} has no output {}", describe(node), i));
+      outputs[i].path_uncertain |= path_uncertain;
+      const bool doubted = outputs[i].doubts || !outputs[i].items.empty();
+      if (outermost) count_live(noisy_elements(outputs[i]));
+      scope.entries[node.outputs[i]] = {std::move(outputs[i]), doubted ? first_overflow : nullptr};
+    }
+    for (const std::string& name : step.frees) {
+      const auto found = scope.entries.find(name);
+      if (found == scope.entries.end()) continue;
+      if (outermost) live_ -= noisy_elements(found->second.value);
+      scope.entries.erase(found);
+    }
+  }
+
+  static Values take_inputs(const Step& step, const Scope& scope) {
+    Values inputs;
+    inputs.reserve(step.node->inputs.size());
+    for (const std::string& name : step.node->inputs) {
+      inputs.push_back(name.empty() ? Value() : scope.find(name).value);
+    }
+    return inputs;
+  }
+
+  void count_live(int64_t elements) {
+    live_ += elements;
+    result_.noisy_elements += elements;
+    result_.peak_noisy_elements = std::max(result_.peak_noisy_elements, live_);
+  }
+
+  Values run_named(const Node& node, Values inputs, const Scope& scope, bool& path_uncertain) {
+    try {
+      return run_node(node, std::move(inputs), scope, path_uncertain);
+    } catch (const NodeError&) {
+      throw;
+    } catch (const InputError& error) {
+      throw NodeError(fmt::format("node {}: {}", describe(node), error.what()), error.hint());
+    }
+  }
+
+  Values run_node(const Node& node, Values inputs, const Scope& scope, bool& path_uncertain) {
+    if (const Kernel* kernel = node.domain.empty() ? kernel_table().find(node.op) : nullptr) {
+      const auto opset = scope.opsets.find("");
+      if (opset == scope.opsets.end()) refuse("the model imports no opset of the default domain");
+      Call call{context_, node, opset->second, inputs, [&](const Graph& graph, Values operands) {
+                  Scope inner{scope.opsets, &scope, scope.depth + 1};
+                  Values results = run_graph(graph, std::move(operands), inner);
+                  for (const Value& result : results) path_uncertain |= result.path_uncertain;
+                  return results;
+                }};
+      Values outputs = kernel->run(call);
+      path_uncertain |= call.path_uncertain;
+      return outputs;
+    }
+    if (const FunctionBody* body = expand(node, inputs, scope.opsets)) {
+      Scope inner{body->opsets, nullptr, scope.depth + 1};
+      return run_graph(body->graph, std::move(inputs), inner);
+    }
+    if (std::ranges::count(result_.trusted_nodes, describe(node)) == 0) {
+      result_.trusted_nodes.push_back(describe(node));
+    }
+    return run_trusted(context_, fallback_, node, scope.opsets, inputs);
+  }
+
+  const FunctionBody* expand(const Node& node, const Values& inputs, const Opsets& opsets) {
+    std::vector<Type> types;
+    std::string signature;
+    for (const Value& input : inputs) {
+      types.push_back(type_of(input));
+      signature += fmt::format("{}/{};", name_of(types.back().dtype),
+                               input.lanes.empty() ? -1 : input.rank());
+    }
+    auto [known, fresh] = bodies_.try_emplace({&node, std::move(signature)});
+    if (fresh) {
+      known->second = function_body(node, types, opsets, model_.functions.get());
+    }
+    return known->second ? &*known->second : nullptr;
+  }
+
+  const Model& model_;
+  Context context_;
+  const Fallback& fallback_;
+  std::unordered_map<const Graph*, std::vector<Step>> schedules_;
+  // By node, and by its operands' types and ranks, on which a body may depend.
+  std::map<std::pair<const Node*, std::string>, std::optional<FunctionBody>> bodies_;
+  int64_t live_ = 0;
+  Interpretation result_;
+};
+
+}  // namespace
+
+Interpretation interpret(const Model& model, std::span<const Data> inputs, Context context,
+                         const Fallback& fallback) {
+  Values values;
+  for (const Data& input : inputs) values.push_back(to_value(input));
+  return Interpreter(model, context, fallback).run(std::move(values));
+}
+
+ReferenceResult run_reference(const Model& model, std::span<const Data> inputs,
+                              const Fallback& fallback) {
+  Interpretation run = interpret(model, inputs, {}, fallback);
+  ReferenceResult result{.trusted_nodes = std::move(run.trusted_nodes)};
+  for (const Value& output : run.outputs) result.outputs.push_back(to_data(output));
+  return result;
+}
+
+}  // namespace ulpine
