@@ -171,7 +171,7 @@ def layers():
     x = floats(2, 4, 3)
     for scale, bias in [(floats(3), floats(3)), (floats(3), None), (floats(4, 1), floats(1))]:
         yield node("LayerNormalization", x, scale, bias)
-    yield node("LayerNormalization", x, floats(4, 3), floats(4, 3), axis=1, epsilon=0.5)
+    yield node("LayerNormalization", x, floats(4, 3), floats(4, 3), axis=1, epsilon=0.0009)
     for shape in [(2, 4), (2, 4, 3), (1, 4, 2, 2, 2)]:
         vectors = [floats(4), floats(4), floats(4), floats(4) ** 2]
         yield node("BatchNormalization", floats(*shape), *vectors, momentum=0.5, opset=9)
@@ -206,6 +206,9 @@ def describe(name, value):
 
 
 def evaluate(model, fed):
+    # ONNX Runtime 1.24 leaves trailing pads out of this divisor.
+    if any(attribute.name == "count_include_pad" for attribute in model.graph.node[0].attribute):
+        return ReferenceEvaluator(model).run(None, fed)
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads, options.log_severity_level = 1, 4

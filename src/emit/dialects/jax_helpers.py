@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from shapes import (
     Pairs,
+    axes_from,
     cropped,
     per_channel,
     reduced_axes,
@@ -129,7 +130,7 @@ def batch_norm(x: Array, scale: Any, bias: Any, mean: Any, variance: Any, epsilo
 
 
 def standardised(x: Array, first_axis: int, epsilon: float) -> Array:
-    x, axes = accumulator(x), tuple(range(first_axis % x.ndim, x.ndim))
+    x, axes = accumulator(x), axes_from(x.shape, first_axis)
     deviation = x - jnp.mean(x, axes, keepdims=True)
     return deviation * lax.rsqrt(jnp.mean(jnp.square(deviation), axes, keepdims=True) + epsilon)
 
@@ -143,6 +144,11 @@ def group_norm(x: Array, groups: int, scale: Array, bias: Array, epsilon: float)
 def layer_norm(x: Array, scale: Array, bias: Any, axis: int, epsilon: float) -> Array:
     y = standardised(x, axis, epsilon) * scale
     return (y if bias is None else y + bias).astype(x.dtype)
+
+
+def statistics(x: Array, axis: int, epsilon: float) -> list[Array]:
+    x, axes = x.astype(jnp.float32), axes_from(x.shape, axis)
+    return [x.mean(axes, keepdims=True), lax.rsqrt(x.var(axes, keepdims=True) + epsilon)]
 
 
 def local_response_norm(x: Array, size: int, alpha: float, beta: float, bias: float) -> Array:

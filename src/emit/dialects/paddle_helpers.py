@@ -9,6 +9,7 @@ import paddle.nn.functional as F
 from paddle import Tensor
 from shapes import (
     Pairs,
+    axes_from,
     cropped,
     pad_indices,
     padded_average,
@@ -22,8 +23,9 @@ from shapes import (
 )
 
 
+# Paddle would list the bits of a bfloat16.
 def values(x: Tensor) -> Any:
-    return x.tolist()
+    return (x.astype("float32") if x.dtype == paddle.bfloat16 else x).tolist()
 
 
 # Paddle's remainder has the divisor's sign.
@@ -172,8 +174,17 @@ def batch_norm(x: Tensor, scale: Any, bias: Any, mean: Any, variance: Any, eps: 
 
 
 def layer_norm(x: Tensor, scale: Tensor, bias: Any, axis: int, epsilon: float) -> Tensor:
+    require(0 <= epsilon <= 0.001, "LayerNormalization with an epsilon above 0.001")
+    if axis % x.ndim == 0:  # Paddle wants a batch axis
+        return layer_norm(x[None], scale, bias, 1, epsilon)[0]
     shape = list(x.shape)[axis:]
     if bias is not None and list(scale.shape) == list(bias.shape) == shape:
         return F.layer_norm(x, shape, scale.flatten(), bias.flatten(), epsilon)
     y = F.layer_norm(x, shape, epsilon=epsilon) * scale
     return y if bias is None else y + bias
+
+
+def statistics(x: Tensor, axis: int, epsilon: float) -> list[Tensor]:
+    x, axes = x.astype("float32"), axes_from(x.shape, axis)
+    mean = paddle.mean(x, axes, keepdim=True)
+    return [mean, paddle.rsqrt(paddle.mean(paddle.square(x - mean), axes, keepdim=True) + epsilon)]

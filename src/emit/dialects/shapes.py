@@ -58,6 +58,10 @@ def spatial_axes(shape: Any) -> Ints:
     return list(range(2, len(shape)))
 
 
+def axes_from(shape: Any, axis: int) -> Ints:
+    return list(range(len(shape)))[axis:]
+
+
 def reduced_axes(shape: Any, axes: Ints | None, noop_with_empty_axes: bool = False) -> Ints:
     if axes:
         return sorted({axis % len(shape) for axis in axes})

@@ -7,6 +7,7 @@ from typing import Any
 import tensorflow as tf
 from shapes import (
     Pairs,
+    axes_from,
     cropped,
     padded_average,
     per_channel,
@@ -86,3 +87,16 @@ def average_pool(x: Tensor, kernel: Any, count_include_pad: bool = False, **opti
 def batch_norm(x: Tensor, vectors: list[Tensor], epsilon: float) -> Tensor:
     mean, variance, bias, scale = (tf.reshape(v, per_channel(x.shape)) for v in vectors)
     return tf.nn.batch_normalization(x, mean, variance, bias, scale, epsilon)
+
+
+def statistics(x: Tensor, axis: int, epsilon: float, dtype: Any = tf.float32) -> list[Tensor]:
+    mean, variance = tf.nn.moments(tf.cast(x, dtype), axes_from(x.shape, axis), keepdims=True)
+    return [mean, tf.math.rsqrt(variance + epsilon)]
+
+
+# ONNX takes the statistics of 16-bit floats in float32.
+def layer_norm(x: Tensor, scale: Tensor, bias: Any, axis: int, epsilon: float) -> Tensor:
+    wide = tf.cast(x, tf.float32) if x.dtype.size < 4 else x
+    mean, factor = statistics(wide, axis, epsilon, wide.dtype)
+    y = tf.cast((wide - mean) * factor, x.dtype) * scale
+    return y if bias is None else y + bias

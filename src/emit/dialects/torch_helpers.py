@@ -180,6 +180,10 @@ def layer_norm(x: Tensor, scale: Tensor, bias: Any, axis: int, epsilon: float) -
     return y if bias is None else y + bias
 
 
+def statistics(x: Tensor, axis: int, epsilon: float) -> list[Tensor]:
+    return torch.native_layer_norm(x.float(), x.shape[axis:], None, None, epsilon)[1:]
+
+
 # An even window reaches further back in torch, and further ahead in ONNX.
 def local_response_norm(x: Tensor, size: int, *constants: float) -> Tensor:
     if size % 2:
