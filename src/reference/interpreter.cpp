@@ -24,7 +24,7 @@ std::string describe(const Node& node) { return fmt::format("{} ({})", node.labe
 Type type_of(const Value& value) {
   if (value.kind == Value::Kind::none) return {};
   if (value.kind == Value::Kind::sequence) {
-    return {.dtype = value.items.empty() ? DType::undefined : value.items.front().dtype,
+    return {.dtype = value.items.empty() ? DType::undefined : value.items[0].dtype,
             .sequence = true};
   }
   return {.dtype = value.dtype, .shape = std::vector<Dim>(value.rank())};

@@ -56,10 +56,11 @@ Value from_lanes(Context& context, std::span<const Data> lanes) {
     value.path_uncertain = true;
     return value;
   }
-  for (size_t i = 0; i < value.items.size(); ++i) {
+  value.items = {};
+  for (size_t i = 0; i < reference.items.size(); ++i) {
     std::vector<Data> items;
     for (const Data& lane : lanes) items.emplace_back(lane.items[i]);
-    value.items[i] = from_lanes(context, items);
+    value.items.push_back(from_lanes(context, items));
     value.path_uncertain |= value.items[i].path_uncertain;
   }
   if (value.kind != Value::Kind::tensor) return value;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "reference/engine/blocks.h"
 #include "reference/engine/movement.h"
@@ -18,7 +19,7 @@ Value::Value(DType declared, std::vector<Tensor> all_lanes, Tensor flags)
 Value Value::sequence(std::vector<Value> items) {
   Value value;
   value.kind = Kind::sequence;
-  value.items = std::move(items);
+  value.items = SharedList<Value>(std::move(items));
   return value;
 }
 
@@ -51,7 +52,9 @@ Value with_doubt(Value value, Doubt doubt) {
 
 Value with_doubts(Value value, const Tensor& flags) {
   if (!flags) return value;
-  for (Value& item : value.items) item = with_doubts(std::move(item), flags);
+  for (const Value& item : std::exchange(value.items, {})) {
+    value.items.push_back(with_doubts(item, flags));
+  }
   if (value.kind != Value::Kind::tensor) return value;
   const Tensor added = broadcast_to(flags, value.shape());
   if (!value.doubts) {

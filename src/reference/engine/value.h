@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "reference/engine/shared_list.h"
 #include "tensor/data.h"
 
 namespace ulpine {
@@ -53,7 +54,7 @@ struct Value {
   // inputs and weights stay in their own type until used. Integers are always stored as `dtype`.
   std::vector<Tensor> lanes;
   Tensor doubts;  // uint8 Doubt flags for each element; absent if there are none
-  std::vector<Value> items;
+  SharedList<Value> items;
 
   Tensor own_noise;  // the last operator's sigma, kept only on the way to a graph output
   Tensor addends;    // the largest operand of the exact additions that led here (rule 5)

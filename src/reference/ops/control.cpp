@@ -36,9 +36,7 @@ void require_iterations(const Context& context, int64_t more) {
 Values iterate(Call& call, const Graph& body, Values inputs) {
   require_iterations(call.context, 1);
   ++call.context.iterations;
-  Values outputs = call.run(body, std::move(inputs));
-  for (const Value& output : outputs) call.path_uncertain |= output.path_uncertain;
-  return outputs;
+  return call.run(body, std::move(inputs));
 }
 
 Value tensor_from_body(Value value) {

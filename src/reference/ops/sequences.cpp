@@ -50,7 +50,6 @@ Value insert(Call& call) {
   const int64_t at = position(call, 2, end);
   if (at == end) {
     sequence.items.push_back(call[1]);
-    sequence.dtype = call[1].dtype;
     return sequence;
   }
   Values items = copy_items(sequence);
@@ -62,6 +61,10 @@ Value erase(Call& call) {
   Value sequence = sequence_of(call);
   const int64_t last = std::ssize(sequence.items) - 1;
   const int64_t at = position(call, 1, last);
+  if (at == 0 || at == last) {
+    at == last ? sequence.items.pop_back() : sequence.items.pop_front();
+    return sequence;
+  }
   Values items = copy_items(sequence);
   items.erase(items.begin() + at);
   return Value::sequence(std::move(items));
