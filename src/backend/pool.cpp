@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "backend/launch.h"
-#include "backend/program.h"
+#include "backend/runner.h"
 #include "backend/worker.h"
 #include "base/memory.h"
 
@@ -109,10 +109,10 @@ const Description& WorkerPool::describe(const BackendSpec& spec) {
 std::vector<Outcome> WorkerPool::run(const BackendSpec& spec, const Model& model,
                                      std::span<const std::vector<Data>> input_sets,
                                      const RunOptions& options) {
-  Program program(*this, spec, model, options);
+  Runner runner(*this, spec, model, options);
   std::vector<Outcome> outcomes;
   outcomes.reserve(input_sets.size());
-  for (const std::vector<Data>& inputs : input_sets) outcomes.push_back(program.run(inputs));
+  for (const std::vector<Data>& inputs : input_sets) outcomes.push_back(runner.run(inputs));
   return outcomes;
 }
 

@@ -41,7 +41,7 @@ class WorkerPool {
                            const RunOptions& options = {});
 
  private:
-  friend class Program;
+  friend class Runner;
   const WorkerLimits& limits() const;
   std::unique_ptr<Worker> take_worker(const BackendSpec& spec);
   std::unique_ptr<Worker> new_worker(const BackendSpec& spec);

@@ -1,4 +1,4 @@
-#include "backend/program.h"
+#include "backend/runner.h"
 
 #include <fmt/format.h>
 
@@ -37,7 +37,7 @@ void attempt(Worker& worker, Outcome& outcome, const Step& step) {
 
 }  // namespace
 
-Program::Program(WorkerPool& pool, BackendSpec spec, const Model& model, RunOptions options)
+Runner::Runner(WorkerPool& pool, BackendSpec spec, const Model& model, RunOptions options)
     : pool_(pool),
       spec_(std::move(spec)),
       description_(pool.describe(spec_)),
@@ -46,16 +46,16 @@ Program::Program(WorkerPool& pool, BackendSpec spec, const Model& model, RunOpti
   options_.dump_ir = options.dump_ir && description_.can("dump_ir");
 }
 
-Program::~Program() { release_worker(); }
+Runner::~Runner() { release_worker(); }
 
-Outcome Program::run(std::span<const Data> inputs) {
+Outcome Runner::run(std::span<const Data> inputs) {
   Outcome outcome = run_as_specified(inputs);
   if (outcome.verdict != Verdict::unsupported) return outcome;
 
   // What it can run unoptimised, it does not lack: an optimisation made something that it lacks.
   const BackendSpec plain = unoptimised(spec_, description_);
   if (plain == spec_) return outcome;
-  if (!unoptimised_) unoptimised_ = std::make_unique<Program>(pool_, plain, model_);
+  if (!unoptimised_) unoptimised_ = std::make_unique<Runner>(pool_, plain, model_);
   if (unoptimised_->run_as_specified(inputs).verdict == Verdict::ok) {
     outcome.verdict = Verdict::error;
     outcome.message += fmt::format(" (but {} runs this model)", to_string(plain));
@@ -63,7 +63,7 @@ Outcome Program::run(std::span<const Data> inputs) {
   return outcome;
 }
 
-Outcome Program::run_as_specified(std::span<const Data> inputs) {
+Outcome Runner::run_as_specified(std::span<const Data> inputs) {
   if (backend_kind(spec_.name).worker == BackendKind::Worker::command) {
     return run_command(launch_command(spec_).front(), model_, inputs, pool_.limits());
   }
@@ -78,7 +78,7 @@ Outcome Program::run_as_specified(std::span<const Data> inputs) {
   return outcome;
 }
 
-Outcome Program::run_in_worker(std::span<const Data> inputs) {
+Outcome Runner::run_in_worker(std::span<const Data> inputs) {
   const bool compiles =
       !compiled_ || (description_.can("static_shapes") && shapes_of(inputs) != compiled_shapes_);
   if (compiles) compile(inputs);
@@ -95,7 +95,7 @@ Outcome Program::run_in_worker(std::span<const Data> inputs) {
   return outcome;
 }
 
-void Program::compile(std::span<const Data> inputs) {
+void Runner::compile(std::span<const Data> inputs) {
   if (!worker_) {
     worker_ = pool_.take_worker(spec_);
     served_others_ = worker_->compilations() > 0;
@@ -112,7 +112,7 @@ void Program::compile(std::span<const Data> inputs) {
   if (compiled_->verdict != Verdict::ok) release_worker();
 }
 
-void Program::execute(std::span<const Data> inputs, Outcome& outcome) {
+void Runner::execute(std::span<const Data> inputs, Outcome& outcome) {
   const Stopwatch clock;
   outcome.outputs = worker_->run(inputs);
   outcome.run_seconds = clock.seconds();
@@ -126,7 +126,7 @@ void Program::execute(std::span<const Data> inputs, Outcome& outcome) {
   }
 }
 
-void Program::dump_ir(Outcome& outcome) {
+void Runner::dump_ir(Outcome& outcome) {
   Outcome dump;
   attempt(*worker_, dump, [&] { outcome.ir = worker_->dump_ir(); });
   // The outputs stand, unless the worker is lost.
@@ -135,7 +135,7 @@ void Program::dump_ir(Outcome& outcome) {
 }
 
 // One that an exception left in the middle of a compilation is not fit for reuse.
-void Program::release_worker() {
+void Runner::release_worker() {
   if (!worker_ || !compiled_) return;
   worker_->tidy();
   pool_.give_back(spec_, std::move(worker_));

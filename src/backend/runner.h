@@ -12,11 +12,11 @@ namespace ulpine {
 // A model on a backend, fed one set of inputs at a time. It keeps its worker, and so compiles only
 // at first, after losing the worker, or for new shapes on a backend that needs static ones.
 // For one thread at a time; the pool and the model must outlive it.
-class Program {
+class Runner {
  public:
   // Throws as WorkerPool::describe does.
-  Program(WorkerPool& pool, BackendSpec spec, const Model& model, RunOptions options = {});
-  ~Program();
+  Runner(WorkerPool& pool, BackendSpec spec, const Model& model, RunOptions options = {});
+  ~Runner();
 
   // Inputs follow model.graph.inputs. Whatever the backend does is an outcome.
   Outcome run(std::span<const Data> inputs);
@@ -39,7 +39,7 @@ class Program {
   bool served_others_ = false;       // the worker had compiled other models before this one
   std::optional<Outcome> compiled_;  // a failure stands for all inputs that it would have served
   std::vector<std::vector<Shape>> compiled_shapes_;
-  std::unique_ptr<Program> unoptimised_;
+  std::unique_ptr<Runner> unoptimised_;
 };
 
 }  // namespace ulpine
