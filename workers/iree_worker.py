@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import re
 import signal
 import subprocess
@@ -33,6 +34,14 @@ SWITCHES = {
 }
 GPU_TARGETS = ("cuda", "hip", "vulkan", "metal")
 DUMPED_PHASES = ("input", "flow", "executable-sources")
+# IREE's other ways of saying that it lacks something.
+GAPS = re.compile(
+    r"failed to legalize operation '(torch\.|arith\.(ext|trunc)f'.*f8E)"
+    r"|Unknown ONNX tensor element type|missing onnx opset version|undefined symbol"
+)
+MISUSE = re.compile(
+    r".*(Unknown command line arg|for the --\S+ option|not a recognized processor).*"
+)
 
 ELEMENT_TYPES = {
     "bool": "BOOL_8",
@@ -58,9 +67,7 @@ def element_type(dtype: str) -> Any:
 
 
 def import_model(job: Job) -> tuple[bytes, str]:
-    """MLIR for the inputs' own shapes, and the name of its entry point."""
-    import io
-
+    """MLIR for the inputs' own shapes: as bytecode and as text without the weights."""
     import onnx
     from iree.compiler.extras import onnx_importer
     from iree.compiler.ir import Context
@@ -83,11 +90,14 @@ def import_model(job: Job) -> tuple[bytes, str]:
     module.verify()
     bytecode = io.BytesIO()
     module.write_bytecode(bytecode)
-    return bytecode.getvalue(), module.get_asm(large_resource_limit=64) if job.dump_ir else ""
+    return bytecode.getvalue(), module.get_asm(large_resource_limit=64)
 
 
-def compiler_flags(job: Job) -> list[str]:
-    flags = {"iree-opt-level": job.option("opt"), "iree-input-demote-f64-to-f32": "false"}
+def compiler_flags(job: Job, has_doubles: bool) -> list[str]:
+    flags = {"iree-opt-level": job.option("opt")}
+    # Only then: the importer brings float64 of its own into some models, which fail if it stays.
+    if has_doubles:
+        flags["iree-input-demote-f64-to-f32"] = "false"
     if job.option("target") == "llvm-cpu":
         flags["iree-hal-target-device"] = "local"
         flags["iree-hal-local-target-device-backends"] = "llvm-cpu"
@@ -110,9 +120,11 @@ def run_compiler(arguments: list[str], source: bytes = b"") -> bytes:
     done = subprocess.run(
         [find_tool("iree-compile"), *arguments], input=source, capture_output=True
     )
+    printed = done.stderr.decode(errors="replace")
+    if misuse := MISUSE.search(printed):
+        raise BadOption(misuse[0])
     if done.returncode == 0:
         return done.stdout
-    printed = done.stderr.decode(errors="replace")
     errors = re.findall(r"error: (.*)", printed)
     message = "\n".join(line[:500] for line in errors[:3]) or printed[:1000]
     print(printed[:4000], flush=True)
@@ -120,8 +132,6 @@ def run_compiler(arguments: list[str], source: bytes = b"") -> bytes:
         raise Crashed(
             f"iree-compile was killed by {signal.Signals(-done.returncode).name}: {message}"
         )
-    if re.search(r"^\S*iree-compile: (Unknown command line|for the --)", printed, re.MULTILINE):
-        raise BadOption(printed.strip())
     raise RuntimeError(message)
 
 
@@ -226,7 +236,7 @@ class Iree(worker.Backend):
             raise BadOption(f"IREE finds no device {device}: {error}") from error
 
         source, text = import_model(job)
-        arguments = ["-", "--iree-input-type=onnx", *compiler_flags(job)]
+        arguments = ["-", "--iree-input-type=onnx", *compiler_flags(job, ",f64>" in text)]
         ir: dict[str, str | bytes] = {"imported.mlir": text}
         with tempfile.TemporaryDirectory() as folder:
             dump = [f"--dump-compilation-phases-to={folder}"] if job.dump_ir else []
@@ -238,7 +248,7 @@ class Iree(worker.Backend):
 
     def is_unsupported(self, error: Exception) -> bool:
         message = str(error)
-        return "failed to legalize operation 'torch." in message or worker.says_it_lacks(message)
+        return GAPS.search(message) is not None or worker.says_it_lacks(message)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import ulpine_worker as worker
-from ulpine_worker import Description, Job, Option, Value
+from ulpine_worker import Description, Job, Option, Unsupported, Value
 
 # The types that OpenVINO's own conversion to numpy mislabels or packs.
 SPECIAL_TYPES = {
@@ -35,7 +35,7 @@ def to_tensor(array: Any) -> Any:
     if worker.is_sub_byte(name):
         raw = np.append(raw & 15, np.zeros(raw.size % 2, np.uint8))
         raw = raw[0::2] | raw[1::2] << 4
-    tensor.bytes_data = raw
+    tensor.data.reshape(-1).view(np.uint8)[:] = raw
     return tensor
 
 
@@ -45,26 +45,40 @@ def to_array(tensor: Any) -> Any:
 
     for name, short in SPECIAL_TYPES.items():
         if tensor.element_type == getattr(ov.Type, short, None):
-            raw = tensor.bytes_data.view(np.uint8)
+            raw = tensor.data.reshape(-1).view(np.uint8)
             if worker.is_sub_byte(name):
                 raw = np.stack([raw & 15, raw >> 4], axis=1).reshape(-1)[: tensor.size]
             return raw.view(worker.numpy_dtype(name)).reshape(list(tensor.shape))
     return tensor.data
 
 
+def used_inputs(job: Job, model: Any) -> list[int]:
+    """For each of the model's parameters, its place among the inputs.
+
+    The reader may drop an input that nothing uses, and rename one that becomes an output.
+    """
+    if len(model.inputs) == len(job.inputs):
+        return list(range(len(job.inputs)))
+    places = {port.name: place for place, port in enumerate(job.inputs)}
+    used = []
+    for port in model.inputs:
+        names = {port.get_node().get_friendly_name(), *port.get_names()} & places.keys()
+        if not names:
+            raise Unsupported(f"OpenVINO renamed an input to {port.get_any_name()}")
+        used.append(places[min(names)])
+    return used
+
+
 class OpenVinoProgram(worker.Program):
-    def __init__(self, job: Job, model: Any, compiled: Any) -> None:
+    def __init__(self, model: Any, compiled: Any, used: list[int]) -> None:
         self.model = model
         self.compiled = compiled
         self.request = compiled.create_infer_request()
-        # Its reader drops the inputs that nothing uses.
-        ports = {name: port for port in compiled.inputs for name in port.get_names()}
-        self.ports = [ports.get(port.name) for port in job.inputs]
+        self.used = used
 
     def timed_call(self, inputs: list[Value]) -> Callable[[], object]:
-        for port, value in zip(self.ports, inputs, strict=True):
-            if port is not None:
-                self.request.set_tensor(port, to_tensor(value))
+        for port, position in enumerate(self.used):
+            self.request.set_input_tensor(port, to_tensor(inputs[position]))
         return lambda: self.request.infer(share_outputs=True)
 
     def run(self, inputs: list[Value]) -> list[Value]:
@@ -110,13 +124,11 @@ class OpenVino(worker.Backend):
         # By name, as the core would guess the format from the file's extension.
         frontend = ov.frontend.FrontEndManager().load_by_framework("onnx")
         model = frontend.convert(frontend.load(job.model))
+        used = used_inputs(job, model)
         if job.option("shapes") == "fixed":
-            shapes = {port.name: ov.PartialShape(port.shape) for port in job.inputs}
-            dynamic = [port for port in model.inputs if port.get_partial_shape().is_dynamic]
-            if dynamic:
-                model.reshape(
-                    {port: shapes[min(port.get_names() & shapes.keys())] for port in dynamic}
-                )
+            shapes = [ov.PartialShape(job.inputs[place].shape) for place in used]
+            if shapes != [port.get_partial_shape() for port in model.inputs]:
+                model.reshape(dict(enumerate(shapes)))
         settings: dict[str, Any] = {"INFERENCE_PRECISION_HINT": job.option("precision")}
         device = job.option("device")
         if job.option("precision") == "f32":
@@ -126,7 +138,7 @@ class OpenVino(worker.Backend):
             settings["ENABLE_CPU_PINNING"] = False
             # Or it quantises the activations that meet quantised weights.
             settings["DYNAMIC_QUANTIZATION_GROUP_SIZE"] = 0
-        return OpenVinoProgram(job, model, self.core.compile_model(model, device, settings))
+        return OpenVinoProgram(model, self.core.compile_model(model, device, settings), used)
 
     def is_unsupported(self, error: Exception) -> bool:
         message = str(error)

@@ -11,6 +11,14 @@ import ulpine_worker as worker
 from ulpine_worker import BadOption, Description, Job, Option, Unsupported, Value
 
 GPU_TARGETS = ("cuda", "rocm", "vulkan", "opencl", "metal")
+# TVM's other ways of saying that it lacks something.
+GAPS = (
+    "cannot handle ShapeExpr inputs",
+    "must be a constant",
+    "requires the input new shape to be Shape",
+    "only applies to float",
+    "datatype should be one of",
+)
 
 
 class TvmProgram(worker.Program):
@@ -81,6 +89,9 @@ def import_model(job: Job) -> Any:
     for port in job.inputs:
         if port.kind != "tensor":
             raise Unsupported(f"TVM's frontend takes only tensors, and {port.name} is none")
+    for port in job.inputs + job.outputs:
+        if worker.is_sub_byte(port.dtype):
+            raise Unsupported(f"TVM cannot pass {port.dtype} to or from numpy")
     shapes = {port.name: port.shape for port in job.inputs}
     module = from_onnx(onnx.load(job.model, format="protobuf"), shape_dict=shapes)
     return relax.transform.DecomposeOpsForInference()(module)
@@ -143,7 +154,7 @@ class Tvm(worker.Backend):
         return (
             isinstance(error, NotImplementedError)
             or worker.says_it_lacks(message)
-            or "cannot handle ShapeExpr inputs" in message
+            or any(phrase in message for phrase in GAPS)
         )
 
 

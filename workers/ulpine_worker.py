@@ -122,7 +122,11 @@ def threads() -> int:
 
 def says_it_lacks(message: str) -> bool:
     """Whether a compiler's message, in the usual words, admits a gap."""
-    words = r"unsupported|not (\w+ )?support|n't support|only support|(not (yet )?|un)implemented"
+    words = (
+        r"unsupported|(not|cannot|doesn't|don't) (\w+ )?support|only (\w+ ){0,4}support"
+        r"|(not (yet )?|un)implemented"
+    )
+    # Not inside a name or a path.
     return re.search(rf"(?<![\w/'\"])({words})", message, re.IGNORECASE) is not None
 
 

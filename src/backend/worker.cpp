@@ -63,8 +63,11 @@ void add_source(json& request, const Model& model, Dialect dialect, int file) {
     const Program program = emit(model, dialect);
     request["source"] = program.source;
     WireWriter writer(file);
-    for (const auto& [name, value] : program.weights)
-      request["weights"][name] = writer.value(value);
+    for (const auto& [name, value] : program.weights) {
+      json weight = writer.value(value);
+      weight["name"] = name;
+      request["weights"].push_back(std::move(weight));
+    }
   } catch (const Unsupported& error) {
     throw BackendFailure(Verdict::unsupported, error.what());
   }

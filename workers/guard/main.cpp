@@ -87,7 +87,7 @@ void supervise(int signals, char** command) {
       char go = 0;
       if (read(kLifeline, &go, 1) != 1) break;
       program = start(command);
-      close(kMessages);
+      if (kMessages != signals) close(kMessages);  // a command has no such descriptor
     }
     if (watched[1].revents != 0) {
       signalfd_siginfo signal{};

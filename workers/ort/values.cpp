@@ -8,6 +8,28 @@
 namespace ulpine::ort {
 namespace {
 
+Owned<OrtTensorTypeAndShapeInfo> facts_of(const OrtValue* value) {
+  return make(api().ReleaseTensorTypeAndShapeInfo, api().GetTensorTypeAndShape, value);
+}
+
+// For the last three types, the code that ONNX Runtime reports is not always the one that it takes,
+// which is ONNX's. So this makes a tensor of each and asks.
+std::optional<DType> dtype_of(ONNXTensorElementDataType code) {
+  if (static_cast<int>(code) < static_cast<int>(DType::f8e8m0)) return dtype_from_onnx(code);
+  for (const DType dtype : {DType::f8e8m0, DType::u2, DType::i2}) {
+    try {
+      const auto sample = make(api().ReleaseValue, api().CreateTensorAsOrtValue, allocator(),
+                               nullptr, size_t{0}, static_cast<ONNXTensorElementDataType>(dtype));
+      ONNXTensorElementDataType reported{};
+      check(api().GetTensorElementType(facts_of(sample.get()).get(), &reported));
+      if (reported == code) return dtype;
+    } catch (const BackendFailure&) {
+      continue;  // this version lacks that type
+    }
+  }
+  return {};
+}
+
 // ONNX Runtime packs types narrower than a byte, first element lowest.
 bool is_packed(DType dtype) { return dtype != DType::boolean && info(dtype).bits < 8; }
 
@@ -47,15 +69,14 @@ Owned<OrtValue> tensor_to_ort(const Tensor& tensor) {
 }
 
 Tensor tensor_from_ort(Owned<OrtValue> value) {
-  const auto facts =
-      make(api().ReleaseTensorTypeAndShapeInfo, api().GetTensorTypeAndShape, value.get());
+  const auto facts = facts_of(value.get());
   ONNXTensorElementDataType code{};
   size_t rank = 0;
   check(api().GetTensorElementType(facts.get(), &code));
   check(api().GetDimensionsCount(facts.get(), &rank));
   Shape shape(rank);
   check(api().GetDimensions(facts.get(), shape.data(), rank));
-  const std::optional<DType> dtype = dtype_from_onnx(code);
+  const std::optional<DType> dtype = dtype_of(code);
   if (!dtype) {
     throw BackendFailure(Verdict::unsupported,
                          fmt::format("an output has ONNX's element type {}, which ulpine lacks",
