@@ -23,7 +23,5 @@ add_custom_target(programs)
 
 foreach(folder src/base src/tensor src/graph src/reference src/oracle src/emit src/backend
                src/check src/report src/cli workers benchmarks)
-  if(EXISTS ${CMAKE_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()

@@ -106,3 +106,9 @@ def command_backend(path, body):
     )
     path.chmod(0o755)
     return f"command:exe={path}"
+
+
+def adder(folder, name="add.onnxtxt"):
+    """A model that adds 1.5 to each element of x, which has any length."""
+    graph = "g (float[n] x) => (float[n] y) <float c = {1.5}> { y = Add(x, c) }"
+    return write_model(folder / name, graph)

@@ -58,3 +58,15 @@ def test_only_graph_sees_protobuf():
         if any(header.startswith(("onnx/", "google/protobuf/")) for header in includes(path))
     }
     assert users == {"graph"}
+
+
+def test_no_two_headers_define_one_type():
+    """The linker would silently give both the same destructor."""
+    homes = {}
+    for path in (path for path in SOURCES if path.suffix == ".h"):
+        text = path.read_text()
+        namespace = re.findall(r"^namespace (ulpine\S*)", text, re.MULTILINE)[:1]
+        for name in re.findall(r"^(?:struct|class|enum class) (\w+) [{:]", text, re.MULTILINE):
+            homes.setdefault((*namespace, name), []).append(path.name)
+    assert ("ulpine", "Tensor") in homes
+    assert {name: paths for name, paths in homes.items() if len(paths) > 1} == {}

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "backend/spec.h"
+#include "graph/graph.h"
+#include "graph/inputs.h"
+#include "oracle/tolerance.h"
+#include "reference/settings.h"
+
+namespace ulpine {
+
+// One set of inputs. What is not given is generated only when it is needed, so that many samples
+// take no more memory than one.
+struct Sample {
+  int64_t number = 0;  // with the seed, it decides the generated inputs and the oracle's noise
+  GivenInputs given;
+  std::optional<std::vector<Data>> got;       // outputs computed elsewhere
+  std::optional<std::vector<Data>> expected;  // outputs to take as the truth
+};
+
+// How to judge. The truth is the sample's `expected`, or `against`, or else the reference.
+struct Judging {
+  uint64_t seed = 0;
+  Leeway leeway;
+  double max_undecided = 0.1;
+  std::optional<BackendSpec> against;
+  std::optional<Tolerance> tolerance;  // a fixed rule in place of the oracle
+};
+
+struct Case {
+  std::shared_ptr<const Model> model;
+  std::vector<Sample> samples;
+  std::vector<BackendSpec> backends;  // with none, each sample's `got` is judged
+  Judging judging;
+};
+
+// One value for each input of the model.
+std::vector<Data> inputs_of(const Case& subject, const Sample& sample);
+
+std::string_view name_of(Precision precision);
+// Throws InputError.
+Precision parse_precision(std::string_view name);
+
+}  // namespace ulpine

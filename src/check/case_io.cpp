@@ -1,0 +1,182 @@
+#include "check/case_io.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "graph/model_folder.h"
+#include "graph/model_io.h"
+#include "graph/value_io.h"
+
+namespace ulpine {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::ordered_json;
+
+constexpr int kFormat = 1;
+constexpr std::string_view kManifest = "ulpine.json";
+
+// So that the case replays from any working directory.
+std::string with_absolute_paths(BackendSpec spec) {
+  for (const char* key : {"exe", "lib", "python"}) {
+    const auto option = spec.options.find(key);
+    if (option == spec.options.end()) continue;
+    for (std::string& path : option->second) {
+      if (path.find('/') != std::string::npos && fs::exists(path)) path = fs::absolute(path);
+    }
+  }
+  return to_string(spec);
+}
+
+Json manifest_of(const Case& subject) {
+  const Judging& judging = subject.judging;
+  Json manifest = {{"format", kFormat},
+                   {"backends", Json::array()},
+                   {"samples", Json::array()},
+                   {"seed", judging.seed},
+                   {"precision", name_of(judging.leeway.precision)},
+                   {"narrow_accumulators", judging.leeway.narrow_accumulators},
+                   {"max_undecided", judging.max_undecided},
+                   {"expected", subject.samples.front().expected.has_value()}};
+  for (const BackendSpec& backend : subject.backends) {
+    manifest["backends"].push_back(with_absolute_paths(backend));
+  }
+  for (const Sample& sample : subject.samples) manifest["samples"].push_back(sample.number);
+  if (judging.against) manifest["against"] = with_absolute_paths(*judging.against);
+  if (judging.tolerance) {
+    manifest["atol"] = judging.tolerance->atol;
+    manifest["rtol"] = judging.tolerance->rtol;
+  }
+  return manifest;
+}
+
+Json parse_manifest(std::string_view text) {
+  const auto shallow = [](int depth, Json::parse_event_t, Json&) {
+    if (depth > 32) refuse("it is nested more than 32 deep");
+    return true;
+  };
+  Json manifest = Json::parse(text, shallow);
+  if (const Json& format = manifest.at("format"); format != kFormat) {
+    refuse("it has format {}, and this ulpine reads format {}", format.dump(), kFormat);
+  }
+  return manifest;
+}
+
+template <typename Number>
+Number not_negative(const Json& value, std::string_view key) {
+  if (!value.is_number() || value.get<double>() < 0) refuse("\"{}\" must be 0 or more", key);
+  return value.get<Number>();
+}
+
+Judging judging_in(const Json& manifest) {
+  Judging judging;
+  const auto read = [&]<typename Number>(const char* key, Number& number) {
+    if (manifest.contains(key)) number = not_negative<Number>(manifest[key], key);
+  };
+  read("seed", judging.seed);
+  read("max_undecided", judging.max_undecided);
+  judging.leeway.precision = parse_precision(manifest.value("precision", "declared"));
+  judging.leeway.narrow_accumulators = manifest.value("narrow_accumulators", false);
+  if (manifest.contains("against")) judging.against = parse_spec(manifest.value("against", ""));
+  if (manifest.contains("atol") || manifest.contains("rtol")) {
+    read("atol", judging.tolerance.emplace().atol);
+    read("rtol", judging.tolerance->rtol);
+  }
+  return judging;
+}
+
+// Unlike stored outputs, these may have the wrong type or shape: that can be the finding.
+void read_got(Case& subject, const fs::path& folder) {
+  const std::vector<ValueInfo>& outputs = subject.model->graph.outputs;
+  for (size_t i = 0; i < subject.samples.size(); ++i) {
+    const auto files = numbered_files(data_set_path(folder, i, subject.samples.size()), "got");
+    if (files.size() != outputs.size()) {
+      refuse("it names no backend, so it needs a got_N file for each of {} outputs",
+             outputs.size());
+    }
+    std::vector<Data>& got = subject.samples[i].got.emplace();
+    for (size_t k = 0; k < files.size(); ++k) got.push_back(read_value(files[k], outputs[k].type));
+  }
+}
+
+void apply_manifest(const Json& manifest, const fs::path& folder, Case& subject) {
+  subject.judging = judging_in(manifest);
+  for (const Json& backend : manifest.at("backends")) {
+    subject.backends.push_back(parse_spec(backend.get<std::string>()));
+  }
+  const Json& numbers = manifest.at("samples");
+  for (size_t i = 0; i < std::min(numbers.size(), subject.samples.size()); ++i) {
+    subject.samples[i].number = not_negative<int64_t>(numbers.at(i), "samples");
+  }
+  if (subject.backends.empty()) read_got(subject, folder);
+  if (manifest.value("expected", false)) expect_stored_outputs(subject, folder);
+}
+
+}  // namespace
+
+fs::path data_set_path(const fs::path& folder, size_t index, size_t count) {
+  return count == 1 ? folder : folder / fmt::format("test_data_set_{}", index);
+}
+
+void save_case(const Case& subject, const fs::path& folder) {
+  const Graph& graph = subject.model->graph;
+  make_directories(folder);
+  save_model(*subject.model, folder / "model.onnx");
+  for (size_t i = 0; i < subject.samples.size(); ++i) {
+    const Sample& sample = subject.samples[i];
+    const fs::path set = data_set_path(folder, i, subject.samples.size());
+    make_directories(set);
+    write_values(set, "input", inputs_of(subject, sample), graph.inputs);
+    if (sample.expected) write_values(set, "output", *sample.expected, graph.outputs);
+    if (subject.backends.empty()) write_values(set, "got", *sample.got, graph.outputs);
+  }
+  write_file(folder / kManifest,
+             manifest_of(subject).dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+}
+
+bool is_saved_case(const fs::path& folder) {
+  std::error_code unreadable;
+  return fs::exists(folder / kManifest, unreadable);
+}
+
+Case load_case(const fs::path& folder, const InputOptions& inputs) {
+  const fs::path path = folder / kManifest;
+  const std::string text = read_text(path);
+  Case subject = load_plain_case(folder, inputs);
+  try {
+    apply_manifest(parse_manifest(text), folder, subject);
+  } catch (const Json::exception& error) {
+    const std::string_view what = error.what();
+    refuse("{}: {}", path.string(), what.substr(what.find("] ") + 2));
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", path.string(), error.what()), error.hint());
+  }
+  return subject;
+}
+
+Case load_plain_case(const fs::path& source, const InputOptions& inputs) {
+  const auto model = std::make_shared<Model>(load_model(model_file(source)));
+  Case subject{.model = model};
+  for (GivenInputs& given : bind_inputs(*model, source, inputs)) {
+    subject.samples.push_back({std::ssize(subject.samples), std::move(given)});
+  }
+  return subject;
+}
+
+void expect_stored_outputs(Case& subject, const fs::path& folder) {
+  const std::vector<fs::path> sets = data_sets(folder);
+  if (sets.empty()) {
+    throw InputError(fmt::format("{} has no stored outputs", folder.string()),
+                     "--expected needs a folder with output_N.npy, or with test_data_set_N");
+  }
+  if (sets.size() != subject.samples.size()) {
+    refuse("{} stores outputs for {} sets of inputs, but there are {}", folder.string(),
+           sets.size(), subject.samples.size());
+  }
+  for (size_t i = 0; i < sets.size(); ++i) {
+    subject.samples[i].expected = read_stored_outputs(sets[i], *subject.model);
+  }
+}
+
+}  // namespace ulpine

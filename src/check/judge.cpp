@@ -1,0 +1,223 @@
+#include "check/judge.h"
+
+#include <algorithm>
+#include <set>
+
+#include "backend/runner.h"
+#include "base/error.h"
+#include "base/random.h"
+#include "check/fallback.h"
+#include "check/saturation.h"
+#include "check/trial.h"
+#include "graph/types.h"
+#include "oracle/oracle.h"
+#include "reference/reference.h"
+
+namespace ulpine {
+namespace {
+
+// What one sample's outputs are held to.
+class Standard {
+ public:
+  Standard(const Case& subject, const Sample& sample, std::span<const Data> inputs,
+           Harness& harness)
+      : model_(*subject.model),
+        judging_(subject.judging),
+        inputs_(inputs),
+        settings_{.seed = mix(judging_.seed, sample.number),
+                  .leeway = judging_.leeway,
+                  .max_undecided = judging_.max_undecided,
+                  .fallback = runtime_fallback(harness.pool())},
+        uses_reference_(!judging_.tolerance || !(sample.expected || judging_.against)) {}
+
+  bool uses_reference() const { return uses_reference_; }
+  const std::optional<std::string>& lacked() const { return lacked_; }
+
+  // The work that can be done before there are outputs.
+  void prepare() {
+    if (!uses_reference_) return;
+    try {
+      if (judging_.tolerance) {
+        exact_ = run_reference(model_, inputs_, settings_.fallback);
+      } else {
+        oracle_.emplace(model_, std::vector(inputs_.begin(), inputs_.end()), settings_).prepare();
+      }
+    } catch (const Unsupported& lack) {
+      lacked_ = lack.what();
+    }
+  }
+
+  // Without `truth`, against the reference.
+  Judgement apply(std::span<const Data> got, const std::vector<Data>* truth) {
+    if (oracle_) return truth != nullptr ? oracle_->compare(got, *truth) : oracle_->judge(got);
+    Judgement judgement = judge_by_tolerance(
+        model_.graph.outputs, got, truth != nullptr ? *truth : exact_.outputs, *judging_.tolerance);
+    judgement.trusted_nodes = exact_.trusted_nodes;
+    return judgement;
+  }
+
+ private:
+  const Model& model_;
+  const Judging& judging_;
+  std::span<const Data> inputs_;
+  OracleSettings settings_;
+  bool uses_reference_;
+  std::optional<Oracle> oracle_;
+  ReferenceResult exact_;
+  std::optional<std::string> lacked_;
+};
+
+// A backend, or the outputs that were computed elsewhere.
+struct Contender {
+  const BackendSpec* backend = nullptr;
+  BackendTrial blank{.backend = std::string(kGot)};
+  std::unique_ptr<Runner> runner;
+  std::vector<BackendTrial> trials;
+};
+
+class Judge {
+ public:
+  Judge(const Case& subject, Harness& harness) : case_(subject), harness_(harness) {
+    if (subject.backends.empty()) contenders_.emplace_back();
+    for (const BackendSpec& backend : subject.backends) enter(backend);
+    judged_ = contenders_.size();
+    if (subject.judging.against) enter(*subject.judging.against);
+  }
+
+  void try_sample(const Sample& sample) {
+    const std::vector<Data> inputs = inputs_of(case_, sample);
+    Standard standard(case_, sample, inputs, harness_);
+    const auto memory = harness_.reserve(standard.uses_reference() ? memory_for(inputs) : 0);
+    const std::vector<Outcome> outcomes = run_all(sample, inputs, standard);
+
+    const Outcome* rival = case_.judging.against ? &outcomes.back() : nullptr;
+    for (size_t i = 0; i < judged_; ++i) {
+      decide(begin_trial(contenders_[i], sample), outcomes[i], rival, sample, standard);
+      explain(contenders_[i]);
+    }
+    if (rival != nullptr && rival->verdict != Verdict::ok && !standard.lacked()) {
+      record_failure(begin_trial(contenders_.back(), sample), *rival);
+    }
+    if (!standard.uses_reference() && has_finding(sample))
+      require_valid(*case_.model, inputs, harness_);
+  }
+
+  Result finish() {
+    Result result{harness_.environment()};
+    for (Contender& contender : contenders_) {
+      std::ranges::move(contender.trials, std::back_inserter(result.trials));
+    }
+    return result;
+  }
+
+ private:
+  void enter(const BackendSpec& backend) {
+    contenders_.push_back({&backend, blank_trial(backend, harness_.pool()),
+                           std::make_unique<Runner>(harness_.pool(), backend, *case_.model)});
+  }
+
+  // Samples mostly share their shapes, and so the estimate.
+  size_t memory_for(std::span<const Data> inputs) {
+    std::string shapes;
+    for (const Data& input : inputs) shapes += describe(input);
+    if (shapes != estimated_for_) estimate_ = estimate_memory(*case_.model, inputs);
+    estimated_for_ = shapes;
+    return estimate_;
+  }
+
+  std::vector<Outcome> run_all(const Sample& sample, std::span<const Data> inputs,
+                               Standard& standard) {
+    std::vector<Outcome> outcomes(contenders_.size());
+    run_in_lanes(contenders_.size() + 1, harness_.overlap(), [&](size_t task) {
+      if (task == 0) return standard.prepare();
+      const auto& runner = contenders_[task - 1].runner;
+      outcomes[task - 1] = runner ? runner->run(inputs) : Outcome{.outputs = *sample.got};
+    });
+    return outcomes;
+  }
+
+  BackendTrial& begin_trial(Contender& contender, const Sample& sample) const {
+    BackendTrial& trial = contender.trials.emplace_back(contender.blank);
+    trial.sample = sample.number;
+    trial.tolerance = case_.judging.tolerance;
+    if (sample.expected) trial.truth = kExpected;
+    if (case_.judging.against) trial.truth = contenders_.back().blank.backend;
+    return trial;
+  }
+
+  static void decide(BackendTrial& trial, const Outcome& outcome, const Outcome* rival,
+                     const Sample& sample, Standard& standard) {
+    if (standard.lacked()) return record_our_lack(trial, *standard.lacked());
+    if (outcome.verdict != Verdict::ok) return record_failure(trial, outcome);
+    if (rival != nullptr && rival->verdict != Verdict::ok) {
+      trial.judgement.verdict = Verdict::inconclusive;
+      trial.message = fmt::format("{} gave no outputs to compare with", trial.truth);
+      return;
+    }
+    const std::vector<Data>* truth = sample.expected ? &*sample.expected : nullptr;
+    try {
+      trial.judgement = standard.apply(outcome.outputs, rival != nullptr ? &rival->outputs : truth);
+    } catch (const Unsupported& lack) {
+      record_our_lack(trial, lack.what());
+    }
+  }
+
+  void explain(Contender& contender) const {
+    BackendTrial& trial = contender.trials.back();
+    if (trial.verdict() == Verdict::wrong && contender.backend != nullptr) {
+      trial.hint = saturation_hint(*case_.model, *contender.backend, harness_.environment());
+    }
+  }
+
+  bool has_finding(const Sample& sample) const {
+    return std::ranges::any_of(contenders_, [&](const Contender& contender) {
+      return !contender.trials.empty() && contender.trials.back().sample == sample.number &&
+             is_finding(contender.trials.back().verdict());
+    });
+  }
+
+  const Case& case_;
+  Harness& harness_;
+  std::vector<Contender> contenders_;  // those that are judged, then the one they are held against
+  size_t judged_ = 0;
+  std::optional<std::string> estimated_for_;
+  size_t estimate_ = 0;
+};
+
+}  // namespace
+
+Result judge(const Case& subject, Harness& harness, const std::function<void(size_t)>& on_sample) {
+  Judge judge(subject, harness);
+  for (size_t i = 0; i < subject.samples.size(); ++i) {
+    if (on_sample) on_sample(i);
+    judge.try_sample(subject.samples[i]);
+  }
+  return judge.finish();
+}
+
+Result unsupported_result(std::span<const BackendSpec> backends, std::string_view lacked,
+                          Harness& harness) {
+  Result result{harness.environment()};
+  if (backends.empty()) result.trials.push_back({.backend = std::string(kGot)});
+  for (const BackendSpec& backend : backends) {
+    result.trials.push_back(blank_trial(backend, harness.pool()));
+  }
+  for (BackendTrial& trial : result.trials) record_our_lack(trial, lacked);
+  return result;
+}
+
+Case failing_part(const Case& subject, const Result& result, std::string_view backend) {
+  Case part{.model = subject.model, .judging = subject.judging};
+  if (backend != kGot) part.backends = {parse_spec(backend)};
+  if (backend != kGot && part.backends.front() == part.judging.against) part.judging.against = {};
+
+  std::set<int64_t> failing;
+  for (const BackendTrial& trial : result.trials) {
+    if (trial.backend == backend && is_finding(trial.verdict())) failing.insert(trial.sample);
+  }
+  std::ranges::copy_if(subject.samples, std::back_inserter(part.samples),
+                       [&](const Sample& sample) { return failing.contains(sample.number); });
+  return part;
+}
+
+}  // namespace ulpine

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <span>
+
+#include "backend/pool.h"
+#include "check/case.h"
+#include "check/harness.h"
+#include "check/result.h"
+
+// The steps that judging and plain running share.
+namespace ulpine {
+
+// Names the backend, its version and its device. Throws as WorkerPool::describe does.
+BackendTrial blank_trial(const BackendSpec& backend, WorkerPool& pool);
+
+void record_failure(BackendTrial& trial, const Outcome& outcome);
+void record_our_lack(BackendTrial& trial, std::string_view lacked);
+
+// Throws InputError if the reference finds the model invalid for these inputs, so that no backend
+// is blamed for it.
+void require_valid(const Model& model, std::span<const Data> inputs, Harness& harness);
+
+}  // namespace ulpine

@@ -1,0 +1,234 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "check/case_io.h"
+#include "check/find_models.h"
+#include "check/judge.h"
+#include "cli/common_options.h"
+#include "cli/console.h"
+#include "cli/each_model.h"
+#include "cli/folders.h"
+#include "cli/values.h"
+#include "graph/model_folder.h"
+#include "report/json.h"
+#include "report/junit.h"
+#include "report/terminal.h"
+
+namespace ulpine {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kDefaultBackend = "ort";
+
+// What is left unset keeps the default, or what a saved case says.
+struct CheckFlags : CommonFlags {
+  std::vector<std::string> got;
+  std::optional<BackendSpec> against;
+  bool expected = false;
+  std::optional<double> atol;
+  std::optional<double> rtol;
+  std::optional<double> max_undecided;
+  std::optional<Precision> precision;
+  bool narrow_accumulators = false;
+  std::optional<fs::path> out;
+  std::optional<fs::path> junit;
+  std::optional<fs::path> known;
+};
+
+void refuse_conflicts(const CheckFlags& flags, size_t models) {
+  const bool got = !flags.got.empty();
+  if (got && !flags.backends.empty()) refuse("--got runs no backend, so it cannot go with -b");
+  if (got && models > 1) refuse("--got holds the outputs of one model, but {} are named", models);
+  if (flags.against && flags.expected) refuse("--against and --expected both name the truth");
+  if ((got || flags.expected) && flags.samples > 1) {
+    refuse("--samples generates inputs, but {} outputs belong to inputs of their own",
+           got ? "--got" : "--expected");
+  }
+}
+
+// Before the work, rather than after it.
+void require_writable_junit(const fs::path& path) {
+  if (fs::is_regular_file(path) && !fs::is_empty(path) &&
+      map_file(path).view().substr(0, 4096).find("<testsuite") == std::string_view::npos) {
+    throw InputError(fmt::format("{} exists, and is not a JUnit report", path.string()),
+                     "remove it, or give --junit another name");
+  }
+  make_directories(path.parent_path());
+  if (!fs::exists(path) || fs::is_directory(path)) const AtomicFile trial(path);
+}
+
+void refuse_to_generate(const Case& subject, std::string_view flag, const std::string& source) {
+  for (const Sample& sample : subject.samples) {
+    const std::vector<std::string> missing = missing_inputs(*subject.model, sample.given);
+    if (missing.empty()) continue;
+    throw InputError(fmt::format("{} needs the inputs that those outputs came from, but {} has no "
+                                 "value for \"{}\"",
+                                 flag, source, fmt::join(missing, "\", \"")),
+                     "give each with --input");
+  }
+}
+
+void use_got(Case& subject, std::span<const std::string> files, const std::string& source) {
+  refuse_to_generate(subject, "--got", source);
+  std::vector<std::vector<Data>> sets = bind_outputs(*subject.model, files);
+  if (sets.size() != subject.samples.size()) {
+    refuse("{} has {} sets of inputs, but --got has outputs for {}", source, subject.samples.size(),
+           sets.size());
+  }
+  for (size_t i = 0; i < sets.size(); ++i) subject.samples[i].got = std::move(sets[i]);
+  subject.backends.clear();
+}
+
+void use_expected(Case& subject, const CheckFlags& flags, const std::string& source) {
+  expect_stored_outputs(subject, source);
+  refuse_to_generate(subject, "--expected", source);
+  if (!flags.inputs.values.empty() && !numbered_files(data_sets(source).front(), "input").empty()) {
+    refuse("the outputs in {} belong to its own inputs, so --expected cannot go with --input",
+           source);
+  }
+  subject.judging.against.reset();
+}
+
+Case make_case(const std::string& source, const CheckFlags& flags) {
+  Case subject = load_with_flags(source, flags);
+  if (!flags.got.empty()) use_got(subject, flags.got, source);
+  if (subject.backends.empty() && !subject.samples.front().got) {
+    subject.backends.push_back(parse_spec(kDefaultBackend));
+  }
+  if (flags.expected) use_expected(subject, flags, source);
+
+  Judging& judging = subject.judging;
+  if (flags.against) {
+    judging.against = flags.against;
+    for (Sample& sample : subject.samples) sample.expected.reset();
+  }
+  if (flags.atol || flags.rtol)
+    judging.tolerance = {flags.atol.value_or(0), flags.rtol.value_or(0)};
+  if (flags.max_undecided) judging.max_undecided = *flags.max_undecided;
+  if (flags.precision) judging.leeway.precision = *flags.precision;
+  if (flags.narrow_accumulators) judging.leeway.narrow_accumulators = true;
+  return subject;
+}
+
+// One folder for each backend with findings, holding the samples that show them.
+void save_findings(const Case& subject, Result& result, const std::string& source,
+                   const fs::path& out) {
+  for (const BackendTrial& first : result.trials) {
+    if (!is_finding(first.verdict()) || !first.saved.empty()) continue;
+    const auto belongs = [&](const BackendTrial& trial) {
+      return trial.backend == first.backend && is_finding(trial.verdict());
+    };
+    Report report{result.environment, {{source}}};
+    std::ranges::copy_if(result.trials, std::back_inserter(report.models[0].trials), belongs);
+    const std::string name = file_name_for(model_name(source)) + "-" + file_name_for(first.backend);
+    const fs::path folder = add_folder(out, name, [&](const fs::path& draft) {
+      save_case(failing_part(subject, result, first.backend), draft);
+      write_file(draft / "result.json", check_json(report));
+    });
+    for (BackendTrial& trial : result.trials) {
+      if (belongs(trial)) trial.saved = folder;
+    }
+  }
+}
+
+// Those that the flags ask for. A saved case may name others.
+std::vector<BackendSpec> named_backends(const CheckFlags& flags) {
+  if (flags.backends.empty() && flags.got.empty()) return {parse_spec(kDefaultBackend)};
+  return flags.backends;
+}
+
+std::vector<BackendTrial> check_model(const std::string& source, const CheckFlags& flags,
+                                      Harness& harness, const ShowStep& show) {
+  Case subject;
+  try {
+    subject = make_case(source, flags);
+  } catch (const Unsupported& lack) {
+    return unsupported_result(named_backends(flags), lack.what(), harness).trials;
+  }
+  Result result = judge(subject, harness, [&](size_t index) {
+    const size_t count = subject.samples.size();
+    show(count > 1 ? fmt::format("checking sample {} of {}", index + 1, count) : "checking");
+  });
+  if (flags.out) save_findings(subject, result, source, *flags.out);
+  return std::move(result.trials);
+}
+
+void apply_known(std::vector<KnownEntry> entries, Report& report) {
+  for (ModelReport& model : report.models) {
+    for (BackendTrial& trial : model.trials) mark_known(entries, model.model, trial);
+  }
+  std::erase_if(entries, [](const KnownEntry& entry) { return entry.matched; });
+  report.unmatched_known = std::move(entries);
+}
+
+ExitStatus check(const CheckFlags& flags) {
+  const std::vector<std::string> models = find_models(flags.models);
+  refuse_conflicts(flags, models.size());
+  std::vector<KnownEntry> known;
+  if (flags.known) known = read_known(*flags.known);
+  if (flags.junit) require_writable_junit(*flags.junit);
+  if (flags.out) make_directories(*flags.out);
+
+  Harness harness(flags.limits, models.size());
+  std::vector<BackendSpec> backends = named_backends(flags);
+  if (flags.against) backends.push_back(*flags.against);
+  Report report =
+      for_each_model(models, backends, harness, [&](const auto& model, const auto& show) {
+        return check_model(model, flags, harness, show);
+      });
+  report.known_file = flags.known.value_or("");
+  apply_known(std::move(known), report);
+
+  print(flags.json ? check_json(report) : check_text(report, stdout_style()));
+  if (flags.junit) write_file(*flags.junit, junit_xml(report));
+  return exit_status(report);
+}
+
+std::vector<Option> own_options(CheckFlags& flags) {
+  using Text = const std::string&;
+  return {
+      list_option("--got", "[NAME=]FILE",
+                  "Judge outputs saved elsewhere, one for each output, and run no backend",
+                  flags.got),
+      {"--against", "SPEC", "Compare with a second backend, within the rounding of both",
+       [&](Text text) { flags.against = parse_spec(text); }},
+      switch_option("--expected", "Compare with the outputs that the folder stores",
+                    flags.expected),
+      {"--atol", "A", "Judge by |got - truth| <= A + R |truth| instead of by rounding",
+       [&](Text text) { flags.atol = parse_amount(text); }},
+      {"--rtol", "R", "See --atol. Where only one is given, the other is 0",
+       [&](Text text) { flags.rtol = parse_amount(text); }},
+      {"--max-undecided", "SHARE", "An output with more undecided is inconclusive. Default: 10%",
+       [&](Text text) { flags.max_undecided = parse_share(text); }},
+      {"--precision", "bf16|f16|tf32", "The backend was allowed to compute float32 in this type",
+       [&](Text text) { flags.precision = parse_precision(text); }},
+      switch_option("--narrow-accumulators", "16-bit kernels may also sum in 16 bits",
+                    flags.narrow_accumulators),
+      {"--known", "FILE", "Accepted deviations, which do not fail the run",
+       [&](Text text) { flags.known = text; }},
+      {"--junit", "FILE", "Also write a JUnit report", [&](Text text) { flags.junit = text; }},
+      {"-o,--out", "DIR", "Save each finding there, as a folder that check accepts",
+       [&](Text text) { flags.out = text; }},
+      json_option(flags.json)};
+}
+
+}  // namespace
+
+Verb check_verb() {
+  const auto flags = std::make_shared<CheckFlags>();
+  return {"check", "Does this backend compute this model correctly?",
+          "  ulpine check model.onnx\n"
+          "  ulpine check model.onnx -b ort -b tvm --dim batch=4 --samples 10\n"
+          "  ulpine check model.onnx --input x.npy --got y_from_phone.npy\n"
+          "  ulpine check models/ --known known.txt --junit report.xml",
+          concatenated({model_options(*flags, kDefaultBackend), own_options(*flags),
+                        limit_options(flags->limits)}),
+          [flags] { return check(*flags); }};
+}
+
+}  // namespace ulpine

@@ -1,0 +1,96 @@
+#include "cli/common_options.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "base/error.h"
+#include "check/case_io.h"
+#include "cli/console.h"
+#include "cli/values.h"
+
+namespace ulpine {
+namespace {
+
+constexpr uint64_t kMostSamples = 100'000;
+constexpr uint64_t kMostJobs = 1024;
+constexpr double kLongestTimeout = 1e6;
+
+using Text = const std::string&;
+
+// Further samples take the given sets in turn, and differ in what is generated.
+void extend_samples(Case& subject, size_t count, const std::string& source) {
+  std::vector<Sample>& samples = subject.samples;
+  const size_t given = samples.size();
+  if (count <= given) return;
+  if (missing_inputs(*subject.model, samples.front().given).empty()) {
+    print_warning(fmt::format("every input of {} is given, so --samples repeats them", source));
+  }
+  int64_t number = std::ranges::max(samples, {}, &Sample::number).number;
+  samples.reserve(count);
+  while (samples.size() < count) {
+    samples.push_back(samples[samples.size() - given]);
+    samples.back().number = ++number;
+  }
+}
+
+}  // namespace
+
+Option json_option(bool& json) {
+  return switch_option("--json", "Print one JSON document instead of text", json);
+}
+
+Option backend_option(std::vector<BackendSpec>& backends, std::string help) {
+  const auto add = [&backends](Text text) {
+    BackendSpec spec = parse_spec(text);
+    if (std::ranges::find(backends, spec) == backends.end()) backends.push_back(std::move(spec));
+  };
+  return {"-b,--backend", "SPEC", std::move(help), add, true};
+}
+
+std::vector<Option> model_options(CommonFlags& flags, std::string_view default_backend) {
+  Option models =
+      list_option("MODEL", "MODEL",
+                  "A .onnx or .onnxtxt file, a model folder, or a folder of those", flags.models);
+  models.required = true;
+  return {
+      models,
+      backend_option(flags.backends,
+                     fmt::format("NAME[:key=value,...]; repeatable. Default: {}", default_backend)),
+      list_option("--input", "[NAME=]VALUE",
+                  "A .npy, .npz, .pb or Polygraphy file, or a literal such as 2x2xf32=0. Inputs "
+                  "that are not given are generated",
+                  flags.inputs.values),
+      list_option("--shape", "NAME=1x3x224x224", "The shape of an input to generate",
+                  flags.inputs.shapes),
+      list_option("--dim", "NAME=SIZE", "The size of a named dimension", flags.inputs.dims),
+      {"--samples", "N", "Generate N sets of inputs, of varied scale",
+       [&](Text text) { flags.samples = parse_whole_number(text, 1, kMostSamples); }},
+      {"--seed", "N", "Decides all that is random. Default: 0", [&](Text text) {
+         flags.seed = parse_whole_number(text, 0, std::numeric_limits<uint64_t>::max());
+       }}};
+}
+
+std::vector<Option> limit_options(Limits& limits) {
+  return {{"-j,--jobs", "N", "Cores to use in all, backends included. Default: all",
+           [&](Text text) { limits.jobs = parse_whole_number(text, 1, kMostJobs); }},
+          {"--timeout", "SECONDS",
+           fmt::format("For each call of a backend. Default: {}", limits.timeout_seconds),
+           [&](Text text) {
+             limits.timeout_seconds = std::min(parse_amount(text), kLongestTimeout);
+             if (limits.timeout_seconds == 0) refuse("it must be more than 0");
+           }},
+          {"--max-memory", "SIZE",
+           "For ulpine's tensors, and for each backend, such as 4G. Default: most of what is free",
+           [&](Text text) { limits.memory_bytes = parse_size(text); }}};
+}
+
+Case load_with_flags(const std::string& source, const CommonFlags& flags) {
+  Case subject = is_saved_case(source) ? load_case(source, flags.inputs)
+                                       : load_plain_case(source, flags.inputs);
+  extend_samples(subject, flags.samples, source);
+  if (flags.seed) subject.judging.seed = *flags.seed;
+  if (!flags.backends.empty()) subject.backends = flags.backends;
+  return subject;
+}
+
+}  // namespace ulpine

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "check/case.h"
+#include "check/harness.h"
+#include "cli/verb.h"
+
+namespace ulpine {
+
+// What every verb that runs models takes.
+struct CommonFlags {
+  std::vector<std::string> models;
+  std::vector<BackendSpec> backends;
+  InputOptions inputs;
+  int64_t samples = 0;  // 0 for one of each set of inputs that is given
+  std::optional<uint64_t> seed;
+  Limits limits;
+  bool json = false;
+};
+
+// These write to `flags`, which must outlive them.
+std::vector<Option> model_options(CommonFlags& flags, std::string_view default_backend);
+std::vector<Option> limit_options(Limits& limits);
+Option json_option(bool& json);
+Option backend_option(std::vector<BackendSpec>& backends, std::string help);
+
+// A saved case or a plain model, with the inputs, samples, seed and backends that the flags name.
+Case load_with_flags(const std::string& source, const CommonFlags& flags);
+
+}  // namespace ulpine

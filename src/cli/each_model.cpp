@@ -1,0 +1,77 @@
+#include "cli/each_model.h"
+
+#include <atomic>
+#include <system_error>
+
+#include "base/error.h"
+#include "cli/console.h"
+
+namespace ulpine {
+namespace {
+
+Refusal refusal_of(const std::exception& error, const std::string& model) {
+  Refusal refusal = ulpine::refusal_of(error);
+  if (refusal.message.find(model) == std::string::npos) refusal.message.insert(0, model + ": ");
+  return refusal;
+}
+
+}  // namespace
+
+Refusal refusal_of(const std::exception& error) {
+  if (const auto* bad_input = dynamic_cast<const InputError*>(&error)) {
+    return {bad_input->what(), bad_input->hint()};
+  }
+  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) {
+    return {"out of memory", "use smaller inputs, or fewer --jobs"};
+  }
+  if (dynamic_cast<const std::system_error*>(&error) != nullptr) return {error.what()};
+  return {error.what(), "this is probably a bug in ulpine; please report it"};
+}
+
+Report for_each_model(std::span<const std::string> models, std::span<const BackendSpec> backends,
+                      Harness& harness, const ModelTask& task) {
+  Progress progress;
+  for (const BackendSpec& backend : backends) {
+    progress.show("starting " + to_string(backend));
+    if (harness.owns_machine()) harness.pool().start(backend);
+  }
+  // A bad spec is said once. With one model, it is loaded while the workers start.
+  if (models.size() > 1) {
+    for (const BackendSpec& backend : backends) harness.pool().describe(backend);
+  }
+
+  Report report{harness.environment(), std::vector<ModelReport>(models.size())};
+  std::atomic<size_t> done = 0;
+  run_in_lanes(models.size(), harness.lanes(), [&](size_t index) {
+    const std::string& model = report.models[index].model = models[index];
+    const ShowStep show = [&](std::string_view step) {
+      const std::string count = fmt::format("[{}/{}] ", done.load(), models.size());
+      progress.show(fmt::format("{}{}: {}", models.size() > 1 ? count : "", step, model));
+    };
+    try {
+      show("loading");
+      report.models[index].trials = task(model, show);
+    } catch (const std::exception& error) {
+      report.models[index].refusal = refusal_of(error, model);
+    }
+    ++done;
+  });
+  for (const ModelReport& model : report.models) {
+    if (model.refusal) print_refusal(*model.refusal);
+  }
+  return report;
+}
+
+ExitStatus exit_status(const Report& report) {
+  ExitStatus status = kAllOk;
+  for (const ModelReport& model : report.models) {
+    if (model.refusal) return kBadInput;
+    for (const BackendTrial& trial : model.trials) {
+      if (trial.known || trial.verdict() == Verdict::ok || status == kFinding) continue;
+      status = is_finding(trial.verdict()) ? kFinding : kNotJudged;
+    }
+  }
+  return status;
+}
+
+}  // namespace ulpine

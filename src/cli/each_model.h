@@ -1,0 +1,29 @@
+#pragma once
+
+#include <exception>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "check/harness.h"
+#include "cli/verb.h"
+#include "report/report.h"
+
+namespace ulpine {
+
+// Says how far the work on a model is: "sample 3 of 20".
+using ShowStep = std::function<void(std::string_view)>;
+using ModelTask =
+    std::function<std::vector<BackendTrial>(const std::string& model, const ShowStep&)>;
+
+// Runs the task on each model, several at once, with progress. One that throws is refused, on
+// stderr and in the report, and the others go on. `backends` are started first.
+Report for_each_model(std::span<const std::string> models, std::span<const BackendSpec> backends,
+                      Harness& harness, const ModelTask& task);
+
+Refusal refusal_of(const std::exception& error);
+
+ExitStatus exit_status(const Report& report);
+
+}  // namespace ulpine

@@ -1,0 +1,104 @@
+#include "cli/folders.h"
+
+#include <algorithm>
+#include <cctype>
+#include <set>
+#include <sstream>
+
+#include "base/error.h"
+#include "base/files.h"
+
+namespace ulpine {
+namespace {
+
+namespace fs = std::filesystem;
+using Paths = std::set<fs::path>;
+
+constexpr std::string_view kLedger = ".ulpine-files";
+constexpr size_t kLongestName = 80;
+
+Paths read_ledger(const fs::path& folder) {
+  Paths listed;
+  if (!fs::exists(folder / kLedger)) return listed;
+  std::istringstream lines(read_text(folder / kLedger));
+  for (std::string line; std::getline(lines, line);) {
+    const fs::path path = fs::path(line).lexically_normal();
+    if (path.has_filename() && path.is_relative() && *path.begin() != "..") listed.insert(path);
+  }
+  return listed;
+}
+
+void write_ledger(const fs::path& folder, const Paths& files) {
+  std::string text;
+  for (const fs::path& file : files) text += file.string() + "\n";
+  write_file(folder / kLedger, text);
+}
+
+Paths files_below(const fs::path& folder) {
+  Paths files;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+    if (!entry.is_directory()) files.insert(entry.path().lexically_relative(folder));
+  }
+  return files;
+}
+
+// With the folders that this leaves empty, which would otherwise pass for data sets.
+void remove_file(const fs::path& folder, fs::path file) {
+  std::error_code not_empty;
+  while (!file.empty() && fs::remove(folder / file, not_empty)) file = file.parent_path();
+}
+
+}  // namespace
+
+std::string file_name_for(std::string_view name) {
+  std::string plain(name.substr(0, kLongestName));
+  for (char& letter : plain) {
+    if (std::isalnum(static_cast<unsigned char>(letter)) == 0 && letter != '_') letter = '-';
+  }
+  return plain;
+}
+
+fs::path add_folder(const fs::path& parent, const std::string& name, const FillFolder& fill) {
+  const TempDir scratch(parent);
+  const fs::path draft = scratch.path() / name;
+  make_directories(draft);
+  fill(draft);
+  for (int number = 1;; ++number) {
+    fs::path place = parent / (number == 1 ? name : fmt::format("{}-{}", name, number));
+    if (!fs::exists(fs::symlink_status(place)) && fs::create_directory(place)) {
+      fs::rename(draft, place);
+      return place;
+    }
+  }
+}
+
+void refill_folder(const fs::path& folder, const FillFolder& fill) {
+  make_directories(folder);
+  const TempDir draft(folder);
+  fill(draft.path());
+  const Paths fresh = files_below(draft.path());
+  Paths ours = read_ledger(folder);
+  for (const fs::path& file : fresh) {
+    if (!ours.contains(file) && fs::exists(fs::symlink_status(folder / file))) {
+      throw InputError(
+          fmt::format("{} is in the way, and ulpine did not write it", (folder / file).string()),
+          "remove it, or choose another folder with -o");
+    }
+  }
+  for (const fs::path& file : ours) {
+    if (!fresh.contains(file)) remove_file(folder, file);
+  }
+  write_ledger(folder, fresh);
+  for (const fs::path& file : fresh) {
+    make_directories((folder / file).parent_path());
+    fs::rename(draft.path() / file, folder / file);
+  }
+}
+
+bool was_filled_with(const fs::path& folder, std::string_view prefix) {
+  return std::ranges::any_of(read_ledger(folder), [&](const fs::path& file) {
+    return file.filename().string().starts_with(prefix);
+  });
+}
+
+}  // namespace ulpine

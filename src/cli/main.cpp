@@ -1,0 +1,34 @@
+#include <cstdlib>
+#include <exception>
+#include <vector>
+
+#include "cli/console.h"
+#include "cli/each_model.h"
+#include "cli/verb.h"
+
+namespace ulpine {
+namespace {
+
+ExitStatus run(std::vector<std::string> arguments) {
+  try {
+    const std::vector<Verb> verbs = {check_verb(), run_verb(), backends_verb()};
+    const Verb* verb = parse_command_line(verbs, std::move(arguments));
+    return verb != nullptr ? verb->run() : kAllOk;
+  } catch (const std::exception& error) {
+    print_refusal(refusal_of(error));
+    return kBadInput;
+  }
+}
+
+}  // namespace
+}  // namespace ulpine
+
+int main(int count, char** arguments) {
+  const int status = ulpine::run({arguments + 1, arguments + count});
+#ifdef __SANITIZE_ADDRESS__
+  return status;  // leaks are looked for at exit
+#else
+  // All is written and the workers are gone. The libraries' own teardown would only take time.
+  std::_Exit(status);
+#endif
+}

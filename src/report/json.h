@@ -1,0 +1,15 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "report/report.h"
+
+// Each gives one document, ending in a newline. Bytes that are not UTF-8 become U+FFFD.
+namespace ulpine {
+
+std::string check_json(const Report& report);
+std::string run_json(const Report& report);
+std::string backends_json(std::span<const BackendReport> backends);
+
+}  // namespace ulpine

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace ulpine {
+
+// One line of valid UTF-8 that a terminal or an XML parser takes as mere text. Control characters,
+// marks that reorder text and bytes that are not UTF-8 are spelled out, as in "\x1b".
+std::string printable(std::string_view text);
+
+// Each line of `text` made printable, indented and ended. Blank lines are dropped.
+std::string printable_lines(std::string_view text, std::string_view indent);
+
+// "1 model", "1,200 models"
+std::string counted(long long count, std::string_view noun);
+// "1,200"
+std::string grouped(long long count);
+
+}  // namespace ulpine
