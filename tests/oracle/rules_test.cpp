@@ -1,0 +1,178 @@
+// Each rule of docs/oracle.md, with a result that is judged differently without it.
+#include <cmath>
+#include <numeric>
+
+#include "oracle/judging.h"
+#include "tensor/float_format.h"
+
+namespace ulpine::testing {
+namespace {
+
+constexpr double kUnit = 0x1p-24;
+
+void expect_false_alarm_without(Rule rule, const Trial& trial, Rules others = {}) {
+  EXPECT_FALSE(trial.wrong(others));
+  EXPECT_TRUE(trial.wrong(others.without(rule)));
+}
+
+Tensor summed_in_order(const Tensor& x, DType accumulator) {
+  double sum = 0;
+  for (const double term : x.to_doubles()) sum = round_to(sum + term, accumulator);
+  return floats({sum}, x.dtype());
+}
+
+TEST(Rule1, SigmoidThroughTanhHasAbsoluteErrorInItsTail) {
+  const Tensor x = random_floats({64}, 1, -10);
+  const Tensor got = in_float32(x, [](float v) { return 0.5F * std::tanh(0.5F * v) + 0.5F; });
+  expect_false_alarm_without(Rule::function_error,
+                             {"g (float[64] x) => (float[64] y) { y = Sigmoid(x) }", {x}, got});
+}
+
+TEST(Rule2, SevenSigmasOfTheStatedFormulaPass) {
+  const Tensor x = random_floats({1024}, 2, 1, 0.1);
+  const std::vector<double> terms = x.to_doubles();
+  const double sum = std::reduce(terms.begin(), terms.end());
+  const double squares = std::inner_product(terms.begin(), terms.end(), terms.begin(), 0.0);
+  const double sigma = kUnit * (0.3 * std::sqrt(1024 * (squares + sum * sum)) + 0.6 * sum);
+  Trial trial{
+      "g (float[1024] x) => (float[1] y) { y = ReduceSum(x) }", {x}, floats({sum + 7.7 * sigma})};
+  expect_false_alarm_without(Rule::sum_tails, trial, Rules().without(Rule::sum_bias));
+  trial.got = floats({sum + 25 * sigma});
+  EXPECT_TRUE(trial.wrong());
+}
+
+TEST(Rule3, EqualTermsOfASumAllRoundOneWay) {
+  const Tensor x = floats(std::vector<double>(100000, 0.1));
+  expect_false_alarm_without(Rule::sum_bias,
+                             {"g (float[100000] x) => (float[1] y) { y = ReduceSum(x) }",
+                              {x},
+                              summed_in_order(x, DType::f32)});
+}
+
+TEST(Rule3, SoDoThoseOfAProduct) {
+  const Tensor x = floats(std::vector<double>(100000, 0.1));
+  const Tensor ones = floats(std::vector<double>(100000, 1));
+  const Tensor got = summed_in_order(x, DType::f32);
+  expect_false_alarm_without(
+      Rule::sum_bias,
+      {"g (float[1,100000] x, float[100000] w) => (float[1] y) { y = MatMul(x, w) }",
+       {x.reshaped({1, 100000}), ones},
+       got});
+  expect_false_alarm_without(
+      Rule::sum_bias,
+      {"g (float[1,1,100000] x, float[1,1,100000] w) => (float[1,1,1] y) { y = Conv(x, w) }",
+       {x.reshaped({1, 1, 100000}), ones.reshaped({1, 1, 100000})},
+       got.reshaped({1, 1, 1})});
+}
+
+TEST(Rule4, OneRoundingErrorRepeatedInEveryElementAddsUp) {
+  const Tensor x = floats(std::vector<double>(65536, 0.3));
+  const std::string graph = R"(g (float[65536] x, float[1] c, float[1] product) => (float[1] y) {
+    p = Mul(x, c)
+    d = Sub(p, product)
+    y = ReduceSum(d) })";
+  expect_false_alarm_without(Rule::shared_draw,
+                             {graph, {x, floats({0.9}), floats({0.3F * 0.9F})}, floats({0})});
+}
+
+TEST(Rule5, ReassociationExposesOperandsThatCancelledExactly) {
+  const std::string graph = R"(g (float[1] a, float[1] b, float[1] c) => (float[1] y) {
+    s = Add(a, b)
+    y = Add(s, c) })";
+  const Tensor got = floats({4096.0F + (-4095.0F + 0.1F)});
+  expect_false_alarm_without(Rule::reassociation,
+                             {graph, {floats({4096}), floats({-4095}), floats({0.1})}, got});
+}
+
+TEST(Rule5, AddingATinyNumberCannotCostMoreThanThatNumber) {
+  EXPECT_TRUE((Trial{"g (float[1] a, float[1] b) => (float[1] y) { y = Add(a, b) }",
+                     {floats({1}), floats({1e-12})},
+                     floats({1 + 0x1p-20})}
+                   .wrong()));
+}
+
+TEST(Rule6, ExactArithmeticLeavesAStepDecidable) {
+  const std::string graph = R"(g (float[2] x, float[1] c) => (float[2] y) {
+    p = Mul(x, c)
+    y = Floor(p) })";
+  const Trial off_by_one{graph, {floats({10.5, 20}), floats({2})}, floats({20, 39})};
+  EXPECT_TRUE(off_by_one.wrong());
+  EXPECT_FALSE(off_by_one.wrong(Rules().without(Rule::exact_arithmetic)));
+}
+
+Tensor normalised_in_one_pass(const Tensor& x) {
+  float sum = 0;
+  float squares = 0;
+  for (const double value : x.to_doubles()) {
+    sum += static_cast<float>(value);
+    squares += static_cast<float>(value * value);
+  }
+  const float mean = sum / static_cast<float>(x.size());
+  const float deviation = std::sqrt(squares / static_cast<float>(x.size()) - mean * mean + 1e-5F);
+  return in_float32(x, [=](float v) { return (v - mean) / deviation; });
+}
+
+TEST(Rule7, AVarianceMayBeTakenInOnePass) {
+  const Tensor x = random_floats({64}, 3, 100);
+  const std::string fused =
+      "g (float[64] x, float[1] s) => (float[64] y) { y = LayerNormalization(x, s) }";
+  expect_false_alarm_without(Rule::one_pass_variance,
+                             {fused, {x, floats({1})}, normalised_in_one_pass(x)});
+  const std::string spelt_out =
+      R"(g (float[64] x) => (float[64] y) <float two = {2}, float eps = {1e-5}> {
+    m = ReduceMean(x)
+    d = Sub(x, m)
+    q = Pow(d, two)
+    v = ReduceMean(q)
+    e = Add(v, eps)
+    s = Sqrt(e)
+    y = Div(d, s) })";
+  expect_false_alarm_without(Rule::one_pass_variance, {spelt_out, {x}, normalised_in_one_pass(x)});
+}
+
+TEST(Rule8, SubnormalResultsAndOperandsMayBeFlushed) {
+  const std::string graph = "g (float[1] a, float[1] b) => (float[1] y) { y = Mul(a, b) }";
+  expect_false_alarm_without(Rule::flushed_subnormals,
+                             {graph, {floats({1e-20}), floats({1e-20})}, floats({0})});
+  expect_false_alarm_without(Rule::flushed_subnormals,
+                             {graph, {floats({1e-40}), floats({1e30})}, floats({0})});
+}
+
+TEST(Rule9, AStepWithinReachMayFlip) {
+  const std::string graph = R"(g (float[1] x) => (float[1] y) {
+    e = Exp(x)
+    y = Floor(e) })";
+  expect_false_alarm_without(Rule::steps, {graph, {floats({-10 * kUnit})}, floats({1})});
+  EXPECT_TRUE((Trial{graph, {floats({-100 * kUnit})}, floats({1})}.wrong()));
+}
+
+TEST(Rule9, TheSignOfAnUnderflowedValueMayBeZero) {
+  const std::string graph = R"(g (float[1] x) => (float[1] y) {
+    p = Mul(x, x)
+    s = Sign(p)
+    y = Abs(s) })";
+  EXPECT_FALSE((Trial{graph, {floats({1e-30})}, floats({0})}.wrong()));
+}
+
+TEST(Rule10, AKinkWithinReachHidesNoise) {
+  const std::string graph = R"(g (float[1] x) => (float[1] y) <float one = {1}> {
+    e = Exp(x)
+    d = Sub(e, one)
+    y = Relu(d) })";
+  expect_false_alarm_without(Rule::kinks, {graph, {floats({-9 * kUnit})}, floats({2 * kUnit})});
+}
+
+TEST(Rule11, ASixteenBitAccumulatorIsAFaultUnlessAllowed) {
+  const Tensor x = random_floats({4096}, 4, 0.7, 0.1, DType::f16);
+  Trial trial{"g (float16[4096] x) => (float16[1] y) { y = ReduceSum(x) }",
+              {x},
+              summed_in_order(x, DType::f16)};
+  EXPECT_TRUE(trial.wrong());
+  EXPECT_FALSE(trial.wrong(Rules().without(Rule::wide_accumulators)));
+  EXPECT_NE(trial.judge({.leeway = {.narrow_accumulators = true}}).verdict, Verdict::wrong);
+  trial.got = summed_in_order(x, DType::f32);
+  EXPECT_EQ(trial.judge().verdict, Verdict::ok);
+}
+
+}  // namespace
+}  // namespace ulpine::testing
