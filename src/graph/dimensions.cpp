@@ -197,7 +197,7 @@ Attempt attempt(const Model& model, const GraphIndex& index, const GivenInputs& 
 
 // The failing node's other operands show what it wanted: a length before or after a stride, or
 // the number of an image's patches.
-std::set<int64_t> sizes_to_try(const Trial& trial) {
+std::vector<int64_t> sizes_to_try(const Trial& trial, int64_t guess) {
   std::set<int64_t> sizes = {28, 32, 64, 128, 256, 299, 384, 512};
   for (const std::string& name : trial.failed->inputs) {
     const auto type = trial.types.find(name);
@@ -209,7 +209,10 @@ std::set<int64_t> sizes_to_try(const Trial& trial) {
       if (side > 1 && size - side * side <= 2) sizes.insert({14 * side, 16 * side, 32 * side});
     }
   }
-  return sizes;
+  // The smallest come last: they suit anything that broadcasts, but are not what was meant.
+  std::vector<int64_t> ordered(sizes.upper_bound(guess), sizes.end());
+  ordered.insert(ordered.end(), std::reverse_iterator(sizes.lower_bound(guess)), sizes.rend());
+  return ordered;
 }
 
 // Dimensions with the same guess change together first, as a height and a width must.
@@ -231,7 +234,7 @@ std::optional<Attempt> improve(const Model& model, const GraphIndex& index,
                                const GivenInputs& given, const Attempt& best, Sizes& tried,
                                int& trials) {
   for (const std::vector<std::string>& group : groups_to_vary(best.guessed)) {
-    for (const int64_t size : sizes_to_try(best.trial)) {
+    for (const int64_t size : sizes_to_try(best.trial, best.guessed.at(group.front()))) {
       if (++trials > kMostTrials) return {};
       Sizes sizes = tried;
       for (const std::string& name : group) sizes[name] = size;

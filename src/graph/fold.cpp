@@ -9,8 +9,20 @@ namespace {
 
 constexpr int64_t kLargestFolded = 64;
 
+using Integers = std::vector<int64_t>;
+
+bool only_moves(const Node& node) {
+  return node.op == "Cast" || node.op == "Expand" || node.op == "Identity" ||
+         node.op == "Reshape" || node.op == "Squeeze" || node.op == "Unsqueeze";
+}
+
 std::optional<int64_t> fold_element(const Node& node, std::span<const int64_t> x) {
-  if (node.op == "Identity" || node.op == "Reshape" || node.op == "Expand") return x[0];
+  int64_t result = 0;
+  if (only_moves(node)) return x[0];
+  if (node.op == "Add" && !__builtin_add_overflow(x[0], x[1], &result)) return result;
+  if (node.op == "Sub" && !__builtin_sub_overflow(x[0], x[1], &result)) return result;
+  if (node.op == "Mul" && !__builtin_mul_overflow(x[0], x[1], &result)) return result;
+  if (node.op == "Neg" && !__builtin_sub_overflow(0, x[0], &result)) return result;
   if (node.op == "Equal") return x[0] == x[1];
   if (node.op == "Where") return x[0] != 0 ? x[1] : x[2];
   if (node.op == "Div" && x[1] > 0) return x[0] / x[1];
@@ -20,6 +32,45 @@ std::optional<int64_t> fold_element(const Node& node, std::span<const int64_t> x
   const Tensor* fill = node.op == "ConstantOfShape" ? node.find<Tensor>("value") : nullptr;
   if (fill != nullptr && fill->size() == 1) return fill->integer_at(0);
   return {};
+}
+
+// Element `i` of the output, for operands of at most one dimension.
+std::optional<int64_t> fold_at(const Node& node, std::span<const Integers> operands, int64_t i) {
+  const int64_t size = std::ssize(operands[0]);
+  const auto from_end = [size](int64_t index) { return index < 0 ? index + size : index; };
+  const auto entry = [&](int64_t index) {
+    return index >= 0 && index < size ? std::optional(operands[0][index]) : std::nullopt;
+  };
+  if (node.op == "Concat") {
+    for (const Integers& part : operands) {
+      if (i < std::ssize(part)) return part[i];
+      i -= std::ssize(part);
+    }
+  }
+  if (std::ranges::any_of(operands, &Integers::empty)) return {};
+  if (node.op == "Gather") return entry(from_end(operands[1][i]));
+  if (node.op == "Slice") {
+    const auto* starts = node.find<Integers>("starts");
+    const int64_t start = starts != nullptr ? starts->at(0) : operands[1][0];
+    const int64_t step = operands.size() > 4 ? operands[4][0] : 1;
+    return entry(std::clamp<int64_t>(from_end(start), 0, size - 1) + i * step);
+  }
+  Integers elements;
+  for (const Integers& operand : operands) elements.push_back(operand[i % operand.size()]);
+  return fold_element(node, elements);
+}
+
+Tensor measure(const Node& node, const Type& input, const Shape& shape) {
+  const std::optional<Shape> sizes = static_shape(input);
+  if (!sizes) return {};
+  if (node.op == "Size")
+    return Tensor::from_integers(DType::i64, {}, Integers{element_count(*sizes)});
+  const int64_t* given = node.find<int64_t>("start");
+  const int64_t rank = std::ssize(*sizes);
+  const int64_t start = given == nullptr ? 0 : *given < 0 ? *given + rank : *given;
+  return Tensor::from_integers(
+      DType::i64, shape,
+      std::span(*sizes).subspan(std::clamp<int64_t>(start, 0, rank), element_count(shape)));
 }
 
 }  // namespace
@@ -46,19 +97,18 @@ Tensor constant_value(const Node& node) {
 Tensor fold_shape_arithmetic(const Node& node, std::span<const Known> inputs, const Type& output) {
   const std::optional<Shape> shape = static_shape(output);
   if (!shape || shape->size() > 1 || is_float(output.dtype) || inputs.empty()) return {};
+  if (node.op == "Shape" || node.op == "Size") return measure(node, inputs[0].type, *shape);
   const int64_t count = element_count(*shape);
-  const auto usable = [](const Known& input) {
-    return input.value && input.value.size() > 0 && !is_float(input.value.dtype());
-  };
-  if (count > kLargestFolded || !std::ranges::all_of(inputs, usable)) return {};
-
-  std::vector<int64_t> values;
-  std::vector<int64_t> operands(inputs.size());
+  if (count > kLargestFolded) return {};
+  std::vector<Integers> operands;
+  for (const auto& [type, value] : inputs.first(only_moves(node) ? 1 : inputs.size())) {
+    if (!value || value.rank() > 1 || value.size() > kLargestFolded || is_float(type.dtype))
+      return {};
+    operands.push_back(value.to_integers());
+  }
+  Integers values;
   for (int64_t i = 0; i < count; ++i) {
-    std::ranges::transform(inputs, operands.begin(), [i](const Known& input) {
-      return input.value.integer_at(i % input.value.size());
-    });
-    const std::optional<int64_t> value = fold_element(node, operands);
+    const std::optional<int64_t> value = fold_at(node, operands, i);
     if (!value) return {};
     values.push_back(*value);
   }

@@ -104,14 +104,22 @@ Tensor draw_integers(DType dtype, const Shape& shape, const Use& use, bool from_
   });
 }
 
+bool is_called_mask(const std::string& name) {
+  return mentions(name, {"mask"}) && !mentions(name, {"masked"});
+}
+
 // Names fill in what an unknown operator, or arithmetic, hides from find_use().
 Tensor draw(const std::string& name, const Type& type, Use use, Random& random, int64_t sample) {
   const Shape shape = *static_shape(type);
   const bool unbounded = std::isinf(use.high);
-  if (mentions(name, {"mask"}) ? !use.nonzero : use.mask && unbounded && !use.nonzero) {
+  if (!use.nonzero && (is_called_mask(name) || (use.mask && unbounded))) {
     return draw_mask(type.dtype, shape, random, sample);
   }
   if (is_float(type.dtype)) return draw_floats(type.dtype, shape, use, random, sample);
+  if (use.condition && unbounded && std::isinf(use.low)) {
+    use.low = 0;
+    use.high = 1;
+  }
   const bool positions = mentions(name, {"position"});
   if (positions) use.distinct_along = -1;
   if (positions || mentions(name, {"ids", "index", "indices", "token", "label"})) {
@@ -156,7 +164,7 @@ bool pick_shape_operands(const Model& model, const GraphIndex& index, std::vecto
           pick_shape_operand(reader, declared.dtype, *static_shape(known[i].type), types);
     }
     // A length that is computed from a mask suits any mask.
-    if (!known[i].value && mentions(name, {"mask"})) continue;
+    if (!known[i].value && is_called_mask(name)) continue;
     if (!known[i].value) refuse_to_guess(name, *reader.node);
     last = {name, reader.node};
   }

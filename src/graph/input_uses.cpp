@@ -75,6 +75,7 @@ struct Lookup {
 };
 
 constexpr Lookup kLookups[] = {
+    {"ArrayFeatureExtractor", 1, 0, -1},
     {"Attention", 6, 1, -2, "", true},
     {"EmbedLayerNormalization", 0, 2, 0},
     {"EmbedLayerNormalization", 1, 4, 0},
@@ -235,9 +236,10 @@ class Tracer {
         node.op == "Reciprocal" || (operand == 1 && is_one_of(node.op, {"Div", "Mod"}));
     use_.nonzero |= divides && path_.offset == 0;
     if (divides && path_.offset != 0) limit(0.5, kInfinity);
+    use_.condition |= target == DType::boolean;
     const auto type = types_.find(node.inputs[operand]);
     const bool whole = type != types_.end() && !is_float(type->second.dtype);
-    use_.mask |= whole && (target == DType::boolean || (node.op == "Attention" && operand == 3));
+    use_.mask |= whole && node.op == "Attention" && operand == 3;
   }
 
   void pass_through(const Node& node, size_t operand) {

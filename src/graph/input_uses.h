@@ -14,7 +14,8 @@ struct Use {
   double low = -std::numeric_limits<double>::infinity();
   double high = std::numeric_limits<double>::infinity();
   bool nonzero = false;
-  bool mask = false;
+  bool mask = false;                      // turned into a bias, or read as one by attention
+  bool condition = false;                 // cast to bool
   std::optional<int64_t> distinct_along;  // an axis, negative from the end
   // Nodes that read it as a shape, axes or the like, for which no range will do.
   std::vector<GraphIndex::Reader> structural;

@@ -79,15 +79,14 @@ class Subgraph final : public onnx::GraphInferencer {
   std::deque<TypeProto> outputs_;
 };
 
-class Context final : public onnx::InferenceContext, public onnx::DataPropagationContext {
+class Context final : public onnx::InferenceContext {
  public:
   Context(const Node& node, std::span<const Known> inputs, const SubgraphTypes& subgraph_types)
       : node_(node),
         proto_(export_outline(node)),
         inputs_(inputs),
         subgraph_types_(subgraph_types),
-        output_types_(node.outputs.size()),
-        output_values_(node.outputs.size()) {
+        output_types_(node.outputs.size()) {
     for (const Known& input : inputs) input_types_.push_back(export_type(input.type));
   }
 
@@ -101,7 +100,6 @@ class Context final : public onnx::InferenceContext, public onnx::DataPropagatio
     return node_.inputs.at(index).empty() ? nullptr : &input_types_[index];
   }
   TypeProto* getOutputType(size_t index) override { return &output_types_.at(index); }
-  const TypeProto* getOutputType(size_t index) const override { return &output_types_.at(index); }
   const onnx::SparseTensorProto* getInputSparseData(size_t) const override { return nullptr; }
   const TensorShapeProto* getSymbolicInput(size_t) const override { return nullptr; }
 
@@ -109,27 +107,6 @@ class Context final : public onnx::InferenceContext, public onnx::DataPropagatio
     if (!is_readable(index)) return nullptr;
     export_tensor(inputs_[index].value, tensors_.emplace_back());
     return &tensors_.back();
-  }
-
-  const TensorShapeProto* getInputData(size_t index) override {
-    if (!is_readable(index)) return nullptr;
-    const Tensor& value = inputs_[index].value;
-    if (value.rank() > 1 || is_float(value.dtype())) return nullptr;
-    TensorShapeProto& shape = shapes_.emplace_back();
-    for (const int64_t size : value.to_integers()) shape.add_dim()->set_dim_value(size);
-    return &shape;
-  }
-
-  void addOutputData(size_t index, TensorShapeProto&& data) override {
-    const Type type = import_type(output_types_.at(index));
-    const std::optional<Shape> shape = static_shape(type);
-    std::vector<int64_t> values;
-    for (const auto& dim : data.dim()) {
-      if (!dim.has_dim_value()) return;
-      values.push_back(dim.dim_value());
-    }
-    if (!shape || element_count(*shape) != std::ssize(values)) return;
-    output_values_[index] = Tensor::from_integers(type.dtype, *shape, values);
   }
 
   onnx::GraphInferencer* getGraphAttributeInferencer(const std::string& name) override {
@@ -143,9 +120,7 @@ class Context final : public onnx::InferenceContext, public onnx::DataPropagatio
   std::vector<Known> outputs() const {
     std::vector<Known> outputs;
     outputs.reserve(output_types_.size());
-    for (size_t i = 0; i < output_types_.size(); ++i) {
-      outputs.push_back({import_type(output_types_[i]), output_values_[i]});
-    }
+    for (const TypeProto& type : output_types_) outputs.push_back({import_type(type)});
     return outputs;
   }
 
@@ -161,9 +136,7 @@ class Context final : public onnx::InferenceContext, public onnx::DataPropagatio
   const SubgraphTypes& subgraph_types_;
   std::vector<TypeProto> input_types_;
   std::vector<TypeProto> output_types_;
-  std::vector<Tensor> output_values_;
   mutable std::deque<TensorProto> tensors_;
-  std::deque<TensorShapeProto> shapes_;
   std::deque<Subgraph> subgraphs_;
 };
 
@@ -187,14 +160,13 @@ bool verify_node(const Node& node, int64_t opset) {
 }
 
 std::vector<Known> infer_node(const Node& node, int64_t opset, std::span<const Known> inputs,
-                              const SubgraphTypes& subgraph_types, bool fold) {
+                              const SubgraphTypes& subgraph_types) {
   const onnx::OpSchema& schema = *find_schema(node.op, node.domain, opset);
   if (!schema.has_type_and_shape_inference_function() && schema.HasFunction()) return {};
   Context context(node, inputs, subgraph_types);
   try {
     schema.GetTypeAndShapeInferenceFunction()(context);
     schema.CheckInputOutputType(context);
-    if (fold) schema.GetDataPropagationFunction()(context);
   } catch (const InputError&) {
     throw;
   } catch (const Unsupported&) {

@@ -23,8 +23,8 @@ using SubgraphTypes = std::function<std::vector<Type>(const Graph&, std::span<co
 bool verify_node(const Node& node, int64_t opset);
 
 // One entry for each output of a node that ONNX defines, or none if only its function body can
-// tell. Throws InputError if the inputs do not fit. With `fold`, it also computes small shapes.
+// tell. Throws InputError if the inputs do not fit.
 std::vector<Known> infer_node(const Node& node, int64_t opset, std::span<const Known> inputs,
-                              const SubgraphTypes& subgraph_types, bool fold);
+                              const SubgraphTypes& subgraph_types);
 
 }  // namespace ulpine

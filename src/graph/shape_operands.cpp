@@ -7,6 +7,17 @@
 namespace ulpine {
 namespace {
 
+// The axes of `longer` that `shorter` lacks or, at the same rank, has at another size.
+std::vector<int64_t> changed_axes(const Shape& longer, const Shape& shorter) {
+  std::vector<int64_t> axes;
+  for (size_t axis = 0, matched = 0; axis < longer.size(); ++axis) {
+    const bool same = matched < shorter.size() && longer[axis] == shorter[matched];
+    if (!same) axes.push_back(static_cast<int64_t>(axis));
+    if (same || longer.size() == shorter.size()) ++matched;
+  }
+  return axes;
+}
+
 // Element `i` of the operand's `count`. `from` and `to` are the node's first input and output.
 std::optional<int64_t> pick(const Node& node, size_t operand, size_t i, size_t count,
                             const std::optional<Shape>& from, const std::optional<Shape>& to) {
@@ -34,9 +45,11 @@ std::optional<int64_t> pick(const Node& node, size_t operand, size_t i, size_t c
   if (op == "Slice" && operand == 1) return 0;
   if (op == "Slice" && operand == 2) return same_rank && i < to->size() ? (*to)[i] : INT32_MAX;
   if (op == "Slice" && operand == 4) return 1;
-  const bool is_axes =
-      op == "Slice" || op == "Pad" || op == "Unsqueeze" || op.starts_with("Reduce");
-  return is_axes ? std::optional<int64_t>(i) : std::nullopt;
+  if (op == "Slice" || op == "Pad") return i;
+  if (op != "Squeeze" && op != "Unsqueeze" && !op.starts_with("Reduce")) return {};
+  if (!from || !to) return i;
+  const auto axes = op == "Unsqueeze" ? changed_axes(*to, *from) : changed_axes(*from, *to);
+  return axes.size() == count ? axes[i] : static_cast<int64_t>(i);
 }
 
 }  // namespace

@@ -183,10 +183,10 @@ class Inference {
     };
     std::vector<Known> outputs;
     if (verify_node(node, opset->second) && has_input_types(node, inputs)) {
-      outputs = infer_node(node, opset->second, inputs, subgraph_types, !validating_);
+      outputs = infer_node(node, opset->second, inputs, subgraph_types);
       if (outputs.empty()) return call(node, inputs, scope);
       Known& first = outputs.front();
-      if (!first.value) first.value = constant_value(node);
+      first.value = constant_value(node);
       if (!first.value && !validating_)
         first.value = fold_shape_arithmetic(node, inputs, first.type);
     }

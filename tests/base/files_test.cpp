@@ -1,0 +1,80 @@
+#include "base/files.h"
+
+#include <gmock/gmock.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "base/error.h"
+
+namespace ulpine {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::string_view_literals;
+
+TEST(Files, TextReadsTheSameHoweverItWasSaved) {
+  for (const std::string_view saved :
+       {"é\n😀\n"sv, "\xef\xbb\xbfé\r\n😀\r\n"sv, "é\r😀\r"sv,
+        "\xff\xfe\xe9\0\r\0\n\0\x3d\xd8\0\xde\n\0"sv, "\xfe\xff\0\xe9\0\n\xd8\x3d\xde\0\0\n"sv,
+        "\xe9\0\n\0\x3d\xd8\0\xde\n\0"sv}) {
+    EXPECT_EQ(decode_text(saved), "é\n😀\n");
+  }
+}
+
+TEST(Files, AnAbandonedWriteLeavesTheOldFileAndNothingElse) {
+  const TempDir folder;
+  const fs::path path = folder.path() / "kept";
+  write_file(path, "old");
+  AtomicFile(path).write("new");
+  EXPECT_EQ(read_text(path), "old");
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder.path()), {}), 1);
+}
+
+TEST(Files, AMappingOutlivesItsFileAndItsPages) {
+  const TempDir folder;
+  const std::string contents = std::string(20000, 'a') + "b";
+  write_file(folder.path() / "f", contents);
+  const MappedFile file = map_file(folder.path() / "f");
+  write_file(folder.path() / "f", "");
+  std::string copy(contents.size() - 1, ' ');
+  file.move_out(file.view().substr(1), reinterpret_cast<std::byte*>(copy.data()));
+  EXPECT_EQ(copy, contents.substr(1));
+  EXPECT_EQ(file.view(), contents);
+  EXPECT_EQ(map_file(folder.path() / "f").size, 0);
+}
+
+TEST(Files, ReadsAPipe) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  ASSERT_EQ(write(ends[1], "piped", 5), 5);
+  close(ends[1]);
+  EXPECT_EQ(read_text(fmt::format("/dev/fd/{}", ends[0])), "piped");
+  close(ends[0]);
+}
+
+TEST(Files, ErrorsNameTheFileAndTheReason) {
+  const TempDir folder;
+  const auto refused = [](const char* words) {
+    return testing::ThrowsMessage<InputError>(testing::HasSubstr(words));
+  };
+  EXPECT_THAT([&] { map_file(folder.path() / "absent"); }, refused("absent: No such file"));
+  EXPECT_THAT([&] { map_file(folder.path()); }, refused("Is a directory"));
+  EXPECT_THAT([&] { write_file(folder.path() / "no" / "f", ""); }, refused("no/f: No such file"));
+}
+
+TEST(Files, ATempDirGoesWithItsLastOwner) {
+  fs::path path;
+  {
+    TempDir first;
+    path = first.path();
+    write_file(path / "f", "x");
+    const TempDir second = std::move(first);
+    EXPECT_EQ(second.path(), path);
+    EXPECT_TRUE(fs::exists(path / "f"));
+  }
+  EXPECT_FALSE(fs::exists(path));
+}
+
+}  // namespace
+}  // namespace ulpine

@@ -1,0 +1,160 @@
+"""Models and values as the onnx package writes them."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper, numpy_helper
+from support import assert_refused, load_numbered, ulpine
+
+WEIGHTS = np.arange(1000, dtype=np.float32)
+
+
+def adder():
+    model = onnx.parser.parse_model(
+        '<ir_version: 10, opset_import: ["" : 21]>'
+        "g (float[1000] x) => (float[1000] y) {y = Add (x, w)}"
+    )
+    model.graph.initializer.append(numpy_helper.from_array(WEIGHTS, "w"))
+    return model
+
+
+def run(path, *options):
+    return ulpine("run", path, "-o", path.parent / "out", "--input", "1000xf32=1", *options)
+
+
+def assert_adds(path, weights=WEIGHTS):
+    for options in ([], ["-b", "ort"]):
+        outcome = run(path, *options)
+        assert outcome.code == 0, outcome
+        np.testing.assert_array_equal(load_numbered(path.parent / "out")[0], weights + 1)
+
+
+def written(folder, model):
+    folder.mkdir(exist_ok=True)
+    (folder / "m.onnx").write_bytes(model.SerializeToString())
+    return folder / "m.onnx"
+
+
+def with_external_data(folder, **entries):
+    model = adder()
+    (weights,) = model.graph.initializer
+    weights.ClearField("raw_data")
+    weights.data_location = onnx.TensorProto.EXTERNAL
+    for key, value in entries.items():
+        weights.external_data.add(key=key, value=str(value))
+    return written(folder, model)
+
+
+@pytest.mark.parametrize("shift", range(4))
+def test_weights_at_any_alignment(tmp_path, shift):
+    model = adder()
+    model.producer_name = "p" * shift
+    assert_adds(written(tmp_path, model))
+
+
+def test_weights_in_the_typed_field(tmp_path):
+    model = adder()
+    model.graph.initializer[0].CopyFrom(helper.make_tensor("w", 1, [1000], WEIGHTS.tolist()))
+    assert_adds(written(tmp_path, model))
+
+
+@pytest.mark.parametrize("indices", [[3, 999], [[3], [999]]])
+def test_sparse_initializer(tmp_path, indices):
+    model = adder()
+    del model.graph.initializer[:]
+    values = numpy_helper.from_array(np.float32([5, 6]), "w")
+    model.graph.sparse_initializer.append(
+        helper.make_sparse_tensor(values, numpy_helper.from_array(np.array(indices)), [1000])
+    )
+    dense = np.zeros(1000)
+    dense[[3, 999]] = 5, 6
+    assert_adds(written(tmp_path, model), dense)
+
+
+def test_what_exporters_get_away_with(tmp_path):
+    model = adder()
+    model.graph.node[0].output[0] = "sum"
+    model.graph.node.insert(0, helper.make_node("Identity", ["sum"], ["y"]))
+    for node in model.graph.node:
+        node.name = "same"
+    model.graph.name = ""
+    model.graph.output[0].ClearField("type")
+    model.graph.value_info.append(helper.make_tensor_value_info("sum", 7, [3]))
+    assert_adds(written(tmp_path, model))
+
+
+def test_function_overloads(tmp_path):
+    model = adder()
+    model.opset_import.add(domain="local", version=1)
+    for op in ("Sub", "Add"):
+        body = [helper.make_node(op, ["a", "b"], ["c"])]
+        model.functions.append(
+            helper.make_function("local", "F", "ab", "c", body, model.opset_import, overload=op)
+        )
+    call = helper.make_node("F", ["x", "w"], ["y"], domain="local", overload="Add")
+    model.graph.node[0].CopyFrom(call)
+    assert_adds(written(tmp_path, model))
+
+
+def test_external_data(tmp_path):
+    (tmp_path / "w.bin").write_bytes(b"pad" + WEIGHTS.tobytes())
+    assert_adds(with_external_data(tmp_path, location="w.bin", offset=3, length=4000))
+
+
+def test_external_data_linked_from_a_download_cache(tmp_path):
+    model = with_external_data(tmp_path / "blobs", location="w.bin")
+    (tmp_path / "blobs" / "hash").write_bytes(WEIGHTS.tobytes())
+    snapshot = tmp_path / "snapshot"
+    snapshot.mkdir()
+    (snapshot / "m.onnx").symlink_to(model)
+    (snapshot / "w.bin").symlink_to("../blobs/hash")
+    assert_adds(snapshot / "m.onnx")
+
+
+def test_bad_external_data(tmp_path):
+    folder = tmp_path / "model"
+    folder.mkdir()
+    for place in (tmp_path / "outside.bin", folder / "w.bin"):
+        place.write_bytes(WEIGHTS.tobytes())
+    (folder / "link.bin").symlink_to(tmp_path / "outside.bin")
+    for entries, cause in [
+        ({"location": "absent.bin"}, "absent.bin is missing"),
+        ({"location": "../outside.bin"}, "outside the model's folder"),
+        ({"location": tmp_path / "outside.bin"}, "outside the model's folder"),
+        ({"location": "link.bin"}, "outside the model's folder"),
+        ({"location": "w.bin", "offset": 4}, "has only 4000"),
+        ({"location": "w.bin", "offset": -4}, "offset"),
+        ({"location": "w.bin", "length": 8}, "needs 4000 bytes"),
+    ]:
+        assert_refused(run(with_external_data(folder, **entries)), "m.onnx", '"w"', cause)
+
+
+def test_dimensions_that_claim_terabytes(tmp_path):
+    model = adder()
+    model.graph.initializer[0].dims[0] = 2**40
+    assert_refused(run(written(tmp_path, model)), "m.onnx", '"w"', "has 4000")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_text_saved_on_windows(tmp_path, encoding):
+    path = tmp_path / "M.ONNXTXT"
+    path.write_text("# a comment\n\n" + onnx.printer.to_text(adder()), encoding, newline="\r\n")
+    assert_adds(path)
+
+
+@pytest.mark.parametrize("present", [True, False])
+def test_sequences_and_optionals(tmp_path, present):
+    model = onnx.parser.parse_model(
+        '<ir_version: 10, opset_import: ["" : 21]>'
+        "g (seq(float[N]) s, optional(seq(float[N])) o)"
+        " => (seq(float[N]) t, optional(seq(float[N])) p) {t = Identity (s) p = Identity (o)}"
+    )
+    items = [WEIGHTS[:2], WEIGHTS[:0], WEIGHTS[:3]]
+    sequence = numpy_helper.from_list(items, "t")
+    optional = numpy_helper.from_optional(items if present else None, "p", sequence.SEQUENCE)
+    for i, proto in enumerate([sequence, optional]):
+        (tmp_path / f"input_{i}.pb").write_bytes(proto.SerializeToString())
+    outcome = ulpine("run", written(tmp_path, model).parent, "-o", tmp_path / "out")
+    assert outcome.code == 0, outcome
+    for i, proto in enumerate([sequence, optional]):
+        assert proto.FromString((tmp_path / "out" / f"output_{i}.pb").read_bytes()) == proto
