@@ -1,6 +1,7 @@
 #include "values.h"
 
 #include <algorithm>
+#include <array>
 
 #include "backend/failure.h"
 #include "base/error.h"
@@ -12,22 +13,32 @@ Owned<OrtTensorTypeAndShapeInfo> facts_of(const OrtValue* value) {
   return make(api().ReleaseTensorTypeAndShapeInfo, api().GetTensorTypeAndShape, value);
 }
 
-// For the last three types, the code that ONNX Runtime reports is not always the one that it takes,
-// which is ONNX's. So this makes a tensor of each and asks.
-std::optional<DType> dtype_of(ONNXTensorElementDataType code) {
-  if (static_cast<int>(code) < static_cast<int>(DType::f8e8m0)) return dtype_from_onnx(code);
-  for (const DType dtype : {DType::f8e8m0, DType::u2, DType::i2}) {
+// ONNX Runtime numbers types as ONNX does, except that the last three are in this order.
+constexpr std::array kLastTypes{DType::u2, DType::i2, DType::f8e8m0};
+constexpr int kFirstOfLast = ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT2;
+
+std::optional<DType> dtype_of(int code) {
+  const int place = code - kFirstOfLast;
+  return place >= 0 && place < std::ssize(kLastTypes) ? kLastTypes[place] : dtype_from_onnx(code);
+}
+
+// Some versions report those three by their own numbers but take ONNX's, so this tries each.
+ONNXTensorElementDataType code_of(DType dtype) {
+  if (static_cast<int>(dtype) < kFirstOfLast) return static_cast<ONNXTensorElementDataType>(dtype);
+  for (const DType other : kLastTypes) {
+    const auto code = static_cast<ONNXTensorElementDataType>(other);
     try {
       const auto sample = make(api().ReleaseValue, api().CreateTensorAsOrtValue, allocator(),
-                               nullptr, size_t{0}, static_cast<ONNXTensorElementDataType>(dtype));
+                               nullptr, size_t{0}, code);
       ONNXTensorElementDataType reported{};
       check(api().GetTensorElementType(facts_of(sample.get()).get(), &reported));
-      if (reported == code) return dtype;
+      if (dtype_of(reported) == dtype) return code;
     } catch (const BackendFailure&) {
-      continue;  // this version lacks that type
+      continue;  // this version has no type of that number
     }
   }
-  return {};
+  throw BackendFailure(Verdict::unsupported,
+                       fmt::format("ONNX Runtime's C API cannot take {}", name_of(dtype)));
 }
 
 // ONNX Runtime packs types narrower than a byte, first element lowest.
@@ -55,7 +66,7 @@ void* elements(OrtValue* value) {
 }
 
 Owned<OrtValue> tensor_to_ort(const Tensor& tensor) {
-  const auto type = static_cast<ONNXTensorElementDataType>(tensor.dtype());
+  const auto type = code_of(tensor.dtype());
   const Shape& shape = tensor.shape();
   if (is_packed(tensor.dtype()) || tensor.size() == 0) {
     Owned<OrtValue> value = make(api().ReleaseValue, api().CreateTensorAsOrtValue, allocator(),
