@@ -51,6 +51,18 @@ std::string_view cause_of(const std::exception& error) {
   return trim(text);
 }
 
+// What ONNX's checker lets through, although its inference or a backend would crash on it.
+void verify_more(const Node& node, const onnx::OpSchema& schema) {
+  const auto& formal = schema.inputs();
+  if (!formal.empty() && formal.back().GetOption() == onnx::OpSchema::Variadic &&
+      std::find(node.inputs.begin() + std::min(formal.size() - 1, node.inputs.size()),
+                node.inputs.end(), "") != node.inputs.end()) {
+    refuse("an input that it needs is left out");
+  }
+  const int64_t* block = node.find<int64_t>("blocksize");
+  if (block != nullptr && *block > INT32_MAX) refuse("its blocksize {} is too large", *block);
+}
+
 class Subgraph final : public onnx::GraphInferencer {
  public:
   Subgraph(const Graph& graph, const SubgraphTypes& infer) : graph_(graph), infer_(infer) {}
@@ -156,6 +168,7 @@ bool verify_node(const Node& node, int64_t opset) {
   } catch (const std::exception& error) {
     refuse("{}", cause_of(error));
   }
+  verify_more(node, *schema);
   return true;
 }
 

@@ -42,6 +42,8 @@ TEST(Model, RefusesInvalidGraphsAndSaysWhy) {
   const std::pair<const char*, const char*> faults[] = {
       {"a = Add (x, y) y = Neg (a)", "cycle"},
       {"y = Neg (y)", "cycle"},
+      {"y = Sum (x, \"\")", "left out"},
+      {"y = DepthToSpace <blocksize = 4294967296> (x)", "too large"},
       {"y = Neg (x) y = Abs (x)", "\"y\" is defined twice"},
       {"y = Constant <value = float[2] {1, 2}> () x = Neg (y)", "\"x\" is defined twice"},
       {"y = Neg (z)", "nothing defines its input \"z\""},
