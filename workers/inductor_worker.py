@@ -31,6 +31,9 @@ SWITCHES: dict[str, tuple[str, Any]] = {
     "tail_vectorization": ("cpp.enable_loop_tail_vec", False),
 }
 
+# Read before torch is imported, as torch sets it.
+USERS_CACHE = os.environ.get("TORCHINDUCTOR_CACHE_DIR")
+
 
 def has_setting(path: str) -> bool:
     from torch._inductor import config
@@ -53,7 +56,7 @@ def find_tools() -> None:
 
 @functools.cache
 def prepare_cpp() -> None:
-    """Keeps precompiled headers and probes of the processor between runs, but not kernels."""
+    """Keeps precompiled headers and probes of the processor between runs; kernels if asked."""
     from torch._inductor import codecache, config, cpu_vec_isa
 
     compiler = os.environ.get("CXX", "g++")
@@ -71,7 +74,7 @@ def prepare_cpp() -> None:
         codecache._HEADER_LOCK_DIR = str(cache / "headers/locks")
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(cache / "probes")
         cpu_vec_isa.pick_vec_isa()
-    os.environ["TORCHINDUCTOR_CACHE_DIR"] = tempfile.mkdtemp()
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = USERS_CACHE or tempfile.mkdtemp()
 
 
 class InductorProgram(TorchProgram):

@@ -1,4 +1,4 @@
-"""PaddlePaddle, in its dynamic-graph mode."""
+"""PaddlePaddle: eager, or as a static graph."""
 
 from __future__ import annotations
 
@@ -40,11 +40,42 @@ class PaddleProgram(EmittedProgram):
         array = tensor.numpy()
         return array.view(numpy_dtype("bfloat16")) if array.dtype.name == "uint16" else array
 
+    def static_graph(self, arguments: list[Any]) -> Any:
+        """Paddle computes nothing as it traces, so an eager run finds the static values."""
+        import paddle
+
+        scope = self.model.__globals__
+        read = scope.get("values")
+        found: list[Any] = []
+
+        def record(tensor: Any) -> Any:
+            found.append(read(tensor))
+            return found[-1]
+
+        function = paddle.jit.to_static(
+            paddle.jit.not_to_static(self.model),
+            full_graph=True,
+            backend="CINN" if paddle.is_compiled_with_cinn() else None,
+        )
+        try:
+            scope["values"] = record
+            self.model(*arguments)
+            scope["values"] = lambda tensor: found.pop(0)
+            traced, _ = function.get_concrete_program(*arguments)
+        finally:
+            scope["values"] = read
+        if self.job.dump_ir:
+            self.ir["program.pir"] = str(traced.main_program)
+        return function
+
     def build(self, arguments: list[Any]) -> Call:
         import paddle
 
+        eager = self.job.option("mode") == "eager"
+        function = self.model if eager else self.static_graph(arguments)
+
         def call(tensors: list[Any]) -> Any:
-            outputs = self.model(*tensors)
+            outputs = function(*tensors)
             if self.job.option("device") != "cpu":
                 paddle.device.synchronize()
             return outputs
@@ -60,8 +91,11 @@ class Paddle(Backend):
 
         paddle.base.core.set_num_threads(threads())
         paddle.set_grad_enabled(False)
-        options = [Option("device", "where it runs, such as gpu:0", "cpu")]
-        return Description("paddlepaddle", paddle.__version__, options)
+        options = [
+            Option("mode", "each operator at once, or jit.to_static", "eager", ["eager", "static"]),
+            Option("device", "where it runs, such as gpu:0", "cpu"),
+        ]
+        return Description("paddlepaddle", paddle.__version__, options, {"mode": ["eager"]})
 
     def compile(self, job: Job) -> Program:
         return PaddleProgram(job)
