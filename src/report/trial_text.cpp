@@ -55,11 +55,11 @@ std::string worst_line(const WorstElement& worst, const BackendTrial& trial) {
 }
 
 std::string sensitivity(const OutputJudgement& output) {
-  if (output.detectable == 0) return "any error would have been seen";
+  if (output.detectable == 0) return "would have seen any error";
   const double relative = output.detectable_relative;
   const bool has_scale = relative > 0 && std::isfinite(relative);
-  return fmt::format("an error of {:.2g}{} would have been seen", output.detectable,
-                     has_scale ? fmt::format(" ({:.2g} of a typical value)", relative) : "");
+  return fmt::format("would have seen a typical element off by {:.2g}{}", output.detectable,
+                     has_scale ? fmt::format(" (relative {:.2g})", relative) : "");
 }
 
 std::string headline(const OutputJudgement& output, const BackendTrial& trial) {
