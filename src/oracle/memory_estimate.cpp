@@ -4,7 +4,6 @@
 #include "graph/shapes.h"
 #include "oracle/oracle.h"
 #include "oracle/stages.h"
-#include "reference/ops/families.h"
 #include "reference/schedule.h"
 
 namespace ulpine {
@@ -27,15 +26,14 @@ struct Held {
 }  // namespace
 
 size_t estimate_memory(const Model& model, std::span<const Data> inputs) {
-  constexpr double kNoisyElement = (kStages.front().shadows + 1) * sizeof(double);
+  constexpr double kNoisyElement = (kStages[kFewShadows].shadows + 1) * sizeof(double);
   const auto types = infer_types(model, inputs);
   std::unordered_map<std::string_view, Held> held;
   double live = 0;
   double peak = 0;
   for (const Step& step : schedule(model.graph)) {
     const Node& node = *step.node;
-    const Kernel* kernel = node.domain.empty() ? kernel_table().find(node.op) : nullptr;
-    const bool moves = (kernel != nullptr && kernel->only_moves) || step.reads.empty();
+    const bool moves = only_moves(node) || step.reads.empty();
     const bool noisy = !moves || std::ranges::any_of(step.reads, [&](const std::string& name) {
       const auto found = held.find(name);
       return found != held.end() && found->second.noisy;

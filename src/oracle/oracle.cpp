@@ -58,14 +58,14 @@ struct Oracle::Stages {
     const size_t budget = std::min(kLockstepBytes, memory_limit() / 2);
     const auto lane_bytes = static_cast<size_t>(peak_elements) * sizeof(double) * kWorkingCopies;
     int width = shadows;
-    while (width > kStages.front().shadows && width * lane_bytes > budget) width /= 2;
+    while (width > kStages[kFewShadows].shadows && width * lane_bytes > budget) width /= 2;
     return width;
   }
 
   std::vector<Band> run(size_t stage) {
     const int width = lockstep_width(kStages[stage].shadows);
     const int rounds = kStages[stage].shadows / width;
-    const bool last = stage + 1 == kStages.size();
+    const bool last = stage == kLastStage;
     std::map<uint64_t, Tensor> drifts;
     Context context{.shadows = width,
                     .leeway = settings.leeway,
@@ -75,9 +75,10 @@ struct Oracle::Stages {
     std::vector<Band> result;
     for (int round = 0; round < rounds; ++round) {
       context.seed = mix(mix(settings.seed, stage), round);
-      Interpretation outcome = interpret(model, inputs, context, settings.fallback);
+      Interpretation outcome =
+          interpret(model, inputs, context, settings.fallback, kStages[stage].rounding);
       peak_elements = std::max(peak_elements, outcome.peak_noisy_elements);
-      if (stage == 0) costly = outcome.noisy_elements >= kCostlyRun;
+      if (stage == kFewShadows) costly = outcome.noisy_elements >= kCostlyRun;
       trusted_nodes = std::move(outcome.trusted_nodes);
       for (size_t i = 0; i < outcome.outputs.size(); ++i) {
         Band band = band_of(outcome.outputs[i], context);
@@ -96,8 +97,9 @@ struct Oracle::Stages {
     const std::vector<Band>& all = bands(stage);
     const Criteria criteria{.limit = kStages[stage].limit,
                             .max_undecided = settings.max_undecided,
-                            .unlucky_share = stage == 0 && costly ? kUnluckyShare : 0};
-    Judgement judgement{.shadows = kStages[stage].shadows, .trusted_nodes = trusted_nodes};
+                            .unlucky_share = stage == kFewShadows && costly ? kUnluckyShare : 0};
+    Judgement judgement{.shadows = stage == kGlance ? 0 : kStages[stage].shadows,
+                        .trusted_nodes = trusted_nodes};
     for (size_t i = 0; i < all.size(); ++i) {
       const Band band = other.empty() ? all[i] : recentred(all[i], other[i]);
       judgement.outputs.push_back(assess(model.graph.outputs[i].name, band, got[i], criteria));
@@ -115,7 +117,12 @@ struct Oracle::Stages {
     if (got.size() != wanted || (!other.empty() && other.size() != wanted)) {
       refuse("the model has {} outputs, but there are {} to judge", wanted, got.size());
     }
-    for (size_t stage = 0;;) {
+    size_t stage = kFewShadows;
+    if (first_stage(model) == kGlance) {
+      Judgement glance = judge_at(kGlance, got, other);
+      if (glance.verdict == Verdict::ok) return glance;
+    }
+    while (true) {
       Judgement judgement = judge_at(stage, got, other);
       double furthest = 0;
       bool doubtful = false;
@@ -125,8 +132,8 @@ struct Oracle::Stages {
         // A disagreement on an uncertain path may be only the chance of few shadows.
         doubtful |= output.verdict == Verdict::inconclusive && (*known[stage])[i].path_uncertain;
       }
-      if ((furthest == 0 && !doubtful) || stage + 1 == kStages.size()) return judgement;
-      stage = furthest > kHopeless ? kStages.size() - 1 : stage + 1;
+      if ((furthest == 0 && !doubtful) || stage == kLastStage) return judgement;
+      stage = furthest > kHopeless ? kLastStage : stage + 1;
     }
   }
 
@@ -144,7 +151,7 @@ Oracle::Oracle(const Model& model, std::vector<Data> inputs, OracleSettings sett
 
 Oracle::~Oracle() = default;
 
-void Oracle::prepare() { stages_->bands(0); }
+void Oracle::prepare() { stages_->bands(first_stage(stages_->model)); }
 
 Judgement Oracle::judge(std::span<const Data> got) { return stages_->judge(got, {}); }
 

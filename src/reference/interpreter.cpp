@@ -32,6 +32,14 @@ Type type_of(const Value& value) {
 
 int64_t noisy_elements(const Value& value) { return value.noisy() ? value.size() : 0; }
 
+void drop_shadows(Value& value) {
+  if (value.noisy()) value.lanes.resize(1);
+  if (std::ranges::none_of(value.items, &Value::noisy)) return;
+  std::vector<Value> items(value.items.begin(), value.items.end());
+  std::ranges::for_each(items, drop_shadows);
+  value.items = Value::sequence(std::move(items)).items;
+}
+
 struct Scope {
   struct Entry {
     Value value;
@@ -54,8 +62,13 @@ struct Scope {
 
 class Interpreter {
  public:
-  Interpreter(const Model& model, const Context& context, const Fallback& fallback)
-      : model_(model), context_(context), fallback_(fallback) {}
+  Interpreter(const Model& model, const Context& context, const Fallback& fallback,
+              Rounding rounding)
+      : model_(model),
+        context_(context),
+        fallback_(fallback),
+        rounding_(rounding),
+        shadows_(context.shadows) {}
 
   Interpretation run(Values inputs) {
     Scope scope{model_.opsets};
@@ -107,8 +120,12 @@ class Interpreter {
     if (outermost) {
       context_.keep_own_noise = step.leads_to_output;
       context_.overflowed = false;
+      const bool rounds = rounding_ == Rounding::everywhere || step.leads_to_output;
+      context_.shadows = rounds ? shadows_ : 0;
     }
-    Values outputs = run_named(node, take_inputs(step, scope), scope, path_uncertain);
+    Values inputs = take_inputs(step, scope);
+    if (context_.shadows != shadows_) std::ranges::for_each(inputs, drop_shadows);
+    Values outputs = run_named(node, std::move(inputs), scope, path_uncertain);
     if (outermost && first_overflow == nullptr && context_.overflowed) first_overflow = &node;
 
     for (size_t i = 0; i < node.outputs.size(); ++i) {
@@ -195,6 +212,8 @@ class Interpreter {
   const Model& model_;
   Context context_;
   const Fallback& fallback_;
+  Rounding rounding_;
+  int shadows_;
   std::unordered_map<const Graph*, std::vector<Step>> schedules_;
   // By node, and by its operands' types and ranks, on which a body may depend.
   std::map<std::pair<const Node*, std::string>, std::optional<FunctionBody>> bodies_;
@@ -205,15 +224,15 @@ class Interpreter {
 }  // namespace
 
 Interpretation interpret(const Model& model, std::span<const Data> inputs, Context context,
-                         const Fallback& fallback) {
+                         const Fallback& fallback, Rounding rounding) {
   Values values;
   for (const Data& input : inputs) values.push_back(to_value(input));
-  return Interpreter(model, context, fallback).run(std::move(values));
+  return Interpreter(model, context, fallback, rounding).run(std::move(values));
 }
 
 ReferenceResult run_reference(const Model& model, std::span<const Data> inputs,
                               const Fallback& fallback) {
-  Interpretation run = interpret(model, inputs, {}, fallback);
+  Interpretation run = interpret(model, inputs, {}, fallback, Rounding::everywhere);
   ReferenceResult result{.trusted_nodes = std::move(run.trusted_nodes)};
   for (const Value& output : run.outputs) result.outputs.push_back(to_data(output));
   return result;

@@ -22,8 +22,14 @@ struct Interpretation {
   int64_t noisy_elements = 0;  // and all that were ever computed
 };
 
+// Which operators round.
+enum class Rounding : uint8_t {
+  everywhere,
+  at_outputs,  // only the last before each output, so that the shadows cost next to nothing
+};
+
 // Runs the reference and context.shadows shadows in lockstep.
 Interpretation interpret(const Model& model, std::span<const Data> inputs, Context context,
-                         const Fallback& fallback);
+                         const Fallback& fallback, Rounding rounding);
 
 }  // namespace ulpine

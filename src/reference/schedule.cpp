@@ -51,12 +51,12 @@ std::vector<Step> in_order(const Graph& graph) {
   return steps;
 }
 
+}  // namespace
+
 bool only_moves(const Node& node) {
   const Kernel* kernel = node.domain.empty() ? kernel_table().find(node.op) : nullptr;
   return kernel != nullptr && kernel->only_moves;
 }
-
-}  // namespace
 
 std::vector<Step> schedule(const Graph& graph) {
   std::vector<Step> steps = in_order(graph);

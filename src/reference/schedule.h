@@ -14,6 +14,9 @@ struct Step {
   bool leads_to_output = false;    // through nodes that only move elements, if any
 };
 
+// Whether its result has the rounding of the operator before it.
+bool only_moves(const Node& node);
+
 // The nodes in the order of the graph, except that those computed from weights alone wait until
 // they are needed: dequantising every weight first would hold them all at once, with shadows.
 std::vector<Step> schedule(const Graph& graph);

@@ -72,7 +72,15 @@ Value softmax_kernel(Call& call, Value (*normalise)(Context&, const Value&, int6
 
 Value softmax(Context& context, const Value& x, int64_t axis) {
   const Value powers = weights(context, x, row_maxima(x, axis));
-  return divide(context, powers, reduce_sum(context, powers, std::span(&axis, 1)));
+  // The total is at least 1 in every lane, so unlike a division this has no pole.
+  return elementwise(context, x.dtype, {powers, reduce_sum(context, powers, std::span(&axis, 1))},
+                     {.value = [](Blocks in) { return in[0] * (1 / in[1]); },
+                      .noise =
+                          [](Noise& n) {
+                            n.sigma = 0.6 * n.y.magnitude();
+                            n.shared = 0.3 * n.y.value;
+                          },
+                      .reads_spread = false});
 }
 
 Value log_softmax(Context& context, const Value& x, int64_t axis) {
