@@ -120,7 +120,10 @@ class Judge {
   size_t memory_for(std::span<const Data> inputs) {
     std::string shapes;
     for (const Data& input : inputs) shapes += describe(input);
-    if (shapes != estimated_for_) estimate_ = estimate_memory(*case_.model, inputs);
+    if (shapes != estimated_for_) {
+      estimate_ = case_.judging.tolerance ? estimate_plain_memory(*case_.model, inputs)
+                                          : estimate_memory(*case_.model, inputs);
+    }
     estimated_for_ = shapes;
     return estimate_;
   }
@@ -164,6 +167,10 @@ class Judge {
 
   void explain(Contender& contender) const {
     BackendTrial& trial = contender.trials.back();
+    if (trial.verdict() == Verdict::timeout) trial.hint = "if it is only slow, raise --timeout";
+    if (trial.verdict() == Verdict::inconclusive && !trial.judgement.outputs.empty()) {
+      trial.hint = "nothing is wrong among the rest; try other inputs, or raise --max-undecided";
+    }
     if (trial.verdict() == Verdict::wrong && contender.backend != nullptr) {
       trial.hint = saturation_hint(*case_.model, *contender.backend, harness_.environment());
     }
@@ -190,7 +197,11 @@ Result judge(const Case& subject, Harness& harness, const std::function<void(siz
   Judge judge(subject, harness);
   for (size_t i = 0; i < subject.samples.size(); ++i) {
     if (on_sample) on_sample(i);
-    judge.try_sample(subject.samples[i]);
+    try {
+      judge.try_sample(subject.samples[i]);
+    } catch (const InputError& error) {
+      throw about_sample(error, subject, subject.samples[i]);
+    }
   }
   return judge.finish();
 }

@@ -11,6 +11,7 @@ namespace {
 
 Outcome run_on_reference(const Model& model, std::span<const Data> inputs, Harness& harness,
                          BackendTrial& trial) {
+  const auto memory = harness.reserve(estimate_plain_memory(model, inputs));
   try {
     ReferenceResult result = run_reference(model, inputs, runtime_fallback(harness.pool()));
     trial.judgement.trusted_nodes = std::move(result.trusted_nodes);
@@ -36,11 +37,15 @@ std::vector<BackendTrial> run_case(const Case& subject, const BackendSpec* backe
   for (size_t i = 0; i < trials.size(); ++i) {
     trials[i].sample = subject.samples[i].number;
     const std::vector<Data> inputs = inputs_of(subject, subject.samples[i]);
-    const Outcome outcome =
-        runner ? runner->run(inputs) : run_on_reference(model, inputs, harness, trials[i]);
-    if (runner && outcome.verdict != Verdict::ok) {
-      require_valid(model, inputs, harness);
-      record_failure(trials[i], outcome);
+    Outcome outcome;
+    try {
+      outcome = runner ? runner->run(inputs) : run_on_reference(model, inputs, harness, trials[i]);
+      if (runner && outcome.verdict != Verdict::ok) {
+        require_valid(model, inputs, harness);
+        record_failure(trials[i], outcome);
+      }
+    } catch (const InputError& error) {
+      throw about_sample(error, subject, subject.samples[i]);
     }
     take(i, inputs, outcome);
   }

@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 #include "check/fallback.h"
+#include "oracle/oracle.h"
+#include "oracle/stages.h"
 #include "reference/reference.h"
 
 namespace ulpine {
@@ -37,6 +39,20 @@ void record_failure(BackendTrial& trial, const Outcome& outcome) {
 void record_our_lack(BackendTrial& trial, std::string_view lacked) {
   trial.judgement = {.verdict = Verdict::unsupported};
   trial.message = fmt::format("not supported by ulpine itself: {}", lacked);
+}
+
+size_t estimate_plain_memory(const Model& model, std::span<const Data> inputs) {
+  return estimate_memory(model, inputs) / (kStages.front().shadows + 1);
+}
+
+InputError about_sample(const InputError& error, const Case& subject, const Sample& sample) {
+  std::string message = error.what();
+  if (subject.samples.size() > 1) message = fmt::format("sample {}: {}", sample.number, message);
+  const bool generated = !missing_inputs(*subject.model, sample.given).empty();
+  return InputError(message, error.hint().empty() && generated
+                                 ? "some inputs were generated; if they do not suit the model, use "
+                                   "--input, --shape or --dim"
+                                 : error.hint());
 }
 
 void require_valid(const Model& model, std::span<const Data> inputs, Harness& harness) {

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "backend/pool.h"
+#include "base/error.h"
 #include "check/case.h"
 #include "check/harness.h"
 #include "check/result.h"
@@ -15,6 +16,12 @@ BackendTrial blank_trial(const BackendSpec& backend, WorkerPool& pool);
 
 void record_failure(BackendTrial& trial, const Outcome& outcome);
 void record_our_lack(BackendTrial& trial, std::string_view lacked);
+
+// Of one pass of the reference, without shadows. Like estimate_memory, it errs low.
+size_t estimate_plain_memory(const Model& model, std::span<const Data> inputs);
+
+// Says which sample an error arose in, and that generated inputs may be its cause.
+InputError about_sample(const InputError& error, const Case& subject, const Sample& sample);
 
 // Throws InputError if the reference finds the model invalid for these inputs, so that no backend
 // is blamed for it.

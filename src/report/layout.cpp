@@ -54,8 +54,11 @@ std::string shortened(std::string_view text, size_t length) {
   text = trim(text);
   text = trim(text.substr(0, text.find('\n')));
   if (text.size() <= length) return std::string(text);
-  while (length > 0 && !starts_character(text[length])) --length;
-  return fmt::format("{}...", text.substr(0, length));
+  size_t head = length / 3;
+  size_t tail = text.size() - (length - head);
+  while (head > 0 && !starts_character(text[head])) --head;
+  while (tail < text.size() && !starts_character(text[tail])) ++tail;
+  return fmt::format("{}...{}", text.substr(0, head), text.substr(tail));
 }
 
 }  // namespace ulpine

@@ -33,7 +33,7 @@ using Row = std::vector<Cell>;
 // Left-aligned columns, indented by two.
 std::string table(std::vector<Row> rows, Style style);
 
-// The first line, cut to about that many characters.
+// The first line, with its middle left out if it has more than about that many characters.
 std::string shortened(std::string_view text, size_t length);
 
 }  // namespace ulpine

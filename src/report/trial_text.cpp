@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/text.h"
 #include "report/layout.h"
 #include "report/printable.h"
 
@@ -163,8 +164,8 @@ std::string trial_summary(const BackendTrial& trial) {
 std::string trial_details(const BackendTrial& trial) {
   const Judgement& judgement = trial.judgement;
   std::string text = all_output_lines(trial) + few_lines(trial.message, Keep::first, "  ");
-  if (const std::string last = few_lines(trial.last_output, Keep::last, "    "); !last.empty()) {
-    text += "  its last output:\n" + last;
+  if (trial.message.find(trim(trial.last_output)) == std::string::npos) {
+    text += "  its last output:\n" + few_lines(trial.last_output, Keep::last, "    ");
   }
   if (!judgement.overflow_node.empty()) {
     text +=

@@ -89,7 +89,7 @@ def test_an_invalid_model_is_never_a_finding(tmp_path, rule):
     model = write_model(tmp_path / "gather.onnxtxt", graph)
     crashes = command_backend(tmp_path / "crashes", "os.abort()")
     outcome = check(model, "--input", "i=1xi64=7", "-b", "ort", "-b", crashes, *rule)
-    assert_refused(outcome, model, "Gather", "7")
+    assert_refused(outcome, model, "Gather", "7", "were generated")
     assert outcome.results == []
 
 
@@ -108,6 +108,8 @@ def test_a_run_past_max_memory_is_refused_before_a_backend_starts(tmp_path):
     outcome = check(model, "--dim", "n=20000", "--max-memory", "1G", "-b", spy)
     assert_refused(outcome, model, "needs about", "1.0 GiB", "--max-memory")
     assert not (tmp_path / "ran").exists()
+    ran = ulpine("run", model, "--dim", "n=20000", "--max-memory", "1G", "-o", tmp_path / "out")
+    assert_refused(ran, model, "needs about")
     assert check(model, "--dim", "n=20", "--max-memory", "1.5 GiB").code == 0
 
 
