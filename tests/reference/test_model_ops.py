@@ -12,7 +12,7 @@ from reference.harness import (
     random_array,
     run_cases,
 )
-from reference.numeric import assert_family_holds, onnx_case, rounded_case
+from reference.numeric import assert_family_holds, by_onnx, onnx_case, rounded_case
 
 
 def attention(rng):
@@ -31,7 +31,15 @@ def attention(rng):
     if past:
         inputs += [random_array(rng, [batch, kv_heads, past, size]) for size in (8, 4)]
     opset = choose(rng, 23, 24)
-    return onnx_case("Attention", inputs, opset, 3 if past else 1, atol=1e-6, **options)
+    # ONNX's Python reference turns a causal boolean mask into NaN, so it gets the additive form.
+    additive = np.where(mask, 0, -np.inf) if mask.dtype == bool else mask
+    plain = [additive if x is mask else x for x in inputs]
+    exact = by_onnx("Attention", plain, opset, 3 if past else 1, **options)
+    if options["softcap"] and (inputs[3] is not None or options["is_causal"]):
+        options["ort_fault"] = "it adds the mask before the cap"
+    if options["is_causal"] and queries == 1 < keys:
+        options["ort_fault"] = "it ignores is_causal for a single query"
+    return rounded_case("Attention", inputs, exact, opset, atol=1e-6, **options)
 
 
 def rotary_embedding(rng):
@@ -42,7 +50,9 @@ def rotary_embedding(rng):
     positions = rng.integers(0, 9, [batch, length]) if indexed else None
     options = {"interleaved": int(rng.integers(2)), "num_heads": heads}
     options["rotary_embedding_dim"] = 4 if rotated == 4 else None
-    return onnx_case("RotaryEmbedding", [x, np.cos(angles), np.sin(angles), positions], 23, **options)
+    return onnx_case(
+        "RotaryEmbedding", [x, np.cos(angles), np.sin(angles), positions], 23, **options
+    )
 
 
 def loss(rng):
@@ -65,7 +75,9 @@ def loss(rng):
 
 def tf_idf(rng):
     x = rng.integers(0, 3, choose(rng, [30], [3, 12], [2, 1]))
-    pool = [gram for n in (1, 2, 3) for gram in np.ndindex(*[3] * n) if rng.random() < 0.6 or n == 1]
+    pool = [
+        gram for n in (1, 2, 3) for gram in np.ndindex(*[3] * n) if rng.random() < 0.6 or n == 1
+    ]
     least, most = sorted(int(n) for n in rng.integers(1, 4, 2))
     skips, mode = int(rng.integers(3)), choose(rng, "TF", "IDF", "TFIDF")
     shuffled = rng.random() < 0.3

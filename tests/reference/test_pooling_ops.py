@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from reference.harness import choose, draw_cases, ints, random_array
-from reference.numeric import assert_family_holds, float_type, rounded_case
+from reference.numeric import assert_family_holds, by_onnx, float_type, rounded_case
 
 
 def draw_window(rng, dilates=True, rounds_up=True):
@@ -22,7 +22,9 @@ def draw_window(rng, dilates=True, rounds_up=True):
         span = (kernel - 1) * dilation + 1
         size = span + int(rng.integers(0, 5))
         before, after = (int(n) for n in rng.integers(0, kernel, 2) * (auto_pad is None))
-        count = (math.ceil if ceil_mode else math.floor)((size + before + after - span) / stride) + 1
+        count = (math.ceil if ceil_mode else math.floor)(
+            (size + before + after - span) / stride
+        ) + 1
         if auto_pad and auto_pad != "VALID":
             count = math.ceil(size / stride)
             padding = max(0, (count - 1) * stride + span - size)
@@ -79,6 +81,8 @@ def max_pool(rng):
 
         results += (pooled(x + 1j * places, axes, winner).astype(np.int64),)
     fault = padding_fault(attributes)
+    if x.dtype == np.int8 and (results[0] == -128).any():
+        fault = "the lowest integer gets the index -1"
     return rounded_case("MaxPool", [x], results, opset, ort_fault=fault, **attributes)
 
 
@@ -87,9 +91,13 @@ def average_pool(rng):
     shape, attributes, axes = draw_window(rng, opset >= 19, opset >= 10)
     x = random_array(rng, shape, float_type(rng))
     attributes["count_include_pad"] = padded = int(rng.integers(2))
-    y = pooled(x.astype(float), axes, lambda c, count: c.sum(-1) / (count if padded else c.shape[-1]))
+    y = pooled(
+        x.astype(float), axes, lambda c, count: c.sum(-1) / (count if padded else c.shape[-1])
+    )
     fault = padding_fault(attributes)
-    if padded and (attributes["ceil_mode"] if opset < 19 else attributes["auto_pad"]):
+    if padded and (
+        attributes["ceil_mode"] if opset < 19 else attributes["auto_pad"] or x.ndim == 5
+    ):
         fault = "it miscounts the trailing padding"
     return rounded_case("AveragePool", [x], y, opset, ort_fault=fault, **attributes)
 
@@ -119,12 +127,16 @@ def max_unpool(rng):
     pooled_shape = [int(n) for n in rng.integers(1, 4, rng.integers(3, 6))]
     kernel = [int(n) for n in rng.integers(1, 4, len(pooled_shape) - 2)]
     extra = int(rng.integers(2))
-    shape = pooled_shape[:2] + [n * k + extra for n, k in zip(pooled_shape[2:], kernel, strict=True)]
+    shape = pooled_shape[:2] + [
+        n * k + extra for n, k in zip(pooled_shape[2:], kernel, strict=True)
+    ]
     x, y = random_array(rng, pooled_shape), np.zeros(shape)
     indices = rng.permutation(y.size)[: x.size].reshape(x.shape)
     y.flat[indices] = x
     inputs = [x, indices, ints(shape) if extra else None]
-    return rounded_case("MaxUnpool", inputs, y, choose(rng, 9, 22), kernel_shape=kernel, strides=kernel)
+    return rounded_case(
+        "MaxUnpool", inputs, y, choose(rng, 9, 22), kernel_shape=kernel, strides=kernel
+    )
 
 
 def col2im(rng):
@@ -141,11 +153,17 @@ def col2im(rng):
             if all(0 <= i < size for i, size in zip(at, shape[2:], strict=True)):
                 y[(..., *at)] += x[:, :, tap, position]
     columns = x.reshape(shape[0], shape[1] * x.shape[2], len(positions))
-    return rounded_case("Col2Im", [columns, ints(shape[2:]), ints(block)], y, 18, **attributes)
+    inputs = [columns, ints(shape[2:]), ints(block)]
+    assert not y.size or np.allclose(by_onnx("Col2Im", inputs, 18, **attributes)[0], y)
+    fault = "it is right only for two spatial axes" if len(block) != 2 else ""
+    return rounded_case("Col2Im", inputs, y, 18, ort_fault=fault, **attributes)
 
 
 def lrn(rng):
-    x = random_array(rng, [2, int(rng.integers(1, 8)), *[2, 3, 2][: choose(rng, 0, 2, 2, 2, 3)]]) * 3
+    x = (
+        random_array(rng, [2, int(rng.integers(1, 8)), *[2, 3, 2][: choose(rng, 0, 2, 2, 2, 3)]])
+        * 3
+    )
     size = choose(rng, 1, 2, 3, 3, 4, 5, 5, 9)
     alpha, beta, bias = (float(v) for v in rng.uniform(0.1, 2, 3).astype(np.float32))
     squares = x.astype(float) ** 2

@@ -39,14 +39,18 @@ def step(op, options, functions, x, h, c, w, r, b, p):
         return (1 - z) * functions[1](w[2] @ x + wb[2] + past) + z * h, c
     p = np.split(p, 3)
     i = f(sums[0] + p[0] * c)
-    c = (1 - i if options["input_forget"] else f(sums[2] + p[2] * c)) * c + i * functions[1](sums[3])
+    c = (1 - i if options["input_forget"] else f(sums[2] + p[2] * c)) * c + i * functions[1](
+        sums[3]
+    )
     return f(sums[1] + p[1] * c) * functions[2](c), c
 
 
 def draw_functions(rng, op, directions, options):
     names = USUAL[op] * directions
     if rng.random() < 0.5:
-        names = options["activations"] = [choose(rng, *ACTIVATIONS) for _ in names]
+        names = [choose(rng, *ACTIVATIONS) for _ in names]
+        # ONNX Runtime's RNN reads past a list of parameters that has none for one direction.
+        names = options["activations"] = names[:1] * directions if op == "RNN" else names
     parameters = [rng.choice([0.25, 0.5, 0.75], ACTIVATIONS[name][0]).tolist() for name in names]
     for k, key in enumerate(["activation_alpha", "activation_beta"]):
         options[key] = [values[k] for values in parameters if len(values) > k] or None
@@ -85,6 +89,8 @@ def layer(rng, op):
         y, h, c = y.transpose(2, 0, 1, 3), h.swapaxes(0, 1), c.swapaxes(0, 1)
         inputs = [v.swapaxes(0, 1) if i in (0, 5, 6) else v for i, v in enumerate(inputs)]
     inputs = [value if g else None for value, g in zip(inputs, given, strict=True)]
+    if "Softplus" in options.get("activations", []) and abs(y).max() > 88:
+        options["ort_fault"] = "its Softplus overflows"
     return rounded_case(op, inputs, (y, h, c)[: 2 + (op == "LSTM")], opset, **options)
 
 

@@ -55,7 +55,7 @@ def weights(at, size, scale, options):
     taps = cubic if options["mode"] == "cubic" else np.maximum(0, 1 - d)
     if options.get("exclude_outside"):
         taps *= (pixels >= 0) & (pixels < size)
-    np.add.at(row, np.clip(pixels, 0, size - 1), taps / taps.sum())
+    np.add.at(row, np.clip(pixels, 0, size - 1), taps / (taps.sum() or 1))
     return row
 
 

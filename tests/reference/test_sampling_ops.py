@@ -67,12 +67,16 @@ def deform_conv(rng):
         channel = c + (f if groups == 2 else 0) * 2
         own = (n, channel * offset_groups // 4, *tap)
         at = corners + (tap * dilations)[:, None, None] + offsets[own].astype(float)
-        read = ndimage.map_coordinates(x[n, channel].astype(float), at, order=1, mode="grid-constant")
+        read = ndimage.map_coordinates(
+            x[n, channel].astype(float), at, order=1, mode="grid-constant"
+        )
         y[n, f] += read * w[(f, c, *tap)] * (mask[own] if masked else 1)
     inputs = [x, w, offsets.reshape(2, -1, *output), bias if biased else None]
     inputs.append(mask.reshape(2, -1, *output) if masked else None)
     options = {"strides": strides.tolist(), "dilations": dilations.tolist(), "pads": pads.tolist()}
-    return rounded_case("DeformConv", inputs, y, group=groups, offset_group=offset_groups, **options)
+    return rounded_case(
+        "DeformConv", inputs, y, group=groups, offset_group=offset_groups, **options
+    )
 
 
 def draw_regions(rng, count):

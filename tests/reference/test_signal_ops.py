@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 from scipy.signal import windows
 
-from reference.harness import assert_no_false_alarm, assert_reference_matches, choose, draw_cases, ints, node_case, random_array
+from reference.harness import (
+    assert_no_false_alarm,
+    assert_reference_matches,
+    choose,
+    draw_cases,
+    ints,
+    node_case,
+    random_array,
+)
 from reference.numeric import (
     assert_family_holds,
     by_onnx,
@@ -31,10 +39,12 @@ def dft(rng):
     function = [[np.fft.fft, np.fft.rfft], [np.fft.ifft, np.fft.irfft]][inverse][onesided]
     signal = as_complex(x)
     y = as_parts(function(signal.real if parts == 1 else signal, length, axis))
-    axis -= x.ndim * int(rng.integers(2))
+
     inputs = [x, None if length is None else ints(length)]
     options = {"inverse": inverse, "onesided": onesided}
-    options["ort_fault"] = "it has no real inverse" if inverse and onesided else ""
+    if length and length < shape[axis] and length & (length - 1):
+        options["ort_fault"] = "Bluestein's method reads past a signal that dft_length cuts"
+    axis -= x.ndim * int(rng.integers(2))
     if rng.random() < 0.5:
         return rounded_case("DFT", inputs, y, 17, axis=axis, **options)
     return rounded_case("DFT", [*inputs, ints(axis)], y, 20, **options)
@@ -49,7 +59,8 @@ def stft(rng):
     y = np.fft.fft(frames * (1 if window is None else window))
     inputs = [x, ints(step), window, ints(length) if window is None or rng.random() < 0.5 else None]
     y = as_parts(y[..., : length // 2 + 1] if onesided else y)
-    return rounded_case("STFT", inputs, y, 17, onesided=onesided)
+    fault = "it steps twice as far through a complex signal" if parts == 2 else ""
+    return rounded_case("STFT", inputs, y, 17, ort_fault=fault, onesided=onesided)
 
 
 def window(rng):
@@ -84,7 +95,8 @@ def test_long_signals_and_pure_tones(tmp_path):
         signals.append(np.cos(0.3 * np.arange(length), dtype=np.float32)[None, :, None])
         signals.append(np.ones([1, length, 1], np.float32))
     cases = [
-        rounded_case("DFT", [x], as_parts(np.fft.fft(as_complex(x))), 17, atol=1e-9) for x in signals
+        rounded_case("DFT", [x], as_parts(np.fft.fft(as_complex(x))), 17, atol=1e-9)
+        for x in signals
     ]
     assert_reference_matches(cases, tmp_path)
     assert_no_false_alarm(cases, tmp_path)

@@ -68,7 +68,7 @@ Stencil filtered_stencil(const GridAxis& axis, const Filter& filter, Coordinate 
     const auto within = [&](double margin, double low, double high) {
       return high >= -margin && low <= axis.last() + margin;
     };
-    // Just outside, ONNX gives the border's value, while PyTorch clamps each of the cubic's taps.
+    // Just outside, ONNX's reference gives the border's value, while backends clamp each tap.
     const bool inside = within(axis.margin(), at.high(), at.low());
     const bool near = within(1, at.low(), at.high());
     if (filter.cubic && near && !inside) doubts = kUnspecified;

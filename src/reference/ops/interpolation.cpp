@@ -157,7 +157,7 @@ Value Sampler::sample(const Planes& planes, std::span<const Stencil> stencils) c
         weighted_sums(x_.lanes[lane].data<double>() + row, stencil,
                       {lanes[lane].data<double>() + at * inner, static_cast<size_t>(inner)});
       }
-      for (int64_t i = 0, to = at * inner; i < inner; ++i, ++to) {
+      for (int64_t i = 0, to = at * inner; i < inner && context_.shadows > 0; ++i, ++to) {
         const Rounding rounding =
             rounding_of(x_, row + i, inner, stencil, lanes[0].data<double>()[to], format);
         sigma.data<double>()[to] = rounding.sigma;

@@ -23,6 +23,7 @@ Value held_as_doubles(Context& context, const Value& x) {
 }
 
 Value with_rounding(Context& context, const Value& y, const Tensor& sigma) {
+  if (context.shadows == 0) return y;
   return elementwise(context, y.dtype, {y, Value(sigma)},
                      {.value = [](std::span<const Block> x) { return x[0]; },
                       .noise =

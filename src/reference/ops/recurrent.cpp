@@ -18,6 +18,7 @@ struct Activation {
   std::string_view name;
   int parameters = 0;  // how many of alpha and beta it takes
   std::optional<double> alpha, beta;
+  bool disputed = false;
 };
 
 constexpr std::array<Activation, 11> kActivations{{{"Relu"},
@@ -40,7 +41,8 @@ Activation activation_named(std::string_view name) {
   refuse("there is no activation \"{}\"", name);
 }
 
-// Only functions that have a parameter take one from the lists.
+// Only functions that have a parameter take one from the lists. Where a list is long enough to
+// give one to every function, some backends read it that way.
 std::vector<Activation> activations_of(const Call& call, std::vector<std::string> usual,
                                        int64_t directions) {
   const size_t needed = usual.size() * directions;
@@ -49,12 +51,16 @@ std::vector<Activation> activations_of(const Call& call, std::vector<std::string
   if (listed != nullptr && listed->size() < needed) {
     refuse("it lists {} activations, but needs {}", listed->size(), needed);
   }
+  std::vector<Activation> activations;
   const auto next = [&](std::string_view list, size_t& used) -> std::optional<double> {
     const auto* values = call.node.find<std::vector<float>>(list);
     if (values == nullptr || used == values->size()) return {};
+    const size_t own = activations.size() - 1;
+    if (values->size() >= needed && own < needed && (*values)[own] != (*values)[used]) {
+      activations.back().disputed = true;
+    }
     return (*values)[used++];
   };
-  std::vector<Activation> activations;
   size_t alphas = 0, betas = 0;
   for (const std::string& name : listed != nullptr ? *listed : usual) {
     Activation& activation = activations.emplace_back(activation_named(name));
@@ -86,7 +92,8 @@ struct Cell {
       x = minimum(context, maximum(context, x, constant(x.dtype, -*clip)),
                   constant(x.dtype, *clip));
     }
-    const auto& [name, parameters, alpha, beta] = activations[which];
+    const auto& [name, parameters, alpha, beta, disputed] = activations[which];
+    if (disputed) x = with_doubt(x, kUnspecified);
     if (name == "Affine") {
       return plus(scale(context, x, alpha.value_or(1)), constant(x.dtype, beta.value_or(0)));
     }
