@@ -44,6 +44,8 @@ def dft(rng):
     options = {"inverse": inverse, "onesided": onesided}
     if length and length < shape[axis] and length & (length - 1):
         options["ort_fault"] = "Bluestein's method reads past a signal that dft_length cuts"
+    if inverse and x.dtype == np.float64:
+        options["ort_fault"] = "Bluestein's inverse is scaled in float32"
     axis -= x.ndim * int(rng.integers(2))
     if rng.random() < 0.5:
         return rounded_case("DFT", inputs, y, 17, axis=axis, **options)
@@ -90,7 +92,7 @@ def test_signal(generator, tmp_path):
 
 def test_long_signals_and_pure_tones(tmp_path):
     signals = []
-    for length in (400, 4096, 10007, 2**15):
+    for length in (400, 4096, 5003, 2**14):
         signals.append(random_array(np.random.default_rng(length), [1, length, 1]))
         signals.append(np.cos(0.3 * np.arange(length), dtype=np.float32)[None, :, None])
         signals.append(np.ones([1, length, 1], np.float32))

@@ -56,6 +56,7 @@ int64_t pieces(int64_t size, int64_t piece) { return (size + piece - 1) / piece;
 
 // The size that cuts `size` into that many near-equal pieces, in whole vectors.
 int64_t piece_size(int64_t size, int64_t count) {
+  if (size == 0) return 0;
   return std::min(size, pieces(pieces(size, count), 16) * 16);
 }
 

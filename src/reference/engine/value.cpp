@@ -52,6 +52,9 @@ Value with_doubt(Value value, Doubt doubt) {
 
 Value with_doubts(Value value, const Tensor& flags) {
   if (!flags) return value;
+  // Flags that are all clear would only slow down every operator that follows.
+  const std::span all(flags.data<uint8_t>(), flags.size());
+  if (std::ranges::none_of(all, std::identity())) return value;
   for (const Value& item : std::exchange(value.items, {})) {
     value.items.push_back(with_doubts(item, flags));
   }

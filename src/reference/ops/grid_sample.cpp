@@ -172,11 +172,10 @@ Value base_grid(Context& context, DType dtype, const Shape& spatial, bool align_
     }
     row[rank] = 1;
   }
-  // Backends step from -1, so the error is absolute.
-  std::vector<double> sigma(rank + 1);
-  for (int64_t d = 0; d < rank; ++d) sigma[rank - 1 - d] = 1.2;
+  // Backends step from -1, so the error is absolute. ONNX's function body does so in float32.
+  const double sigma = 1.2 * std::max(1.0, 0x1p-24 / context.format(dtype).unit);
   return with_rounding(context, with_doubts(Value(dtype, {rows}), doubts),
-                       Tensor::from_doubles(DType::f64, {rank + 1}, sigma));
+                       constant(DType::f64, sigma).reference());
 }
 
 Value affine_grid(Call& call) {

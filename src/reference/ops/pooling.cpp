@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "reference/engine/movement.h"
 #include "reference/engine/shapes.h"
@@ -6,6 +7,7 @@
 #include "reference/ops/convolution.h"
 #include "reference/ops/families.h"
 #include "reference/ops/functions.h"
+#include "reference/ops/lanes.h"
 #include "reference/ops/reductions.h"
 #include "reference/ops/window.h"
 
@@ -84,6 +86,18 @@ Value global_lp_pool(Call& call) {
   return lp_norms(call, [&](const Value& terms) { return reduce_sum(call.context, terms, axes); });
 }
 
+// Backends slide one running sum along the channels, so each inherits the roundings before it.
+Tensor running_sum_noise(const Value& sums, int64_t channels, int64_t area, const Format& format) {
+  const Tensor values = convert(sums.reference(), DType::f64);
+  Tensor sigma(DType::f64, sums.shape());
+  for (int64_t i = 0; i < sigma.size(); ++i) {
+    const double inherited = i / area % channels > 0 ? sigma.data<double>()[i - area] : 0;
+    const double own = 0.8 * values.data<double>()[i] * format.accumulator / format.unit;
+    sigma.data<double>()[i] = std::hypot(inherited, own);
+  }
+  return sigma;
+}
+
 // Local response normalisation: a sum of squares over a window of channels.
 Value lrn(Call& call) {
   Context& context = call.context;
@@ -106,8 +120,12 @@ Value lrn(Call& call) {
   }
   const Value sums = reduce_sum(context, take(multiply(context, x, x), offsets), Shape{1});
   const double alpha = call.float_attribute("alpha", 1e-4F) / static_cast<double>(size);
-  const Value base = add(context, scale(context, reshape(sums, x.shape()), alpha),
-                         constant(x.dtype, call.float_attribute("bias", 1)));
+  Value base = add(context, scale(context, reshape(sums, x.shape()), alpha),
+                   constant(x.dtype, call.float_attribute("bias", 1)));
+  if (context.shadows > 0) {
+    const Tensor sigma = running_sum_noise(base, channels, area, context.format(x.dtype));
+    base = with_rounding(context, base, sigma);
+  }
   const Value beta = constant(x.dtype, call.float_attribute("beta", 0.75F));
   return divide(context, x, power(context, base, beta));
 }

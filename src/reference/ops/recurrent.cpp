@@ -97,6 +97,10 @@ struct Cell {
     if (name == "Affine") {
       return plus(scale(context, x, alpha.value_or(1)), constant(x.dtype, beta.value_or(0)));
     }
+    if (name == "ThresholdedRelu") {
+      const Value below = less(context, x, constant(x.dtype, alpha.value_or(1)));
+      return where(context, below, constant(x.dtype, 0), x);
+    }
     if (name != "Tanh" && name != "ScaledTanh")
       return apply_function(context, name, x, alpha, beta);
     // Fused cells take tanh from the logistic function, so its error is absolute near 0.

@@ -36,9 +36,11 @@ Line line_of(const ResizeAxis& axis, double x) {
       [[fallthrough]];
     case Transform::half_pixel: return {x + 0.5, axis.original, axis.resized, -0.5};
     case Transform::half_pixel_symmetric: {
-      const double offset = (input - output * axis.original / axis.resized) / 2;
-      const bool exact = offset == 0 && static_cast<float>(axis.scale()) == axis.scale();
-      return {x + 0.5, axis.original, axis.resized, offset - 0.5, exact ? 0 : input / 2};
+      // Measured from the centre of the image, which is where the centre of the result lies.
+      const bool whole = input * axis.scale() == output;
+      const bool exact = whole && static_cast<float>(axis.scale()) == axis.scale();
+      if (exact) return {x + 0.5, axis.original, axis.resized, -0.5};
+      return {x + 0.5 - output / 2, axis.original, axis.resized, (input - 1) / 2, input / 2};
     }
     case Transform::align_corners: return {x, input - 1, std::max(1.0, output - 1), 0};
     case Transform::tf_crop_and_resize: break;

@@ -48,20 +48,49 @@ void transform_strand(const Fft& fft, const Transform& t, const double* from, co
   for (Complex& value : signal) value = std::conj(value) / static_cast<double>(t.length);
 }
 
-// The error of each bin, in units of u, is relative to the whole spectrum and not to that bin.
-double spectrum_noise(std::span<const Complex> spectrum, const Format& format) {
+// For each bin, the strongest of the other bins as heard from there: size over distance.
+std::vector<double> leakage(std::span<const double> sizes) {
+  const int64_t n = std::ssize(sizes);
+  std::vector<double> leaked(n);
+  for (const bool upwards : {true, false}) {
+    double source = 0, distance = 0;
+    for (int64_t step = 0; step < 2 * n; ++step) {
+      ++distance;
+      const int64_t k = upwards ? step % n : n - 1 - step % n;
+      leaked[k] = std::max(leaked[k], source / distance);
+      if (sizes[k] < source / distance) continue;
+      source = sizes[k];
+      distance = 0;
+    }
+  }
+  return leaked;
+}
+
+// Each bin's error in units of u. Most of it is relative to the whole spectrum, not to that bin.
+std::vector<double> spectrum_noise(std::span<const Complex> spectrum, const Format& format) {
   const auto n = static_cast<double>(spectrum.size());
-  double energy = 0, peak = 0;
+  std::vector<double> sizes;
+  double energy = 0;
   for (const Complex value : spectrum) {
     energy += std::norm(value);
-    peak = std::max(peak, std::norm(value));
+    sizes.push_back(std::sqrt(std::norm(value)));
   }
   const double typical = std::sqrt(energy / n);
-  // Bluestein's chirp has angles up to pi n, which backends round before they reduce them.
-  const double chirp = std::has_single_bit(spectrum.size()) ? 0 : 0.6 * n;
-  const double in_accumulators =
-      (0.6 * std::sqrt(1 + std::log2(n)) + chirp) * typical + 0.3 * std::sqrt(peak);
-  return in_accumulators * format.accumulator / format.unit + 0.6 * typical;
+  std::vector<double> noise(
+      sizes.size(), 0.6 * std::sqrt(1 + std::log2(n)) * typical + 0.3 * std::ranges::max(sizes));
+  if (!std::has_single_bit(sizes.size())) {
+    // Bluestein's chirp has angles of pi k^2 / n, which backends round before they reduce them.
+    // That turns each bin, blurs them all, and detunes the transform so that peaks leak.
+    const std::vector<double> leaked = leakage(sizes);
+    for (size_t k = 0; k < sizes.size(); ++k) {
+      const double place = static_cast<double>(k) / n;
+      noise[k] += n * (2.2 * place * place * sizes[k] + typical + 0.2 * leaked[k]);
+    }
+  }
+  for (size_t k = 0; k < sizes.size(); ++k) {
+    noise[k] = noise[k] * format.accumulator / format.unit + 0.6 * typical + sizes[k];
+  }
+  return noise;
 }
 
 Value fourier(Context& context, const Value& operand, const Transform& t) {
@@ -75,7 +104,7 @@ Value fourier(Context& context, const Value& operand, const Transform& t) {
   shape.back() = t.onesided && t.inverse ? 1 : 2;
   std::vector<Tensor> lanes;
   while (lanes.size() < x.lanes.size()) lanes.emplace_back(DType::f64, shape);
-  const Tensor sigma(DType::f64, shape), doubts(DType::u8, shape);
+  const Tensor sigma(DType::f64, shape), doubts = Tensor::zeros(DType::u8, shape);
   if (sigma.size() == 0) return {x.dtype, lanes};
 
   const Fft fft(t.length);
@@ -98,8 +127,9 @@ Value fourier(Context& context, const Value& operand, const Transform& t) {
         write(lanes[lane].data<double>(),
               [&](int64_t k, int64_t p) { return p == 0 ? signal[k].real() : signal[k].imag(); });
       }
-      const double noise = spectrum_noise(signal, format);
-      write(sigma.data<double>(), [&](int64_t k, int64_t) { return noise + std::abs(signal[k]); });
+      if (context.shadows == 0) continue;
+      const std::vector<double> noise = spectrum_noise(signal, format);
+      write(sigma.data<double>(), [&](int64_t k, int64_t) { return noise[k]; });
       const uint8_t why = joint_doubts(x, in.first, in.count, in.step) |
                           joint_doubts(x, in.first + in.parts - 1, in.count, in.step);
       write(doubts.data<uint8_t>(), [&](int64_t, int64_t) { return why; });
