@@ -133,8 +133,10 @@ class Judge {
     std::vector<Outcome> outcomes(contenders_.size());
     run_in_lanes(contenders_.size() + 1, harness_.overlap(), [&](size_t task) {
       if (task == 0) return standard.prepare();
-      const auto& runner = contenders_[task - 1].runner;
+      auto& runner = contenders_[task - 1].runner;
       outcomes[task - 1] = runner ? runner->run(inputs) : Outcome{.outputs = *sample.got};
+      // Its worker can now serve the next spec of the same backend.
+      if (&sample == &case_.samples.back()) runner.reset();
     });
     return outcomes;
   }

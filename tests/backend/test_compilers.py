@@ -1,0 +1,136 @@
+"""TVM, IREE, OpenVINO and other builds of ONNX Runtime, against the real packages."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+from support import EXAMPLES, ROOT, assert_refused, check, load_numbered, save, ulpine, write_model
+
+COMPILERS = ["tvm", "iree", "openvino"]
+LAYER = """g (float[N,3] x, float[1] unused) => (float[N,2] y, float[N,2] z)
+    <float[3,2] w = {1, -2, 3, 0.5, -1, 2}, float[2] b = {0.25, -4}> {
+  p = MatMul(x, w)
+  z = Add(p, b)
+  y = Relu(z)
+}"""
+
+
+@pytest.fixture
+def layer(tmp_path):
+    return write_model(tmp_path / "layer.onnxtxt", LAYER, opset=17)
+
+
+def run_layer(layer, spec, *flags, env=None):
+    """Runs the layer, compares it with numpy, and returns the folder that `run` wrote."""
+    x = np.array([[1, 2, 3], [-4, 0.5, 8]], np.float32)
+    out = layer.parent / "out"
+    source = save(layer.parent / "x.npy", x)
+    done = ulpine("run", layer, "-b", spec, "--input", f"x={source}", "-o", out, *flags, env=env)
+    assert done.code == 0, done
+    z = x @ np.array([[1, -2], [3, 0.5], [-1, 2]], np.float32) + np.float32([0.25, -4])
+    np.testing.assert_array_equal(load_numbered(out), [np.maximum(z, 0), z], strict=True)
+    return out
+
+
+@pytest.mark.parametrize(
+    "spec, file, words",
+    [
+        ("tvm:passes=FuseTIR+tirx.UnrollLoop,mode=compiled,cpu=host", "relax.py", "fused_matmul"),
+        ("iree:opt=O3,enable=data-tiling,disable=const-eval", "flow.mlir", "flow.dispatch"),
+        ("openvino:shapes=declared", "runtime.xml", "FullyConnected"),
+    ],
+)
+def test_runs_with_options_and_dumps_ir(need_backend, layer, spec, file, words):
+    need_backend(spec.split(":")[0])
+    out = run_layer(layer, spec, "--dump-ir")
+    assert words in (out / "ir" / file).read_text()
+
+
+@pytest.mark.parametrize("name", COMPILERS)
+def test_one_worker_serves_models_of_many_types_and_admits_gaps(need_backend, tmp_path, name):
+    need_backend(name)
+    graphs = {
+        "bytes": "g (uint8[5] x) => (uint8[5] y, bool[5] z) { y = Identity(x) z = Equal(x, x) }",
+        "halves": "g (bfloat16[3] x, float16[3] h) => (float[3] y, float16[3] z)"
+        " { y = Cast<to = 1>(x) z = Abs(h) }",
+        "lacking": "g (float[4] x) => (float[4] y) { y = org.example.Unheard(x) }",
+        "scalar": "g (float x, float[2,3] m) => (float y, int64[2] s) { y = Neg(x) s = Shape(m) }",
+    }
+    for stem, graph in graphs.items():
+        write_model(tmp_path / f"{stem}.onnxtxt", graph, opset=19, imports='"org.example" : 1')
+    lacking = tmp_path / "lacking.onnxtxt"
+    done = ulpine("run", lacking, "-b", name, "-o", tmp_path / "out", "--json")
+    assert done.verdicts == ["unsupported"]
+    assert "Unheard" in done.result["message"]
+    rest = [path for path in sorted(tmp_path.glob("*.onnxtxt")) if path != lacking]
+    assert check(*rest, "-b", name, "-j", 1).verdicts == ["ok"] * 3
+
+
+def test_every_tvm_pass_runs_after_its_prerequisites(need_backend, layer):
+    lossy = {"FastMathTransform", "ToMixedPrecision"}
+    specs = [f"tvm:passes={name}" for name in need_backend("tvm")["passes"] if name not in lossy]
+    assert len(specs) > 40
+    done = check(layer, "-j", 1, *(word for spec in specs for word in ("-b", spec)))
+    assert [(r["backend"], r.get("message")) for r in done.results if r["verdict"] != "ok"] == []
+
+
+@pytest.mark.parametrize(
+    "spec, precision",
+    [("tvm:passes=ToMixedPrecision", "f16"), ("openvino:precision=bf16", "bf16")],
+)
+def test_lower_precision_is_wrong_unless_allowed(need_backend, tmp_path, spec, precision):
+    name = spec.split(":")[0]
+    need_backend(name)
+    if name == "openvino" and "avx512" not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("OpenVINO has bfloat16 only on processors with AVX-512")
+    graph = "g (float[16,64] a, float[64,16] b) => (float[16,16] y) { y = MatMul(a, b) }"
+    model = write_model(tmp_path / "product.onnxtxt", graph, opset=17)
+    assert check(model, "-b", name, "-b", spec, "-j", 1).verdicts == ["ok", "wrong"]
+    assert check(model, "-b", spec, "--precision", precision).verdicts == ["ok"]
+
+
+@pytest.mark.parametrize(
+    "spec, words",
+    [
+        ("tvm:passes=FuseOp", "FuseOps"),
+        ("tvm:device=cuda:99", "no device"),
+        ("iree:flags=no-such-flag", "no-such-flag"),
+        ("iree:cpu=no-such-cpu", "no-such-cpu"),
+        ("openvino:device=CPV", "CPU"),
+    ],
+)
+def test_a_bad_option_is_not_the_compilers_fault(need_backend, layer, spec, words):
+    need_backend(spec.split(":")[0])
+    assert_refused(ulpine("check", layer, "-b", spec), words)
+
+
+def test_the_command_example_drives_irees_tools(need_backend, layer):
+    need_backend("iree")
+    printed = subprocess.check_output([ROOT / "scripts/setup", "iree"], text=True)
+    tools = Path(printed.removeprefix("iree: ").strip()).parent
+    spec = f"command:exe={EXAMPLES / 'iree-command.sh'}"
+    run_layer(layer, spec, env={"PATH": f"{tools}:{os.environ['PATH']}"})
+
+
+def test_ort_from_a_python_package(layer):
+    run_layer(layer, f"ort:python={sys.executable}")
+    (backend,) = ulpine("backends", f"ort:python={sys.prefix}", "--json").json["backends"]
+    assert backend["version"] == onnxruntime.__version__
+
+
+def test_a_missing_backend_names_the_command_that_installs_it(layer, tmp_path):
+    done = ulpine("check", layer, "-b", "tvm", env={"XDG_CACHE_HOME": tmp_path})
+    assert_refused(done, "not installed", "scripts/setup tvm")
+
+
+def test_an_interpreter_without_the_package_is_refused(layer):
+    done = ulpine("check", layer, "-b", f"iree:python={sys.executable}")
+    assert_refused(done, "No module named 'iree'", "scripts/setup iree")
+
+
+def test_a_program_that_is_not_python_is_refused(layer):
+    assert_refused(ulpine("check", layer, "-b", "tvm:python=cat"), "did not start", "Python 3.10")
