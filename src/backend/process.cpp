@@ -66,6 +66,13 @@ std::vector<std::string> environment(const std::filesystem::path& scratch, int t
       entries.emplace_back(*entry);
     }
   }
+  // Loading a model copies its weights several times, and faulting in small fresh pages for that
+  // takes longer than all else. So glibc is asked for huge pages, and to keep what is freed.
+  if (std::getenv("GLIBC_TUNABLES") == nullptr) {
+    entries.emplace_back(
+        "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=33554432:glibc.malloc."
+        "trim_threshold=134217728");
+  }
   return entries;
 }
 

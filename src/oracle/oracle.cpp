@@ -70,6 +70,7 @@ struct Oracle::Stages {
     Context context{.shadows = width,
                     .leeway = settings.leeway,
                     .rules = last ? settings.rules : settings.rules.without(Rule::sum_bias)};
+    if (!kStages[stage].steps_flip) context.rules = context.rules.without(Rule::steps);
     if (rounds > 1) context.drifts = &drifts;
 
     std::vector<Band> result;
@@ -117,23 +118,33 @@ struct Oracle::Stages {
     if (got.size() != wanted || (!other.empty() && other.size() != wanted)) {
       refuse("the model has {} outputs, but there are {} to judge", wanted, got.size());
     }
-    size_t stage = kFewShadows;
     if (first_stage(model) == kGlance) {
       Judgement glance = judge_at(kGlance, got, other);
       if (glance.verdict == Verdict::ok) return glance;
     }
-    while (true) {
+    Judgement judgement = escalate(got, other);
+    // Steps that may flip widen the band, in a quantised model beyond all use. But a backend
+    // often flips none, and then its agreement with the reference says a great deal.
+    if (judgement.verdict == Verdict::inconclusive) {
+      Judgement unflipped = judge_at(kSameSteps, got, other);
+      if (unflipped.verdict == Verdict::ok) return unflipped;
+    }
+    return judgement;
+  }
+
+  Judgement escalate(std::span<const Data> got, std::span<const Data> other) {
+    for (size_t stage = kFewShadows;;) {
       Judgement judgement = judge_at(stage, got, other);
       double furthest = 0;
       bool doubtful = false;
-      for (size_t i = 0; i < wanted; ++i) {
+      for (size_t i = 0; i < got.size(); ++i) {
         const OutputJudgement& output = judgement.outputs[i];
         if (output.verdict == Verdict::wrong) furthest = std::max(furthest, output.max_sigma);
         // A disagreement on an uncertain path may be only the chance of few shadows.
         doubtful |= output.verdict == Verdict::inconclusive && (*known[stage])[i].path_uncertain;
       }
       if ((furthest == 0 && !doubtful) || stage == kLastStage) return judgement;
-      stage = furthest > kHopeless ? kLastStage : stage + 1;
+      stage = furthest > kHopeless ? size_t{kLastStage} : stage + 1;
     }
   }
 

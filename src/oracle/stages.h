@@ -8,19 +8,21 @@ namespace ulpine {
 
 struct Stage {
   int shadows;
-  Rounding rounding;
   double limit;  // in sigmas
+  Rounding rounding = Rounding::everywhere;
+  bool steps_flip = true;
 };
 
 // A result that is within the limit at any stage is right. Only the last stage raises an alarm:
 // sigma from fewer shadows is itself too noisy for that.
-constexpr std::array<Stage, 4> kStages = {{{4, Rounding::at_outputs, 8},
-                                           {4, Rounding::everywhere, 8},
-                                           {16, Rounding::everywhere, 8},
-                                           {64, Rounding::everywhere, 10}}};
-constexpr size_t kGlance = 0;
-constexpr size_t kFewShadows = 1;
-constexpr size_t kLastStage = kStages.size() - 1;
+enum StageName : uint8_t { kGlance, kSameSteps, kFewShadows, kMoreShadows, kLastStage };
+constexpr std::array<Stage, kLastStage + 1> kStages = {{
+    {.shadows = 4, .limit = 8, .rounding = Rounding::at_outputs},
+    {.shadows = 16, .limit = 8, .steps_flip = false},
+    {.shadows = 4, .limit = 8},
+    {.shadows = 16, .limit = 8},
+    {.shadows = 64, .limit = 10},
+}};
 
 // An operator holds about this many tensors of its operands' size while it works.
 constexpr int kWorkingCopies = 2;

@@ -141,6 +141,38 @@ TEST(Undecided, AShapeThatRoundingMayChangeIsNotWrong) {
   EXPECT_EQ(trial.judge().verdict, Verdict::ok);
 }
 
+TEST(Undecided, StepsThatCouldFlipAreDecidedWhenNoneDid) {
+  const std::string graph = R"(g (float[2] x) => (bool[2] y) <float one = {1}> {
+    e = Exp(x)
+    y = Less(e, one) })";
+  Trial trial{graph, {floats({-1e-8, 1e-8})}, floats({0, 0}, DType::boolean)};
+  expect_all_undecided(trial, "as large as the output");
+  trial.got = floats({1, 0}, DType::boolean);
+  EXPECT_EQ(trial.judge().verdict, Verdict::ok);
+}
+
+TEST(Verdicts, ALargeModelThatEndsInALongSumPassesAtAGlance) {
+  Model model = model_of(R"(g (float[1,1024] x, float[1024,1024] w) => (float[1,1024] y) {
+    t = Tanh(x)
+    y = MatMul(t, w) })");
+  const Tensor x = random_floats({1, 1024}, 1);
+  const Tensor w = random_floats({1024, 1024}, 2);
+  model.graph.inputs.pop_back();
+  model.graph.initializers.push_back({"w", w});
+  const Tensor got = Tensor::zeros(DType::f32, {1, 1024});
+  for (int64_t i = 0; i < w.size(); ++i) {
+    got.data<float>()[i % 1024] += std::tanh(x.data<float>()[i / 1024]) * w.data<float>()[i];
+  }
+  Oracle oracle(model, {x}, {});
+  const Judgement right = oracle.judge(std::vector<Data>{got});
+  EXPECT_EQ(right.verdict, Verdict::ok);
+  EXPECT_EQ(right.shadows, 0);
+  got.data<float>()[5] += 0.01F;
+  const Judgement wrong = oracle.judge(std::vector<Data>{got});
+  EXPECT_EQ(wrong.outputs[0].wrong, 1);
+  EXPECT_EQ(wrong.shadows, 64);
+}
+
 TEST(Leeway, BfloatResultsPassOnlyWhereAllowed) {
   Trial trial = honest_tanh(500);
   const Tensor held = convert(convert(trial.inputs[0].tensor, DType::bf16), DType::f32);

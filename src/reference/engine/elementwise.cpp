@@ -112,6 +112,11 @@ class Pass {
     for (int i = 0; doubted && i < count; ++i) {
       if ((doubts[i] & kMayBeInfinite) != 0) doubts[i] ^= kMayBeInfinite | (~doubts[i] & kOverflow);
     }
+    // Without rule 9, shadows take the steps that the reference takes.
+    if (noise.low && !noise.sigma && !context_.rules.has(Rule::steps) && any(y.spread)) {
+      for (const Tensor& lane : lanes_) write_block(y.value, lane, first, count);
+      y.spread = 0;
+    }
     if (any(y.spread)) {
       shadows_differ_ = true;
       if (is_float(dtype_)) noise.doubt(!is_finite(y.spread), kPole);
