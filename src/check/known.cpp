@@ -56,6 +56,15 @@ void check_verdict(const std::string& pattern) {
          nearest_match(pattern, names));
 }
 
+// A line pasted from a web page has no-break spaces between its words.
+std::string with_plain_spaces(std::string line) {
+  constexpr std::string_view kNoBreak = "\xc2\xa0";
+  for (size_t at = line.find(kNoBreak); at != std::string::npos; at = line.find(kNoBreak, at)) {
+    line.replace(at, kNoBreak.size(), " ");
+  }
+  return line;
+}
+
 std::optional<KnownEntry> parse_entry(std::string_view line) {
   std::string_view rest = line;
   const auto model = take_word(rest);
@@ -80,7 +89,7 @@ std::vector<KnownEntry> read_known(const std::filesystem::path& path) {
   int number = 1;
   for (std::string line; std::getline(lines, line); ++number) {
     try {
-      if (auto entry = parse_entry(line)) {
+      if (auto entry = parse_entry(with_plain_spaces(line))) {
         entry->line = number;
         entries.push_back(std::move(*entry));
       }

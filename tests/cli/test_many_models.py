@@ -60,7 +60,8 @@ def test_known_deviations_do_not_fail_the_job(suite):
     assert (outcome.code, outcome.json["unmatched_known"]) == (0, [])
     assert [result["known"] for result in outcome.results] == [False, True, True, True]
     assert outcome.verdicts[1] == "wrong"
-    for saved in (text.replace("\n", "\r\n").encode("utf-8-sig"), text.encode("utf-16")):
+    pasted = text.replace(" ort", "\xa0ort")
+    for saved in (text.replace("\n", "\r\n").encode("utf-8-sig"), text.encode("utf-16"), pasted):
         assert with_known(suite, saved).code == 0
 
 
