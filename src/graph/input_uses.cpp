@@ -172,7 +172,7 @@ class Tracer {
     high = (high - offset) / path_.scale;
     if (path_.scale < 0) std::swap(low, high);
     // Where two uses disagree, the one nearer to the input wins.
-    if (!(low <= use_.high && high >= use_.low)) return;
+    if (low > use_.high || high < use_.low) return;
     use_.low = std::max(use_.low, low);
     use_.high = std::min(use_.high, high);
   }

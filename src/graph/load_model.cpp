@@ -1,6 +1,7 @@
 #include <onnx/defs/parser.h>
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 
 #include "base/error.h"
@@ -89,9 +90,9 @@ void convert_old_opset(Model& model) {
   }
   // A node that the converter added counts as part of the one after it.
   int64_t place = std::ssize(model.graph.nodes) - 1;
-  for (auto node = converted.nodes.rbegin(); node != converted.nodes.rend(); ++node) {
-    const auto found = node->outputs.empty() ? places.end() : places.find(node->outputs[0]);
-    node->index = place = found != places.end() ? found->second : place;
+  for (Node& node : std::views::reverse(converted.nodes)) {
+    const auto found = node.outputs.empty() ? places.end() : places.find(node.outputs[0]);
+    node.index = place = found != places.end() ? found->second : place;
   }
   model.graph.nodes = std::move(converted.nodes);
   std::ranges::move(converted.initializers, std::back_inserter(model.graph.initializers));

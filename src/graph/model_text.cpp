@@ -33,6 +33,7 @@ std::string identifier(std::string_view name) {
 template <typename Range, typename Print>
 std::string listed(const Range& items, const Print& print, std::string_view separator = ", ") {
   std::vector<std::string> texts;
+  texts.reserve(std::size(items));
   for (const auto& item : items) texts.push_back(print(item));
   return fmt::to_string(fmt::join(texts, separator));
 }

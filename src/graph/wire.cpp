@@ -62,7 +62,7 @@ std::string_view take_payload(std::string_view& bytes, uint64_t wire_type) {
   }
 }
 
-std::string stripped(std::string_view bytes, Message message, const char* file, int depth) {
+std::string stripped(std::string_view bytes, Message message, std::string_view file, int depth) {
   if (depth > kDeepestSubgraph) {
     refuse("its subgraphs are nested more than {} deep", kDeepestSubgraph);
   }
@@ -85,7 +85,7 @@ std::string stripped(std::string_view bytes, Message message, const char* file, 
       keep(field, stripped(payload, content, file, depth + (subgraph ? 1 : 0)));
     } else if (in_tensor && (field == kRawData || field == kFloatData) &&
                payload.size() >= kSmallestLeftOut) {
-      const uint64_t begin = payload.data() - file;
+      const uint64_t begin = payload.data() - file.data();
       keep(kSegment,
            varint(1 << 3) + varint(begin) + varint(2 << 3) + varint(begin + payload.size()));
     } else {
@@ -102,7 +102,7 @@ std::string field_header(int field, uint64_t length) {
 }
 
 std::string without_weights(std::string_view model) {
-  return stripped(model, Message::model, model.data(), 0);
+  return stripped(model, Message::model, model, 0);
 }
 
 }  // namespace ulpine

@@ -75,7 +75,7 @@ DType read_dtype(std::string_view code, DType wanted) {
   refuse("its type '{}' is not a float, integer or bool type of ONNX", code);
 }
 
-void copy_from_fortran_order(const char* from, const Tensor& tensor) {
+void copy_from_fortran_order(std::string_view from, const Tensor& tensor) {
   const Shape& shape = tensor.shape();
   const size_t width = size_of(tensor.dtype());
   Shape strides(shape.size(), 1);
@@ -85,7 +85,7 @@ void copy_from_fortran_order(const char* from, const Tensor& tensor) {
   Shape position(shape.size(), 0);
   int64_t source = 0;
   for (int64_t i = 0; i < tensor.size(); ++i) {
-    std::memcpy(tensor.bytes() + i * width, from + source * width, width);
+    std::memcpy(tensor.bytes() + i * width, &from[source * width], width);
     for (size_t axis = shape.size(); axis-- > 0;) {
       source += strides[axis];
       if (++position[axis] < shape[axis]) break;
@@ -150,7 +150,7 @@ Tensor parse(std::string_view bytes, DType wanted) {
 
   const Tensor tensor(dtype, std::move(shape));
   if (entry(header, "fortran_order").starts_with("True")) {
-    copy_from_fortran_order(bytes.data(), tensor);
+    copy_from_fortran_order(bytes, tensor);
   } else {
     std::memcpy(tensor.bytes(), bytes.data(), needed);
   }
