@@ -226,8 +226,7 @@ CORNERS = [
 
 
 def write_corners(root):
-    """Gives each folder with its operator."""
-    folders = {}
+    folders = []
     for index, corner in enumerate(CORNERS):
         model, fed = build(*corner, constant=index % 2 == 1)
         outputs = [np.asarray(output) for output in evaluate(model, fed)]
@@ -239,5 +238,5 @@ def write_corners(root):
         for stem, arrays in [("input", fed.values()), ("output", outputs)]:
             for number, array in enumerate(arrays):
                 np.save(folder / f"{stem}_{number}.npy", array)
-        folders[folder] = corner[0]
+        folders.append(folder)
     return folders

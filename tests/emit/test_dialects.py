@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 from emit.corners import write_corners
-from support import ROOT, check
+from support import ROOT, check, load_numbered
 
 NODE_TESTS = Path(onnx.__file__).parent / "backend/test/data/node"
 EAGER = {
@@ -14,8 +15,8 @@ EAGER = {
     "paddle": "paddle",
     "tensorflow": "tensorflow:mode=eager",
 }
-# Some stored outputs have only four digits.
-NODE_TOLERANCE = ["--rtol", "1e-3", "--atol", "1e-6"]
+# Of an output's largest finite element.
+CORNER_TOLERANCES = {"float16": 2e-3, "float32": 1e-5, "float64": 1e-13}
 
 
 def claimed_operators(dialect):
@@ -35,26 +36,31 @@ def corners(tmp_path_factory):
     return write_corners(tmp_path_factory.mktemp("corners"))
 
 
-def passed_operators(spec, tests, tolerance):
-    results = check(*tests, "-b", spec, "--expected", "-j", 1, *tolerance, timeout=3600).results
-    failed = [result for result in results if result["verdict"] not in ("ok", "unsupported")]
-    assert [(Path(r["model"]).name, r["verdict"], r.get("message")) for r in failed] == []
-    return [tests[Path(result["model"])] for result in results if result["verdict"] == "ok"]
+def passed(spec, tests, rtol, atol):
+    """The results of the tests that were not refused, all of which must be ok."""
+    flags = ["-b", spec, "-j", 1, "--expected", "--rtol", rtol, "--atol", atol]
+    results = [r for r in check(*tests, *flags).results if r["verdict"] != "unsupported"]
+    assert [(r["model"], r.get("message")) for r in results if r["verdict"] != "ok"] == []
+    return {Path(result["model"]): result for result in results}
 
 
 @pytest.mark.parametrize("dialect", EAGER)
-def test_passes_onnx_node_tests_for_every_operator_that_it_claims(
-    dialect, node_tests, need_backend
-):
+def test_passes_the_node_tests_of_every_operator_that_it_claims(dialect, node_tests, need_backend):
     need_backend(EAGER[dialect].split(":")[0])
     claimed = claimed_operators(dialect)
-    tests = {test: op for test, op in node_tests.items() if op in claimed}
-    assert set(passed_operators(EAGER[dialect], tests, NODE_TOLERANCE)) == claimed
+    tests = [test for test, op in node_tests.items() if op in claimed]
+    # ONNX's own tolerance is 1e-3 and 1e-7; float32 sums that cancel need a little more near 0.
+    assert {node_tests[test] for test in passed(EAGER[dialect], tests, 1e-3, 1e-6)} == claimed
     assert len(claimed) >= 90
 
 
 @pytest.mark.parametrize("dialect", EAGER)
 def test_agrees_with_another_implementation_in_the_corners(dialect, corners, need_backend):
     need_backend(EAGER[dialect].split(":")[0])
-    passed = passed_operators(EAGER[dialect], corners, [])
-    assert len(passed) >= 0.7 * len(corners)
+    results = passed(EAGER[dialect], corners, 4e-3, 1e-3)
+    assert len(results) >= 0.75 * len(corners)
+    for folder, result in results.items():
+        for output, expected in zip(result["outputs"], load_numbered(folder), strict=True):
+            largest = np.abs(expected[np.isfinite(expected)].astype(float)).max(initial=1)
+            allowed = CORNER_TOLERANCES.get(expected.dtype.name, 0) * largest
+            assert output["max_abs_error"] <= allowed, folder.name
