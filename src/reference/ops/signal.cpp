@@ -48,24 +48,6 @@ void transform_strand(const Fft& fft, const Transform& t, const double* from, co
   for (Complex& value : signal) value = std::conj(value) / static_cast<double>(t.length);
 }
 
-// For each bin, the strongest of the other bins as heard from there: size over distance.
-std::vector<double> leakage(std::span<const double> sizes) {
-  const int64_t n = std::ssize(sizes);
-  std::vector<double> leaked(n);
-  for (const bool upwards : {true, false}) {
-    double source = 0, distance = 0;
-    for (int64_t step = 0; step < 2 * n; ++step) {
-      ++distance;
-      const int64_t k = upwards ? step % n : n - 1 - step % n;
-      leaked[k] = std::max(leaked[k], source / distance);
-      if (sizes[k] < source / distance) continue;
-      source = sizes[k];
-      distance = 0;
-    }
-  }
-  return leaked;
-}
-
 // Each bin's error in units of u. Most of it is relative to the whole spectrum, not to that bin.
 std::vector<double> spectrum_noise(std::span<const Complex> spectrum, const Format& format) {
   const auto n = static_cast<double>(spectrum.size());
@@ -75,16 +57,14 @@ std::vector<double> spectrum_noise(std::span<const Complex> spectrum, const Form
     energy += std::norm(value);
     sizes.push_back(std::sqrt(std::norm(value)));
   }
-  const double typical = std::sqrt(energy / n);
-  std::vector<double> noise(
-      sizes.size(), 0.6 * std::sqrt(1 + std::log2(n)) * typical + 0.3 * std::ranges::max(sizes));
+  const double typical = std::sqrt(energy / n), peak = std::ranges::max(sizes);
+  std::vector<double> noise(sizes.size(), 0.6 * std::sqrt(1 + std::log2(n)) * typical + 0.3 * peak);
   if (!std::has_single_bit(sizes.size())) {
     // Bluestein's chirp has angles of pi k^2 / n, which backends round before they reduce them.
-    // That turns each bin, blurs them all, and detunes the transform so that peaks leak.
-    const std::vector<double> leaked = leakage(sizes);
+    // That turns each bin, blurs them all, and gives a peak echoes in bins far from it.
     for (size_t k = 0; k < sizes.size(); ++k) {
       const double place = static_cast<double>(k) / n;
-      noise[k] += n * (2.2 * place * place * sizes[k] + typical + 0.2 * leaked[k]);
+      noise[k] += n * (2.2 * place * place * sizes[k] + typical + 0.08 * peak);
     }
   }
   for (size_t k = 0; k < sizes.size(); ++k) {
