@@ -33,6 +33,7 @@ SWITCHES = {
     "slp-vectorization": "iree-llvmcpu-slp-vectorization",
 }
 GPU_TARGETS = ("cuda", "hip", "vulkan", "metal")
+LEAST_OPSET = 17  # IREE lacks the older forms of many operators
 DUMPED_PHASES = ("input", "flow", "executable-sources")
 # IREE's other ways of saying that it lacks something.
 GAPS = re.compile(
@@ -66,11 +67,9 @@ def element_type(dtype: str) -> Any:
     return found
 
 
-def import_model(job: Job) -> tuple[bytes, str]:
-    """MLIR for the inputs' own shapes: as bytecode and as text without the weights."""
+def load_model(job: Job) -> Any:
+    """The model, with the inputs' own shapes."""
     import onnx
-    from iree.compiler.extras import onnx_importer
-    from iree.compiler.ir import Context
 
     model = onnx.load(job.model, format="protobuf")
     shapes = {port.name: port.shape or [] for port in job.inputs}
@@ -84,6 +83,27 @@ def import_model(job: Job) -> tuple[bytes, str]:
     model.graph.input.extend(fed)
     model.ir_version = max(model.ir_version, 4)
     model.graph.name = "main"
+    return model
+
+
+def upgraded(model: Any) -> Any:
+    """None unless the model is older than IREE asks for, and ONNX can convert it."""
+    import onnx.version_converter
+
+    if not any(o.domain in ("", "ai.onnx") and o.version < LEAST_OPSET for o in model.opset_import):
+        return None
+    try:
+        return onnx.version_converter.convert_version(model, LEAST_OPSET)
+    except (RuntimeError, onnx.version_converter.ConvertError):
+        return None
+
+
+def import_model(model: Any) -> tuple[bytes, str]:
+    """MLIR, as bytecode and as text without the weights."""
+    import onnx
+    from iree.compiler.extras import onnx_importer
+    from iree.compiler.ir import Context
+
     info = onnx_importer.ModelInfo(onnx.shape_inference.infer_shapes(model, data_prop=True))
     module = info.create_module(context=Context()).operation
     onnx_importer.NodeImporter.define_function(info.main_graph, module).import_all()
@@ -133,6 +153,19 @@ def run_compiler(arguments: list[str], source: bytes = b"") -> bytes:
             f"iree-compile was killed by {signal.Signals(-done.returncode).name}: {message}"
         )
     raise RuntimeError(message)
+
+
+def build(job: Job, model: Any) -> tuple[bytes, dict[str, str | bytes]]:
+    source, text = import_model(model)
+    arguments = ["-", "--iree-input-type=onnx", *compiler_flags(job, ",f64>" in text)]
+    ir: dict[str, str | bytes] = {"imported.mlir": text}
+    with tempfile.TemporaryDirectory() as folder:
+        dump = [f"--dump-compilation-phases-to={folder}"] if job.dump_ir else []
+        binary = run_compiler([*arguments, *dump], source)
+        for phase in DUMPED_PHASES:
+            for path in Path(folder).glob(f"*.{phase}.mlir"):
+                ir[f"{phase}.mlir"] = path.read_bytes()
+    return binary, ir
 
 
 class IreeProgram(worker.Program):
@@ -212,6 +245,7 @@ class Iree(worker.Backend):
                 Option(
                     "disable", "optimisations to turn off", "", switches, list=True, passes=True
                 ),
+                Option("upgrade", "convert old opsets that IREE lacks", "auto", ("auto", "off")),
                 Option("flags", "any other flags of iree-compile", list=True),
                 Option(
                     "target", "what to generate code for", "llvm-cpu", ("llvm-cpu", *GPU_TARGETS)
@@ -235,15 +269,15 @@ class Iree(worker.Backend):
         except (ValueError, RuntimeError) as error:
             raise BadOption(f"IREE finds no device {device}: {error}") from error
 
-        source, text = import_model(job)
-        arguments = ["-", "--iree-input-type=onnx", *compiler_flags(job, ",f64>" in text)]
-        ir: dict[str, str | bytes] = {"imported.mlir": text}
-        with tempfile.TemporaryDirectory() as folder:
-            dump = [f"--dump-compilation-phases-to={folder}"] if job.dump_ir else []
-            binary = run_compiler([*arguments, *dump], source)
-            for phase in DUMPED_PHASES:
-                for path in Path(folder).glob(f"*.{phase}.mlir"):
-                    ir[f"{phase}.mlir"] = path.read_bytes()
+        model = load_model(job)
+        try:
+            binary, ir = build(job, model)
+        except RuntimeError as error:
+            # Only when needed, as a slip of the converter would be blamed on IREE.
+            wanted = self.is_unsupported(error) and job.option("upgrade") == "auto"
+            if not wanted or (model := upgraded(model)) is None:
+                raise
+            binary, ir = build(job, model)
         return IreeProgram(job, binary, config, ir)
 
     def is_unsupported(self, error: Exception) -> bool:

@@ -20,7 +20,7 @@ std::string suggest(std::string_view word, const std::vector<std::string>& known
   constexpr size_t kMostListed = 10;
   const std::string all = known.size() <= kMostListed
                               ? fmt::format("Choose from {}", fmt::join(known, ", "))
-                              : fmt::format("`ulpine backends -b {}` lists them all", backend);
+                              : fmt::format("`ulpine backends {}` lists them all", backend);
   return fmt::format("did you mean {}? {}", nearest_match(word, known), all);
 }
 

@@ -24,6 +24,11 @@ def layer(tmp_path):
     return write_model(tmp_path / "layer.onnxtxt", LAYER, opset=17)
 
 
+def installed_python(name):
+    printed = subprocess.check_output([ROOT / "scripts/setup", name], text=True)
+    return Path(printed.removeprefix(f"{name}: ").strip())
+
+
 def run_layer(layer, spec, *flags, env=None):
     """Runs the layer, compares it with numpy, and returns the folder that `run` wrote."""
     x = np.array([[1, 2, 3], [-4, 0.5, 8]], np.float32)
@@ -108,10 +113,25 @@ def test_a_bad_option_is_not_the_compilers_fault(need_backend, layer, spec, word
     assert_refused(ulpine("check", layer, "-b", spec), words)
 
 
+def test_iree_keeps_doubles_and_upgrades_old_opsets(need_backend, tmp_path):
+    need_backend("iree")
+    graph = "g (double[8] x) => (double[1,8] y) { s = Mul(x, x) y = Unsqueeze<axes = [0]>(s) }"
+    model = write_model(tmp_path / "old.onnxtxt", graph, opset=11)
+    done = check(model, "-b", "iree", "-b", "iree:upgrade=off", "-j", 1)
+    assert done.verdicts == ["ok", "unsupported"]
+
+
+def test_a_library_that_prints_is_harmless(need_backend, layer, tmp_path):
+    need_backend("openvino")
+    (tmp_path / "sitecustomize.py").write_text("print('{\\n' * 100_000, flush=True)")
+    run_layer(
+        layer, f"openvino:python={installed_python('openvino')}", env={"PYTHONPATH": tmp_path}
+    )
+
+
 def test_the_command_example_drives_irees_tools(need_backend, layer):
     need_backend("iree")
-    printed = subprocess.check_output([ROOT / "scripts/setup", "iree"], text=True)
-    tools = Path(printed.removeprefix("iree: ").strip()).parent
+    tools = installed_python("iree").parent
     spec = f"command:exe={EXAMPLES / 'iree-command.sh'}"
     run_layer(layer, spec, env={"PATH": f"{tools}:{os.environ['PATH']}"})
 

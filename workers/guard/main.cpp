@@ -104,8 +104,9 @@ int guard(const char* folder, char** command) {
   for (const int number : {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT}) sigaddset(&handled, number);
   sigprocmask(SIG_BLOCK, &handled, nullptr);
   const int signals = signalfd(-1, &handled, SFD_CLOEXEC);
-  // Out of ulpine's process group, which may be killed as one.
-  setsid();
+  // Out of ulpine's process group, which may be killed as one. A session of its own would also
+  // get its own share of the processor, and so escape `nice`.
+  setpgid(0, 0);
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   if (mkdir(folder, S_IRWXU) != 0) {
     tell({no_folder, errno});

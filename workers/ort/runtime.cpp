@@ -26,6 +26,7 @@ constexpr auto kLacks = std::to_array<std::string_view>({
     "not supported",
     "not currently supported",
     "not yet supported",
+    "not currently registered or supported",
     "not support ",
     "only support",
     "not implemented",
