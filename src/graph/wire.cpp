@@ -71,7 +71,7 @@ std::string stripped(std::string_view bytes, Message message, std::string_view f
     kept.append(field_header(static_cast<int>(field), payload.size())).append(payload);
   };
   while (!bytes.empty()) {
-    const char* start = bytes.data();
+    const std::string_view start = bytes;
     const uint64_t tag = take_varint(bytes);
     const uint64_t field = tag >> 3;
     if (field == 0) malformed();
@@ -89,7 +89,7 @@ std::string stripped(std::string_view bytes, Message message, std::string_view f
       keep(kSegment,
            varint(1 << 3) + varint(begin) + varint(2 << 3) + varint(begin + payload.size()));
     } else {
-      kept.append(start, bytes.data());
+      kept.append(start.substr(0, start.size() - bytes.size()));
     }
   }
   return kept;
