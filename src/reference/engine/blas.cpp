@@ -72,7 +72,8 @@ Tiling choose_tiling(int64_t batches, int64_t m, int64_t n, int64_t k, bool whol
   while (batches * down * across < 4 && m / down * (n / across) * k > (1 << 21)) {
     (m / down > n / across ? down : across) *= 2;
   }
-  return {piece_size(m, down), piece_size(n, across), piece_size(k, pieces(k, 256))};
+  return {piece_size(m, down), piece_size(n, across),
+          piece_size(k, std::max<int64_t>(pieces(k, 256), 1))};
 }
 
 template <typename T>

@@ -45,12 +45,19 @@ void exact_when_positive(Noise& n) {
 Block gate_error(In x, In, Coefficients) { return abs(x); }
 void gated(Noise& n) { n.doubt(is_inf(n.x[0].value) & is_nan(n.y.value), kNanOperand); }
 
+// The bodies that ONNX gives for these have float32 constants, even for float64 tensors.
+void gated_with_constants(Noise& n) {
+  gated(n);
+  if (n.format.unit < 0x1p-24)
+    n.sigma = *n.sigma + min(abs(n.x[0].value), 4) * (0x1p-25 / n.format.unit);
+}
+
 // exp(x) - 1 cancels near 0.
 Block negative_side(In x, double size) { return (x < 0) * std::abs(size); }
 
 constexpr Function kGelu{.op = "Gelu", .value = gelu, .absolute = gate_error, .adjust = gated};
 constexpr Function kGeluByTanh{
-    .op = "Gelu", .value = gelu_by_tanh, .absolute = gate_error, .adjust = gated};
+    .op = "Gelu", .value = gelu_by_tanh, .absolute = gate_error, .adjust = gated_with_constants};
 
 constexpr auto kActivations = std::to_array<Function>({
     {.op = "Relu",
@@ -102,7 +109,7 @@ constexpr auto kActivations = std::to_array<Function>({
     {.op = "HardSwish",
      .value = [](In x, Coefficients c) { return x * unit_ramp(x, c); },
      .absolute = [](In x, In, Coefficients c) { return abs(x) * ramp_error(x, c); },
-     .adjust = gated,
+     .adjust = gated_with_constants,
      .defaults = {1.0 / 6, 0.5}},
     {.op = "Swish",
      .value = [](In x, Coefficients c) { return x * sigmoid(c.alpha * x); },
