@@ -8,7 +8,7 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from ulpine_worker import Job, Program, Value
+from ulpine_worker import Backend, Job, Program, Value
 
 FILE_NAME = "model.py"
 
@@ -23,10 +23,6 @@ def load(source: str) -> Any:
     linecache.cache[FILE_NAME] = (len(source), None, source.splitlines(keepends=True), FILE_NAME)
     exec(compile(source, FILE_NAME, "exec"), module.__dict__)
     return module
-
-
-def mentions(error: BaseException, *phrases: str) -> bool:
-    return any(phrase in str(error) for phrase in phrases)
 
 
 class EmittedProgram(Program):
@@ -82,3 +78,17 @@ class EmittedProgram(Program):
 
     def dump_ir(self) -> dict[str, str | bytes]:
         return {FILE_NAME: self.job.source, **self.ir}
+
+
+class EmittedBackend(Backend):
+    program: type[EmittedProgram]
+    # How the framework says that it lacks a kernel, or will not divide an integer by zero, whose
+    # result ONNX leaves open. The source's own refusals are NotImplementedError.
+    refusals: tuple[str, ...]
+
+    def compile(self, job: Job) -> Program:
+        return self.program(job)
+
+    def is_unsupported(self, error: Exception) -> bool:
+        message = str(error)
+        return isinstance(error, NotImplementedError) or any(p in message for p in self.refusals)

@@ -13,7 +13,7 @@ from typing import Any
 
 from emitted import Call
 from torch_worker import OPTIONS, Torch, TorchProgram
-from ulpine_worker import BadOption, Description, Job, Option, Program, Unsupported, serve, threads
+from ulpine_worker import BadOption, Description, Option, Unsupported, serve, threads
 
 # What can be turned off: the setting of torch._inductor.config, and the value that does it.
 SWITCHES: dict[str, tuple[str, Any]] = {
@@ -91,7 +91,7 @@ class InductorProgram(TorchProgram):
                 prepare_cpp()
             settings = dict(SWITCHES[name] for name in self.job.options["disable"])
             settings["cpp.enable_unsafe_math_opt_flag"] = self.job.option("fast_math") == "on"
-            choice = {"options": settings}
+            choice: dict[str, Any] = {"options": settings}
         else:
             choice = {"backend": "eager" if mode == "dynamo" else mode}
         call = self.finished(torch.compile(self.model, fullgraph=True, dynamic=False, **choice))
@@ -121,6 +121,8 @@ class InductorProgram(TorchProgram):
 
 
 class Inductor(Torch):
+    program = InductorProgram
+
     def describe(self) -> Description:
         find_tools()
         version = super().describe().version
@@ -132,9 +134,6 @@ class Inductor(Torch):
             Option("fast_math", "unsafe maths in the C++ compiler", "off", ["off", "on"]),
         ]
         return Description("torch.compile", version, options + OPTIONS, {"mode": ["eager"]})
-
-    def compile(self, job: Job) -> Program:
-        return InductorProgram(job)
 
 
 if __name__ == "__main__":

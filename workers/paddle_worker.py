@@ -5,19 +5,8 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from emitted import Call, EmittedProgram, mentions
-from ulpine_worker import (
-    Backend,
-    BadOption,
-    Description,
-    Job,
-    Option,
-    Program,
-    Value,
-    numpy_dtype,
-    serve,
-    threads,
-)
+from emitted import Call, EmittedBackend, EmittedProgram
+from ulpine_worker import BadOption, Description, Job, Option, Value, numpy_dtype, serve, threads
 
 
 class PaddleProgram(EmittedProgram):
@@ -83,7 +72,10 @@ class PaddleProgram(EmittedProgram):
         return call
 
 
-class Paddle(Backend):
+class Paddle(EmittedBackend):
+    program = PaddleProgram
+    refusals = ("is not registered", "Integer division by zero")
+
     def describe(self) -> Description:
         os.environ["OMP_NUM_THREADS"] = str(threads())
         os.environ.setdefault("NVIDIA_TF32_OVERRIDE", "0")
@@ -96,16 +88,6 @@ class Paddle(Backend):
             Option("device", "where it runs, such as gpu:0", "cpu"),
         ]
         return Description("paddlepaddle", paddle.__version__, options, {"mode": ["eager"]})
-
-    def compile(self, job: Job) -> Program:
-        return PaddleProgram(job)
-
-    def is_unsupported(self, error: Exception) -> bool:
-        return isinstance(error, NotImplementedError) or mentions(
-            error,
-            "is not registered",
-            "Integer division by zero",  # ONNX leaves the result open
-        )
 
 
 if __name__ == "__main__":

@@ -5,18 +5,8 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from emitted import Call, EmittedProgram, mentions
-from ulpine_worker import (
-    Backend,
-    BadOption,
-    Description,
-    Job,
-    Option,
-    Program,
-    Value,
-    serve,
-    threads,
-)
+from emitted import Call, EmittedBackend, EmittedProgram
+from ulpine_worker import BadOption, Description, Job, Option, Value, serve, threads
 
 GRAPPLER_PASSES = [
     "arithmetic_optimization",
@@ -83,7 +73,16 @@ class TensorFlowProgram(EmittedProgram):
         return call
 
 
-class TensorFlow(Backend):
+class TensorFlow(EmittedBackend):
+    program = TensorFlowProgram
+    refusals = (
+        "not in list of allowed values",
+        "not in the list of allowed values",
+        "Could not find device for node",
+        "No OpKernel was registered",
+        "Integer division by zero",
+    )
+
     def describe(self) -> Description:
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
         os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
@@ -99,19 +98,6 @@ class TensorFlow(Backend):
             Option("device", "where it runs, such as gpu:0", "cpu"),
         ]
         return Description("tensorflow", tf.__version__, options, {"mode": ["eager"]})
-
-    def compile(self, job: Job) -> Program:
-        return TensorFlowProgram(job)
-
-    def is_unsupported(self, error: Exception) -> bool:
-        return isinstance(error, NotImplementedError) or mentions(
-            error,
-            "not in list of allowed values",
-            "not in the list of allowed values",
-            "Could not find device for node",
-            "No OpKernel was registered",
-            "Integer division by zero",  # ONNX leaves the result open
-        )
 
 
 if __name__ == "__main__":

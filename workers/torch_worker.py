@@ -4,19 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from emitted import Call, EmittedProgram, mentions
-from ulpine_worker import (
-    Backend,
-    BadOption,
-    Description,
-    Job,
-    Option,
-    Program,
-    Value,
-    numpy_dtype,
-    serve,
-    threads,
-)
+from emitted import Call, EmittedBackend, EmittedProgram
+from ulpine_worker import BadOption, Description, Job, Option, Value, numpy_dtype, serve, threads
 
 OPTIONS = [
     Option("device", "where it runs, such as cuda:0", "cpu"),
@@ -80,25 +69,21 @@ class TorchProgram(EmittedProgram):
         return self.finished(self.model)
 
 
-class Torch(Backend):
+class Torch(EmittedBackend):
+    program: type[EmittedProgram] = TorchProgram
+    refusals = (
+        "not implemented for",
+        "does not support bool",
+        "Promotion for uint16, uint32, uint64 types is not supported",
+        "ZeroDivisionError",
+    )
+
     def describe(self) -> Description:
         import torch
 
         torch.set_num_threads(threads())
         torch.set_grad_enabled(False)
         return Description("torch", str(torch.__version__), OPTIONS)
-
-    def compile(self, job: Job) -> Program:
-        return TorchProgram(job)
-
-    def is_unsupported(self, error: Exception) -> bool:
-        return isinstance(error, NotImplementedError) or mentions(
-            error,
-            "not implemented for",
-            "does not support bool",
-            "Promotion for uint16, uint32, uint64 types is not supported",
-            "ZeroDivisionError",  # ONNX leaves the result open
-        )
 
 
 if __name__ == "__main__":

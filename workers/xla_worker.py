@@ -6,18 +6,8 @@ import os
 import tempfile
 from typing import Any
 
-from emitted import Call, EmittedProgram, mentions
-from ulpine_worker import (
-    Backend,
-    BadOption,
-    Description,
-    Job,
-    Option,
-    Program,
-    Value,
-    serve,
-    threads,
-)
+from emitted import Call, EmittedBackend, EmittedProgram
+from ulpine_worker import BadOption, Description, Job, Option, Program, Value, serve, threads
 
 # Optimisations only: without an expander or layout assignment, valid programs do not compile.
 OPTIONAL_PASSES = [
@@ -102,7 +92,9 @@ class XlaProgram(EmittedProgram):
         return lambda tensors: jax.block_until_ready(compiled(*self.dynamic(tensors)))
 
 
-class Xla(Backend):
+class Xla(EmittedBackend):
+    program = XlaProgram
+    refusals = ("UNIMPLEMENTED", "does not accept dtype")
     models = 0
 
     def describe(self) -> Description:
@@ -128,12 +120,7 @@ class Xla(Backend):
         self.models += 1
         if self.models % MODELS_BETWEEN_CLEARING == 0:
             jax.clear_caches()
-        return XlaProgram(job)
-
-    def is_unsupported(self, error: Exception) -> bool:
-        return isinstance(error, NotImplementedError) or mentions(
-            error, "UNIMPLEMENTED", "does not accept dtype"
-        )
+        return super().compile(job)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Each dialect, run eagerly, gives the stored outputs of every test that it does not refuse."""
+"""Each dialect gives the stored outputs of every test that it does not refuse."""
 
 from pathlib import Path
 
@@ -9,9 +9,10 @@ from emit.corners import write_corners
 from support import ROOT, check, load_numbered
 
 NODE_TESTS = Path(onnx.__file__).parent / "backend/test/data/node"
-EAGER = {
+# Eager, but for JAX: it would compile each operator by itself, which takes twice as long.
+SPECS = {
     "torch": "torch",
-    "jax": "xla:mode=eager",
+    "jax": "xla",
     "paddle": "paddle",
     "tensorflow": "tensorflow:mode=eager",
 }
@@ -44,20 +45,20 @@ def passed(spec, tests, rtol, atol):
     return {Path(result["model"]): result for result in results}
 
 
-@pytest.mark.parametrize("dialect", EAGER)
+@pytest.mark.parametrize("dialect", SPECS)
 def test_passes_the_node_tests_of_every_operator_that_it_claims(dialect, node_tests, need_backend):
-    need_backend(EAGER[dialect].split(":")[0])
+    need_backend(SPECS[dialect].split(":")[0])
     claimed = claimed_operators(dialect)
     tests = [test for test, op in node_tests.items() if op in claimed]
     # ONNX's own tolerance is 1e-3 and 1e-7; float32 sums that cancel need a little more near 0.
-    assert {node_tests[test] for test in passed(EAGER[dialect], tests, 1e-3, 1e-6)} == claimed
+    assert {node_tests[test] for test in passed(SPECS[dialect], tests, 1e-3, 1e-6)} == claimed
     assert len(claimed) >= 90
 
 
-@pytest.mark.parametrize("dialect", EAGER)
+@pytest.mark.parametrize("dialect", SPECS)
 def test_agrees_with_another_implementation_in_the_corners(dialect, corners, need_backend):
-    need_backend(EAGER[dialect].split(":")[0])
-    results = passed(EAGER[dialect], corners, 4e-3, 1e-3)
+    need_backend(SPECS[dialect].split(":")[0])
+    results = passed(SPECS[dialect], corners, 4e-3, 1e-3)
     assert len(results) >= 0.75 * len(corners)
     for folder, result in results.items():
         for output, expected in zip(result["outputs"], load_numbered(folder), strict=True):

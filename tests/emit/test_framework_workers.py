@@ -107,17 +107,18 @@ def test_xla_runs_without_its_optional_passes(tmp_path, need_backend):
     options = {option["key"]: option for option in need_backend("xla")["options"]}
     passes = options["disable"]["choices"]
     assert {"algsimp", "fusion", "constant_folding", "cse"} <= set(passes)
-    graph = """g (float[2,2] x) => (float[2,2] y) <float one = {1}>
-               { t = MatMul(x, x) u = Mul(t, one) y = Softmax(u) }"""
+    graph = """g (float[2,2] x) => (float[2,2] y) <float four = {4}>
+               { t = MatMul(x, x) y = Div(t, four) }"""
     model = write_model(tmp_path / "m.onnxtxt", graph)
-    multiplies_by_one = []
+    divides = []
     for spec in ["xla", f"xla:disable={'+'.join(passes)}"]:
         out = tmp_path / f"out{len(spec)}"
         flags = ["--input", "2x2xf32=1", "--dump-ir", "-o", out]
         assert ulpine("run", model, "-b", spec, *flags).code == 0
         assert load_numbered(out)[0].tolist() == [[0.5, 0.5]] * 2
-        multiplies_by_one.append("%mul" in (out / "ir/optimised.hlo").read_text())
-    assert multiplies_by_one == [False, True]
+        divides.append(" divide(" in (out / "ir/optimised.hlo").read_text())
+    # The algebraic simplifier multiplies by the reciprocal instead.
+    assert divides == [False, True]
     assert_refused(check(model, "-b", "xla:disable=algsim"), "algsimp")
 
 
@@ -129,13 +130,16 @@ def test_a_missing_kernel_is_unsupported_and_a_failure_is_an_error(tmp_path, nee
         "g (float16[1,2] x) => (float16[1,2] y) { y = Mod <fmod = 1> (x, x) }",
         [([one.astype("float16")], [0 * one.astype("float16")])],
     )
+    # Grappler fuses this bias into a kernel that takes only vectors.
     failing = write_case(
         tmp_path / "failing",
-        "g (float[1,2] x, int64[1] i) => (float[1,2] y) { y = Gather(x, i) }",
-        [([one, np.int64([5])], [one])],
+        """g (float[1,2] x, float[1,2] w, float[1,2] c) => (float[2,2] y)
+           { y = Gemm <transA = 1> (x, w, c) }""",
+        [([one, one, one], [np.full((2, 2), 2, np.float32)])],
     )
-    outcome = ulpine("run", lacking, failing, "-b", "tensorflow", "-o", tmp_path / "out", "--json")
-    assert outcome.verdicts == ["unsupported", "error"]
+    specs = ["-b", "tensorflow", "-b", "tensorflow:disable=remapping"]
+    outcome = check(lacking, failing, *specs, *EXACTLY, env={"TF_ENABLE_ONEDNN_OPTS": 1})
+    assert outcome.verdicts == ["unsupported", "unsupported", "error", "ok"]
 
 
 @pytest.mark.parametrize("name", ["torch", "xla", "paddle", "tensorflow"])
