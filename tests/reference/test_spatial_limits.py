@@ -60,6 +60,18 @@ IN_FLOATS = np.floor(np.arange(82, dtype=np.float32) * (np.float32(2) / np.float
 ACCEPTED = {
     "the later of equal maxima": max_indices(row(2, 1, 2), 2),
     "NaN loses in a window": node_case("MaxPool", [row(np.nan, 1)], row(1), kernel_shape=[2]),
+    "a window of minus infinity": node_case(
+        "MaxPool", [row(-np.inf)], row(np.finfo("f").min), kernel_shape=[1]
+    ),
+    "a running sum keeps its NaN": node_case(
+        "LRN", [f32([[np.nan, 0]])], f32([[np.nan] * 2]), size=1
+    ),
+    "a weight of zero spreads NaN": node_case(
+        "Resize",
+        [f32([[1], [np.nan]]), None, f32([1, 2])],
+        np.full([2, 2], np.nan, "f"),
+        mode="linear",
+    ),
     "a noisy loser wins": hidden_rival(1.03),
     "a window wholly in padding": all_padding(0, 1, 2),
     "unpooling follows a tie": unpool_after_tie(0, 5, 0, 2),

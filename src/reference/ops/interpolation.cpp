@@ -54,10 +54,14 @@ Rounding rounding_of(const Value& x, int64_t first, int64_t step, const Stencil&
   }
   if (!std::isfinite(pixel_squares)) return {0, static_cast<uint8_t>(doubts | kNanOperand)};
   if (stencil.taps.empty()) return {0, doubts};
+  const double largest = std::max(highest, -lowest);
+  // A mean may be summed before it is divided.
+  if (overflows_accumulator(4096 * largest, format)) doubts |= kOverflow;
   const auto terms = static_cast<double>(stencil.taps.size());
   const double summing =
       format.accumulator / format.unit * 0.3 * std::sqrt(terms * (term_squares + result * result));
-  return {summing + 0.6 * std::abs(result) + stencil.weight_error * std::sqrt(pixel_squares) +
+  return {summing + 0.6 * std::abs(result) +
+              stencil.weight_error * std::max(largest, std::sqrt(pixel_squares)) +
               stencil.shift * (highest - lowest) / format.unit,
           doubts};
 }

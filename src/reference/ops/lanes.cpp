@@ -42,6 +42,13 @@ uint8_t joint_doubts(const Value& x, int64_t first, int64_t count, int64_t step)
   return doubts;
 }
 
+Value doubt_where(Context& context, const Value& x, Doubt why,
+                  const std::function<Block(const Block&)>& test) {
+  return elementwise(context, x.dtype, {x},
+                     {.value = [](std::span<const Block> in) { return in[0]; },
+                      .noise = [&](Noise& n) { n.doubt(test(n.y.value), why); }});
+}
+
 Value either(Context& context, const Tensor& open, const Value& usual, const Value& other) {
   const std::span flags(open.data<uint8_t>(), open.size());
   if (context.shadows == 0 || std::ranges::count(flags, 0) == open.size()) return usual;

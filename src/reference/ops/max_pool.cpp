@@ -84,17 +84,17 @@ constexpr auto kLarger = [](double a, double b) { return b > a ? b : a; };
 constexpr auto kLargerOrNan = [](double a, double b) { return b > a || std::isnan(b) ? b : a; };
 
 // Fills `high`, unless it is empty, with the top of each element's reach. Gives whether the
-// reference holds a NaN.
+// reference holds a NaN or an infinity.
 bool scan_plane(std::span<const Tensor> lanes, int64_t first, int64_t size,
                 std::span<double> high) {
-  bool has_nan = false;
+  bool has_special = false;
   for (int64_t at = 0; at < size; at += Block::kCapacity) {
     const size_t count = std::min<int64_t>(Block::kCapacity, size - at);
     const auto block_of = [&](const Tensor& lane) {
       return load(std::span<const double>(lane.data<double>() + first + at, count));
     };
     const Block value = block_of(lanes[0]);
-    has_nan |= std::isnan(largest(value));
+    has_special |= !std::isfinite(total(value));
     if (high.empty()) continue;
     Block squares = 0 * is_nan(value);
     for (const Tensor& lane : lanes.subspan(1))
@@ -102,7 +102,7 @@ bool scan_plane(std::span<const Tensor> lanes, int64_t first, int64_t size,
     const double reach = kReach / std::sqrt(static_cast<double>(lanes.size() - 1));
     store(value + reach * rough_sqrt(squares), high.subspan(at, count));
   }
-  return has_nan;
+  return has_special;
 }
 
 Tensor pooled_doubts(const Value& x, const PlaneFolder& folder, const Shape& shape) {
@@ -121,11 +121,16 @@ Tensor pooled_doubts(const Value& x, const PlaneFolder& folder, const Shape& sha
   return doubts;
 }
 
-// A loser of the window may win in the backend, without having won in any shadow.
+// A loser of the window may win in the backend, without having won in any shadow. And backends
+// that start from the lowest finite number never give minus infinity.
 Value widened_by_rivals(Context& context, const Value& y, const Tensor& high) {
   return elementwise(context, y.dtype, {y, Value(high)},
                      {.value = [](std::span<const Block> x) { return x[0]; },
-                      .noise = [](Noise& n) { n.reach = deviation(n.x[1].value, n.y.value); }});
+                      .noise =
+                          [](Noise& n) {
+                            n.reach = deviation(n.x[1].value, n.y.value);
+                            n.doubt(n.y.value == kLowest, kNanOperand);
+                          }});
 }
 
 Value window_maxima(Context& context, const Value& x, const Window& window, const Shape& shape) {
@@ -138,22 +143,23 @@ Value window_maxima(Context& context, const Value& x, const Window& window, cons
   const Tensor high = x.noisy() && is_float(x.dtype) ? Tensor(DType::f64, shape) : Tensor();
   const int64_t planes = shape[0] * shape[1];
   const int64_t in_size = x.size() / planes, out_size = to[0].size() / planes;
-  std::vector<uint8_t> has_nan(planes);
+  std::vector<uint8_t> has_special(planes);
   parallel_for(planes, 1 + 32768 / (1 + in_size), [&](int64_t first, int64_t last) {
     std::vector<double> tops(high ? in_size : 0);
     for (int64_t plane = first; plane < last; ++plane) {
       const auto fold = [&](const double* source, const Tensor& target) {
         double* result = target.data<double>() + plane * out_size;
-        has_nan[plane] ? folder.fold(source, result, kLowest, kLargerOrNan)
-                       : folder.fold(source, result, kLowest, kLarger);
+        has_special[plane] ? folder.fold(source, result, kLowest, kLargerOrNan)
+                           : folder.fold(source, result, kLowest, kLarger);
       };
-      has_nan[plane] = scan_plane(from, plane * in_size, in_size, tops);
+      has_special[plane] = scan_plane(from, plane * in_size, in_size, tops);
       for (size_t i = 0; i < to.size(); ++i) fold(from[i].data<double>() + plane * in_size, to[i]);
       if (high) fold(tops.data(), high);
     }
   });
 
-  const bool doubtful = x.doubts || folder.has_empty_window() || std::ranges::count(has_nan, 1) > 0;
+  const bool doubtful =
+      x.doubts || folder.has_empty_window() || std::ranges::count(has_special, 1) > 0;
   if (!is_float(x.dtype)) {
     for (Tensor& lane : to) lane = convert(lane, x.dtype);
   }

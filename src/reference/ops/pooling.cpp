@@ -86,16 +86,21 @@ Value global_lp_pool(Call& call) {
   return lp_norms(call, [&](const Value& terms) { return reduce_sum(call.context, terms, axes); });
 }
 
-// Backends slide one running sum along the channels, so each inherits the roundings before it.
-Tensor running_sum_noise(const Value& sums, int64_t channels, int64_t area, const Format& format) {
-  const Tensor values = convert(sums.reference(), DType::f64);
-  Tensor sigma(DType::f64, sums.shape());
+// Backends slide one running sum along the channels, so each inherits the roundings, the NaN and
+// the overflows of those before it.
+Value as_running_sums(Context& context, const Value& sums, int64_t channels, int64_t area) {
+  if (context.shadows == 0) return sums;
+  const Value held = held_as_doubles(context, sums);
+  const Format format = context.format(sums.dtype);
+  const Tensor sigma(DType::f64, sums.shape()), doubts(DType::u8, sums.shape());
   for (int64_t i = 0; i < sigma.size(); ++i) {
-    const double inherited = i / area % channels > 0 ? sigma.data<double>()[i - area] : 0;
-    const double own = 0.8 * values.data<double>()[i] * format.accumulator / format.unit;
-    sigma.data<double>()[i] = std::hypot(inherited, own);
+    const bool first = i / area % channels == 0;
+    const double own = 0.8 * held.reference().data<double>()[i] * format.accumulator / format.unit;
+    sigma.data<double>()[i] = std::hypot(first ? 0 : sigma.data<double>()[i - area], own);
+    doubts.data<uint8_t>()[i] =
+        (first ? 0 : doubts.data<uint8_t>()[i - area]) | joint_doubts(held, i, 1);
   }
-  return sigma;
+  return with_rounding(context, with_doubts(held, doubts), sigma);
 }
 
 // Local response normalisation: a sum of squares over a window of channels.
@@ -122,10 +127,7 @@ Value lrn(Call& call) {
   const double alpha = call.float_attribute("alpha", 1e-4F) / static_cast<double>(size);
   Value base = add(context, scale(context, reshape(sums, x.shape()), alpha),
                    constant(x.dtype, call.float_attribute("bias", 1)));
-  if (context.shadows > 0) {
-    const Tensor sigma = running_sum_noise(base, channels, area, context.format(x.dtype));
-    base = with_rounding(context, base, sigma);
-  }
+  base = as_running_sums(context, base, channels, area);
   const Value beta = constant(x.dtype, call.float_attribute("beta", 0.75F));
   return divide(context, x, power(context, base, beta));
 }

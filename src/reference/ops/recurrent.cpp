@@ -142,9 +142,8 @@ State gru_step(const Cell& cell, const Value& from_input, const State& state) {
 Value doubt_clipped(const Call& call, const Value& memory) {
   const auto* clip = call.node.find<float>("clip");
   if (clip == nullptr) return memory;
-  return elementwise(call.context, memory.dtype, {memory},
-                     {.value = [](std::span<const Block> x) { return x[0]; },
-                      .noise = [&](Noise& n) { n.doubt(abs(n.y.value) > *clip, kUnspecified); }});
+  return doubt_where(call.context, memory, kUnspecified,
+                     [&](const Block& c) { return abs(c) > *clip; });
 }
 
 State lstm_step(const Cell& cell, const Value& from_input, const State& state) {

@@ -5,6 +5,7 @@
 #include "reference/ops/arithmetic.h"
 #include "reference/ops/families.h"
 #include "reference/ops/interpolation.h"
+#include "reference/ops/lanes.h"
 #include "reference/ops/reductions.h"
 
 // Pooling over regions of interest.
@@ -225,7 +226,10 @@ Value bin_maxima(Context& context, const Value& x, int64_t image, std::span<cons
       *to++ = empty ? -1 : line * width + std::min(column.first + cell % wide, column.last - 1);
     }
   }
-  return with_doubts(reduce_max(context, take(x, offsets), Shape{2}), doubts);
+  const Value maxima = with_doubts(reduce_max(context, take(x, offsets), Shape{2}), doubts);
+  // Backends start from the lowest finite number.
+  return doubt_where(context, maxima, kNanOperand,
+                     [](const Block& y) { return is_inf(y) & (y < 0); });
 }
 
 Value max_roi_pool(Call& call) {

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "reference/engine/blocks.h"
 #include "reference/engine/elementwise.h"
 #include "reference/engine/movement.h"
 #include "reference/engine/shapes.h"
@@ -153,7 +154,13 @@ Value resize(Call& call) {
 
   // Shrinking first keeps what lies between small.
   Shape order = axis_range(0, x.rank());
-  std::erase_if(order, [&](int64_t d) { return axes[d].is_identity(); });
+  // Backends also filter spatial axes that stay as they are, where a weight of 0 spreads NaN.
+  const bool spreads_nan =
+      mode != "nearest" && is_float(x.dtype) &&
+      any_element(x.reference(), [](const Block& pixels) { return !is_finite(pixels); });
+  std::erase_if(order, [&](int64_t d) {
+    return axes[d].is_identity() && !(spreads_nan && d >= x.rank() - 3);
+  });
   std::ranges::reverse(order);
   std::ranges::stable_partition(order, [&](int64_t d) { return axes[d].output < axes[d].input; });
   const bool through_floats = mode != "nearest" && !is_float(x.dtype) && !order.empty();

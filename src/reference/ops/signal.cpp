@@ -51,13 +51,12 @@ void transform_strand(const Fft& fft, const Transform& t, const double* from, co
 // Each bin's error in units of u. Most of it is relative to the whole spectrum, not to that bin.
 std::vector<double> spectrum_noise(std::span<const Complex> spectrum, const Format& format) {
   const auto n = static_cast<double>(spectrum.size());
-  std::vector<double> sizes;
+  std::vector<double> sizes(spectrum.size());
+  std::ranges::transform(spectrum, sizes.begin(), [](Complex value) { return std::abs(value); });
+  const double peak = std::ranges::max(sizes);
   double energy = 0;
-  for (const Complex value : spectrum) {
-    energy += std::norm(value);
-    sizes.push_back(std::sqrt(std::norm(value)));
-  }
-  const double typical = std::sqrt(energy / n), peak = std::ranges::max(sizes);
+  for (const double size : sizes) energy += size > 0 ? (size / peak) * (size / peak) : 0;
+  const double typical = peak * std::sqrt(energy / n);
   std::vector<double> noise(sizes.size(), 0.6 * std::sqrt(1 + std::log2(n)) * typical + 0.3 * peak);
   if (!std::has_single_bit(sizes.size())) {
     // Bluestein's chirp has angles of pi k^2 / n, which backends round before they reduce them.
@@ -110,7 +109,13 @@ Value fourier(Context& context, const Value& operand, const Transform& t) {
       if (context.shadows == 0) continue;
       const std::vector<double> noise = spectrum_noise(signal, format);
       write(sigma.data<double>(), [&](int64_t k, int64_t) { return noise[k]; });
-      const uint8_t why = joint_doubts(x, in.first, in.count, in.step) |
+      // An inverse, and Bluestein's method, each divide by the length only at the end.
+      const double growth = 4 * static_cast<double>(t.length * (t.inverse ? t.length : 1));
+      const bool overflows = std::ranges::any_of(signal, [&](Complex y) {
+        return overflows_accumulator(growth * (std::abs(y.real()) + std::abs(y.imag())), format);
+      });
+      const uint8_t why = (overflows ? kOverflow : 0) |
+                          joint_doubts(x, in.first, in.count, in.step) |
                           joint_doubts(x, in.first + in.parts - 1, in.count, in.step);
       write(doubts.data<uint8_t>(), [&](int64_t, int64_t) { return why; });
     }
