@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
-
 from reference.harness import (
     assert_no_false_alarm,
     assert_reference_matches,

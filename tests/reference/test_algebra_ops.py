@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 from reference.harness import assert_no_false_alarm, choose, draw_cases, random_array
 from reference.numeric import assert_family_holds, float_type, rounded_case, widened
 

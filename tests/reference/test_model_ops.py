@@ -2,8 +2,6 @@
 
 import numpy as np
 import pytest
-from scipy.special import log_softmax
-
 from reference.harness import (
     check_cases,
     choose,
@@ -13,6 +11,7 @@ from reference.harness import (
     run_cases,
 )
 from reference.numeric import assert_family_holds, by_onnx, onnx_case, rounded_case
+from scipy.special import log_softmax
 
 
 def attention(rng):

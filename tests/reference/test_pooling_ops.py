@@ -5,7 +5,6 @@ import math
 
 import numpy as np
 import pytest
-
 from reference.harness import choose, draw_cases, ints, random_array
 from reference.numeric import assert_family_holds, by_onnx, float_type, rounded_case
 

@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
-from scipy.special import expit
-
 from reference.harness import choose, draw_cases, random_array
 from reference.numeric import assert_family_holds, rounded_case
+from scipy.special import expit
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 USUAL = {"RNN": ["Tanh"], "GRU": ["Sigmoid", "Tanh"], "LSTM": ["Sigmoid", "Tanh", "Tanh"]}

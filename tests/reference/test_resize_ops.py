@@ -5,7 +5,6 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-
 from reference.harness import (
     assert_no_false_alarm,
     assert_reference_matches,
@@ -18,7 +17,13 @@ from reference.harness import (
 from reference.numeric import assert_family_holds, float_type, onnx_case, rounded_case
 
 HALF = Fraction(1, 2)
-TRANSFORMS = "half_pixel half_pixel_symmetric pytorch_half_pixel align_corners asymmetric".split()
+TRANSFORMS = [
+    "half_pixel",
+    "half_pixel_symmetric",
+    "pytorch_half_pixel",
+    "align_corners",
+    "asymmetric",
+]
 NEAREST = {
     "floor": math.floor,
     "ceil": math.ceil,

@@ -4,8 +4,6 @@ import math
 
 import numpy as np
 import pytest
-from scipy import ndimage
-
 from reference.harness import (
     assert_no_false_alarm,
     assert_reference_matches,
@@ -16,6 +14,7 @@ from reference.harness import (
     random_array,
 )
 from reference.numeric import assert_family_holds, by_onnx, float_type, onnx_case, rounded_case
+from scipy import ndimage
 
 
 def grid_sample(rng):

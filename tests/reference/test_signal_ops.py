@@ -2,8 +2,6 @@
 
 import numpy as np
 import pytest
-from scipy.signal import windows
-
 from reference.harness import (
     assert_no_false_alarm,
     assert_reference_matches,
@@ -18,6 +16,7 @@ from reference.numeric import (
     by_onnx,
     rounded_case,
 )
+from scipy.signal import windows
 
 
 def as_complex(x):

@@ -1,8 +1,7 @@
-"""What pooling, resampling and their kin leave open, what they still decide, and what they refuse."""
+"""What pooling, resampling and their kin leave open, still decide, and refuse."""
 
 import numpy as np
 import pytest
-
 from reference.harness import ints, judge_expected, node_case, run_cases, text_case
 
 
@@ -132,7 +131,7 @@ FORBIDDEN = [
     ("the length 4", "RNN", [STEPS, WEIGHTS, WEIGHTS, None, np.int32([4])], {}),
     ("needs [1,8,2]", "LSTM", [STEPS, WEIGHTS, WEIGHTS], {}),
     ("no activation", "RNN", [STEPS, WEIGHTS, WEIGHTS], {"activations": ["Exp"]}),
-    ("length", "DFT", [STEPS, ints(HUGE)], {}),
+    ("length", "DFT", [STEPS, ints(0)], {}),
     ("imaginary", "DFT", [STEPS, None, ints(-1)], {}),
     ("do not fit", "STFT", [STEPS, ints(0)], {}),
     ("half the sample rate", "MelWeightMatrix", [*ints([4, 8, 100]), *f32([0, 900])], {}),
