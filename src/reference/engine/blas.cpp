@@ -66,22 +66,25 @@ struct Tiling {
 
 Tiling choose_tiling(int64_t batches, int64_t m, int64_t n, int64_t k, bool whole_depth) {
   if (whole_depth) return {std::min<int64_t>(m, 64), std::min<int64_t>(n, 32), k};
-  int64_t down = pieces(m, 256);
-  int64_t across = pieces(n, 384);
+  // Both panels, their packed copies and the result then fit a second-level cache of 1 MiB or so.
+  constexpr int64_t kSide = 256;
+  constexpr int64_t kDepth = 128;
+  int64_t down = pieces(m, kSide);
+  int64_t across = pieces(n, kSide);
   // Enough tiles to share out, while each is still worth a task.
   while (batches * down * across < 4 && m / down * (n / across) * k > (1 << 21)) {
     (m / down > n / across ? down : across) *= 2;
   }
   return {piece_size(m, down), piece_size(n, across),
-          piece_size(k, std::max<int64_t>(pieces(k, 256), 1))};
+          piece_size(k, std::max<int64_t>(pieces(k, kDepth), 1))};
 }
 
 template <typename T>
-void accumulate(const Tile& tile, int64_t depth, Panel<T> a, Panel<T> b, bool first, T* c) {
+void accumulate(const Tile& tile, int64_t depth, Panel<T> a, Panel<T> b, bool first, Target<T> c) {
   const auto order = [](Panel<T> panel) { return panel.transposed ? CblasTrans : CblasNoTrans; };
   const auto call = [&](auto gemm) {
     gemm(CblasRowMajor, order(a), order(b), tile.rows, tile.columns, depth, 1, a.data, a.stride,
-         b.data, b.stride, first ? 0 : 1, c, tile.columns);
+         b.data, b.stride, first ? 0 : 1, c.data, c.stride);
   };
   if constexpr (std::is_same_v<T, double>) {
     call(cblas_dgemm);
@@ -110,13 +113,19 @@ void TiledProduct<T>::run(double drift_unit) const {
     const Tensor a(kType, {tiling.rows, tiling.depth});
     const Tensor b(kType, {tiling.depth, tiling.columns});
     const Tensor result(kType, {tiling.rows, tiling.columns});
-    T* c = result.data<T>();
-    if (k == 0) std::fill_n(c, result.size(), T{0});
+
     for (int64_t index = first_tile; index < last_tile; ++index) {
       const int64_t row = index % down * tiling.rows;
       const int64_t column = index / down % across * tiling.columns;
       const Tile tile{index / down / across, row, std::min(tiling.rows, m - row), column,
                       std::min(tiling.columns, n - column)};
+      const Target<T> in_place = target(tile);
+      const Target<T> c =
+          in_place.data != nullptr ? in_place : Target<T>{result.data<T>(), tile.columns};
+      if (c.stride > INT32_MAX) throw Unsupported("a matrix has rows of more than 2^31 elements");
+      for (int64_t line = 0; k == 0 && line < tile.rows; ++line) {
+        std::fill_n(c.data + line * c.stride, tile.columns, T{0});
+      }
       for (int64_t first = 0; first < k; first += tiling.depth) {
         const int64_t depth = std::min(tiling.depth, k - first);
         const Panel<T> left_panel = left(tile, first, depth, a.data<T>());
@@ -125,10 +134,10 @@ void TiledProduct<T>::run(double drift_unit) const {
           accumulate(tile, depth, left_panel, right_panel, first == 0, c);
         } else if constexpr (std::is_same_v<T, double>) {
           summation_drift(strided(left_panel), strided(right_panel), tile.rows, tile.columns, k,
-                          drift_unit, c);
+                          drift_unit, c.data, c.stride);
         }
       }
-      store(tile, c);
+      if (in_place.data == nullptr) store(tile, c.data);
     }
   });
 }
@@ -140,7 +149,13 @@ Panel<T> matrix_panel(const Tensor& tensor, int64_t first, int64_t stride, int64
   if (stride > INT32_MAX) throw Unsupported("a matrix has rows of more than 2^31 elements");
   if (size_of(tensor.dtype()) == sizeof(T)) return {tensor.data<T>() + first, stride};
   for (int64_t row = 0; row < rows; ++row) {
-    copy_run(tensor.data<Other>() + first + row * stride, scratch + row * columns, columns);
+    const Other* from = tensor.data<Other>() + first + row * stride;
+    // Weights come from main memory, in runs too short for the processor to foresee.
+    constexpr int64_t kAhead = 3;
+    for (int64_t at = 0; row + kAhead < rows && at < columns; at += 64 / sizeof(Other)) {
+      __builtin_prefetch(from + kAhead * stride + at);
+    }
+    copy_run(from, scratch + row * columns, columns);
   }
   return {scratch, columns};
 }

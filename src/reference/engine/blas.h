@@ -26,6 +26,12 @@ struct Panel {
   bool transposed = false;
 };
 
+template <typename T>
+struct Target {
+  T* data = nullptr;
+  int64_t stride = 0;
+};
+
 // `batches` products of [m,k] by [k,n], whose operands are fetched a panel at a time, so that they
 // are converted or gathered while in cache. Tiles depend on the sizes alone, never on threads.
 template <typename T>
@@ -35,6 +41,8 @@ struct TiledProduct {
 
   int64_t batches, m, n, k;
   Fetch left, right;
+  // Where a tile belongs, if its rows lie evenly spaced there. Other tiles are handed to `store`.
+  std::function<Target<T>(const Tile&)> target;
   std::function<void(const Tile&, const T* result)> store;
 
   void run(double drift_unit) const;

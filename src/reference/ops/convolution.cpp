@@ -120,11 +120,18 @@ Tensor correlate(const Patches& patches, const Tensor& input, const Tensor& weig
         });
     return panel;
   };
+  const auto first_row = [&](const Tile& tile, int64_t image) {
+    return result.data<T>() + (image * filters + tile.batch * group_filters + tile.row) * positions;
+  };
+  product.target = [&](const Tile& tile) {
+    const int64_t position = tile.column % positions;
+    if (position + tile.columns > positions) return Target<T>();
+    return Target<T>{first_row(tile, tile.column / positions) + position, positions};
+  };
   product.store = [&](const Tile& tile, const T* from) {
     for_each_image(
         tile, positions, [&](int64_t image, int64_t position, int64_t column, int64_t count) {
-          T* to = result.data<T>() +
-                  (image * filters + tile.batch * group_filters + tile.row) * positions;
+          T* to = first_row(tile, image);
           for (int64_t row = 0; row < tile.rows; ++row) {
             std::copy_n(from + row * tile.columns + column, count, to + row * positions + position);
           }

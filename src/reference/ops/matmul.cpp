@@ -57,11 +57,8 @@ Tensor multiply_matrices(const Tensor& a, const Tensor& b, bool b_transposed, Ar
     panel.transposed = true;
     return panel;
   };
-  product.store = [&](const Tile& tile, const T* from) {
-    T* to = result.data<T>() + (tile.batch * m + tile.row) * n + tile.column;
-    for (int64_t row = 0; row < tile.rows; ++row) {
-      std::copy_n(from + row * tile.columns, tile.columns, to + row * n);
-    }
+  product.target = [&](const Tile& tile) {
+    return Target<T>{result.data<T>() + (tile.batch * m + tile.row) * n + tile.column, n};
   };
   product.run(how.drift_unit);
   return result;

@@ -56,7 +56,7 @@ Tensor drift_of(const Fold& fold, double unit) {
   parallel_for(fold.results, 64, [&](int64_t first, int64_t last) {
     summation_drift({&one, 0, 0},
                     {terms.data<double>() + first * result_stride, term_stride, result_stride}, 1,
-                    last - first, fold.count, unit, drift.data<double>() + first);
+                    last - first, fold.count, unit, drift.data<double>() + first, 0);
   });
   return drift;
 }

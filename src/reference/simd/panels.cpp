@@ -34,24 +34,33 @@ template <typename T>
 HWY_INLINE void gather(const T* from, const int32_t* offsets, T* to, int64_t count) {
   const hn::ScalableTag<T> d;
   const hn::RebindToSigned<decltype(d)> di;
+  const hn::Rebind<int32_t, decltype(d)> narrow;
   const auto lanes = static_cast<int64_t>(hn::Lanes(d));
-  int64_t i = 0;
-  for (; i + lanes <= count; i += lanes) {
+  // Without a stride, whatever is not padding lies at one distance from its position, and a
+  // masked load is several times as fast as a gather.
+  const int64_t known =
+      std::find_if(offsets, offsets + count, [](int32_t at) { return at >= 0; }) - offsets;
+  const int64_t shift = known < count ? offsets[known] - known : 0;
+  const auto fetch = [&](hn::Vec<decltype(narrow)> listed, int64_t i) HWY_ATTR {
     hn::Vec<decltype(di)> index;
     if constexpr (sizeof(T) == sizeof(int32_t)) {
-      index = hn::LoadU(di, offsets + i);
+      index = listed;
     } else {
-      index = hn::PromoteTo(di, hn::LoadU(hn::Rebind<int32_t, decltype(d)>(), offsets + i));
+      index = hn::PromoteTo(di, listed);
     }
-    const auto inside = hn::RebindMask(d, hn::Ge(index, hn::Zero(di)));
-    // Most vectors lie within one line of the image, and a plain load is several times as fast.
-    const bool adjacent =
-        offsets[i] >= 0 && hn::AllTrue(di, hn::Eq(index, hn::Iota(di, offsets[i])));
-    hn::StoreU(
-        adjacent ? hn::LoadU(d, from + offsets[i]) : hn::MaskedGatherIndex(inside, d, from, index),
-        d, to + i);
-  }
-  for (; i < count; ++i) to[i] = offsets[i] < 0 ? 0 : from[offsets[i]];
+    const auto inside = hn::Ge(index, hn::Zero(di));
+    const bool adjacent = hn::AllFalse(di, hn::And(inside, hn::Ne(index, hn::Iota(di, shift + i))));
+    if (adjacent && HWY_MEM_OPS_MIGHT_FAULT == 0)
+      return hn::MaskedLoad(hn::RebindMask(d, inside), d, from + shift + i);
+    return hn::MaskedGatherIndex(hn::RebindMask(d, inside), d, from, index);
+  };
+  int64_t i = 0;
+  for (; i + lanes <= count; i += lanes)
+    hn::StoreU(fetch(hn::LoadU(narrow, offsets + i), i), d, to + i);
+  if (i == count) return;
+  const auto rest = static_cast<size_t>(count - i);
+  hn::StoreN(fetch(hn::LoadNOr(hn::Set(narrow, -1), narrow, offsets + i, rest), i), d, to + i,
+             rest);
 }
 
 void GatherFloats(const float* from, const int32_t* offsets, float* to, int64_t count) {
@@ -120,7 +129,7 @@ HWY_INLINE V drift_of(const double* row, int64_t stride, const double* strip, in
 }
 
 void Drift(StridedMatrix a, StridedMatrix b, int64_t m, int64_t n, int64_t k, double unit,
-           double* out) {
+           double* out, int64_t out_stride) {
   std::vector<double> strip(k * step());
   for (int64_t first = 0; first < n; first += step()) {
     const int64_t columns = std::min<int64_t>(step(), n - first);
@@ -131,7 +140,7 @@ void Drift(StridedMatrix a, StridedMatrix b, int64_t m, int64_t n, int64_t k, do
     }
     for (int64_t i = 0; i < m; ++i) {
       hn::StoreN(drift_of(a.data + i * a.row_stride, a.column_stride, strip.data(), k, unit), kD,
-                 out + i * n + first, columns);
+                 out + i * out_stride + first, columns);
     }
   }
 }
@@ -173,8 +182,8 @@ float square_run(const float* from, float* to, int64_t count, float least) {
 }
 
 void summation_drift(StridedMatrix a, StridedMatrix b, int64_t m, int64_t n, int64_t k, double unit,
-                     double* out) {
-  HWY_DYNAMIC_DISPATCH(Drift)(a, b, m, n, k, unit, out);
+                     double* out, int64_t out_stride) {
+  HWY_DYNAMIC_DISPATCH(Drift)(a, b, m, n, k, unit, out, out_stride);
 }
 
 }  // namespace ulpine
