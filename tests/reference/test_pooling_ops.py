@@ -56,12 +56,9 @@ def pooled(x, axes, reduce):
 
 
 def padding_fault(attributes):
-    if not (attributes["auto_pad"] or "").startswith("SAME"):
-        return ""
-    if max(attributes["dilations"] or [1]) > 1:
-        return "automatic padding ignores dilations"
-    pairs = zip(attributes["strides"], attributes["kernel_shape"], strict=True)
-    return "negative automatic padding shifts windows" if any(s > k for s, k in pairs) else ""
+    same = (attributes["auto_pad"] or "").startswith("SAME")
+    dilated = max(attributes["dilations"] or [1]) > 1
+    return "automatic padding ignores dilations" if same and dilated else ""
 
 
 def max_pool(rng):

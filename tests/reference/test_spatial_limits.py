@@ -71,6 +71,9 @@ ACCEPTED = {
         np.full([2, 2], np.nan, "f"),
         mode="linear",
     ),
+    "negative automatic padding crops": node_case(
+        "MaxPool", [row(1, 2, 3)], row(2), kernel_shape=[1], strides=[3], auto_pad="SAME_UPPER"
+    ),
     "a noisy loser wins": hidden_rival(1.03),
     "a window wholly in padding": all_padding(0, 1, 2),
     "unpooling follows a tie": unpool_after_tie(0, 5, 0, 2),

@@ -23,7 +23,7 @@ void check_operands(const Value& x, const Value& regions, int64_t columns) {
 }
 
 int64_t checked_image(double index, const Value& x) {
-  if (!(index >= 0 && index < static_cast<double>(x.shape()[0]))) {
+  if (std::isnan(index) || index < 0 || index >= static_cast<double>(x.shape()[0])) {
     refuse("a region is in image {}, but the batch has {}", index, x.shape()[0]);
   }
   return static_cast<int64_t>(index);

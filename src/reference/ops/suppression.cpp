@@ -111,7 +111,7 @@ Value non_max_suppression(Call& call) {
   }
   const Limits limits{call.has(2) ? call.integer(2) : 0, threshold(call, 3, 0),
                       threshold(call, 4, -std::numeric_limits<double>::infinity())};
-  if (!(limits.overlap.value >= 0 && limits.overlap.value <= 1)) {
+  if (std::isnan(limits.overlap.value) || limits.overlap.value < 0 || limits.overlap.value > 1) {
     refuse("iou_threshold is {}, but must be from 0 to 1", limits.overlap.value);
   }
   const auto corners = coordinates_of(call[0]), scores = coordinates_of(call[1]);

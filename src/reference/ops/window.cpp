@@ -55,7 +55,7 @@ Shape window_attribute(const Call& call, std::string_view name, size_t size, int
   return list;
 }
 
-Window sliding_window(const Call& call, const Shape& spatial, const Shape& kernel) {
+Window sliding_window(Call& call, const Shape& spatial, const Shape& kernel) {
   const size_t rank = spatial.size();
   check_list("the kernel's shape", kernel, rank, 1);
   const Shape strides = window_attribute(call, "strides", rank, 1);
@@ -68,6 +68,9 @@ Window sliding_window(const Call& call, const Shape& spatial, const Shape& kerne
     WindowAxis axis{spatial[i], 0, kernel[i], strides[i], dilations[i], 0, 0};
     if (auto_pad == "SAME_UPPER" || auto_pad == "SAME_LOWER") {
       pad_to_same(axis, auto_pad == "SAME_UPPER");
+      // Where the formula's padding is negative, some backends use none and some crop both ends.
+      const int64_t unread = axis.input - 1 - axis.source(axis.output - 1, axis.kernel - 1);
+      if (unread >= 2) call.path_uncertain = true;
     } else if (auto_pad == "VALID") {
       count_positions(axis, false);
     } else if (auto_pad == "NOTSET" || auto_pad.empty()) {

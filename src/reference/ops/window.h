@@ -26,7 +26,8 @@ struct WindowAxis {
 using Window = std::vector<WindowAxis>;
 
 // From the node's strides, dilations, pads, auto_pad and ceil_mode. `spatial` leaves out N and C.
-Window sliding_window(const Call& call, const Shape& spatial, const Shape& kernel);
+// Sets path_uncertain where backends disagree on where the windows lie.
+Window sliding_window(Call& call, const Shape& spatial, const Shape& kernel);
 // The same from kernel_shape too. Sets path_uncertain where ONNX gives two output shapes.
 Window pooling_window(Call& call, const Value& x);
 // A list of `size` entries, none below `least`, which is also their default.
