@@ -176,6 +176,11 @@ std::vector<Known> infer_node(const Node& node, int64_t opset, std::span<const K
                               const SubgraphTypes& subgraph_types) {
   const onnx::OpSchema& schema = *find_schema(node.op, node.domain, opset);
   if (!schema.has_type_and_shape_inference_function() && schema.HasFunction()) return {};
+  // ONNX's inference divides by this operand.
+  if (node.op == "SplitToSequence" && inputs.size() > 1 && inputs[1].value &&
+      inputs[1].value.rank() == 0 && inputs[1].value.integer_at(0) < 1) {
+    refuse("it cannot split into parts of {}", inputs[1].value.integer_at(0));
+  }
   Context context(node, inputs, subgraph_types);
   try {
     schema.GetTypeAndShapeInferenceFunction()(context);

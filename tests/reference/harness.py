@@ -4,6 +4,7 @@ A value is an array, a list of arrays (a sequence), or None (an operand that is 
 empty optional).
 """
 
+import copy
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -17,7 +18,7 @@ class Case:
     model: onnx.ModelProto
     inputs: list
     expected: list
-    # Why ONNX Runtime may be wrong here. Without a reason, `wrong` is a false alarm.
+    # What ONNX Runtime gets wrong here. Without that, `wrong` is a false alarm.
     ort_fault: str = ""
     tolerance: dict = field(default_factory=dict)  # rtol and atol, in place of the batch's
 
@@ -67,6 +68,27 @@ def text_case(graph, inputs, expected=(), opset=21, **more):
     """A graph in ONNX's text syntax. `expected` is its only output, or a tuple of them."""
     outputs = list(expected) if isinstance(expected, tuple) else [expected]
     return Case(make_model(onnx.parser.parse_graph(graph), opset), list(inputs), outputs, **more)
+
+
+def roughened(cases):
+    """The cases that have float inputs, with each of those rounded on its way in: x * 3 / 3."""
+    changed = []
+    for case in copy.deepcopy(cases):
+        graph, first = case.model.graph, []
+        for given, value in zip(graph.input, case.inputs, strict=True):
+            if str(getattr(value, "dtype", "")) not in ("float16", "float32", "float64"):
+                continue
+            name, three = given.name, numpy_helper.from_array(np.array(3, value.dtype))
+            given.name = f"{name}_given"
+            first += [
+                helper.make_node("Constant", [], [f"{name}_three"], value=three),
+                helper.make_node("Mul", [given.name, f"{name}_three"], [f"{name}_triple"]),
+                helper.make_node("Div", [f"{name}_triple", f"{name}_three"], [name]),
+            ]
+        for node in reversed(first):
+            graph.node.insert(0, node)
+        changed += [case] * bool(first)
+    return changed
 
 
 def _to_proto(value, declared):
@@ -208,11 +230,13 @@ def assert_reference_matches(cases, tmp_path, rtol=0.0, atol=0.0):
 
 def assert_no_false_alarm(cases, tmp_path, least_ok=0.5):
     """ONNX Runtime may lack or reject a case, but `least_ok` of them must be judged `ok`."""
+    # Some of its faults reach outside a tensor, which could spoil the cases that follow.
+    cases = [case for case in cases if not case.ort_fault]
     results = check_cases(cases, tmp_path)
     problems = [
         (i, result.get("message") or result["outputs"])
-        for i, (case, result) in enumerate(zip(cases, results, strict=True))
-        if result["verdict"] == "refused" or (result["verdict"] == "wrong" and not case.ort_fault)
+        for i, result in enumerate(results)
+        if result["verdict"] in ("refused", "wrong")
     ]
     _assert_none(problems, cases)
     verdicts = [result["verdict"] for result in results]

@@ -25,6 +25,7 @@ constexpr auto kLacks = std::to_array<std::string_view>({
     "unsupported",
     "not supported",
     "not currently supported",
+    "not currently registered or supported",
     "not yet supported",
     "not currently registered or supported",
     "not support ",
