@@ -170,6 +170,7 @@ Value einsum(Call& call) {
   const Equation equation = parse_equation(call);
   const Sizes& sizes = equation.sizes;
   std::vector<Term> rest;
+  rest.reserve(equation.inputs.size());
   for (size_t i = 0; i < equation.inputs.size(); ++i) {
     rest.push_back(normalised(call[i], equation.inputs[i], sizes));
   }
@@ -182,7 +183,7 @@ Value einsum(Call& call) {
       return std::pair(!related,
                        element_count(shape_of(filtered(term.labels, result.labels, false), sizes)));
     });
-    const Term other = *next;
+    const Term other = std::move(*next);
     rest.erase(next);
     Labels needed = equation.output;
     for (const Term& term : rest) needed = joined(needed, filtered(term.labels, needed, false));

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "reference/engine/movement.h"
 #include "reference/engine/shapes.h"
@@ -86,8 +87,9 @@ Stencil filtered_stencil(const GridAxis& axis, const Filter& filter, Coordinate 
 std::vector<Coordinate> pixel_coordinates(Context& context, const Value& grid, const Shape& spatial,
                                           bool align_corners) {
   std::vector<double> halves;
-  for (auto length = spatial.rbegin(); length != spatial.rend(); ++length) {
-    halves.push_back(static_cast<double>(*length - (align_corners ? 1 : 0)) / 2);
+  halves.reserve(spatial.size());
+  for (const int64_t length : std::views::reverse(spatial)) {
+    halves.push_back(static_cast<double>(length - (align_corners ? 1 : 0)) / 2);
   }
   Value at = multiply(context, add(context, grid, constant(grid.dtype, 1)),
                       constant(grid.dtype, {std::ssize(halves)}, halves));

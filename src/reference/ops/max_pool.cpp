@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <ranges>
 
 #include "reference/engine/elementwise.h"
 #include "reference/engine/shapes.h"
@@ -184,9 +185,9 @@ void window_offsets(const Window& window, const Shape& position, Shape& offsets)
 
 int64_t column_major(int64_t offset, const Window& window) {
   int64_t result = 0;
-  for (auto axis = window.rbegin(); axis != window.rend(); ++axis) {
-    result = result * axis->input + offset % axis->input;
-    offset /= axis->input;
+  for (const WindowAxis& axis : std::views::reverse(window)) {
+    result = result * axis.input + offset % axis.input;
+    offset /= axis.input;
   }
   return result;
 }

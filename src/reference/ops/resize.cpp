@@ -159,7 +159,7 @@ Value resize(Call& call) {
       mode != "nearest" && is_float(x.dtype) &&
       any_element(x.reference(), [](const Block& pixels) { return !is_finite(pixels); });
   std::erase_if(order, [&](int64_t d) {
-    return axes[d].is_identity() && !(spreads_nan && d >= x.rank() - 3);
+    return axes[d].is_identity() && (!spreads_nan || d < x.rank() - 3);
   });
   std::ranges::reverse(order);
   std::ranges::stable_partition(order, [&](int64_t d) { return axes[d].output < axes[d].input; });

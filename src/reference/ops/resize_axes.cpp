@@ -72,7 +72,7 @@ std::vector<double> given_scales(Call& call) {
 }
 
 int64_t checked_size(double size) {
-  if (!(size >= 0 && size < 0x1p48)) refuse("an axis would get the size {}", size);
+  if (std::isnan(size) || size < 0 || size >= 0x1p48) refuse("an axis would get the size {}", size);
   return static_cast<int64_t>(size);
 }
 
