@@ -22,7 +22,8 @@ std::vector<double> arguments() {
   return values;
 }
 
-void expect_like_libm(const char* name, Block (*vector)(const Block&), double (*scalar)(double)) {
+void expect_like_libm(const char* name, Block (*vector)(const Block&), double (*scalar)(double),
+                      double tolerance = 1e-15) {
   static const std::vector<double> values = arguments();
   constexpr size_t kOddSize = 251;
   for (size_t first = 0; first < values.size(); first += kOddSize) {
@@ -31,7 +32,7 @@ void expect_like_libm(const char* name, Block (*vector)(const Block&), double (*
     for (int i = 0; i < results.size(); ++i) {
       const double wanted = scalar(part[i]);
       if (results[i] == wanted || (std::isnan(wanted) && std::isnan(results[i]))) continue;
-      ASSERT_NEAR(results[i], wanted, 1e-15 * std::abs(wanted) + 1e-320)
+      ASSERT_NEAR(results[i], wanted, tolerance * std::abs(wanted) + 1e-320)
           << name << " of " << part[i];
     }
   }
@@ -47,6 +48,8 @@ TEST(Block, FunctionsAgreeWithTheCLibraryOnEveryVectorUnit) {
     expect_like_libm("log1p", log1p, std::log1p);
     expect_like_libm("tanh", tanh, std::tanh);
     expect_like_libm("erf", erf, std::erf);
+    expect_like_libm(
+        "x / 7", [](const Block& x) { return x / 7; }, [](double x) { return x / 7; }, 0);
     expect_like_libm("round", round_even, std::nearbyint);
   }
   hwy::SetSupportedTargetsForTest(0);

@@ -12,6 +12,7 @@
 #include <type_traits>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "reference/parallel.h"
 #include "reference/simd/panels.h"
 
@@ -57,7 +58,7 @@ int64_t pieces(int64_t size, int64_t piece) { return (size + piece - 1) / piece;
 // The size that cuts `size` into that many near-equal pieces, in whole vectors.
 int64_t piece_size(int64_t size, int64_t count) {
   if (size == 0) return 0;
-  return std::min(size, pieces(pieces(size, count), 16) * 16);
+  return std::min(size, pieces(pieces(size, count), 32) * 32);
 }
 
 struct Tiling {
@@ -66,11 +67,12 @@ struct Tiling {
 
 Tiling choose_tiling(int64_t batches, int64_t m, int64_t n, int64_t k, bool whole_depth) {
   if (whole_depth) return {std::min<int64_t>(m, 64), std::min<int64_t>(n, 32), k};
-  // Both panels, their packed copies and the result then fit a second-level cache of 1 MiB or so.
-  constexpr int64_t kSide = 256;
+  // Both panels and the result then stay in the second-level cache.
+  constexpr int64_t kRows = 256;
+  constexpr int64_t kColumns = 96;
   constexpr int64_t kDepth = 128;
-  int64_t down = pieces(m, kSide);
-  int64_t across = pieces(n, kSide);
+  int64_t down = pieces(m, kRows);
+  int64_t across = pieces(n, kColumns);
   // Enough tiles to share out, while each is still worth a task.
   while (batches * down * across < 4 && m / down * (n / across) * k > (1 << 21)) {
     (m / down > n / across ? down : across) *= 2;
@@ -79,12 +81,29 @@ Tiling choose_tiling(int64_t batches, int64_t m, int64_t n, int64_t k, bool whol
           piece_size(k, std::max<int64_t>(pieces(k, kDepth), 1))};
 }
 
+// With AVX-512, OpenBLAS multiplies small matrices without first packing them. Ours are already
+// in cache, so that saves a fifth of the time.
+int64_t rows_per_call(const Tile& tile, int64_t depth, bool transposed) {
+  static const bool skips_packing = [] {
+    const std::string core = lowercase(openblas_get_corename());
+    return core == "skylakex" || core == "cooperlake" || core == "sapphirerapids";
+  }();
+  constexpr int64_t kSmallProduct = 1000000;
+  constexpr int64_t kKernelRows = 6;
+  if (!skips_packing || transposed) return tile.rows;
+  return std::max<int64_t>(kSmallProduct / (tile.columns * depth) / kKernelRows, 1) * kKernelRows;
+}
+
 template <typename T>
 void accumulate(const Tile& tile, int64_t depth, Panel<T> a, Panel<T> b, bool first, Target<T> c) {
   const auto order = [](Panel<T> panel) { return panel.transposed ? CblasTrans : CblasNoTrans; };
   const auto call = [&](auto gemm) {
-    gemm(CblasRowMajor, order(a), order(b), tile.rows, tile.columns, depth, 1, a.data, a.stride,
-         b.data, b.stride, first ? 0 : 1, c.data, c.stride);
+    const int64_t most = rows_per_call(tile, depth, b.transposed);
+    for (int64_t row = 0; row < tile.rows; row += most) {
+      gemm(CblasRowMajor, order(a), order(b), std::min(most, tile.rows - row), tile.columns, depth,
+           1, a.data + row * (a.transposed ? 1 : a.stride), a.stride, b.data, b.stride,
+           first ? 0 : 1, c.data + row * c.stride, c.stride);
+    }
   };
   if constexpr (std::is_same_v<T, double>) {
     call(cblas_dgemm);

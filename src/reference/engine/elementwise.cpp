@@ -8,6 +8,7 @@
 #include "reference/engine/draws.h"
 #include "reference/engine/shapes.h"
 #include "reference/engine/walk.h"
+#include "reference/simd/panels.h"
 
 namespace ulpine {
 namespace {
@@ -33,6 +34,7 @@ void read_broadcast(const Tensor& tensor, const StridedWalk& walk, int64_t first
                     Block& block) {
   const bool repeats = walk.run_stride() == 0;
   block.resize(count);
+  if (walk.one_run() && !repeats) return read_run(tensor, first, block.data(), count);
   walk.runs(first, first + count, [&](int64_t position, int64_t offset, int64_t length) {
     double* to = block.data() + (position - first);
     if (!repeats) return read_run(tensor, offset, to, static_cast<int>(length));
@@ -40,7 +42,7 @@ void read_broadcast(const Tensor& tensor, const StridedWalk& walk, int64_t first
     if (length == count) {
       block = Block(*to);
     } else {
-      std::fill_n(to + 1, length - 1, *to);
+      fill_run(*to, to, length);
     }
   });
 }
@@ -86,10 +88,15 @@ class Pass {
     for (size_t i = 0; i < values.size(); ++i) {
       read_broadcast(operands_[i].reference(), walks_[i], first, count, values[i]);
     }
-    Operand y{.value = op_.value(values)};
-    write_block(y.value, lanes_.front(), first, count);
-    if (context_.shadows == 0) return;
+    const Block reference = op_.value(values);
+    write_block(reference, lanes_.front(), first, count);
+    if (context_.shadows != 0) shadow_block(first, count, values, reference);
+  }
 
+  // Apart from block(), so that a run without shadows does not pay for its large frame.
+  [[gnu::noinline]] void shadow_block(int64_t first, int count, std::span<Block> values,
+                                      const Block& reference) {
+    Operand y{.value = reference};
     std::array<Operand, kMostOperands> x;
     for (size_t i = 0; i < values.size(); ++i) {
       x[i].value = values[i];

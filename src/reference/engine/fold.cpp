@@ -25,7 +25,7 @@ Tensor fold_terms(const Fold& fold, const Fold::Terms& terms, double neutral,
     });
   }
   Tensor results(DType::f64, fold.shape);
-  parallel_for(fold.results, 16384 / (fold.count + 1), [&](int64_t first, int64_t last) {
+  parallel_for(fold.results, 4096 / (fold.count + 1), [&](int64_t first, int64_t last) {
     for (int64_t row = first; row < last; ++row) {
       double result = neutral;
       for (int64_t term = 0; term < fold.count; term += Block::kCapacity) {

@@ -12,7 +12,7 @@
 namespace ulpine {
 namespace {
 
-constexpr int64_t kGrain = 32768;
+constexpr int64_t kGrain = 8192;
 
 // Calls function(word) with an unsigned integer as wide as the tensor's elements.
 template <typename Function>

@@ -73,8 +73,11 @@ Value softmax_kernel(Call& call, Value (*normalise)(Context&, const Value&, int6
 Value softmax(Context& context, const Value& x, int64_t axis) {
   const Value powers = weights(context, x, row_maxima(x, axis));
   // The total is at least 1 in every lane, so unlike a division this has no pole.
-  return elementwise(context, x.dtype, {powers, reduce_sum(context, powers, std::span(&axis, 1))},
-                     {.value = [](Blocks in) { return in[0] * (1 / in[1]); },
+  const Value share =
+      elementwise(context, x.dtype, {reduce_sum(context, powers, std::span(&axis, 1))},
+                  {[](Blocks total) { return 1 / total[0]; }});
+  return elementwise(context, x.dtype, {powers, share},
+                     {.value = [](Blocks in) { return in[0] * in[1]; },
                       .noise =
                           [](Noise& n) {
                             n.sigma = 0.6 * n.y.magnitude();

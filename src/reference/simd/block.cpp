@@ -37,7 +37,7 @@ HWY_INLINE V rough_root(V x) {
 ULPINE_BINARY(Plus, hn::Add(a, b))
 ULPINE_BINARY(Minus, hn::Sub(a, b))
 ULPINE_BINARY(Times, hn::Mul(a, b))
-ULPINE_BINARY(Over, hn::Div(a, b))
+ULPINE_BINARY(Quotient, hn::Div(a, b))
 ULPINE_BINARY(Larger, or_nan(hn::Max(a, b), a, b))
 ULPINE_BINARY(Smaller, or_nan(hn::Min(a, b), a, b))
 ULPINE_BINARY(Below, truth(hn::Lt(a, b)))
@@ -60,6 +60,24 @@ ULPINE_UNARY(RoughRoot, rough_root(x))
 
 #undef ULPINE_UNARY
 #undef ULPINE_BINARY
+
+// Division is slow. By one ordinary divisor, a product and one correction give the same bits.
+Block Over(const Block& dividend, const Block& divisor) {
+  const double size = std::abs(divisor[0]);
+  if (HWY_NATIVE_FMA == 0 || !divisor.uniform() || !(size > 1e-100 && size < 1e100))
+    return Quotient(dividend, divisor);
+  const V b = splat(divisor[0]);
+  const V inverse = splat(1 / divisor[0]);
+  return lanewise(
+      [b, inverse](V a) HWY_ATTR {
+        const auto ordinary =
+            hn::And(hn::Gt(hn::Abs(a), splat(1e-100)), hn::Lt(hn::Abs(a), splat(1e100)));
+        if (!hn::AllTrue(kD, ordinary)) return hn::Div(a, b);
+        const V estimate = hn::Mul(a, inverse);
+        return hn::MulAdd(hn::NegMulAdd(estimate, b, a), inverse, estimate);
+      },
+      dividend);
+}
 
 Block Select(const Block& condition, const Block& if_true, const Block& if_false) {
   return lanewise([](V c, V a, V b) HWY_ATTR { return hn::IfThenElse(hn::Eq(c, splat(0)), b, a); },

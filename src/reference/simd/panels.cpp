@@ -30,6 +30,12 @@ void Narrow(const double* from, float* to, int64_t count) {
   for (; i < count; ++i) to[i] = static_cast<float>(from[i]);
 }
 
+void Fill(double value, double* to, int64_t count) {
+  int64_t i = 0;
+  for (; i + step() <= count; i += step()) hn::StoreU(splat(value), kD, to + i);
+  for (; i < count; ++i) to[i] = value;
+}
+
 template <typename T>
 HWY_INLINE void gather(const T* from, const int32_t* offsets, T* to, int64_t count) {
   const hn::ScalableTag<T> d;
@@ -153,6 +159,7 @@ namespace ulpine {
 
 HWY_EXPORT(Widen);
 HWY_EXPORT(Narrow);
+HWY_EXPORT(Fill);
 HWY_EXPORT(GatherFloats);
 HWY_EXPORT(GatherDoubles);
 HWY_EXPORT(Square);
@@ -167,6 +174,10 @@ void copy_run(const float* from, double* to, int64_t count) {
 
 void copy_run(const double* from, float* to, int64_t count) {
   HWY_DYNAMIC_DISPATCH(Narrow)(from, to, count);
+}
+
+void fill_run(double value, double* to, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(Fill)(value, to, count);
 }
 
 void gather_run(const float* from, const int32_t* offsets, float* to, int64_t count) {

@@ -10,6 +10,8 @@ void copy_run(const float* from, double* to, int64_t count);
 void copy_run(const double* from, float* to, int64_t count);
 void copy_run(const double* from, double* to, int64_t count);
 
+void fill_run(double value, double* to, int64_t count);
+
 // to[i] = from[offsets[i]], or 0 where the offset is negative.
 void gather_run(const float* from, const int32_t* offsets, float* to, int64_t count);
 void gather_run(const double* from, const int32_t* offsets, double* to, int64_t count);
