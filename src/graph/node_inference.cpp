@@ -61,6 +61,20 @@ void verify_more(const Node& node, const onnx::OpSchema& schema) {
   }
   const int64_t* block = node.find<int64_t>("blocksize");
   if (block != nullptr && *block > INT32_MAX) refuse("its blocksize {} is too large", *block);
+  const int64_t* batch = node.find<int64_t>("batch_dims");
+  if (batch != nullptr && (*batch < 0 || *batch > INT32_MAX)) {
+    refuse("its batch_dims {} is out of range", *batch);
+  }
+}
+
+// Values on which ONNX's inference would crash.
+void verify_operands(const Node& node, std::span<const Known> inputs) {
+  if (inputs.size() < 2 || !inputs[1].value) return;
+  const Tensor& second = inputs[1].value;
+  if (node.op == "SplitToSequence" && second.rank() == 0 && second.integer_at(0) < 1) {
+    refuse("it cannot split into parts of {}", second.integer_at(0));
+  }
+  if (node.op == "OneHot" && second.size() == 0) refuse("its depth is empty");
 }
 
 class Subgraph final : public onnx::GraphInferencer {
@@ -176,11 +190,7 @@ std::vector<Known> infer_node(const Node& node, int64_t opset, std::span<const K
                               const SubgraphTypes& subgraph_types) {
   const onnx::OpSchema& schema = *find_schema(node.op, node.domain, opset);
   if (!schema.has_type_and_shape_inference_function() && schema.HasFunction()) return {};
-  // ONNX's inference divides by this operand.
-  if (node.op == "SplitToSequence" && inputs.size() > 1 && inputs[1].value &&
-      inputs[1].value.rank() == 0 && inputs[1].value.integer_at(0) < 1) {
-    refuse("it cannot split into parts of {}", inputs[1].value.integer_at(0));
-  }
+  verify_operands(node, inputs);
   Context context(node, inputs, subgraph_types);
   try {
     schema.GetTypeAndShapeInferenceFunction()(context);

@@ -29,6 +29,8 @@ CASES = [
     bad("do not fit", "GatherElements", X, ints([[0, 0, 0, 0]])),
     bad("do not fit", "GatherND", X, ints([[0, 0, 0]])),
     bad("do not fit", "GatherND", X, ints([[0]]), batch_dims=5),
+    bad("batch_dims -7", "GatherND", X, ints([[0]]), batch_dims=-7),
+    bad("depth", "OneHot", ints([0]), X[0, :0], X[0, :2]),
     bad("index -4 is out of range", "GatherND", X, ints([[0, -4]])),
     bad("updates need the shape", "ScatterND", X, ints([[0]]), X),
     bad("not a reduction", "ScatterElements", X, ints(X), X, reduction="mean"),

@@ -362,3 +362,13 @@ def test_matches_numpy_and_accepts_onnx_runtime(generator, tmp_path):
     assert_reference_matches(cases, tmp_path)
     least_ok = 0 if generator is tensor_scatter else 0.5  # which ONNX Runtime lacks
     assert_no_false_alarm(cases + roughened(cases), tmp_path, least_ok)
+
+
+def test_corners_in_which_implementations_differ(tmp_path):
+    x, backwards = np.float32([1, 2, 3]), (ints([0]), ints([-1]))
+    cases = [
+        node_case("Slice", [x, ints([-9]), ints([-9]), *backwards], x[:1]),
+        node_case("Slice", [x, ints([2]), ints([BIG.max]), *backwards], x[:0]),
+        node_case("Squeeze", [x[None], ints([])], x[None]),
+    ]
+    assert_reference_matches(cases, tmp_path)

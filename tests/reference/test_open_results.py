@@ -46,6 +46,7 @@ BRANCH = """d = Sub (near, scaled)
     y = If (c) <then_branch = a () => (int64 p) { p = Constant <value_int = 1> () },
                 else_branch = b () => (int64 q) { q = Constant <value_int = 2> () }>"""
 WRAP = constants(v=list(range(20)), p=[-1, 1]) + 'y = Pad <mode = "wrap"> (v, p)'
+ZEROS = "q, y, zero = DynamicQuantizeLinear (x)"
 HALF = """two = Constant <value_float = 2.0> () y = QuantizeLinear (near, two)"""
 
 
@@ -74,6 +75,7 @@ ACCEPTED = {
     "a condition rounds the other way": case("int64", BRANCH, [0, 0, 0, 0], ints(2)),
     "wrapping comes before cutting": case("int64", WRAP, TIED, ints([*range(1, 20), 0])),
     "a quotient rounds to a half": case("uint8", HALF, [0, 0, 0, 0], np.uint8([0, 0, 0, 0])),
+    "zeros get any scale": case("float", ZEROS, [0, 0, 0, 0], f32(1 / 255)),
     "a range is built by addition": float_range(0, 999.95, 0.1, by_addition(10_000, 0.1)),
     "a range's length rounds down": float_range(0, 0.3, 0.1, by_addition(3, 0.1)),
 }
@@ -91,6 +93,7 @@ REJECTED = {
     "a clear condition is ignored": case("int64", BRANCH, APART, ints(2)),
     "wrapping shifts the rest": case("int64", WRAP, TIED, ints(range(20))),
     "a clear quotient is a step off": case("uint8", HALF, [1, 1, 1, 1], np.uint8([1, 1, 2, 1])),
+    "other values get their own scale": case("float", ZEROS, APART, f32(1 / 255)),
     "an exact range is off": float_range(0, 3, 1, f32([0, 1, 2.0000002])),
     "a range is short": float_range(0, 0.35, 0.1, by_addition(3, 0.1)),
 }

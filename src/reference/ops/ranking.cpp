@@ -197,6 +197,7 @@ Tensor contested_places(const Contest& contest, const Tensor& offsets) {
 // The k-th value is continuous in the elements, but has a kink wherever two cross (rule 10).
 Value noisy_top_values(Context& context, const Contest& contest, int64_t k) {
   std::vector<Tensor> lanes;
+  lanes.reserve(contest.x.lanes.size());
   for (const Tensor& lane : contest.x.lanes) lanes.push_back(leading_values(contest, lane, k));
   Value values(contest.x.dtype, std::move(lanes));
   if (!is_float(values.dtype)) return values;

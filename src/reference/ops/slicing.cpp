@@ -137,8 +137,9 @@ Value pad(Call& call) {
   for (size_t i = 0; i < count; ++i) {
     constexpr int64_t kLongest = int64_t{1} << 56;
     const auto sane = [](int64_t amount) { return amount > -kLongest && amount < kLongest; };
-    if (!sane(pads[i]) || !sane(pads[count + i]) ||
-        (shape[axes[i]] += pads[i] + pads[count + i]) < 0) {
+    const bool fits = sane(pads[i]) && sane(pads[count + i]);
+    if (fits) shape[axes[i]] += pads[i] + pads[count + i];
+    if (!fits || shape[axes[i]] < 0) {
       refuse("pads {} do not fit the shape {}", describe(pads), describe(x.shape()));
     }
   }
