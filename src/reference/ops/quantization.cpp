@@ -172,8 +172,7 @@ Value quantized_matmul(Call& call) {
   // The scales broadcast against a matrix, so the axis that a vector lost is put back meanwhile.
   Shape matrix = sums.shape();
   if (call[3].rank() == 1) matrix.push_back(1);
-  if (call[0].rank() == 1)
-    matrix = replace_axis(matrix, std::ssize(matrix) - 1, {1, matrix.back()});
+  if (call[0].rank() == 1) matrix.insert(matrix.end() - 1, 1);
   return reshape(requantize(call, reshape(sums, matrix), per_line(call[1], call[0], -2),
                             per_line(call[4], call[3], -1)),
                  sums.shape());

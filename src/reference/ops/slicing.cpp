@@ -187,7 +187,8 @@ Value stack(Values parts, int64_t axis) {
   const Shape each = parts.front().shape();
   axis = resolve_axis(axis, std::ssize(each) + 1);
   Shape raised = each;
-  raised.insert(raised.begin() + axis, 1);
+  raised.push_back(1);
+  std::rotate(raised.begin() + axis, raised.end() - 1, raised.end());
   for (Value& part : parts) {
     require_same_type(parts.front(), part);
     if (part.shape() != each) {
