@@ -12,10 +12,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import common
-import numpy as np
 from random_graphs import RandomGraph
 
-DTYPES = {"float32": np.float32, "float16": np.float16, "float64": np.float64}
+DTYPES = ["float32", "float16", "float64"]
 BATCH = 250
 
 
@@ -23,7 +22,7 @@ def results_of(dtype: str, args: argparse.Namespace) -> Iterator[common.Result]:
     for first in range(0, args.count, BATCH):
         with tempfile.TemporaryDirectory() as scratch:
             for seed in range(args.seed + first, args.seed + min(first + BATCH, args.count)):
-                RandomGraph(seed, DTYPES[dtype]).save(Path(scratch, f"{dtype}-{seed}"))
+                RandomGraph(seed, dtype).save(Path(scratch, f"{dtype}-{seed}"))
             backends = common.repeated("-b", args.backend or ["ort"])
             output = common.run([common.ULPINE, "check", scratch, *backends, "--json"], (0, 1, 3))
             for result in json.loads(output)["results"]:

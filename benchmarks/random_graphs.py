@@ -11,17 +11,21 @@ from onnx import TensorProto, helper, numpy_helper
 T = TypeVar("T")
 
 ROWS = 6
-FUNCTIONS = """Neg Abs Relu Exp Log Sqrt Tanh Sigmoid Erf Gelu Softplus Elu Sin Cos Reciprocal Floor
-Ceil Round Sign LeakyRelu Selu HardSigmoid HardSwish Softsign Mish Atan Softmax LogSoftmax""".split()
-PAIRS = "Add Add Add Sub Sub Mul Mul Mul Div Max Min".split()
-REDUCTIONS = """ReduceSum ReduceMean ReduceMax ReduceMin ReduceL2 ReduceSumSquare
-ReduceLogSumExp""".split()
+FUNCTIONS = [
+    *("Neg", "Abs", "Relu", "Exp", "Log", "Sqrt", "Tanh", "Sigmoid", "Erf", "Gelu", "Softplus"),
+    *("Elu", "Sin", "Cos", "Reciprocal", "Floor", "Ceil", "Round", "Sign", "LeakyRelu", "Selu"),
+    *("HardSigmoid", "HardSwish", "Softsign", "Mish", "Atan", "Softmax", "LogSoftmax"),
+]
+PAIRS = ["Add", "Add", "Add", "Sub", "Sub", "Mul", "Mul", "Mul", "Div", "Max", "Min"]
+REDUCTIONS = [
+    f"Reduce{kind}" for kind in ("Sum", "Mean", "Max", "Min", "L2", "SumSquare", "LogSumExp")
+]
 
 
 class RandomGraph:
     """A quarter of the graphs have extreme inputs: huge, tiny, constant, offset or not finite."""
 
-    def __init__(self, seed: int, dtype: type[np.floating]) -> None:
+    def __init__(self, seed: int, dtype: str) -> None:
         self.rng = np.random.default_rng(seed)
         self.dtype = np.dtype(dtype)
         self.width = self.pick([8, 33, 128, 700])
@@ -40,7 +44,7 @@ class RandomGraph:
             self.values.append(self.pick(steps)(self.pick(self.values[-2:])))
 
     def pick(self, options: Sequence[T]) -> T:
-        return options[self.rng.integers(len(options))]
+        return options[int(self.rng.integers(len(options)))]
 
     def input_values(self) -> np.ndarray:
         x = self.rng.standard_normal((ROWS, self.width))

@@ -102,6 +102,7 @@ std::vector<Value> run_trusted(Context& context, const Fallback& fallback, const
   for (size_t i = 0, given = 0; i < outputs.size(); ++i) {
     if (node.outputs[i].empty()) continue;
     std::vector<Data> lanes;
+    lanes.reserve(results.size());
     for (const std::vector<Data>& result : results)
       lanes.push_back(result.at(named_only ? given : i));
     ++given;
