@@ -111,11 +111,15 @@ def torch_float64_pass(name: str, inputs: common.Inputs) -> Callable[[], object]
 
 def reference_row(path: Path, title: str, repeats: int) -> list[str]:
     inputs = common.draw_inputs(path.stem, seed=0, sequence=128)
+    forward = torch_float64_pass(path.stem, inputs)
     with tempfile.TemporaryDirectory() as scratch:
         files = common.save_inputs(inputs, Path(scratch)).values()
         program = common.ULPINE.with_name("reference_pass")
-        ours = float(common.run([program, str(common.CORES), str(repeats), path, *files]))
-    theirs = common.median_seconds(torch_float64_pass(path.stem, inputs), repeats)
+        command: common.Command = [program, str(common.CORES), "5", path, *files]
+        rounds = [
+            (float(common.run(command)), common.median_seconds(forward, 5)) for _ in range(repeats)
+        ]
+    ours, theirs = map(statistics.median, zip(*rounds, strict=True))
     work = f"reference pass, {title}"
     return compared(work, ours, "PyTorch in float64", theirs, 1, common.milliseconds)
 

@@ -6,7 +6,7 @@
 
 #include "graph/functions.h"
 #include "reference/engine/call.h"
-#include "reference/ops/families.h"
+#include "reference/engine/elementwise.h"
 #include "reference/reference.h"
 #include "reference/schedule.h"
 #include "reference/trusted.h"
@@ -125,7 +125,15 @@ class Interpreter {
     }
     Values inputs = take_inputs(step, scope);
     if (context_.shadows != shadows_) std::ranges::for_each(inputs, drop_shadows);
+    const Kernel* kernel = find_kernel(node);
+    if (kernel != nullptr && kernel->in_place) {
+      release(step, scope);
+      for (const Value& x : inputs) {
+        if (give_up(context_, x)) break;
+      }
+    }
     Values outputs = run_named(node, std::move(inputs), scope, path_uncertain);
+    context_.expendable = nullptr;
     if (outermost && first_overflow == nullptr && context_.overflowed) first_overflow = &node;
 
     for (size_t i = 0; i < node.outputs.size(); ++i) {
@@ -137,10 +145,14 @@ class Interpreter {
       if (outermost) count_live(noisy_elements(outputs[i]));
       scope.entries[node.outputs[i]] = {std::move(outputs[i]), doubted ? first_overflow : nullptr};
     }
+    release(step, scope);
+  }
+
+  void release(const Step& step, Scope& scope) {
     for (const std::string& name : step.frees) {
       const auto found = scope.entries.find(name);
       if (found == scope.entries.end()) continue;
-      if (outermost) live_ -= noisy_elements(found->second.value);
+      if (scope.depth == 0) live_ -= noisy_elements(found->second.value);
       scope.entries.erase(found);
     }
   }
@@ -171,7 +183,7 @@ class Interpreter {
   }
 
   Values run_node(const Node& node, Values inputs, const Scope& scope, bool& path_uncertain) {
-    if (const Kernel* kernel = node.domain.empty() ? kernel_table().find(node.op) : nullptr) {
+    if (const Kernel* kernel = find_kernel(node)) {
       const auto opset = scope.opsets.find("");
       if (opset == scope.opsets.end()) refuse("the model imports no opset of the default domain");
       Call call{context_, node, opset->second, inputs, [&](const Graph& graph, Values operands) {

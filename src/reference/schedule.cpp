@@ -53,8 +53,12 @@ std::vector<Step> in_order(const Graph& graph) {
 
 }  // namespace
 
+const Kernel* find_kernel(const Node& node) {
+  return node.domain.empty() ? kernel_table().find(node.op) : nullptr;
+}
+
 bool only_moves(const Node& node) {
-  const Kernel* kernel = node.domain.empty() ? kernel_table().find(node.op) : nullptr;
+  const Kernel* kernel = find_kernel(node);
   return kernel != nullptr && kernel->only_moves;
 }
 

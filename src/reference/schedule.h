@@ -14,6 +14,10 @@ struct Step {
   bool leads_to_output = false;    // through nodes that only move elements, if any
 };
 
+struct Kernel;
+
+// Null if the node is a function, or is not known.
+const Kernel* find_kernel(const Node& node);
 // Whether its result has the rounding of the operator before it.
 bool only_moves(const Node& node);
 

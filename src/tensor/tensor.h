@@ -48,6 +48,9 @@ class Tensor {
     return reinterpret_cast<T*>(bytes_.get());
   }
 
+  // Whether anything else holds these elements.
+  bool shared() const { return bytes_.use_count() > 1; }
+
   // These share the elements.
   Tensor reshaped(Shape shape) const;
   Tensor reinterpreted(DType same_size) const;

@@ -207,6 +207,23 @@ TEST(Tolerance, FollowsTheFixedRule) {
   EXPECT_EQ(wrong({101.6, 0.51, 0, 1e38}), 4);
 }
 
+TEST(InPlace, NothingThatIsStillNeededIsOverwritten) {
+  const Model model = model_of(R"(g (double[5000] x) => (double[5000] y) {
+    a = Add(x, x)
+    view = Identity(a)
+    b = Mul(a, a)
+    c = Relu(b)
+    d = Sub(c, view)
+    y = Sum(d, x, d) })");
+  const Tensor x = random_floats({5000}, 1, 0, 1, DType::f64);
+  const std::vector<double> before = x.to_doubles();
+  std::vector<double> expected = before;
+  for (double& v : expected) v = 2 * (4 * v * v - 2 * v) + v;
+  const std::vector<Data> got = {floats(expected, DType::f64)};
+  EXPECT_EQ(Oracle(model, {x}, {}).judge(got).verdict, Verdict::ok);
+  EXPECT_EQ(x.to_doubles(), before);
+}
+
 TEST(Threads, ChangeNoBitOfAJudgement) {
   const Model model = model_of(
       R"(g (float[2,16,40,40] x, float[32,16,3,3] w, float[40,40] m) => (float[2,32,40,40] y) {

@@ -96,6 +96,11 @@ void KernelTable::add_move(std::string op, std::function<Value(Call&)> run) {
   add(std::move(op), std::move(run), true);
 }
 
+void KernelTable::add_in_place(const std::string& op, std::function<Value(Call&)> run) {
+  add(op, std::move(run));
+  kernels_.at(op).in_place = true;
+}
+
 const Kernel* KernelTable::find(std::string_view op) const {
   const auto found = kernels_.find(op);
   return found == kernels_.end() ? nullptr : &found->second;

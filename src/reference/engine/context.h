@@ -44,6 +44,9 @@ struct Context {
   std::map<uint64_t, Tensor>* drifts = nullptr;
   uint64_t sums = 0;
 
+  // The reference lane of a value that the next elementwise pass to read it may overwrite.
+  const std::byte* expendable = nullptr;
+
   Format format(DType dtype) const;
   // Names the random stream of one noisy step.
   uint64_t next_stream() { return mix(seed, draws++); }

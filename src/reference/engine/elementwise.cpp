@@ -62,7 +62,12 @@ class Pass {
     format_ = context.format(is_float(rounds_as) ? rounds_as : DType::f64);
     stream_ = context.next_stream();
     const int shadows = noisy_operands_ || op.noise ? context.shadows : 0;
-    for (int lane = 0; lane <= shadows; ++lane) lanes_.emplace_back(DType::f64, shape_);
+    for (const Value& x : operands) {
+      if (x.reference().bytes() != context.expendable) continue;
+      if (x.shape() == shape_ && std::ssize(x.lanes) <= shadows + 1) lanes_ = x.lanes;
+      context.expendable = nullptr;
+    }
+    while (std::ssize(lanes_) <= shadows) lanes_.emplace_back(DType::f64, shape_);
   }
 
   Value run() {
@@ -280,6 +285,14 @@ Value elementwise(Context& context, DType result, std::span<const Value> operand
   held.reserve(operands.size());
   for (const Value& x : operands) held.push_back(as_held(context, x));
   return Pass(context, result, held, op).run();
+}
+
+bool give_up(Context& context, const Value& x) {
+  constexpr int64_t kWorthIt = 4096;
+  const auto own = [](const Tensor& lane) { return lane.dtype() == DType::f64 && !lane.shared(); };
+  if (x.lanes.empty() || x.size() < kWorthIt || !std::ranges::all_of(x.lanes, own)) return false;
+  context.expendable = x.reference().bytes();
+  return true;
 }
 
 Value as_held(Context& context, const Value& x) {

@@ -66,6 +66,10 @@ inline Value elementwise(Context& context, DType result, std::initializer_list<V
   return elementwise(context, result, std::span(operands.begin(), operands.size()), op);
 }
 
+// Says that x is read by one more elementwise pass and by nothing after it. If nothing else holds
+// its lanes, that pass works in place, which keeps a chain of passes in cache. False if not.
+bool give_up(Context& context, const Value& x);
+
 // An input or a weight as a backend may hold it: with subnormals flushed, or rounded to the
 // precision that the backend was allowed. elementwise() does this by itself.
 Value as_held(Context& context, const Value& x);

@@ -156,14 +156,14 @@ std::span<const Function> activation_functions() { return kActivations; }
 
 void add_activation_kernels(KernelTable& table) {
   for (const Function& function : kActivations) {
-    table.add(std::string(function.op), [&function](Call& call) {
+    table.add_in_place(std::string(function.op), [&function](Call& call) {
       Coefficients with = function.defaults;
       if (const auto* alpha = call.node.find<float>(function.alpha_name)) with.alpha = *alpha;
       if (const auto* beta = call.node.find<float>(function.beta_name)) with.beta = *beta;
       return apply_function(call.context, function, call[0], with);
     });
   }
-  table.add("Gelu", gelu_kernel);
+  table.add_in_place("Gelu", gelu_kernel);
   table.add("PRelu", prelu);
 }
 

@@ -286,7 +286,7 @@ Value rounded(Context& context, const Value& x) {
 
 void add_arithmetic_kernels(KernelTable& table) {
   const auto folding = [&](const char* op, Binary combine) {
-    table.add(op, [combine](Call& call) { return fold_operands(call, combine); });
+    table.add_in_place(op, [combine](Call& call) { return fold_operands(call, combine); });
   };
   folding("Add", add);
   folding("Sum", add);

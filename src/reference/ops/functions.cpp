@@ -130,7 +130,7 @@ Value apply_function(Context& context, std::string_view op, const Value& x,
 
 void add_function_kernels(KernelTable& table) {
   for (const Function& function : kFunctions) {
-    table.add(std::string(function.op), [&function](Call& call) {
+    table.add_in_place(std::string(function.op), [&function](Call& call) {
       return apply_function(call.context, function, call[0], {});
     });
   }

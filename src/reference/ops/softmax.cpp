@@ -76,6 +76,7 @@ Value softmax(Context& context, const Value& x, int64_t axis) {
   const Value share =
       elementwise(context, x.dtype, {reduce_sum(context, powers, std::span(&axis, 1))},
                   {[](Blocks total) { return 1 / total[0]; }});
+  give_up(context, powers);
   return elementwise(context, x.dtype, {powers, share},
                      {.value = [](Blocks in) { return in[0] * in[1]; },
                       .noise =
@@ -95,7 +96,7 @@ Value log_softmax(Context& context, const Value& x, int64_t axis) {
 }
 
 void add_softmax_kernels(KernelTable& table) {
-  table.add("Softmax", [](Call& call) { return softmax_kernel(call, softmax); });
+  table.add_in_place("Softmax", [](Call& call) { return softmax_kernel(call, softmax); });
   table.add("LogSoftmax", [](Call& call) { return softmax_kernel(call, log_softmax); });
 }
 
