@@ -115,6 +115,7 @@ Owned<OrtValue> to_ort(const Data& value) {
   }
   std::vector<Owned<OrtValue>> items;
   std::vector<const OrtValue*> pointers;
+  pointers.reserve(value.items.size());
   for (const Tensor& item : value.items) {
     pointers.push_back(items.emplace_back(tensor_to_ort(item)).get());
   }
