@@ -88,12 +88,17 @@ def import_model(job: Job) -> Any:
 
     for port in job.inputs:
         if port.kind != "tensor":
-            raise Unsupported(f"TVM's frontend takes only tensors, and {port.name} is none")
+            raise Unsupported(f"TVM's frontend takes only tensors, unlike {port.name}")
     for port in job.inputs + job.outputs:
         if worker.is_sub_byte(port.dtype):
             raise Unsupported(f"TVM cannot pass {port.dtype} to or from numpy")
     shapes = {port.name: port.shape for port in job.inputs}
-    module = from_onnx(onnx.load(job.model, format="protobuf"), shape_dict=shapes)
+    model = onnx.load(job.model, format="protobuf")
+    module = from_onnx(model, shape_dict=shapes)
+    attributes = (attribute for node in model.graph.node for attribute in node.attribute)
+    if any(attribute.name == "training_mode" and attribute.i for attribute in attributes):
+        # Or the decomposition would give BatchNormalization its inference meaning.
+        module = relax.transform.LegalizeOps()(module)
     return relax.transform.DecomposeOpsForInference()(module)
 
 

@@ -133,7 +133,7 @@ def says_it_lacks(message: str) -> bool:
 def require_tensors(job: Job, compiler: str) -> None:
     for port in job.inputs + job.outputs:
         if port.kind != "tensor":
-            raise Unsupported(f"{compiler} takes and gives only tensors, and {port.name} is none")
+            raise Unsupported(f"{compiler} takes and gives only tensors, unlike {port.name}")
 
 
 def is_sub_byte(dtype: str | None) -> bool:

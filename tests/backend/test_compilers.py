@@ -113,6 +113,15 @@ def test_a_bad_option_is_not_the_compilers_fault(need_backend, layer, spec, word
     assert_refused(ulpine("check", layer, "-b", spec), words)
 
 
+def test_tvm_keeps_a_batch_norm_in_training_mode(need_backend, tmp_path):
+    need_backend("tvm")
+    graph = """g (float[4,2,3] x) => (float[4,2,3] y) <float[2] a = {1, 2}, float[2] b = {5, 3}> {
+      y, mean, variance = BatchNormalization<training_mode = 1>(x, a, b, b, a)
+    }"""
+    model = write_model(tmp_path / "training.onnxtxt", graph, opset=15)
+    assert check(model, "-b", "tvm").verdicts == ["ok"]
+
+
 def test_iree_keeps_doubles_and_upgrades_old_opsets(need_backend, tmp_path):
     need_backend("iree")
     graph = "g (double[8] x) => (double[1,8] y) { s = Mul(x, x) y = Unsqueeze<axes = [0]>(s) }"
