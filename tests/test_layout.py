@@ -14,6 +14,7 @@ ORDER = [
     {"emit"},
     {"backend"},
     {"check"},
+    {"repro"},
     {"mutate", "generate", "bisect", "precision", "bench"},
     {"reduce"},
     {"campaign"},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <numbers>
 #include <optional>
 
@@ -42,6 +43,22 @@ Band recentred(const Band& band, const Data& other) {
     part.sigma = tabulate(part.centre.shape(), [&](int64_t first, int count) {
       return std::numbers::sqrt2 * read_block(exact.sigma, first, count);
     });
+  }
+  return result;
+}
+
+Acceptance::Part accepted_part(const Band::Part& part, bool path_uncertain) {
+  const Shape& shape = part.centre.shape();
+  Acceptance::Part result{part.dtype, part.centre, Tensor::zeros(DType::f64, shape)};
+  const std::span margins(result.margin.data<double>(), result.margin.size());
+  if (part.sigma) part.sigma.read(0, margins);
+  for (size_t i = 0; i < margins.size(); ++i) {
+    const uint8_t doubts = part.doubts ? part.doubts.data<uint8_t>()[i] : 0;
+    const bool decided = doubts == 0 && !path_uncertain && std::isfinite(margins[i]);
+    margins[i] = decided ? kStages[kLastStage].limit * margins[i] : HUGE_VAL;
+    if ((doubts & (kMayBeInfinite | kOverflow)) == 0) continue;
+    if (!result.may_overflow) result.may_overflow = Tensor::zeros(DType::boolean, shape);
+    result.may_overflow.data<uint8_t>()[i] = 1;
   }
   return result;
 }
@@ -168,6 +185,20 @@ Judgement Oracle::judge(std::span<const Data> got) { return stages_->judge(got, 
 
 Judgement Oracle::compare(std::span<const Data> got, std::span<const Data> other) {
   return stages_->judge(got, other);
+}
+
+std::vector<Acceptance> Oracle::accepted(std::span<const Data> other) {
+  // The first run measures the model, so that the last fits in memory.
+  prepare();
+  std::vector<Acceptance> outputs;
+  for (const Band& exact : stages_->bands(kLastStage)) {
+    const Band band = other.empty() ? exact : recentred(exact, other[outputs.size()]);
+    Acceptance& output = outputs.emplace_back(Acceptance{band.kind});
+    for (const Band::Part& part : band.parts) {
+      output.parts.push_back(accepted_part(part, band.path_uncertain));
+    }
+  }
+  return outputs;
 }
 
 }  // namespace ulpine

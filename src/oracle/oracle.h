@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "oracle/acceptance.h"
 #include "oracle/judgement.h"
 #include "reference/rules.h"
 #include "reference/settings.h"
@@ -34,6 +35,10 @@ class Oracle {
 
   // Whether two results differ by more than the rounding of both explains.
   Judgement compare(std::span<const Data> got, std::span<const Data> other);
+
+  // For each output, what the last stage accepts: all that judge() calls wrong lies outside it.
+  // With `other`, the same for compare().
+  std::vector<Acceptance> accepted(std::span<const Data> other = {});
 
  private:
   struct Stages;

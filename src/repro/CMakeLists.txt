@@ -1,0 +1,1 @@
+ulpine_layer(repro PUBLIC ulpine_check PRIVATE ulpine_emit)

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "check/case.h"
+#include "check/harness.h"
+
+namespace ulpine {
+
+// A model cut in two at a suspect. Values are matched by name.
+struct SplitModel {
+  Model whole;  // the prologue and the suspect, with the suspect's outputs
+  // Takes inputs of `whole`, and gives what the suspect reads of its results. May have no nodes.
+  Model prologue;
+  Model suspect;             // takes inputs of `whole` and outputs of `prologue`
+  std::vector<Data> inputs;  // of `whole`
+};
+
+struct UnitTestOptions {
+  std::string framework;
+  bool synthetic = false;              // draw tensors from their statistics, and store none
+  std::optional<int> tolerance_level;  // GraphNet's, in place of the oracle's band
+};
+
+// Throws InputError for an unknown framework, or a file in the way that ulpine did not write.
+void require_unit_test(const std::filesystem::path& file, const UnitTestOptions& options);
+
+// Writes a unittest file that needs only numpy and the framework. Returns every file written.
+// Throws Unsupported if the framework's dialect cannot express the model.
+std::vector<std::filesystem::path> write_unit_test(const std::filesystem::path& file,
+                                                   const SplitModel& split, const Judging& judging,
+                                                   const UnitTestOptions& options,
+                                                   Harness& harness);
+
+}  // namespace ulpine
