@@ -81,6 +81,11 @@ def choose_target(job: Job) -> tuple[Any, Any]:
     return target, device
 
 
+def trains(graph: Any) -> bool:
+    attributes = (attribute for node in graph.node for attribute in node.attribute)
+    return any((a.name == "training_mode" and a.i) or trains(a.g) for a in attributes)
+
+
 def import_model(job: Job) -> Any:
     import onnx
     from tvm import relax
@@ -95,8 +100,7 @@ def import_model(job: Job) -> Any:
     shapes = {port.name: port.shape for port in job.inputs}
     model = onnx.load(job.model, format="protobuf")
     module = from_onnx(model, shape_dict=shapes)
-    attributes = (attribute for node in model.graph.node for attribute in node.attribute)
-    if any(attribute.name == "training_mode" and attribute.i for attribute in attributes):
+    if trains(model.graph):
         # Or the decomposition would give BatchNormalization its inference meaning.
         module = relax.transform.LegalizeOps()(module)
     return relax.transform.DecomposeOpsForInference()(module)

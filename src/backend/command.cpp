@@ -17,8 +17,18 @@ namespace fs = std::filesystem;
 // What test harnesses take for "skipped".
 constexpr int kUnsupportedStatus = 77;
 
-void require_success(const std::string& program, int status) {
+// What shells and the dynamic loader give when they cannot find or start a program.
+bool lacks_a_tool(int status) {
+  return WIFEXITED(status) && (WEXITSTATUS(status) == 126 || WEXITSTATUS(status) == 127);
+}
+
+void require_success(const std::string& program, Process& process, int status) {
   if (status == 0) return;
+  if (lacks_a_tool(status)) {
+    throw InputError(fmt::format("{} {}{}", program, describe_end(status),
+                                 after_printing(process.take_output())),
+                     "that status means that a program or a library which it needs is missing");
+  }
   const Verdict verdict = WIFSIGNALED(status)                         ? Verdict::crash
                           : WEXITSTATUS(status) == kUnsupportedStatus ? Verdict::unsupported
                                                                       : Verdict::error;
@@ -68,7 +78,7 @@ Outcome run_command(const std::string& program, const Model& model, std::span<co
   try {
     const Stopwatch clock;
     process.start();
-    require_success(program, process.wait(limits.timeout_seconds));
+    require_success(program, process, process.wait(limits.timeout_seconds));
     Outcome outcome{.run_seconds = clock.seconds()};
     for (size_t i = 0; i < model.graph.outputs.size(); ++i) {
       outcome.outputs.push_back(read_output(output_folder, i, model.graph.outputs[i].type));

@@ -122,6 +122,12 @@ std::string describe_end(int wait_status) {
   return fmt::format("was killed by signal {} ({})", signal, strsignal(signal));
 }
 
+std::string after_printing(std::string_view output) {
+  output = trim(output);
+  const std::string_view line = trim(output.substr(output.rfind('\n') + 1));
+  return line.empty() ? "" : fmt::format(", after printing {:?}", line.substr(0, 300));
+}
+
 struct Process::Wait {
   double timeout_seconds;
   Stopwatch clock;

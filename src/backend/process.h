@@ -29,6 +29,9 @@ std::filesystem::path new_scratch_path();
 // "was killed by signal 11 (Segmentation fault)", "exited with status 1"
 std::string describe_end(int wait_status);
 
+// `, after printing "its last line"`, or nothing.
+std::string after_printing(std::string_view output);
+
 // A program under ulpine-guard, with a private folder. Both go when this does, or when ulpine does.
 // Calls that wait throw BackendFailure when the program passes a limit, and InputError when it
 // cannot be executed.

@@ -53,11 +53,6 @@ bool is_utf8(const std::string& text) {
          string.dump(-1, ' ', false, json::error_handler_t::replace);
 }
 
-std::string last_line(std::string_view output) {
-  output = trim(output);
-  return std::string(trim(output.substr(output.rfind('\n') + 1)));
-}
-
 void add_source(json& request, const Model& model, Dialect dialect, int file) {
   try {
     const Program program = emit(model, dialect);
@@ -83,7 +78,11 @@ auto Worker::ask(const json& request, double timeout_seconds, Read read) {
     const auto status = reply.at("status").get<std::string>();
     if (status == "ok") return read(reply);
     const std::string message = shorten(trim(reply.at("message").get<std::string>()));
-    if (status == "refused" && description_) refuse("backend \"{}\": {}", spec_text_, message);
+    if (status == "refused" && description_) {
+      throw InputError(fmt::format("backend \"{}\": {}", spec_text_, message),
+                       fmt::format("`ulpine backends {}` lists its keys",
+                                   spec_text_.substr(0, spec_text_.find(':'))));
+    }
     if (status == "crash") throw BackendFailure(Verdict::crash, message);
     throw BackendFailure(status == "unsupported" ? Verdict::unsupported : Verdict::error, message);
   } catch (const json::exception&) {
@@ -105,10 +104,7 @@ const Description& Worker::describe(const BackendSpec& spec) {
                        std::max(timeout_seconds_, kLeastStartSeconds), read_description);
   } catch (const BackendFailure& failure) {
     std::string cause = failure.what();
-    const std::string printed = last_line(take_output());
-    if (failure.verdict() > Verdict::error && !printed.empty()) {
-      cause += fmt::format(", after printing {:?}", printed.substr(0, 300));
-    }
+    if (failure.verdict() > Verdict::error) cause += after_printing(take_output());
     throw InputError(fmt::format("backend \"{}\" did not start: {}", to_string(spec), cause),
                      launch_hint(spec));
   }

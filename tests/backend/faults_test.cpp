@@ -146,6 +146,12 @@ TEST_F(Faults, CommandStatusGivesTheVerdict) {
   EXPECT_EQ(with_command("sleep 100", {.timeout_seconds = 0.2}).verdict, Verdict::timeout);
 }
 
+TEST_F(Faults, ACommandThatLacksItsToolsIsRefused) {
+  EXPECT_THAT(refusal([&] { with_command("no-such-compiler"); }),
+              AllOf(HasSubstr("status 127"), HasSubstr("no-such-compiler")));
+  EXPECT_THAT(refusal([&] { with_command("\"$1\""); }), HasSubstr("status 126"));
+}
+
 TEST_F(Faults, CommandOutputsThatCannotBeReadAreAnError) {
   for (const char* body : {"", "echo junk >$3/output_0.npy", "mkfifo $3/output_0.npy",
                            "head -c -1 $2/input_0.npy >$3/output_0.npy"}) {

@@ -102,7 +102,6 @@ def test_lower_precision_is_wrong_unless_allowed(need_backend, tmp_path, spec, p
     "spec, words",
     [
         ("tvm:passes=FuseOp", "FuseOps"),
-        ("tvm:device=cuda:99", "no device"),
         ("iree:flags=no-such-flag", "no-such-flag"),
         ("iree:cpu=no-such-cpu", "no-such-cpu"),
         ("openvino:device=CPV", "CPU"),
@@ -113,13 +112,22 @@ def test_a_bad_option_is_not_the_compilers_fault(need_backend, layer, spec, word
     assert_refused(ulpine("check", layer, "-b", spec), words)
 
 
+def test_a_missing_device_is_not_put_down_to_the_inputs(need_backend, layer):
+    need_backend("tvm")
+    done = ulpine("check", layer, "-b", "tvm:device=cuda:99")
+    assert_refused(done, "no device", "ulpine backends tvm")
+
+
 def test_tvm_keeps_a_batch_norm_in_training_mode(need_backend, tmp_path):
     need_backend("tvm")
-    graph = """g (float[4,2,3] x) => (float[4,2,3] y) <float[2] a = {1, 2}, float[2] b = {5, 3}> {
-      y, mean, variance = BatchNormalization<training_mode = 1>(x, a, b, b, a)
-    }"""
-    model = write_model(tmp_path / "training.onnxtxt", graph, opset=15)
-    assert check(model, "-b", "tvm").verdicts == ["ok"]
+    head = """g (float[4,2,3] x, bool c) => (float[4,2,3] y)
+      <float[2] a = {1, 2}, float[2] b = {5, 3}>"""
+    norm = "mean, variance = BatchNormalization<training_mode = 1>(x, a, b, b, a)"
+    nested = f"""y = If<then_branch = t () => (float[4,2,3] p) {{ p, {norm} }},
+                        else_branch = e () => (float[4,2,3] q) {{ q = Neg(x) }}>(c)"""
+    write_model(tmp_path / "flat.onnxtxt", f"{head} {{ y, {norm} }}", opset=15)
+    write_model(tmp_path / "nested.onnxtxt", f"{head} {{ {nested} }}", opset=15)
+    assert check(tmp_path, "-b", "tvm", "--input", "c=i1=1", "-j", 1).verdicts == ["ok", "ok"]
 
 
 def test_iree_keeps_doubles_and_upgrades_old_opsets(need_backend, tmp_path):
