@@ -32,8 +32,8 @@ class Pool {
   void* take(size_t bytes) {
     {
       const std::scoped_lock lock(mutex_);
-      auto block = free_.upper_bound(bytes);
-      if (block != free_.begin() && (--block)->first == bytes) return remove(block);
+      const auto [first, end] = free_.equal_range(bytes);
+      if (first != end) return remove(std::prev(end));
     }
     if (bytes < kHugePage) return std::aligned_alloc(kAlignment, bytes);
     void* fresh = nullptr;

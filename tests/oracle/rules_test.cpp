@@ -65,6 +65,33 @@ TEST(Rule3, SoDoThoseOfAProduct) {
        got.reshaped({1, 1, 1})});
 }
 
+// A Loop over `body`, which makes `next` from `s` and the constant `k`, and the same in float32.
+Trial repeated(const std::string& body, float k, const std::function<float(float)>& step) {
+  const std::string graph = R"(g (float[32] x, float[1] k) => (float[32] y)
+      <int64 n = {1500}, float one = {1}> {
+    y = Loop<body = b (int64 i, bool go, float[32] s) => (bool again, float[32] next) {
+      again = Identity(go) )" +
+                            body + "}>(n, , x) }";
+  const Tensor x = random_floats({32}, 5, 0.5, 0.1);
+  return {graph, {x, floats({k})}, in_float32(x, [&](float s) {
+            for (int i = 0; i < 1500; ++i) s = step(s);
+            return s;
+          })};
+}
+
+TEST(Rule3, ALoopRepeatsItsRoundingError) {
+  Trial trial = repeated("next = Add(s, k)", 0.001F, [](float s) { return s + 0.001F; });
+  expect_false_alarm_without(Rule::sum_bias, trial);
+  trial.got = in_float32(trial.got, [](float s) { return s + 0.001F; });
+  EXPECT_TRUE(trial.wrong()) << "one iteration too many";
+}
+
+TEST(Rule3, AnIterationStallsShortOfItsLimit) {
+  expect_false_alarm_without(
+      Rule::sum_bias, repeated("gap = Sub(one, s) move = Mul(gap, k) next = Add(s, move)", 0.02F,
+                               [](float s) { return s + (1 - s) * 0.02F; }));
+}
+
 TEST(Rule4, OneRoundingErrorRepeatedInEveryElementAddsUp) {
   const Tensor x = floats(std::vector<double>(65536, 0.3));
   const std::string graph = R"(g (float[65536] x, float[1] c, float[1] product) => (float[1] y) {
@@ -72,7 +99,8 @@ TEST(Rule4, OneRoundingErrorRepeatedInEveryElementAddsUp) {
     d = Sub(p, product)
     y = ReduceSum(d) })";
   expect_false_alarm_without(Rule::shared_draw,
-                             {graph, {x, floats({0.9}), floats({0.3F * 0.9F})}, floats({0})});
+                             {graph, {x, floats({0.9}), floats({0.3F * 0.9F})}, floats({0})},
+                             Rules().without(Rule::sum_bias));
 }
 
 TEST(Rule5, ReassociationExposesOperandsThatCancelledExactly) {

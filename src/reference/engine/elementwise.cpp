@@ -6,6 +6,7 @@
 
 #include "reference/engine/blocks.h"
 #include "reference/engine/draws.h"
+#include "reference/engine/grid.h"
 #include "reference/engine/shapes.h"
 #include "reference/engine/walk.h"
 #include "reference/simd/panels.h"
@@ -199,8 +200,18 @@ class Pass {
 
     const bool rounds = any(sigma);
     const uint64_t key = mix(stream_, first);
+    const bool repeats = rounds && context_.rules.has(Rule::sum_bias);
+    const Block grid =
+        repeats ? grid_step(max(sigma, 0.6 * format_.unit * abs(noise.y.value))) : Block(0);
     for (int lane = 1; lane <= shadows() && (rounds || !noisy_operands_); ++lane) {
-      const double* from = lanes_[noisy_operands_ ? lane : 0].data<double>() + first;
+      const Tensor& source = lanes_[noisy_operands_ ? lane : 0];
+      if (repeats && rounds_to_grid(lane)) {
+        const Block step = grid * grid_stretch(mix(context_.seed, lane));
+        write_block(on_grid(read_block(source, first, count), step, sigma), lanes_[lane], first,
+                    count);
+        continue;
+      }
+      const double* from = source.data<double>() + first;
       add_draws(from, {lanes_[lane].data<double>() + first, static_cast<size_t>(count)}, sigma,
                 normal_draws(mix(key, lane)), shared, *normal_draws(mix(~stream_, lane)));
     }

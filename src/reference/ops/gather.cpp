@@ -88,8 +88,9 @@ Value one_hot(Call& call) {
     const auto open = [&](int64_t i) { return at.data<int64_t>()[i] < 0 ? kUnspecified : 0; };
     indices = with_doubts(indices, convert(index_table(at.shape(), open), DType::u8));
   }
-  Shape line = at.shape();
-  line.insert(line.begin() + axis, 1);
+  Shape line(at.shape().begin(), at.shape().begin() + axis);
+  line.push_back(1);
+  line.insert(line.end(), at.shape().begin() + axis, at.shape().end());
   const int64_t inner = extent(line, axis, std::ssize(line));
   const Tensor is_on = index_table(replace_axis(line, axis, {depth}), [&](int64_t i) {
     const int64_t index = at.data<int64_t>()[i / inner / depth * inner + i % inner];
