@@ -150,7 +150,16 @@ def test_the_command_example_drives_irees_tools(need_backend, layer):
     need_backend("iree")
     tools = installed_python("iree").parent
     spec = f"command:exe={EXAMPLES / 'iree-command.sh'}"
-    run_layer(layer, spec, env={"PATH": f"{tools}:{os.environ['PATH']}"})
+    env = {"PATH": f"{tools}:{os.environ['PATH']}"}
+    run_layer(layer, spec, env=env)
+    graphs = {
+        "bytes": "g (uint8[64] x) => (int32[64] y, uint8[64] z)"
+        " { y = Cast<to = 6>(x) z = BitwiseNot(x) }",
+        "halves": "g (bfloat16[3] x) => (bfloat16[3] y) { y = Neg(x) }",
+    }
+    models = [write_model(layer.parent / f"{k}.onnxtxt", g, opset=18) for k, g in graphs.items()]
+    done = ulpine("check", *models, "-b", spec, "--json", env=env)
+    assert done.verdicts == ["ok", "unsupported"]
 
 
 def test_ort_from_a_python_package(layer):
