@@ -24,6 +24,7 @@ struct UnitTestOptions {
   std::string framework;
   bool synthetic = false;              // draw tensors from their statistics, and store none
   std::optional<int> tolerance_level;  // GraphNet's, in place of the oracle's band
+  bool compiled = false;               // for torch and paddle: the target run compiles by default
 };
 
 // Throws InputError for an unknown framework, or a file in the way that ulpine did not write.

@@ -1,0 +1,116 @@
+#include "repro/synthetic.h"
+
+#include <utility>
+
+#include "base/error.h"
+#include "base/random.h"
+#include "graph/shapes.h"
+#include "graph/walk.h"
+#include "repro/inline_functions.h"
+#include "repro/structure.h"
+
+namespace ulpine::repro {
+namespace {
+
+// The pads of 16 axes.
+constexpr int64_t kLargestStructure = 32;
+constexpr uint64_t kSeeds = 1'000'000'000;
+
+// Empty for an attribute that holds no tensor.
+Tensor tensor_in(const Attribute& attribute) {
+  if (const auto* tensor = std::get_if<Tensor>(&attribute)) return *tensor;
+  if (const auto* list = std::get_if<std::vector<int64_t>>(&attribute)) {
+    return Tensor::from_integers(DType::i64, {std::ssize(*list)}, *list);
+  }
+  const auto* list = std::get_if<std::vector<float>>(&attribute);
+  if (list == nullptr) return {};
+  return Tensor::from_doubles(DType::f32, {std::ssize(*list)},
+                              std::vector<double>(list->begin(), list->end()));
+}
+
+// Trees, linear models and n-grams are lists of attributes.
+void require_no_weights(const Node& node) {
+  if (node.domain.empty() && node.op != "TfIdfVectorizer") return;
+  for (const auto& [key, attribute] : node.attributes) {
+    const Tensor tensor = tensor_in(attribute);
+    if (!tensor || (!is_float(tensor.dtype()) && node.domain == "com.microsoft")) continue;
+    throw Unsupported(fmt::format("a synthetic test of {}, whose attribute {} may hold weights",
+                                  describe(node), key));
+  }
+}
+
+class Synthesiser {
+ public:
+  Synthesiser(const Model& whole, std::span<const Data> inputs, uint64_t seed)
+      : whole_(whole),
+        index_(whole.graph),
+        types_(infer_types(whole, inputs)),
+        structural_(structural_values(whole.graph)),
+        seed_(seed) {}
+
+  // The same name and tensor give the same result, so the three models agree.
+  Tensor replacement(const std::string& name, const Tensor& original) {
+    if (structural_.contains(name) && original.size() <= kLargestStructure) return original;
+    for (auto [entry, end] = known_.equal_range(name); entry != end; ++entry) {
+      if (entry->second.first.bytes() == original.bytes()) return entry->second.second;
+    }
+    uint64_t seed = seed_;
+    for (const char letter : name) seed = mix(seed, static_cast<uint8_t>(letter));
+    const Use use = is_float(original.dtype()) ? Use() : find_use(name, whole_, index_, types_);
+    drawn.push_back(draw_like(original, use, seed % kSeeds));
+    known_.emplace(name, std::pair(original, drawn.back().tensor));
+    return drawn.back().tensor;
+  }
+
+  Model redrawn(Model model) {
+    model.graph = redrawn(std::move(model.graph));
+    model.file.clear();
+    return model;
+  }
+
+  std::vector<Drawn> drawn;
+
+ private:
+  Graph redrawn(Graph graph) {
+    for (auto& [name, value] : graph.initializers) {
+      if (value.rank() > 0) value = replacement(name, value);
+    }
+    for (Node& node : graph.nodes) {
+      require_no_weights(node);
+      if (node.domain.empty() && node.op == "Constant" && !node.attributes.empty()) {
+        const Tensor value = tensor_in(node.attributes.begin()->second);
+        if (!value || value.rank() == 0) continue;
+        node.attributes = {{"value", replacement(node.outputs.front(), value)}};
+      }
+      for (auto& [key, attribute] : node.attributes) {
+        const auto* body = std::get_if<std::shared_ptr<const Graph>>(&attribute);
+        if (body != nullptr) attribute = std::make_shared<const Graph>(redrawn(**body));
+      }
+    }
+    return graph;
+  }
+
+  const Model& whole_;
+  GraphIndex index_;
+  std::map<std::string, Type, std::less<>> types_;
+  std::set<std::string> structural_;
+  uint64_t seed_;
+  std::multimap<std::string, std::pair<Tensor, Tensor>> known_;
+};
+
+}  // namespace
+
+Synthetic synthesise(const SplitModel& split, uint64_t seed) {
+  const Model whole = without_functions(split.whole);
+  Synthesiser synthesiser(whole, split.inputs, seed);
+  SplitModel result{synthesiser.redrawn(whole),
+                    synthesiser.redrawn(without_functions(split.prologue)),
+                    synthesiser.redrawn(without_functions(split.suspect))};
+  for (size_t i = 0; i < split.inputs.size(); ++i) {
+    result.inputs.emplace_back(
+        synthesiser.replacement(whole.graph.inputs[i].name, split.inputs[i].tensor));
+  }
+  return {std::move(result), std::move(synthesiser.drawn)};
+}
+
+}  // namespace ulpine::repro

@@ -1,0 +1,33 @@
+"""For the compilers that bring ml_dtypes with them."""
+
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from switches import RAW_BITS
+from tensors import dtype_named
+
+
+def to_native(array: Any) -> Any:
+    if RAW_BITS:
+        if array.dtype.names:
+            return array.view(getattr(ml_dtypes, array.dtype.names[0]))
+    return array
+
+
+def from_native(value: Any) -> Any:
+    array = np.asarray(value)
+    if RAW_BITS:
+        return array.view(dtype_named(array.dtype.name))
+    else:
+        return array
+
+
+def with_constants(function: Any, tensors: list[Any], static: Any) -> tuple[Any, list[Any]]:
+    """The function with the arguments that decide shapes held fixed, and its other arguments."""
+
+    def of_the_rest(*others: Any) -> Any:
+        rest = iter(others)
+        return function(*[t if i in static else next(rest) for i, t in enumerate(tensors)])
+
+    return of_the_rest, [t for i, t in enumerate(tensors) if i not in static]

@@ -1,0 +1,87 @@
+"""The end of repro.py, after a backend's `run`."""
+
+import faulthandler
+import os
+import resource
+import sys
+import threading
+import time
+import traceback
+from typing import Any
+
+import numpy as np
+from script_case import FOLDER, TIMEOUT, expected_outputs, load_inputs
+from script_ort import run
+from switches import KNOWN_ANSWER, MEMORY_LIMITED, SEQUENCES
+from tensors import as_numbers, describe_array, find_mismatch
+
+MEMORY_LIMIT = 0  # bytes
+
+
+def check_memory() -> None:
+    peaks = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
+    if sum(peak.ru_maxrss for peak in peaks) * 1024 > MEMORY_LIMIT:
+        print(f"FAILED: it took more than {MEMORY_LIMIT} bytes of memory", flush=True)
+        os._exit(1)
+
+
+def watch_memory() -> None:
+    while True:
+        time.sleep(0.1)
+        check_memory()
+
+
+def is_right(name: str, got: Any, expected: Any, band: Any) -> bool:
+    """`band` is a file of how far below and above `expected` each element may be."""
+    if SEQUENCES:
+        if not isinstance(expected, np.ndarray):
+            if type(got) is not type(expected) or len(got or []) != len(expected or []):
+                print(f"{name!a} is WRONG\nexpected {expected}\nactual {got}")
+                return False
+            items = enumerate(zip(got or [], expected or [], band or [], strict=True))
+            return all([is_right(f"{name}[{i}]", *item) for i, item in items])
+    if not isinstance(got, np.ndarray):
+        print(f"{name!a} is WRONG: got {got!r}, but it should be {describe_array(expected)}")
+        return False
+    problem = find_mismatch(got, expected, *np.load(FOLDER / band))
+    print(f"{name!a} is", f"WRONG: {problem}" if problem else "right")
+    print(f"expected {describe_array(expected)}:\n{as_numbers(expected)}")
+    print(f"actual {describe_array(got)}:\n{as_numbers(got)}")
+    return not problem
+
+
+def main() -> int:
+    try:
+        inputs = load_inputs()
+        if KNOWN_ANSWER:
+            expected = expected_outputs()
+    except (OSError, ValueError) as error:
+        print(f"cannot run here: {error}")
+        return 125
+    faulthandler.enable()
+    faulthandler.dump_traceback_later(TIMEOUT + 0.5, exit=True)  # after a child is stopped
+    if MEMORY_LIMITED:
+        threading.Thread(target=watch_memory, daemon=True).start()
+    try:
+        outputs = run(inputs)
+    except ImportError as error:
+        print(f"cannot run here: {error}")
+        return 125
+    except Exception:
+        traceback.print_exc()
+        print("FAILED: expected outputs, as the model is valid; the actual result is this error")
+        return 1
+    faulthandler.cancel_dump_traceback_later()
+    if MEMORY_LIMITED:
+        check_memory()
+    if KNOWN_ANSWER:
+        pairs = zip(outputs, expected, strict=True)
+        if not all([is_right(name, got, value, band) for got, (name, value, band) in pairs]):
+            print("FAILED")
+            return 1
+    print("passed")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,7 @@
+"""Stands for the classes that layers.cpp writes."""
+
+from typing import Any
+
+PrologueLayer: Any = None
+SuspectLayer: Any = None
+TestModel: Any = None
