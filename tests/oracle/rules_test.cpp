@@ -158,6 +158,16 @@ TEST(Rule7, AVarianceMayBeTakenInOnePass) {
   expect_false_alarm_without(Rule::one_pass_variance, {spelt_out, {x}, normalised_in_one_pass(x)});
 }
 
+TEST(Rule7, EqualTermsRoundOneWayInBothOfThoseSums) {
+  const std::string graph =
+      "g (float[4096] x, float[1] s) => (float[4096] y) { y = LayerNormalization(x, s) }";
+  for (const double level : {2.1, 2.3, 2.7, 2.9, 3.1, 3.3}) {
+    const Tensor x = in_float32(random_floats({4096}, 3, level - 1.5),
+                                [&](float v) { return std::max<float>(v, level); });
+    EXPECT_FALSE((Trial{graph, {x, floats({1})}, normalised_in_one_pass(x)}.wrong())) << level;
+  }
+}
+
 TEST(Rule8, SubnormalResultsAndOperandsMayBeFlushed) {
   const std::string graph = "g (float[1] a, float[1] b) => (float[1] y) { y = Mul(a, b) }";
   expect_false_alarm_without(Rule::flushed_subnormals,

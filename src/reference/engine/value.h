@@ -27,6 +27,7 @@ struct Moment {
 
   Stage stage = Stage::none;
   Tensor mean;
+  Tensor terms;  // what it is the mean of; kept only for rule 3
 };
 
 // A tensor as the interpreter holds it: the reference and its shadows, in lockstep.

@@ -179,7 +179,7 @@ Value clip(Call& call) {
 
 Value squared_if_centred(Value result, const Value& base) {
   if (base.moment.stage == Moment::Stage::centred) {
-    result.moment = {Moment::Stage::squared, base.moment.mean};
+    result.moment = {Moment::Stage::squared, base.moment.mean, base.moment.terms};
   }
   return result;
 }
@@ -197,7 +197,7 @@ Value subtract(Context& context, const Value& a, const Value& b) {
   Value result =
       elementwise(context, a.dtype, {a, b}, {[](Blocks x) { return x[0] - x[1]; }, addition_noise});
   if (b.moment.stage == Moment::Stage::mean)
-    result.moment = {Moment::Stage::centred, b.moment.mean};
+    result.moment = {Moment::Stage::centred, b.moment.mean, b.moment.terms};
   return result;
 }
 

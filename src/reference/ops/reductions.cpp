@@ -82,20 +82,41 @@ Value float_sum(Context& context, const Fold& fold, bool mean) {
   return round_sum(context, sum);
 }
 
+// Rule 3 for the mean of `terms` to the given power, in units of the accumulator's roundoff.
+Value drift_of_mean(const Tensor& terms, int power, Axes axes, double unit) {
+  if (!terms) return constant(DType::f64, 0);
+  const Fold fold(Value(tabulate(terms.shape(),
+                                 [&](int64_t first, int count) {
+                                   const Block x = read_block(terms, first, count);
+                                   return power == 2 ? x * x : x;
+                                 })),
+                  axes);
+  const Tensor drift = drift_of(fold, unit);
+  return Value(tabulate(fold.shape, [&](int64_t first, int count) {
+    return read_block(drift, first, count) / (unit * static_cast<double>(fold.count));
+  }));
+}
+
 // Rule 7: as E[x^2] - mean^2, a variance also has the errors of both those sums.
-Value one_pass_variance(Context& context, const Value& variance, const Tensor& mean,
+Value one_pass_variance(Context& context, const Value& variance, const Value& squares, Axes axes,
                         int64_t count) {
-  const Value centre(DType::f64, {mean.reshaped(variance.shape())});
+  const Moment& moment = squares.moment;
+  const Value centre(DType::f64, {moment.mean.reshaped(variance.shape())});
+  const Tensor terms =
+      moment.terms && moment.terms.shape() == squares.shape() ? moment.terms : Tensor();
+  const double unit = context.format(variance.dtype).accumulator;
   return elementwise(
-      context, variance.dtype, {variance, centre},
+      context, variance.dtype,
+      {variance, centre, drift_of_mean(terms, 1, axes, unit), drift_of_mean(terms, 2, axes, unit)},
       {first_operand,
        [&](Noise& n) {
          const double walk = 0.3 * std::sqrt(static_cast<double>(count));
          const Block size = abs(n.x[1].value);
          const Block square = size * size;
-         const Block of_squares = square * (walk + 0.6);
+         const Block of_squares = max(square * (walk + 0.6), n.x[3].value);
          const Block of_mean =
-             2 * size * (0.3 * rough_sqrt(square + n.y.value) + (walk + 0.6) * size);
+             2 * size *
+             max(0.3 * rough_sqrt(square + n.y.value) + (walk + 0.6) * size, n.x[2].value);
          const Block error = rough_sqrt(of_squares * of_squares + of_mean * of_mean) + square;
          n.sigma = error * (n.format.accumulator / n.format.unit);
          n.doubt(!is_finite(n.y.value), kNanOperand);
@@ -213,9 +234,10 @@ Value reduce_mean(Context& context, const Value& x, Axes axes) {
   if (fold.count == 0) return with_doubt(std::move(mean), kUnspecified);
   if (x.moment.stage == Moment::Stage::squared && x.moment.mean.size() == mean.size() &&
       context.shadows != 0 && context.rules.has(Rule::one_pass_variance)) {
-    return one_pass_variance(context, mean, x.moment.mean, fold.count);
+    return one_pass_variance(context, mean, x, axes, fold.count);
   }
   mean.moment = {Moment::Stage::mean, mean.reference()};
+  if (context.shadows != 0 && context.rules.has(Rule::sum_bias)) mean.moment.terms = x.reference();
   return mean;
 }
 
