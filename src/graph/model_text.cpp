@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "base/text.h"
+#include "graph/annotations.h"
 #include "graph/model_io.h"
 #include "graph/proto.h"
 
@@ -83,7 +84,7 @@ std::string value_info(const ValueInfo& value) {
 }
 
 std::string graph_text(const Graph& graph, std::span<const ValueInfo> inputs,
-                       const std::string& indent);
+                       const std::string& indent, std::span<const ValueInfo> annotations = {});
 
 struct AttributePrinter {
   const std::string& indent;
@@ -122,18 +123,19 @@ std::string node_text(const Node& node, const std::string& indent) {
 }
 
 std::string graph_text(const Graph& graph, std::span<const ValueInfo> inputs,
-                       const std::string& indent) {
+                       const std::string& indent, std::span<const ValueInfo> annotations) {
   const std::string inner = indent + "  ";
   std::string text =
       fmt::format("{} ({}) => ({})", identifier(graph.name.empty() ? "main" : graph.name),
                   listed(inputs, value_info), listed(graph.outputs, value_info));
-  const auto initializer = [](const Initializer& entry) {
-    return fmt::format("{} {} = {{{}}}", tensor_type(entry.value), identifier(entry.name),
-                       elements(entry.value));
-  };
-  if (!graph.initializers.empty()) {
-    text += fmt::format("\n{}<{}>", inner, listed(graph.initializers, initializer, ",\n " + inner));
+  std::vector<std::string> entries;
+  entries.reserve(graph.initializers.size() + annotations.size());
+  for (const auto& [name, value] : graph.initializers) {
+    entries.push_back(
+        fmt::format("{} {} = {{{}}}", tensor_type(value), identifier(name), elements(value)));
   }
+  std::ranges::transform(annotations, std::back_inserter(entries), value_info);
+  if (!entries.empty()) text += fmt::format("\n{}<{}>", inner, fmt::join(entries, ",\n " + inner));
   text += " {\n";
   for (const Node& node : graph.nodes) text += node_text(node, inner);
   return text + indent + "}";
@@ -152,7 +154,7 @@ std::string model_to_text(const Model& model) {
     return fmt::format("{} : {}", in_quotes(opset.first), opset.second);
   });
   std::string text = fmt::format("<ir_version: {}, opset_import: [{}]>\n{}\n", outline.ir_version(),
-                                 opsets, graph_text(model.graph, inputs, ""));
+                                 opsets, graph_text(model.graph, inputs, "", annotations_of(model)));
   for (const onnx::FunctionProto& function : outline.functions()) text += printed(function) + "\n";
   return text;
 }

@@ -1,4 +1,7 @@
+#include <unordered_set>
+
 #include "base/error.h"
+#include "graph/annotations.h"
 #include "graph/model_io.h"
 #include "graph/proto.h"
 #include "graph/wire.h"
@@ -14,6 +17,20 @@ constexpr size_t kExternalAlignment = 4096;
 
 std::string_view bytes_of(const Tensor& tensor) {
   return {tensor.data<char>(), tensor.byte_size()};
+}
+
+onnx::ModelProto export_annotated(const Model& model, const ElementWriter& write) {
+  onnx::ModelProto proto = export_model(model, write);
+  auto& infos = *proto.mutable_graph()->mutable_value_info();
+  std::unordered_set<std::string> present;
+  for (const onnx::ValueInfoProto& info : infos) present.insert(info.name());
+  for (const auto& [name, type] : annotations_of(model)) {
+    if (present.contains(name)) continue;
+    onnx::ValueInfoProto& info = *infos.Add();
+    info.set_name(name);
+    *info.mutable_type() = export_type(type);
+  }
+  return proto;
 }
 
 size_t size_with_elements(const Model& model) {
@@ -46,7 +63,7 @@ void save_with_external_data(const Model& model, const fs::path& path) {
     data.write(padding);
     offset += bytes.byte_size() + padding.size();
   };
-  const onnx::ModelProto proto = export_model(model, write);
+  const onnx::ModelProto proto = export_annotated(model, write);
   if (proto.ByteSizeLong() > kLargestMessage) {
     refuse("cannot write {}: the model passes 2 GB even without its weights", path.string());
   }
@@ -60,7 +77,7 @@ void save_with_external_data(const Model& model, const fs::path& path) {
 void save_in_one_file(const Model& model, const fs::path& path) {
   const std::vector<Initializer>& initializers = model.graph.initializers;
   size_t skipped = 0;
-  onnx::ModelProto proto = export_model(model, [&](const Tensor& tensor, onnx::TensorProto& to) {
+  onnx::ModelProto proto = export_annotated(model, [&](const Tensor& tensor, onnx::TensorProto& to) {
     if (skipped < initializers.size() && &tensor == &initializers[skipped].value) {
       ++skipped;
     } else {

@@ -70,7 +70,8 @@ class Interpreter {
         rounding_(rounding),
         shadows_(context.shadows) {}
 
-  Interpretation run(Values inputs) {
+  Interpretation run(Values inputs, const Observer& observe) {
+    observe_ = observe;
     Scope scope{model_.opsets};
     result_.outputs = run_graph(model_.graph, std::move(inputs), scope);
     for (const ValueInfo& output : model_.graph.outputs) {
@@ -143,6 +144,7 @@ class Interpreter {
       outputs[i].path_uncertain |= path_uncertain;
       const bool doubted = outputs[i].doubts || !outputs[i].items.empty();
       if (outermost) count_live(noisy_elements(outputs[i]));
+      if (outermost && observe_) observe_(node.outputs[i], to_data(outputs[i]));
       scope.entries[node.outputs[i]] = {std::move(outputs[i]), doubted ? first_overflow : nullptr};
     }
     release(step, scope);
@@ -224,6 +226,7 @@ class Interpreter {
   const Model& model_;
   Context context_;
   const Fallback& fallback_;
+  Observer observe_;
   Rounding rounding_;
   int shadows_;
   std::unordered_map<const Graph*, std::vector<Step>> schedules_;
@@ -233,18 +236,23 @@ class Interpreter {
   Interpretation result_;
 };
 
+Values to_values(std::span<const Data> inputs) {
+  Values values;
+  for (const Data& input : inputs) values.push_back(to_value(input));
+  return values;
+}
+
 }  // namespace
 
 Interpretation interpret(const Model& model, std::span<const Data> inputs, Context context,
                          const Fallback& fallback, Rounding rounding) {
-  Values values;
-  for (const Data& input : inputs) values.push_back(to_value(input));
-  return Interpreter(model, context, fallback, rounding).run(std::move(values));
+  return Interpreter(model, context, fallback, rounding).run(to_values(inputs), {});
 }
 
 ReferenceResult run_reference(const Model& model, std::span<const Data> inputs,
-                              const Fallback& fallback) {
-  Interpretation run = interpret(model, inputs, {}, fallback, Rounding::everywhere);
+                              const Fallback& fallback, const Observer& observe) {
+  Interpretation run =
+      Interpreter(model, {}, fallback, Rounding::everywhere).run(to_values(inputs), observe);
   ReferenceResult result{.trusted_nodes = std::move(run.trusted_nodes)};
   for (const Value& output : run.outputs) result.outputs.push_back(to_data(output));
   return result;

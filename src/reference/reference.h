@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,9 +14,12 @@ struct ReferenceResult {
   std::vector<std::string> trusted_nodes;  // "label (Op)" of each node that went to the fallback
 };
 
+// Is shown each value that a node of the main graph computes, in its declared type.
+using Observer = std::function<void(const std::string& name, Data value)>;
+
 // One float64 pass without shadows. `inputs` follow model.graph.inputs.
 // Throws InputError if the model is invalid for these inputs or passes a limit, and Unsupported.
 ReferenceResult run_reference(const Model& model, std::span<const Data> inputs,
-                              const Fallback& fallback = {});
+                              const Fallback& fallback = {}, const Observer& observe = {});
 
 }  // namespace ulpine
