@@ -44,7 +44,9 @@ Json manifest_of(const Case& subject) {
   }
   for (const Sample& sample : subject.samples) manifest["samples"].push_back(sample.number);
   if (judging.against) manifest["against"] = with_absolute_paths(*judging.against);
-  if (judging.tolerance) {
+  if (judging.tolerance && judging.tolerance->level) {
+    manifest["tolerance"] = *judging.tolerance->level;
+  } else if (judging.tolerance) {
     manifest["atol"] = judging.tolerance->atol;
     manifest["rtol"] = judging.tolerance->rtol;
   }
@@ -82,6 +84,15 @@ Judging judging_in(const Json& manifest) {
   if (manifest.contains("atol") || manifest.contains("rtol")) {
     read("atol", judging.tolerance.emplace().atol);
     read("rtol", judging.tolerance->rtol);
+  }
+  if (manifest.contains("tolerance")) {
+    const Json& level = manifest["tolerance"];
+    if (!level.is_number_integer() || level < Tolerance::kLowestLevel ||
+        level > Tolerance::kHighestLevel) {
+      refuse("\"tolerance\" must be from {} to {}", Tolerance::kLowestLevel,
+             Tolerance::kHighestLevel);
+    }
+    judging.tolerance = Tolerance{.level = level.get<int>()};
   }
   return judging;
 }

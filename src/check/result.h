@@ -22,6 +22,28 @@ struct SavedOutput {
   std::string file;
 };
 
+inline bool is_finding(Verdict verdict) { return verdict >= Verdict::overflow; }
+
+// One value that a node computes.
+struct Layer {
+  std::string node;
+  std::string op;
+  int64_t index = 0;
+  OutputJudgement value;
+};
+
+struct Layers {
+  std::vector<Layer> rows;
+  std::string stopped;  // why the rows end early, if they do
+
+  const Layer* first_finding() const {
+    for (const Layer& layer : rows) {
+      if (is_finding(layer.value.verdict)) return &layer;
+    }
+    return nullptr;
+  }
+};
+
 // One backend on one sample.
 struct BackendTrial {
   std::string backend;  // its spec, or kGot
@@ -41,6 +63,7 @@ struct BackendTrial {
   bool known = false;  // accepted by a list of known deviations
   std::string saved;   // the folder that holds its case or its outputs, if any
   std::vector<SavedOutput> files;
+  std::optional<Layers> layers;
 
   Verdict verdict() const { return judgement.verdict; }
 };
@@ -49,7 +72,5 @@ struct Result {
   Environment environment;
   std::vector<BackendTrial> trials;  // by backend, then by sample
 };
-
-inline bool is_finding(Verdict verdict) { return verdict >= Verdict::overflow; }
 
 }  // namespace ulpine

@@ -8,11 +8,12 @@
 #include "check/case_io.h"
 #include "check/find_models.h"
 #include "check/judge.h"
+#include "check/layers.h"
 #include "cli/common_options.h"
 #include "cli/console.h"
 #include "cli/each_model.h"
 #include "cli/folders.h"
-#include "cli/values.h"
+#include "cli/judging_options.h"
 #include "graph/model_folder.h"
 #include "report/json.h"
 #include "report/junit.h"
@@ -25,16 +26,11 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kDefaultBackend = "ort";
 
-// What is left unset keeps the default, or what a saved case says.
 struct CheckFlags : CommonFlags {
+  JudgingFlags judging;
   std::vector<std::string> got;
-  std::optional<BackendSpec> against;
   bool expected = false;
-  std::optional<double> atol;
-  std::optional<double> rtol;
-  std::optional<double> max_undecided;
-  std::optional<Precision> precision;
-  bool narrow_accumulators = false;
+  bool layers = false;
   std::optional<fs::path> out;
   std::optional<fs::path> junit;
   std::optional<fs::path> known;
@@ -44,7 +40,13 @@ void refuse_conflicts(const CheckFlags& flags, size_t models) {
   const bool got = !flags.got.empty();
   if (got && !flags.backends.empty()) refuse("--got runs no backend, so it cannot go with -b");
   if (got && models > 1) refuse("--got holds the outputs of one model, but {} are named", models);
-  if (flags.against && flags.expected) refuse("--against and --expected both name the truth");
+  if (flags.judging.against && flags.expected)
+    refuse("--against and --expected both name the truth");
+  if (flags.layers && (got || flags.expected || flags.judging.against)) {
+    refuse(
+        "--layers holds a backend to the reference, so it cannot go with --got, --expected or "
+        "--against");
+  }
   if ((got || flags.expected) && flags.samples > 1) {
     refuse("--samples generates inputs, but {} outputs belong to inputs of their own",
            got ? "--got" : "--expected");
@@ -101,17 +103,7 @@ Case make_case(const std::string& source, const CheckFlags& flags) {
     subject.backends.push_back(parse_spec(kDefaultBackend));
   }
   if (flags.expected) use_expected(subject, flags, source);
-
-  Judging& judging = subject.judging;
-  if (flags.against) {
-    judging.against = flags.against;
-    for (Sample& sample : subject.samples) sample.expected.reset();
-  }
-  if (flags.atol || flags.rtol)
-    judging.tolerance = {flags.atol.value_or(0), flags.rtol.value_or(0)};
-  if (flags.max_undecided) judging.max_undecided = *flags.max_undecided;
-  if (flags.precision) judging.leeway.precision = *flags.precision;
-  if (flags.narrow_accumulators) judging.leeway.narrow_accumulators = true;
+  apply_judging(flags.judging, subject);
   return subject;
 }
 
@@ -136,6 +128,19 @@ void save_findings(const Case& subject, Result& result, const std::string& sourc
   }
 }
 
+// For each backend, of its gravest sample.
+void add_layers(Case subject, Result& result, Harness& harness) {
+  subject.judging.against.reset();
+  const size_t samples = subject.samples.size();
+  for (size_t i = 0; i < subject.backends.size(); ++i) {
+    const auto trials = std::span(result.trials).subspan(i * samples, samples);
+    const auto gravest = std::ranges::max_element(trials, {}, &BackendTrial::verdict);
+    if (gravest->verdict() == Verdict::unsupported) continue;
+    const Sample& sample = subject.samples[gravest - trials.begin()];
+    gravest->layers = judge_layers(subject, sample, subject.backends[i], harness);
+  }
+}
+
 // Those that the flags ask for. A saved case may name others.
 std::vector<BackendSpec> named_backends(const CheckFlags& flags) {
   if (flags.backends.empty() && flags.got.empty()) return {parse_spec(kDefaultBackend)};
@@ -155,6 +160,10 @@ std::vector<BackendTrial> check_model(const std::string& source, const CheckFlag
     show(count > 1 ? fmt::format("checking sample {} of {}", index + 1, count) : "checking");
   });
   if (flags.out) save_findings(subject, result, source, *flags.out);
+  if (flags.layers) {
+    show("checking the layers");
+    add_layers(subject, result, harness);
+  }
   return std::move(result.trials);
 }
 
@@ -176,7 +185,7 @@ ExitStatus check(const CheckFlags& flags) {
 
   Harness harness(flags.limits, models.size());
   std::vector<BackendSpec> backends = named_backends(flags);
-  if (flags.against) backends.push_back(*flags.against);
+  if (flags.judging.against) backends.push_back(*flags.judging.against);
   Report report =
       for_each_model(models, backends, harness, [&](const auto& model, const auto& show) {
         return check_model(model, flags, harness, show);
@@ -191,30 +200,19 @@ ExitStatus check(const CheckFlags& flags) {
 
 std::vector<Option> own_options(CheckFlags& flags) {
   using Text = const std::string&;
-  return {
-      list_option("--got", "[NAME=]FILE",
-                  "Judge outputs saved elsewhere, one for each output, and run no backend",
-                  flags.got),
-      {"--against", "SPEC", "Compare with a second backend, within the rounding of both",
-       [&](Text text) { flags.against = parse_spec(text); }},
-      switch_option("--expected", "Compare with the outputs that the folder stores",
-                    flags.expected),
-      {"--atol", "A", "Judge by |got - truth| <= A + R |truth| instead of by rounding",
-       [&](Text text) { flags.atol = parse_amount(text); }},
-      {"--rtol", "R", "See --atol. Where only one is given, the other is 0",
-       [&](Text text) { flags.rtol = parse_amount(text); }},
-      {"--max-undecided", "SHARE", "An output with more undecided is inconclusive. Default: 10%",
-       [&](Text text) { flags.max_undecided = parse_share(text); }},
-      {"--precision", "bf16|f16|tf32", "The backend was allowed to compute float32 in this type",
-       [&](Text text) { flags.precision = parse_precision(text); }},
-      switch_option("--narrow-accumulators", "16-bit kernels may also sum in 16 bits",
-                    flags.narrow_accumulators),
-      {"--known", "FILE", "Accepted deviations, which do not fail the run",
-       [&](Text text) { flags.known = text; }},
-      {"--junit", "FILE", "Also write a JUnit report", [&](Text text) { flags.junit = text; }},
-      {"-o,--out", "DIR", "Save each finding there, as a folder that check accepts",
-       [&](Text text) { flags.out = text; }},
-      json_option(flags.json)};
+  return {list_option("--got", "[NAME=]FILE",
+                      "Judge outputs saved elsewhere, one for each output, and run no backend",
+                      flags.got),
+          switch_option("--expected", "Compare with the outputs that the folder stores",
+                        flags.expected),
+          switch_option("--layers", "Also print each node's error beside what rounding explains",
+                        flags.layers),
+          {"--known", "FILE", "Accepted deviations, which do not fail the run",
+           [&](Text text) { flags.known = text; }},
+          {"--junit", "FILE", "Also write a JUnit report", [&](Text text) { flags.junit = text; }},
+          {"-o,--out", "DIR", "Save each finding there, as a folder that check accepts",
+           [&](Text text) { flags.out = text; }},
+          json_option(flags.json)};
 }
 
 }  // namespace
@@ -227,7 +225,7 @@ Verb check_verb() {
           "  ulpine check model.onnx --input x.npy --got y_from_phone.npy\n"
           "  ulpine check models/ --known known.txt --junit report.xml",
           concatenated({model_options(*flags, kDefaultBackend), own_options(*flags),
-                        limit_options(flags->limits)}),
+                        judging_options(flags->judging), limit_options(flags->limits)}),
           [flags] { return check(*flags); }};
 }
 

@@ -45,6 +45,8 @@ struct Verb {
 
 Verb check_verb();
 Verb run_verb();
+Verb bisect_verb();
+Verb reduce_verb();
 Verb backends_verb();
 
 // Feeds the arguments to the options of the verb that they name, and returns it.

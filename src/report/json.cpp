@@ -69,18 +69,33 @@ Json trial_json(const std::string& model, const BackendTrial& trial) {
   return json;
 }
 
+void add_layers(Json& json, const Layers& layers, Verdict verdict) {
+  json["layers"] = Json::array();
+  for (const Layer& layer : layers.rows) {
+    Json row = {{"node", layer.node}, {"op", layer.op}, {"index", layer.index}};
+    row.update(output_json(layer.value));
+    json["layers"].push_back(std::move(row));
+  }
+  json["cured_by_exposing"] =
+      is_finding(verdict) && layers.stopped.empty() && layers.first_finding() == nullptr;
+  add_text(json, "layers_stopped", layers.stopped);
+}
+
 void add_judgement(Json& json, const BackendTrial& trial) {
   for (const OutputJudgement& output : trial.judgement.outputs) {
     json["outputs"].push_back(output_json(output));
   }
   json["against"] = trial.truth;
-  if (trial.tolerance) {
+  if (trial.tolerance && trial.tolerance->level) {
+    json["tolerance"] = *trial.tolerance->level;
+  } else if (trial.tolerance) {
     json["atol"] = trial.tolerance->atol;
     json["rtol"] = trial.tolerance->rtol;
   }
   json["shadows"] = trial.judgement.shadows;
   json["known"] = trial.known;
   add_text(json, "overflow_node", trial.judgement.overflow_node);
+  if (trial.layers) add_layers(json, *trial.layers, trial.verdict());
 }
 
 void add_files(Json& json, const BackendTrial& trial) {
@@ -88,6 +103,13 @@ void add_files(Json& json, const BackendTrial& trial) {
     json["outputs"].push_back(
         {{"name", output.name}, {"type", output.type}, {"file", output.file}});
   }
+}
+
+Json environment_json(const Environment& environment) {
+  return {{"ulpine", environment.ulpine},
+          {"processor", environment.processor},
+          {"features", environment.features},
+          {"threads", environment.threads}};
 }
 
 Json report_json(const Report& report, void (*add_detail)(Json&, const BackendTrial&)) {
@@ -103,15 +125,45 @@ Json report_json(const Report& report, void (*add_detail)(Json&, const BackendTr
       add_text(errors.back(), "hint", model.refusal->hint);
     }
   }
-  const Environment& environment = report.environment;
   return {{"format", kFormat},
           {"results", std::move(results)},
           {"errors", std::move(errors)},
-          {"environment",
-           {{"ulpine", environment.ulpine},
-            {"processor", environment.processor},
-            {"features", environment.features},
-            {"threads", environment.threads}}}};
+          {"environment", environment_json(report.environment)}};
+}
+
+Json judged_json(const std::string& model, const BackendTrial& trial) {
+  Json json = trial_json(model, trial);
+  add_judgement(json, trial);
+  return json;
+}
+
+Json node_json(const Node& node) {
+  return {{"node", node.label()}, {"op", node.op}, {"index", node.index}};
+}
+
+void add_culprit(Json& json, const Culprit& culprit) {
+  json["passes"] = culprit.passes;
+  json["cause"] = name_of(culprit.kind);
+  if (culprit.cure) json["cure"] = to_string(*culprit.cure);
+}
+
+void add_repeats(Json& json, const Repeats& repeats) {
+  json["flaky"] = repeats.flaky();
+  if (repeats.flaky()) json["repeats"] = {{"runs", repeats.runs}, {"failures", repeats.failures}};
+}
+
+Json suspect_json(const Suspect& suspect, const Bisection& search, const std::string& model) {
+  const std::vector<Node>& nodes = search.model->graph.nodes;
+  Json json = node_json(nodes[suspect.group.back()]);
+  add_culprit(json, suspect.culprit);
+  json["other_cures"] = suspect.culprit.alternatives;
+  json["verdict"] = name_of(suspect.failure.verdict());
+  json["fails_alone"] = suspect.fails_alone;
+  json["fails_with_prologue"] = suspect.fails_with_prologue;
+  add_repeats(json, search.repeats);
+  for (const size_t place : suspect.group) json["group"].push_back(node_json(nodes[place]));
+  json["result"] = judged_json(model, suspect.failure);
+  return json;
 }
 
 Json backend_json(const BackendReport& backend) {
@@ -153,6 +205,54 @@ std::string check_json(const Report& report) {
 }
 
 std::string run_json(const Report& report) { return document(report_json(report, add_files)); }
+
+std::string bisect_json(const BisectReport& report) {
+  Json json = {{"format", kFormat}, {"suspects", Json::array()}, {"results", Json::array()}};
+  int64_t runs = 0;
+  bool flaky = false;
+  bool more_faults = false;
+  for (const Bisection& search : report.searches) {
+    for (const Suspect& suspect : search.suspects) {
+      json["suspects"].push_back(suspect_json(suspect, search, report.model));
+    }
+    for (const BackendTrial& trial : search.trials) {
+      json["results"].push_back(judged_json(report.model, trial));
+    }
+    runs += search.runs;
+    flaky |= search.repeats.flaky();
+    more_faults |= search.more_faults;
+  }
+  json.update({{"flaky", flaky},
+               {"more_faults", more_faults},
+               {"runs", runs},
+               {"test_files", report.test_files},
+               {"environment", environment_json(report.environment)}});
+  return document(json);
+}
+
+std::string reduce_json(const ReduceReport& report) {
+  Json json = {{"format", kFormat},
+               {"model", report.model},
+               {"fails", report.reduction.has_value()},
+               {"finished", report.stopped_by.empty()},
+               {"runs", report.runs},
+               {"seconds", report.seconds}};
+  if (const std::optional<Reduction>& reduction = report.reduction) {
+    json["path"] = report.folder.string();
+    json["original_nodes"] = reduction->original_nodes;
+    json["nodes"] = reduction->subject.model->graph.nodes.size();
+    if (reduction->suspect) json["suspect"] = node_json(*reduction->suspect);
+    add_culprit(json, reduction->culprit.value_or(Culprit()));
+    add_repeats(json, reduction->repeats);
+    json["more_faults"] = reduction->more_faults;
+    json["result"] = judged_json(report.folder, reduction->failure);
+  } else if (report.original) {
+    json["result"] = judged_json(report.model, *report.original);
+  }
+  if (json.contains("result")) json["verdict"] = std::string(json["result"]["verdict"]);
+  json["environment"] = environment_json(report.environment);
+  return document(json);
+}
 
 std::string backends_json(std::span<const BackendReport> backends) {
   Json json = {{"format", kFormat}, {"backends", Json::array()}};

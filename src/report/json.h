@@ -4,12 +4,15 @@
 #include <string>
 
 #include "report/report.h"
+#include "report/search_report.h"
 
 // Each gives one document, ending in a newline. Bytes that are not UTF-8 become U+FFFD.
 namespace ulpine {
 
 std::string check_json(const Report& report);
 std::string run_json(const Report& report);
+std::string bisect_json(const BisectReport& report);
+std::string reduce_json(const ReduceReport& report);
 std::string backends_json(std::span<const BackendReport> backends);
 
 }  // namespace ulpine

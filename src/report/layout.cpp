@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 
 #include "base/text.h"
 #include "check/result.h"
@@ -27,6 +28,12 @@ std::string Style::paint(std::string_view text, Colour colour) const {
 Colour colour_of(Verdict verdict) {
   if (verdict == Verdict::ok) return Colour::green;
   return is_finding(verdict) ? Colour::red : Colour::yellow;
+}
+
+std::string shouted(Verdict verdict, Style style) {
+  std::string word(name_of(verdict));
+  for (char& letter : word) letter = static_cast<char>(std::toupper(letter));
+  return style.paint(word, colour_of(verdict));
 }
 
 std::string table(std::vector<Row> rows, Style style) {

@@ -18,6 +18,8 @@ struct Style {
 };
 
 Colour colour_of(Verdict verdict);
+// "WRONG", in its colour.
+std::string shouted(Verdict verdict, Style style);
 
 struct Cell {
   Cell(std::string content, Colour paint = Colour::none)

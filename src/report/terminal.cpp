@@ -4,9 +4,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cctype>
 #include <map>
 
+#include "report/layers_text.h"
 #include "report/printable.h"
 #include "report/trial_text.h"
 
@@ -15,12 +15,6 @@ namespace {
 
 // Past this many rows, a table leaves out those that need no attention.
 constexpr size_t kAllRows = 40;
-
-std::string shouted(Verdict verdict, Style style) {
-  std::string word(name_of(verdict));
-  for (char& letter : word) letter = static_cast<char>(std::toupper(letter));
-  return style.paint(word, colour_of(verdict));
-}
 
 bool needs_attention(const BackendTrial& trial) {
   return trial.verdict() != Verdict::ok && !trial.known;
@@ -149,6 +143,11 @@ std::string check_text(const Report& report, Style style) {
     text = overview(report, groups, style);
   } else if (!groups.empty()) {
     text = block(groups.front(), style);
+  }
+  for (const Group& group : groups) {
+    for (const BackendTrial& trial : group.trials) {
+      if (trial.layers) text += "\n" + layers_text(trial, group.model->model, style);
+    }
   }
   for (const KnownEntry& entry : report.unmatched_known) {
     text += fmt::format("note: {}:{} no longer matches: {}\n", printable(report.known_file),

@@ -23,19 +23,30 @@ constexpr auto kLevels = std::to_array<std::pair<std::string_view, GraphOptimiza
     {"all", ORT_ENABLE_ALL},
 });
 
-// The rules inside the rule-based transformers. They can be disabled, but no log names them.
-constexpr auto kRewriteRules =
-    std::to_array<std::string_view>({"CastChainElimination", "CastElimination",
-                                     "ClipQuantRewrite",     "ConvAddFusion",
-                                     "ConvBNFusion",         "ConvMulFusion",
-                                     "DivMulFusion",         "EliminateDropout",
-                                     "EliminateIdentity",    "EliminateSlice",
-                                     "ExpandElimination",    "FuseReluClip",
-                                     "GemmSumFusion",        "GemmTransposeFusion",
-                                     "LabelEncoderFusion",   "MatMul_BatchNormalization_Fusion",
-                                     "NoopElimination",      "NotWhereFusion",
-                                     "Pad_Fusion",           "PreShapeNodeElimination",
-                                     "ReluQuantRewrite",     "UnsqueezeElimination"});
+// The rules inside the rule-based transformers, in the order in which they run. They can be
+// disabled, but no log names them.
+constexpr auto kLevel1Rules = std::to_array<std::string_view>({"EliminateIdentity",
+                                                               "EliminateSlice",
+                                                               "UnsqueezeElimination",
+                                                               "EliminateDropout",
+                                                               "ExpandElimination",
+                                                               "CastElimination",
+                                                               "CastChainElimination",
+                                                               "PreShapeNodeElimination",
+                                                               "NoopElimination",
+                                                               "DivMulFusion",
+                                                               "FuseReluClip",
+                                                               "GemmSumFusion",
+                                                               "GemmTransposeFusion",
+                                                               "NotWhereFusion",
+                                                               "ConvAddFusion",
+                                                               "ConvMulFusion",
+                                                               "ConvBNFusion",
+                                                               "Pad_Fusion",
+                                                               "MatMul_BatchNormalization_Fusion",
+                                                               "LabelEncoderFusion"});
+constexpr auto kLevel2Rules =
+    std::to_array<std::string_view>({"ClipQuantRewrite", "ReluQuantRewrite"});
 
 // The ModelProto of: g (float[1] x) => (float[1] y) { y = Identity(x) }, at opset 13.
 constexpr std::string_view kProbeModel =
@@ -125,7 +136,14 @@ std::vector<std::string> passes_that_can_be_disabled() {
   for (const std::string& stays : applied_transformers({{"disable", names}})) {
     std::erase(names, stays);
   }
-  if (!names.empty()) names.insert(names.end(), kRewriteRules.begin(), kRewriteRules.end());
+  const auto add_rules = [&](std::string_view driver, std::span<const std::string_view> rules) {
+    const auto place = std::ranges::find(names, driver);
+    names.insert(place == names.end() ? place : place + 1, rules.begin(), rules.end());
+  };
+  if (!names.empty()) {
+    add_rules("Level1_RuleBasedTransformer", kLevel1Rules);
+    add_rules("Level2_RuleBasedTransformer", kLevel2Rules);
+  }
   return names;
 }
 

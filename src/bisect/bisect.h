@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "bisect/suspect.h"
+
+namespace ulpine {
+
+struct BisectOptions {
+  SearchMode mode = SearchMode::fixed_start;
+  bool all = false;  // go on past each suspect
+};
+
+struct Bisection {
+  std::shared_ptr<const Model> model;
+  std::vector<BackendTrial> trials;  // of the whole model: one for each sample, the gravest first
+  std::vector<Suspect> suspects;     // in the order of the graph
+  bool more_faults = false;          // the model fails without those too
+  Repeats repeats;
+  int64_t runs = 0;
+};
+
+// There are no suspects if the case does not fail, or if it has no nodes.
+Bisection bisect(Examiner& examiner, const BisectOptions& options);
+
+}  // namespace ulpine

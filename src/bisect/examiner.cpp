@@ -1,0 +1,113 @@
+#include "bisect/examiner.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "bisect/symptom.h"
+#include "check/judge.h"
+
+namespace ulpine {
+namespace {
+
+constexpr int kRepeatsOfAFailure = 2;
+constexpr int kRunsToMeasure = 12;
+// The chance that a flaky model is taken for a healthy one, at each step of a search.
+constexpr double kMissRate = 0.002;
+constexpr int kFewestAttempts = 4;
+constexpr int kMostAttempts = 60;
+
+bool fails(const BackendTrial& trial) { return is_finding(trial.verdict()); }
+
+Repeats count(const std::vector<BackendTrial>& trials, Repeats seen) {
+  seen.runs += static_cast<int>(trials.size());
+  seen.failures += static_cast<int>(std::ranges::count_if(trials, fails));
+  return seen;
+}
+
+}  // namespace
+
+Examiner::Examiner(Case subject, BackendSpec backend, Harness& harness, int retries)
+    : subject_(std::move(subject)),
+      backend_(std::move(backend)),
+      harness_(harness),
+      retries_(retries) {}
+
+void Examiner::count_run(size_t nodes, int times) {
+  if (before_run) before_run(nodes, times);
+  runs_ += times;
+}
+
+// Listing a backend several times makes the runs share one oracle.
+std::vector<BackendTrial> Examiner::run(Case subject, const BackendSpec& backend, int times) {
+  count_run(subject.model->graph.nodes.size(), times);
+  subject.backends.assign(times, backend);
+  std::vector<BackendTrial> trials = ulpine::judge(subject, harness_).trials;
+  // What follows is the failure of a backend that it is held against.
+  trials.resize(times * subject.samples.size());
+  return trials;
+}
+
+std::vector<BackendTrial> Examiner::judge_whole() {
+  std::vector<BackendTrial> trials = run(subject_, backend_, 1);
+  const size_t samples = trials.size();
+  Repeats seen{.runs = 1};
+  if (retries_ > 0 && std::ranges::all_of(trials, is_healthy)) {
+    const std::vector<BackendTrial> more = run(subject_, backend_, retries_);
+    for (size_t i = 0; i < more.size(); ++i) {
+      if (fails(more[i])) trials[i % samples] = more[i];
+    }
+    seen.runs += retries_;
+  }
+  std::ranges::stable_sort(trials, std::greater(), &BackendTrial::verdict);
+  seen.failures = fails(trials.front()) ? 1 : 0;
+  repeats_ = seen;
+  if (seen.flaky()) measure_flakiness(case_of(choose_sample(trials.front().sample)), seen);
+  return trials;
+}
+
+Slice Examiner::choose_sample(int64_t number) {
+  sample_ = number;
+  return {subject_.model,
+          inputs_of(subject_, *std::ranges::find(subject_.samples, number, &Sample::number))};
+}
+
+std::vector<int64_t> Examiner::sample_numbers() const {
+  std::vector<int64_t> numbers(subject_.samples.size());
+  std::ranges::transform(subject_.samples, numbers.begin(), &Sample::number);
+  return numbers;
+}
+
+Case Examiner::case_of(const Slice& slice) const {
+  Sample sample{.number = sample_};
+  for (size_t i = 0; i < slice.inputs.size(); ++i) {
+    sample.given.values[slice.model->graph.inputs[i].name] = slice.inputs[i];
+  }
+  return {.model = slice.model, .samples = {std::move(sample)}, .judging = subject_.judging};
+}
+
+BackendTrial Examiner::judge(const Slice& slice, const BackendSpec& backend) {
+  const Case subject = case_of(slice);
+  for (int attempt = 1;; ++attempt) {
+    BackendTrial trial = std::move(run(subject, backend, 1).front());
+    if (attempt >= attempts_ || !is_healthy(trial)) return trial;
+  }
+}
+
+bool Examiner::turns_out_flaky(const Slice& slice, Verdict verdict) {
+  if (repeats_.flaky() || retries_ == 0) return false;
+  const Case subject = case_of(slice);
+  const int times = verdict == Verdict::timeout ? 1 : std::max(kRepeatsOfAFailure, retries_);
+  const Repeats seen = count(run(subject, backend_, times), {.runs = 1, .failures = 1});
+  if (seen.flaky()) measure_flakiness(subject, seen);
+  return seen.flaky();
+}
+
+void Examiner::measure_flakiness(const Case& subject, Repeats seen) {
+  repeats_ = count(run(subject, backend_, kRunsToMeasure), seen);
+  // So few runs may well overstate the rate.
+  const double rate = 0.7 * repeats_.failures / repeats_.runs;
+  const auto needed = static_cast<int>(std::ceil(std::log(kMissRate) / std::log1p(-rate)));
+  attempts_ = std::clamp(needed, kFewestAttempts, kMostAttempts);
+}
+
+}  // namespace ulpine

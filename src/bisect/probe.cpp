@@ -1,0 +1,52 @@
+#include "bisect/probe.h"
+
+#include <algorithm>
+
+namespace ulpine {
+
+Probe::Probe(Slice whole, Examiner& examiner)
+    : whole_(std::move(whole)),
+      examiner_(examiner),
+      slicer_(*whole_.model),
+      values_(slicer_, whole_.inputs, examiner.harness()) {}
+
+Slice Probe::cut(const NodeSet& nodes) {
+  return nodes.size() == whole_.model->graph.nodes.size() ? whole_ : values_.cut(nodes);
+}
+
+BackendTrial Probe::judge(const NodeSet& nodes, const BackendSpec& backend) {
+  std::pair key(to_string(backend), nodes);
+  {
+    const std::scoped_lock lock(mutex_);
+    if (const auto found = trials_.find(key); found != trials_.end()) return found->second;
+  }
+  if (nodes.empty()) return {};
+  const Slice slice = cut(nodes);
+  BackendTrial trial = examiner_.judge(slice, backend);
+  if (on_judged && backend == examiner_.backend()) on_judged(slice, trial);
+  const std::scoped_lock lock(mutex_);
+  trials_.emplace(std::move(key), trial);
+  return trial;
+}
+
+BackendTrial Probe::judge_at_outputs(const NodeSet& nodes) {
+  const std::vector<ValueInfo>& outputs = whole_.model->graph.outputs;
+  Names names = slicer_.gives(nodes);
+  std::erase_if(names, [&](const std::string& name) {
+    return std::ranges::find(outputs, name, &ValueInfo::name) == outputs.end();
+  });
+  if (names.empty()) return {};
+  return examiner_.judge(values_.cut(nodes, names), examiner_.backend());
+}
+
+void Probe::remember(const NodeSet& nodes, BackendTrial trial) {
+  const std::scoped_lock lock(mutex_);
+  trials_[{to_string(examiner_.backend()), nodes}] = std::move(trial);
+}
+
+void Probe::forget_healthy() {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(trials_, [](const auto& entry) { return is_healthy(entry.second); });
+}
+
+}  // namespace ulpine

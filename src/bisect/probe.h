@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <mutex>
+#include <string>
+#include <utility>
+
+#include "bisect/examiner.h"
+#include "bisect/reference_values.h"
+#include "bisect/symptom.h"
+
+namespace ulpine {
+
+// Asks how a backend does on any set of a model's nodes, and remembers. Any thread may use it.
+class Probe {
+ public:
+  Probe(Slice whole, Examiner& examiner);
+
+  const Slicer& slicer() const { return slicer_; }
+  Examiner& examiner() const { return examiner_; }
+  const Node& node(size_t place) const { return whole_.model->graph.nodes[place]; }
+
+  Slice cut(const NodeSet& nodes);
+  ReferenceValues& values() { return values_; }
+
+  BackendTrial judge(const NodeSet& nodes) { return judge(nodes, examiner_.backend()); }
+  BackendTrial judge(const NodeSet& nodes, const BackendSpec& backend);
+  // Only the model's own outputs are judged, and not what these nodes give to others.
+  BackendTrial judge_at_outputs(const NodeSet& nodes);
+
+  void remember(const NodeSet& nodes, BackendTrial trial);
+  // For when the failure turns out to be flaky.
+  void forget_healthy();
+
+  // Is shown each set that has been judged on the case's own backend.
+  std::function<void(const Slice&, const BackendTrial&)> on_judged;
+
+ private:
+  Slice whole_;
+  Examiner& examiner_;
+  Slicer slicer_;
+  ReferenceValues values_;
+  std::mutex mutex_;
+  std::map<std::pair<std::string, NodeSet>, BackendTrial> trials_;
+};
+
+}  // namespace ulpine

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <unordered_set>
+
+#include "check/result.h"
+#include "graph/graph.h"
+
+namespace ulpine {
+
+// How a case fails, put so that its smaller versions can be seen to fail in the same way.
+class Symptom {
+ public:
+  Symptom(const BackendTrial& failure, const Model& model);
+
+  Verdict verdict() const { return verdict_; }
+  bool shown_by(const BackendTrial& trial) const;
+  // Whether the trial ended too early to show it.
+  bool hidden_by(const BackendTrial& trial) const;
+
+ private:
+  std::string gist_of(const BackendTrial& trial) const;
+
+  Verdict verdict_;
+  std::unordered_set<std::string> names_;
+  std::string gist_;
+};
+
+// The backend gave outputs, and nothing is known to be amiss with them.
+inline bool is_healthy(const BackendTrial& trial) {
+  return trial.verdict() <= Verdict::inconclusive;
+}
+
+}  // namespace ulpine

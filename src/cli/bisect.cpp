@@ -1,0 +1,162 @@
+#include "bisect/bisect.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "bisect/split.h"
+#include "check/judge.h"
+#include "cli/console.h"
+#include "cli/search_options.h"
+#include "report/json.h"
+#include "report/printable.h"
+#include "report/search_text.h"
+
+namespace ulpine {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct BisectFlags : SearchFlags {
+  BisectOptions search;
+  std::optional<fs::path> test_file;
+  UnitTestOptions test;
+  std::optional<std::string> node;
+};
+
+SearchMode parse_mode(std::string_view text) {
+  std::string name = lowercase(text);
+  std::ranges::replace(name, '_', '-');
+  if (name != "fixed-start" && name != "uniform")
+    refuse("\"{}\" is not fixed-start or uniform", text);
+  return name == "uniform" ? SearchMode::uniform : SearchMode::fixed_start;
+}
+
+size_t find_node(const Model& model, const std::string& name, const std::string& source) {
+  const std::vector<Node>& nodes = model.graph.nodes;
+  Names labels(nodes.size());
+  std::ranges::transform(nodes, labels.begin(), &Node::label);
+  if (const auto found = std::ranges::find(labels, name); found != labels.end()) {
+    return found - labels.begin();
+  }
+  throw InputError(fmt::format("--node: {} has no node \"{}\"", source, name),
+                   fmt::format("did you mean {}?", nearest_match(name, labels)));
+}
+
+class TestWriter {
+ public:
+  TestWriter(const BisectFlags& flags, Harness& harness)
+      : file_(flags.test_file), options_(flags.test), harness_(harness) {
+    if (!file_ && (flags.node || options_.synthetic || !options_.framework.empty())) {
+      refuse("--framework, --synthetic and --node go with --emit-test");
+    }
+    if (options_.framework.empty()) options_.framework = "onnxruntime";
+    options_.tolerance_level = flags.judging.tolerance_level;
+    if (file_) require_unit_test(*file_, options_);
+  }
+
+  // Later tests are FILE_2.py and so on. The search is worth showing even without them.
+  void write(Examiner& examiner, int64_t sample, const NodeSet& group, BisectReport& report) {
+    if (!file_) return;
+    fs::path file = *file_;
+    if (++written_ > 1) {
+      file.replace_filename(
+          fmt::format("{}_{}{}", file.stem().string(), written_, file.extension().string()));
+    }
+    try {
+      const SplitModel split = split_at(examiner.choose_sample(sample), group, harness_);
+      for (const fs::path& path :
+           write_unit_test(file, split, examiner.judging(), options_, harness_)) {
+        report.test_files.push_back(path);
+      }
+    } catch (const Unsupported& lack) {
+      refusal_ = {fmt::format("cannot write {}: {}", file.string(), lack.what()),
+                  "--framework onnxruntime takes any model"};
+    } catch (const InputError& error) {
+      refusal_ = {error.what(), error.hint()};
+    }
+  }
+
+  const std::optional<Refusal>& refusal() const { return refusal_; }
+
+ private:
+  std::optional<fs::path> file_;
+  UnitTestOptions options_;
+  Harness& harness_;
+  int written_ = 0;
+  std::optional<Refusal> refusal_;
+};
+
+void search_on(const BackendSpec& backend, const Case& subject, const BisectFlags& flags,
+               Harness& harness, TestWriter& tests, BisectReport& report) {
+  Examiner examiner(subject, backend, harness, flags.retries);
+  if (flags.node) {
+    const size_t node = find_node(*subject.model, *flags.node, report.model);
+    return tests.write(examiner, subject.samples.front().number, {node}, report);
+  }
+  Progress progress;
+  examiner.before_run = [&](size_t nodes, int) {
+    progress.show(fmt::format("run {}: {} on {}", examiner.runs() + 1,
+                              counted(static_cast<int64_t>(nodes), "node"), to_string(backend)));
+  };
+  report.searches.push_back(naming(report.model, [&] { return bisect(examiner, flags.search); }));
+  for (const Suspect& suspect : report.searches.back().suspects) {
+    tests.write(examiner, suspect.failure.sample, suspect.group, report);
+  }
+}
+
+ExitStatus run_bisect(const BisectFlags& flags) {
+  Harness harness(flags.limits, 1);
+  TestWriter tests(flags, harness);
+  BisectReport report{harness.environment(), flags.models.front()};
+  try {
+    Case subject = load_for_search(flags, harness);
+    if (flags.node) subject.backends.resize(1);
+    for (const BackendSpec& backend : subject.backends) {
+      search_on(backend, subject, flags, harness, tests, report);
+    }
+  } catch (const Unsupported& lack) {
+    report.searches.push_back({.trials = unsupported_result({}, lack.what(), harness).trials});
+    report.searches.back().trials.front().backend = kReference;
+  }
+  print(flags.json ? bisect_json(report) : bisect_text(report, stdout_style()));
+  if (tests.refusal()) throw InputError(tests.refusal()->message, tests.refusal()->hint);
+
+  ExitStatus status = kAllOk;
+  for (const Bisection& search : report.searches) {
+    const ExitStatus own = status_after(search.trials.front());
+    if (status != kFinding && own != kAllOk) status = own;
+  }
+  return status;
+}
+
+std::vector<Option> own_options(BisectFlags& flags) {
+  using Text = const std::string&;
+  return {{"--mode", "fixed-start|uniform",
+           "Search by ever longer beginnings of the model (default), or by equal segments",
+           [&](Text text) { flags.search.mode = parse_mode(text); }},
+          switch_option("--all", "Go on past each suspect, and list every faulty place",
+                        flags.search.all),
+          {"--emit-test", "FILE", "Write a unit test of the suspect that runs without ulpine",
+           [&](Text text) { flags.test_file = text; }},
+          {"--framework", "NAME", "Of that test: paddle, torch, jax or onnxruntime (default)",
+           [&](Text text) { flags.test.framework = text; }},
+          switch_option("--synthetic", "That test draws its tensors, and holds none of yours",
+                        flags.test.synthetic),
+          {"--node", "NAME", "Write that test for this node, with no search",
+           [&](Text text) { flags.node = text; }}};
+}
+
+}  // namespace
+
+Verb bisect_verb() {
+  const auto flags = std::make_shared<BisectFlags>();
+  return {"bisect", "At which node, and in which compiler pass, does it go wrong?",
+          "  ulpine bisect model.onnx\n"
+          "  ulpine bisect model.onnx -b tvm:passes=FuseOps+FuseTIR --all --samples 5\n"
+          "  ulpine bisect model.onnx -b paddle --emit-test test_bug.py --framework paddle",
+          search_options(*flags, own_options(*flags)), [flags] { return run_bisect(*flags); }};
+}
+
+}  // namespace ulpine

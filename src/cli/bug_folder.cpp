@@ -1,0 +1,87 @@
+#include "cli/bug_folder.h"
+
+#include <fmt/format.h>
+
+#include "base/files.h"
+#include "check/judge.h"
+#include "check/run.h"
+#include "cli/folders.h"
+#include "graph/model_io.h"
+#include "reduce/user_test.h"
+#include "report/bug_report.h"
+#include "repro/script.h"
+
+namespace ulpine {
+namespace {
+
+namespace fs = std::filesystem;
+
+// As text, more would take minutes to write and gigabytes to hold.
+constexpr int64_t kMostWeightsAsText = 1'000'000;
+
+bool fits_text(const Model& model) {
+  int64_t elements = 0;
+  for (const Initializer& weight : model.graph.initializers) elements += weight.value.size();
+  return elements <= kMostWeightsAsText;
+}
+
+// ONNX Runtime's IR is a binary model, which may use operators that only it knows.
+std::string readable(const IrFile& file, const fs::path& scratch) {
+  if (extension_of(file.name) != ".onnx") return file.content;
+  const TempDir folder(scratch);
+  write_file(folder.path() / file.name, file.content);
+  try {
+    const Model model = load_model(folder.path() / file.name);
+    return fits_text(model) ? model_to_text(model) : "It is too large to show as text.";
+  } catch (const std::runtime_error&) {
+    return "It cannot be shown as text. `ulpine run --dump-ir` writes it as it is.";
+  }
+}
+
+// A hang would only be waited for again, and a crash leaves no IR.
+Outcome run_for_the_record(const Case& subject, const BackendTrial& failure, Harness& harness) {
+  Outcome result;
+  if (failure.verdict() >= Verdict::timeout) return result;
+  run_case(subject, &subject.backends.front(), true, harness,
+           [&](size_t, std::span<const Data>, const Outcome& outcome) { result = outcome; });
+  return result;
+}
+
+std::string debug_info(const Outcome& outcome, const BackendTrial& failure,
+                       const fs::path& scratch) {
+  std::string text;
+  for (const IrFile& file : outcome.ir) {
+    text += fmt::format("==== {} ====\n{}\n", file.name, readable(file, scratch));
+  }
+  if (text.empty()) text = fmt::format("{} gave no IR for this model.\n", failure.backend);
+  if (!failure.message.empty()) text += fmt::format("==== message ====\n{}\n", failure.message);
+  if (!failure.last_output.empty()) {
+    text += fmt::format("==== last output ====\n{}\n", failure.last_output);
+  }
+  return text;
+}
+
+}  // namespace
+
+void write_bug_folder(ReduceReport& report, bool last, Harness& harness) {
+  Reduction& reduction = *report.reduction;
+  const Case& subject = reduction.subject;
+  if (last && !reduction.test.empty()) reduction.failure = judge(subject, harness).trials.front();
+  refill_folder(report.folder, [&](const fs::path& draft) {
+    CaseValues values{inputs_of(subject, subject.samples.front()),
+                      save_with_answer(subject, draft, harness)};
+    const std::string text = fits_text(*subject.model) ? model_to_text(*subject.model) : "";
+    if (!text.empty()) write_file(draft / "model.onnxtxt", text);
+    if (is_finding(reduction.failure.verdict())) {
+      write_repro_script(draft, subject, reduction.failure, harness);
+    }
+    if (last) {
+      const Outcome outcome = run_for_the_record(subject, reduction.failure, harness);
+      if (!reduction.repeats.flaky()) values.actual = outcome.outputs;
+      write_file(draft / "debug_info.txt", debug_info(outcome, reduction.failure, draft));
+    }
+    write_file(draft / "report.md", bug_report(report, values, text));
+  });
+}
+
+}  // namespace ulpine

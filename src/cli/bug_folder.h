@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+
+#include "check/harness.h"
+#include "report/search_report.h"
+
+namespace ulpine {
+
+// Replaces what the folder held of an earlier reduction. Only the last one is worth the backend's
+// IR, and a judgement of a case that a user's test chose, which goes into `report`.
+void write_bug_folder(ReduceReport& report, bool last, Harness& harness);
+
+}  // namespace ulpine

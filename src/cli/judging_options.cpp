@@ -1,0 +1,61 @@
+#include "cli/judging_options.h"
+
+#include <charconv>
+
+#include "base/error.h"
+#include "cli/values.h"
+
+namespace ulpine {
+namespace {
+
+int parse_level(std::string_view text) {
+  int level = 0;
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, level);
+  if (error != std::errc() || stop != end || level < Tolerance::kLowestLevel ||
+      level > Tolerance::kHighestLevel) {
+    throw InputError(fmt::format("\"{}\" is not a level from {} to {}", text,
+                                 Tolerance::kLowestLevel, Tolerance::kHighestLevel),
+                     "for a tolerance of your own, use --atol and --rtol");
+  }
+  return level;
+}
+
+}  // namespace
+
+std::vector<Option> judging_options(JudgingFlags& flags) {
+  using Text = const std::string&;
+  return {
+      {"--against", "SPEC", "Compare with a second backend, within the rounding of both",
+       [&](Text text) { flags.against = parse_spec(text); }},
+      {"--atol", "A", "Judge by |got - truth| <= A + R |truth| instead of by rounding",
+       [&](Text text) { flags.atol = parse_amount(text); }},
+      {"--rtol", "R", "See --atol. Where only one is given, the other is 0",
+       [&](Text text) { flags.rtol = parse_amount(text); }},
+      {"--tolerance", "LEVEL", "Judge by one of GraphNet's levels, from -10 (tight) to 4",
+       [&](Text text) { flags.tolerance_level = parse_level(text); }},
+      {"--max-undecided", "SHARE", "An output with more undecided is inconclusive. Default: 10%",
+       [&](Text text) { flags.max_undecided = parse_share(text); }},
+      {"--precision", "bf16|f16|tf32", "The backend was allowed to compute float32 in this type",
+       [&](Text text) { flags.precision = parse_precision(text); }},
+      switch_option("--narrow-accumulators", "16-bit kernels may also sum in 16 bits",
+                    flags.narrow_accumulators)};
+}
+
+void apply_judging(const JudgingFlags& flags, Case& subject) {
+  Judging& judging = subject.judging;
+  if (flags.against) {
+    judging.against = flags.against;
+    for (Sample& sample : subject.samples) sample.expected.reset();
+  }
+  if (flags.atol || flags.rtol) {
+    if (flags.tolerance_level) refuse("--tolerance sets atol and rtol, so it cannot go with them");
+    judging.tolerance = {flags.atol.value_or(0), flags.rtol.value_or(0)};
+  }
+  if (flags.tolerance_level) judging.tolerance = Tolerance{.level = flags.tolerance_level};
+  if (flags.max_undecided) judging.max_undecided = *flags.max_undecided;
+  if (flags.precision) judging.leeway.precision = *flags.precision;
+  if (flags.narrow_accumulators) judging.leeway.narrow_accumulators = true;
+}
+
+}  // namespace ulpine

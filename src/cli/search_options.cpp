@@ -1,0 +1,59 @@
+#include "cli/search_options.h"
+
+#include "base/error.h"
+#include "check/case_io.h"
+#include "cli/console.h"
+#include "cli/values.h"
+
+namespace ulpine {
+namespace {
+
+constexpr std::string_view kDefaultBackend = "ort";
+constexpr uint64_t kMostRetries = 1000;
+
+}  // namespace
+
+std::vector<Option> search_options(SearchFlags& flags, const std::vector<Option>& own) {
+  std::vector<Option> of_model = model_options(flags, kDefaultBackend);
+  of_model.front().help = "A .onnx or .onnxtxt file, or a model folder";
+  const Option retries{
+      "--retries", "N",
+      fmt::format("Run again this often, to notice a flaky failure. Default: {}", flags.retries),
+      [&](const std::string& text) {
+        flags.retries = static_cast<int>(parse_whole_number(text, 0, kMostRetries));
+      }};
+  return concatenated({of_model,
+                       own,
+                       {retries},
+                       judging_options(flags.judging),
+                       {json_option(flags.json)},
+                       limit_options(flags.limits)});
+}
+
+Case load_for_search(const SearchFlags& flags, Harness& harness) {
+  if (flags.models.size() > 1) refuse("name one model, not {}", flags.models.size());
+  const std::string& source = flags.models.front();
+  if (!flags.backends.empty() || !is_saved_case(source)) {
+    harness.pool().start(flags.backends.empty() ? parse_spec(kDefaultBackend) : flags.backends[0]);
+  }
+  Case subject = load_with_flags(source, flags);
+  if (subject.backends.empty() && subject.samples.front().got) {
+    throw InputError(fmt::format("{} holds outputs made elsewhere, and names no backend", source),
+                     "parts of the model must be run: name a backend with -b");
+  }
+  if (subject.backends.empty()) subject.backends = {parse_spec(kDefaultBackend)};
+  if (subject.samples.front().expected) {
+    print_warning("stored outputs say nothing of a model's parts, so the reference judges");
+  }
+  for (Sample& sample : subject.samples) sample.expected.reset();
+  apply_judging(flags.judging, subject);
+  for (const BackendSpec& backend : subject.backends) harness.pool().describe(backend);
+  return subject;
+}
+
+ExitStatus status_after(const BackendTrial& trial) {
+  if (is_finding(trial.verdict())) return kFinding;
+  return trial.verdict() == Verdict::unsupported ? kNotJudged : kAllOk;
+}
+
+}  // namespace ulpine

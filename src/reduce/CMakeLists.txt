@@ -1,0 +1,1 @@
+ulpine_layer(reduce PUBLIC ulpine_bisect)

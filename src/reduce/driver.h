@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "check/result.h"
+#include "reduce/specimen.h"
+
+namespace ulpine {
+
+// Gives the candidate's failure, if it is the one that is being reduced. From any thread.
+using Criterion = std::function<std::optional<BackendTrial>(const Specimen&)>;
+using TakeSmaller = std::function<void(const Specimen&, const BackendTrial&)>;
+
+// Tries every shrinker, again and again until none gains anything. Candidates are validated, judged
+// in parallel and remembered. The result does not depend on the number of lanes.
+void shrink(Specimen start, const Criterion& criterion, Harness& harness,
+            const TakeSmaller& on_smaller);
+
+}  // namespace ulpine

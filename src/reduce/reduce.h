@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "bisect/culprit.h"
+#include "bisect/examiner.h"
+
+namespace ulpine {
+
+// The smallest failing case so far, and what is known of it.
+struct Reduction {
+  Case subject;          // has one sample and one backend
+  BackendTrial failure;  // with a user's test it may be no finding
+  std::optional<Culprit> culprit;
+  Passes original_passes;       // those that cure the original, where it takes more
+  std::optional<Node> suspect;  // as it is in the original
+  size_t original_nodes = 0;
+  bool more_faults = false;  // the original fails without this fault too
+  std::string test;          // the user's command that decided, if any
+  Repeats repeats;
+  bool finished = false;
+};
+
+using TakeReduction = std::function<void(const Reduction&)>;
+
+// Calls `on_better` from one thread at a time, first with the whole model and last with the
+// finished result, or never if the case does not fail. Gives the whole model's gravest trial.
+BackendTrial reduce(Examiner& examiner, const TakeReduction& on_better);
+
+// The same, but the case fails for as long as a shell command exits with 0.
+BackendTrial reduce_by_test(Examiner& examiner, const std::string& command, double timeout_seconds,
+                            const TakeReduction& on_better);
+
+}  // namespace ulpine

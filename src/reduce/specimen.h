@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "backend/spec.h"
+#include "check/harness.h"
+#include "graph/slice.h"
+
+namespace ulpine {
+
+// A valid model, its inputs, and the backend to run it on.
+struct Specimen {
+  Slice slice;
+  BackendSpec backend;
+  bool finite = false;  // the correct outputs are known to hold no infinity or NaN
+};
+
+// The same while it is being edited. It may be invalid.
+struct Draft {
+  Draft(const Slice& slice, BackendSpec spec);
+
+  // An input or a weight that is a tensor; null for anything else.
+  Tensor* tensor(const std::string& name);
+  // Drops the inputs and weights that nothing reads.
+  void drop_unused();
+  // Drops the nodes that no output depends on.
+  void drop_dead_nodes();
+  // For after a change of size.
+  void forget_shapes();
+
+  Model model;
+  NamedValues inputs;
+  BackendSpec backend;
+};
+
+// Equal for drafts that are the same, and as good as never for others.
+uint64_t fingerprint(const Draft& draft);
+
+// Nothing if ONNX's rules or the reference find it invalid. Outputs get the shapes that they lack.
+std::optional<Specimen> finish(Draft draft, Harness& harness);
+
+}  // namespace ulpine

@@ -1,0 +1,143 @@
+#include "report/bug_report.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "graph/types.h"
+#include "report/printable.h"
+#include "report/search_text.h"
+#include "report/trial_text.h"
+
+namespace ulpine {
+namespace {
+
+constexpr size_t kLongestModelText = 20'000;
+constexpr int64_t kMostShownElements = 64;
+constexpr size_t kMostTitleOps = 6;
+
+// Longer than any run of backticks in the text, which can then never end it.
+std::string backticks(std::string_view text, size_t least) {
+  std::string fence(least, '`');
+  while (text.find(fence) != std::string_view::npos) fence += '`';
+  return fence;
+}
+
+std::string code(std::string_view text) {
+  const std::string plain = printable(text);
+  const std::string fence = backticks(plain, 1);
+  return fmt::format("{0}{1}{2}{1}{0}", fence, fence.size() > 1 ? " " : "", plain);
+}
+
+std::string block(std::string_view text) {
+  const std::string lines = printable_lines(text, "");
+  return fmt::format("{0}\n{1}{0}\n", backticks(lines, 3), lines);
+}
+
+std::string_view outcome_of(Verdict verdict) {
+  switch (verdict) {
+    case Verdict::wrong: return "Wrong result";
+    case Verdict::overflow: return "Overflow";
+    case Verdict::error: return "Error on a valid model";
+    case Verdict::timeout: return "Hang";
+    case Verdict::crash: return "Crash";
+    default: return "Failure";
+  }
+}
+
+std::string heading(const Reduction& reduction) {
+  std::vector<std::string> ops;
+  for (const Node& node : reduction.subject.model->graph.nodes) {
+    if (ops.size() < kMostTitleOps && std::ranges::count(ops, code(node.op)) == 0) {
+      ops.push_back(code(node.op));
+    }
+  }
+  return fmt::format("# {} with {}\n\n", outcome_of(reduction.failure.verdict()),
+                     fmt::join(ops, ", "));
+}
+
+std::string facts(const ReduceReport& report) {
+  const Reduction& reduction = *report.reduction;
+  const BackendTrial& failure = reduction.failure;
+  const Environment& environment = report.environment;
+  std::string text;
+  const auto add = [&](std::string_view label, const std::string& fact) {
+    text += fmt::format("- {}: {}\n", label, fact);
+  };
+  if (!failure.version.empty()) add("Version", code(failure.product + " " + failure.version));
+  add("Settings", code(to_string(reduction.subject.backends.front())));
+  if (!failure.device.empty()) add("Device", code(failure.device));
+  add("Processor",
+      fmt::format("{} ({}), Linux, {}", printable(environment.processor),
+                  fmt::join(environment.features, " "), counted(environment.threads, "thread")));
+  if (reduction.culprit)
+    add("Culprit", printable(culprit_phrase(*reduction.culprit, failure.verdict())));
+  if (!reduction.original_passes.empty()) {
+    add("The model that this came from is right only without",
+        printable(fmt::to_string(fmt::join(reduction.original_passes, " and "))));
+  }
+  if (reduction.repeats.flaky()) add("Flaky", flaky_phrase(reduction.repeats));
+  if (!reduction.test.empty()) add("Fails by the test", code(reduction.test));
+  add("Reduced", fmt::format("from {} to {} by ulpine {}{}",
+                             counted(static_cast<int64_t>(reduction.original_nodes), "node"),
+                             reduction.subject.model->graph.nodes.size(), environment.ulpine,
+                             reduction.finished ? "" : ", which had not finished"));
+  return text;
+}
+
+std::string elements_of(const Tensor& tensor) {
+  std::vector<std::string> elements;
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    const double value = tensor.double_at(i);
+    if (is_float(tensor.dtype())) {
+      elements.push_back(tensor.dtype() == DType::f64 ? fmt::to_string(value)
+                                                      : fmt::to_string(static_cast<float>(value)));
+    } else {
+      const int64_t bits = tensor.integer_at(i);
+      elements.push_back(value >= 0 ? fmt::to_string(static_cast<uint64_t>(bits))
+                                    : fmt::to_string(bits));
+    }
+  }
+  return fmt::format("[{}]", fmt::join(elements, ", "));
+}
+
+std::string values_text(std::span<const ValueInfo> ports, std::span<const Data> values,
+                        std::string_view label) {
+  std::string text;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const Tensor& tensor = values[i].tensor;
+    const bool shown = tensor && tensor.size() <= kMostShownElements;
+    text += fmt::format("{} {}: {}{}\n", label, printable(ports[i].name), describe(values[i]),
+                        shown ? " = " + elements_of(tensor) : "");
+  }
+  return text;
+}
+
+std::string results(const Reduction& reduction, const CaseValues& values) {
+  const Graph& graph = reduction.subject.model->graph;
+  const BackendTrial& failure = reduction.failure;
+  std::string text = "\n## Expected and actual\n\n" +
+                     block(values_text(graph.inputs, values.inputs, "input   ") +
+                           values_text(graph.outputs, values.expected, "expected") +
+                           values_text(graph.outputs, values.actual, "actual  "));
+  if (!is_finding(failure.verdict())) return text;
+  text += "\n" + block(trial_details(failure));
+  return text +
+         "\nThe expected values follow the ONNX specification, computed in float64 and rounded "
+         "once.\n"
+         "\n## To reproduce\n\n`python repro.py` in this folder exits non-zero while the fault is "
+         "there. It needs only the compiler's package and numpy.\n";
+}
+
+}  // namespace
+
+std::string bug_report(const ReduceReport& report, const CaseValues& values,
+                       std::string_view model_text) {
+  const bool shown = !model_text.empty() && model_text.size() <= kLongestModelText;
+  return heading(*report.reduction) + facts(report) + "\n## Model\n\n" +
+         (shown ? block(model_text) : "It is too long to show; see `model.onnx`.\n") +
+         results(*report.reduction, values);
+}
+
+}  // namespace ulpine

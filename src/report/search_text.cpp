@@ -1,0 +1,154 @@
+#include "report/search_text.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "report/printable.h"
+#include "report/trial_text.h"
+
+namespace ulpine {
+namespace {
+
+constexpr size_t kShownNodes = 12;
+
+std::string line(std::string_view indent, std::string_view text) {
+  return fmt::format("{}{}\n", indent, printable(text));
+}
+
+std::string node_phrase(const Node& node) {
+  return fmt::format("node {}, {} ({})", node.index, node.label(), node.op);
+}
+
+std::string title(const BackendTrial& trial, const std::string& model, Style style) {
+  return fmt::format("{}  {}\n", shouted(trial.verdict(), style),
+                     printable(fmt::format("{} on {}", backend_title(trial), model)));
+}
+
+std::string nothing_to_do(const BackendTrial& trial, std::string_view verb) {
+  const bool judged = trial.verdict() != Verdict::unsupported;
+  return trial_details(trial) +
+         fmt::format("{}, so there is nothing to {}\n",
+                     judged ? "the model does not fail" : "the model cannot be judged", verb);
+}
+
+std::string group_lines(const Suspect& suspect, const Model& model) {
+  const std::string_view prologue = suspect.fails_with_prologue ? "fails" : "passes";
+  if (suspect.fails_alone) {
+    return fmt::format("  it fails alone, fed the reference's values, and {} with its prologue\n",
+                       prologue);
+  }
+  std::string text = fmt::format(
+      "  it passes alone, fed the reference's values, and {} with its prologue\n"
+      "  these {} nodes fail only together:\n",
+      prologue, suspect.group.size());
+  const size_t hidden = suspect.group.size() - std::min(suspect.group.size(), kShownNodes);
+  if (hidden > 0) text += fmt::format("    {} more (--json has all), and\n", hidden);
+  for (const size_t place : std::span(suspect.group).subspan(hidden)) {
+    text += line("    ", node_phrase(model.graph.nodes[place]));
+  }
+  return text;
+}
+
+std::string suspect_lines(const Suspect& suspect, const Model& model, const BackendTrial& whole) {
+  const BackendTrial& failure = suspect.failure;
+  std::string heading = node_phrase(model.graph.nodes[suspect.group.back()]);
+  if (failure.verdict() != whole.verdict())
+    heading += fmt::format(": {}", name_of(failure.verdict()));
+  if (failure.sample != whole.sample) heading += fmt::format(", in sample {}", failure.sample);
+  std::string text = line("suspect: ", heading) + group_lines(suspect, model) +
+                     trial_details(failure) +
+                     line("  culprit: ", culprit_phrase(suspect.culprit, failure.verdict()));
+  for (const Passes& other : suspect.culprit.alternatives) {
+    text += line("    ", fmt::format("leaving out {} cures it too", fmt::join(other, " and ")));
+  }
+  return text;
+}
+
+std::string search_lines(const Bisection& search, const std::string& model, Style style) {
+  const BackendTrial& whole = search.trials.front();
+  std::string text = title(whole, model, style);
+  if (!is_finding(whole.verdict())) return text + nothing_to_do(whole, "bisect");
+  if (search.trials.size() > 1) {
+    const auto failing = std::ranges::count_if(search.trials, is_finding, &BackendTrial::verdict);
+    text += fmt::format("  {} of {} samples fail; this is sample {}\n", failing,
+                        search.trials.size(), whole.sample);
+  }
+  if (search.repeats.flaky()) text += line("  flaky: ", flaky_phrase(search.repeats));
+  if (search.suspects.empty())
+    return text + trial_details(whole) + "the model has no node to blame\n";
+  for (const Suspect& suspect : search.suspects)
+    text += suspect_lines(suspect, *search.model, whole);
+  text += fmt::format("searched {} in {}\n", counted(std::ssize(search.model->graph.nodes), "node"),
+                      counted(search.runs, "run"));
+  if (search.more_faults) text += "hint: the model fails elsewhere too; --all lists every place\n";
+  return text;
+}
+
+}  // namespace
+
+std::string culprit_phrase(const Culprit& culprit, Verdict verdict) {
+  const std::string cure = culprit.cure ? to_string(*culprit.cure) : "";
+  switch (culprit.kind) {
+    case Culprit::Kind::passes:
+      return fmt::format("{}; it is right on {}", fmt::join(culprit.passes, " and "), cure);
+    case Culprit::Kind::optimiser:
+      return fmt::format("an optimisation that cannot be left out by name; it is right on {}",
+                         cure);
+    default:
+      if (verdict == Verdict::overflow) return "no pass; the model's own type is too narrow";
+      return culprit.kind == Culprit::Kind::kernel
+                 ? "no pass; it fails with optimisation off too, so a kernel or the importer"
+                 : "no pass that this backend lets ulpine leave out";
+  }
+}
+
+std::string flaky_phrase(const Repeats& repeats) {
+  return fmt::format("it failed in {} of {} runs", repeats.failures, repeats.runs);
+}
+
+std::string bisect_text(const BisectReport& report, Style style) {
+  std::string text;
+  bool found = false;
+  for (const Bisection& search : report.searches) {
+    text += (text.empty() ? "" : "\n") + search_lines(search, report.model, style);
+    found |= !search.suspects.empty();
+  }
+  for (const std::string& file : report.test_files) text += line("wrote ", file);
+  if (found) text += "next: ulpine reduce, with the same model, backend and inputs, and -o DIR\n";
+  return text;
+}
+
+std::string reduce_text(const ReduceReport& report, Style style) {
+  if (!report.reduction && !report.stopped_by.empty()) {
+    return fmt::format("stopped by {} before the model was judged; nothing is written\n",
+                       report.stopped_by);
+  }
+  if (!report.reduction) {
+    return title(*report.original, report.model, style) + nothing_to_do(*report.original, "reduce");
+  }
+  const Reduction& reduction = *report.reduction;
+  const BackendTrial& failure = reduction.failure;
+  std::string text = title(failure, report.folder, style) + trial_details(failure);
+  if (!reduction.test.empty()) text += line("  still fails by the test: ", reduction.test);
+  if (reduction.repeats.flaky()) text += line("  flaky: ", flaky_phrase(reduction.repeats));
+  if (reduction.suspect) text += line("  from ", node_phrase(*reduction.suspect));
+  if (reduction.culprit) {
+    text += line("  culprit: ", culprit_phrase(*reduction.culprit, failure.verdict()));
+  }
+  text += line(
+      "", fmt::format("reduced {} from {} to {} in {}", report.model,
+                      counted(static_cast<int64_t>(reduction.original_nodes), "node"),
+                      reduction.subject.model->graph.nodes.size(), counted(report.runs, "run")));
+  if (!report.stopped_by.empty()) {
+    text +=
+        fmt::format("stopped by {}: this is the best so far, and its folder can be reduced again\n",
+                    report.stopped_by);
+  }
+  if (reduction.more_faults)
+    text += "hint: the model fails elsewhere too; see ulpine bisect --all\n";
+  return text + line("report: ", (report.folder / "report.md").string());
+}
+
+}  // namespace ulpine
