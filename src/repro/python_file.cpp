@@ -111,19 +111,18 @@ std::string resolved(std::string_view code, const Words& switched_on) {
 void PythonFile::add_templates(std::initializer_list<std::string_view> names) {
   for (const std::string_view name : names) {
     const std::string_view text = template_text(name);
-    add_source(text.substr(text.find('\n') + 1));  // after the module's docstring
+    parse(text.substr(text.find('\n') + 1), true);  // after the module's docstring
   }
 }
 
-void PythonFile::add_source(std::string_view source) {
+void PythonFile::add_source(std::string_view source) { parse(source, false); }
+
+void PythonFile::parse(std::string_view source, bool from_template) {
   Statement open;
   std::string comments;
   std::string decorators;
   size_t blanks = 0;
-  for (std::string_view line : emitter::split(source, '\n')) {
-    if (line.ends_with("]") && line.find("  # type: ignore") != line.npos) {
-      line = line.substr(0, line.rfind("  # type: ignore"));
-    }
+  for (const std::string_view line : emitter::split(source, '\n')) {
     if (line.empty()) {
       ++blanks;
     } else if (line.find_first_of(" )]}") == 0) {
@@ -134,7 +133,7 @@ void PythonFile::add_source(std::string_view source) {
       add(std::move(open));
       open = {std::string(name_defined_by(line)), std::exchange(comments, {}),
               fmt::format("{}{}\n", std::exchange(decorators, {}), line),
-              line.starts_with("import ") || line.starts_with("from ")};
+              line.starts_with("import ") || line.starts_with("from "), from_template};
       blanks = 0;
     }
   }
@@ -157,6 +156,16 @@ void PythonFile::define(std::string_view name, std::string_view value) {
   add({.name = std::string(name), .code = fmt::format("{} = {}\n", name, value)});
 }
 
+void PythonFile::replace_calls(std::string_view helper, std::string_view plain) {
+  const std::string call = fmt::format("{}(", helper);
+  for (auto& [name, comments, code, is_import, from_template] : statements_) {
+    if (!from_template || name == helper) continue;
+    for (size_t at = 0; (at = code.find(call, at)) != code.npos; at += plain.size()) {
+      code.replace(at, helper.size(), plain);
+    }
+  }
+}
+
 void PythonFile::set(std::string_view name, bool on) {
   if (on) switched_on_.emplace(name);
 }
@@ -164,7 +173,7 @@ void PythonFile::set(std::string_view name, bool on) {
 std::vector<PythonFile::Statement> PythonFile::needed_statements() const {
   std::vector<Statement> all = statements_;
   std::vector<bool> kept(all.size());
-  Words needed = {"", "sys"};
+  Words needed = {""};
   for (bool grew = true; std::exchange(grew, false);) {
     for (size_t i = 0; i < all.size(); ++i) {
       if (kept[i] || !needed.contains(all[i].name)) continue;
@@ -184,7 +193,7 @@ std::string PythonFile::text(std::string_view if_missing) const {
   std::string settings;
   std::string body;
   bool after_constant = false;
-  for (const auto& [name, comments, code, is_import] : needed_statements()) {
+  for (const auto& [name, comments, code, is_import, from_template] : needed_statements()) {
     if (is_import) {
       (is_package(module_of(code)) ? packages : standard).emplace(code.starts_with("from"), code);
     } else if (precedes_packages(code)) {

@@ -18,6 +18,8 @@ class PythonFile {
   void add_source(std::string_view source);
   // NAME = VALUE, with the comments that a template gave it.
   void define(std::string_view name, std::string_view value);
+  // The templates call `plain` where they would have called `helper`.
+  void replace_calls(std::string_view helper, std::string_view plain);
   // Switches are off unless set.
   void set(std::string_view name, bool on);
 
@@ -30,8 +32,10 @@ class PythonFile {
     std::string comments;
     std::string code;
     bool is_import = false;
+    bool from_template = false;
   };
 
+  void parse(std::string_view source, bool from_template);
   void add(Statement statement);
   std::vector<Statement> needed_statements() const;
 

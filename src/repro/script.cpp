@@ -106,9 +106,9 @@ class ScriptWriter {
     types_.insert(tensor.dtype());
     const bool is_there = !usual.empty() && holds(folder_ / usual, tensor);
     if (!is_there) write_npy(folder_ / own, tensor);
-    return fmt::format(
-        "load_array(\"{}\"{})", is_there ? usual : own,
-        is_raw_bits(tensor.dtype()) ? fmt::format(", \"{}\"", name_of(tensor.dtype())) : "");
+    const std::string call = fmt::format("np.load(FOLDER / \"{}\")", is_there ? usual : own);
+    if (!is_raw_bits(tensor.dtype())) return call;
+    return fmt::format("{}.view(dtype_named(\"{}\"))", call, name_of(tensor.dtype()));
   }
 
   // Gives the arguments of the model. Sequences are stored again as .npy, which numpy can read.

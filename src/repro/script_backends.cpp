@@ -78,6 +78,18 @@ void add_ort(PythonFile& file, const ScriptSubject& subject) {
   file.define("TF32", truth(option(subject, "tf32") == "on"));
 }
 
+bool trains(const Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    const auto* training = node.find<int64_t>("training_mode");
+    if (training != nullptr && *training != 0) return true;
+    for (const auto& [key, attribute] : node.attributes) {
+      const auto* body = std::get_if<std::shared_ptr<const Graph>>(&attribute);
+      if (body != nullptr && trains(**body)) return true;
+    }
+  }
+  return false;
+}
+
 void add_tvm(PythonFile& file, const ScriptSubject& subject) {
   file.add_templates({"script_tvm", "ml_arrays"});
   Texts order;
@@ -107,10 +119,7 @@ void add_tvm(PythonFile& file, const ScriptSubject& subject) {
   const std::string target = option(subject, "target");
   const std::string usual = target == "llvm" ? "cpu" : target;
   const std::string device = option(subject, "device");
-  for (const Node& node : subject.model.graph.nodes) {
-    const auto* training = node.find<int64_t>("training_mode");
-    file.set("TRAINING", training != nullptr && *training != 0);
-  }
+  file.set("TRAINING", trains(subject.model.graph));
   file.set("ON_CPU", target == "llvm");
   file.define("TARGET", text_literal(target));
   file.define("DEVICE", text_literal(device.empty() ? usual : device));

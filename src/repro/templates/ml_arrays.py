@@ -4,23 +4,17 @@ from typing import Any
 
 import ml_dtypes
 import numpy as np
-from switches import RAW_BITS
+
 from tensors import dtype_named
 
 
 def to_native(array: Any) -> Any:
-    if RAW_BITS:
-        if array.dtype.names:
-            return array.view(getattr(ml_dtypes, array.dtype.names[0]))
-    return array
+    return array.view(getattr(ml_dtypes, array.dtype.names[0])) if array.dtype.names else array
 
 
 def from_native(value: Any) -> Any:
     array = np.asarray(value)
-    if RAW_BITS:
-        return array.view(dtype_named(array.dtype.name))
-    else:
-        return array
+    return array.view(dtype_named(array.dtype.name))
 
 
 def with_constants(function: Any, tensors: list[Any], static: Any) -> tuple[Any, list[Any]]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import onnxruntime as ort
+
 from switches import PACKED, RAW_BITS, SEQUENCES
 from tensors import dtype_named, name_of_type, packed_bytes, unpacked_array
 
@@ -53,6 +54,8 @@ def run_session(session: Any, inputs: list[Any]) -> list[Any]:
     if SEQUENCES:
         feed = {name: value for name, value in feed.items() if value is not None}
     if RAW_BITS:
+        if SEQUENCES:
+            raise ImportError("onnxruntime's Python API cannot pass sequences beside these types")
         feed = {name: to_ort(value) for name, value in feed.items()}
         return [from_ort(value) for value in session.run_with_ort_values(None, feed)]
     else:

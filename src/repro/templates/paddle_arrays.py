@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 import paddle
+
 from switches import BFLOAT16
 from tensors import dtype_named, name_of_type
 

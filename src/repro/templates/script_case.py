@@ -1,22 +1,11 @@
-"""The start of repro.py: what ulpine fills in, and how files are read."""
+"""The start of repro.py, which ulpine fills in."""
 
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from switches import RAW_BITS
-from tensors import dtype_named
-
 FOLDER = Path(__file__).resolve().parent
 TIMEOUT = 300.0  # seconds
 THREADS = 1
-
-
-def load_array(file: str, raw_type: str = "") -> Any:
-    if RAW_BITS:
-        if raw_type:
-            return np.load(FOLDER / file).view(dtype_named(raw_type))
-    return np.load(FOLDER / file)
 
 
 def load_inputs() -> list[Any]:

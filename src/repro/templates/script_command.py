@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+
 from ml_arrays import from_native
 from script_case import FOLDER, TIMEOUT
 from switches import PROTOBUF_OUTPUTS, RAW_BITS

@@ -12,6 +12,7 @@ import onnx.version_converter
 from iree.compiler.extras import onnx_importer
 from iree.compiler.ir import Context
 from iree.compiler.tools.binaries import find_tool
+
 from script_case import FOLDER, TIMEOUT
 from switches import OLD_OPSET
 from tensors import dtype_named, name_of_type

@@ -10,6 +10,7 @@ import traceback
 from typing import Any
 
 import numpy as np
+
 from script_case import FOLDER, TIMEOUT, expected_outputs, load_inputs
 from script_ort import run
 from switches import KNOWN_ANSWER, MEMORY_LIMITED, SEQUENCES

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import openvino as ov
+
 from script_case import FOLDER
 from switches import FIXED_SHAPES, RAW_BITS
 from tensors import name_of_type, packed_bytes, unpacked_array

@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 import onnxruntime as ort
+
 from ort_arrays import providers_for, run_session
 from script_case import FOLDER, THREADS
 from switches import ON_CPU

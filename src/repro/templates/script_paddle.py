@@ -3,6 +3,7 @@
 from typing import Any
 
 import paddle
+
 from paddle_arrays import as_static_graph, to_array, to_tensor
 from script_model import model
 from switches import COMPILED

@@ -3,6 +3,7 @@
 from typing import Any
 
 import tensorflow as tf
+
 from ml_arrays import from_native, to_native, with_constants
 from script_model import STATIC, model
 from switches import COMPILED

@@ -5,6 +5,7 @@ import shutil
 from typing import Any
 
 import torch
+
 from script_case import THREADS
 from script_model import model
 from switches import COMPILED, NEEDS_CXX

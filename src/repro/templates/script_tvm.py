@@ -7,11 +7,12 @@ import numpy as np
 import onnx
 import tvm
 import tvm_ffi
+from tvm import relax
+from tvm.relax.frontend.onnx import from_onnx
+
 from ml_arrays import from_native, to_native
 from script_case import FOLDER, THREADS
 from switches import ON_CPU, TRAINING
-from tvm import relax
-from tvm.relax.frontend.onnx import from_onnx
 
 TARGET = "llvm"
 CPU = ""

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+
 from switches import BFLOAT16, BYTE_TYPES, RAW_BITS
 
 # For each type of 8 bits or fewer, the number that each bit pattern stands for.
@@ -11,7 +12,7 @@ NUMBERS: dict[str, list[float]] = {}
 
 # An array of a type that numpy lacks holds raw bits, in a field that is named after the type.
 def dtype_named(name: str) -> Any:
-    if RAW_BITS:
+    if BFLOAT16:
         if name == "bfloat16":
             return np.dtype([(name, "u2")])
     if BYTE_TYPES:
@@ -33,7 +34,7 @@ def as_numbers(array: Any) -> Any:
             return np.array(array.view("u2").astype("u4") << 16).view("f4")
     if BYTE_TYPES:
         if table := NUMBERS.get(name_of_type(array)):
-            return np.array(np.take(table, array.view("u1") % len(table)))
+            return np.array(np.take(table, array.view("u1"), mode="wrap"))
     return np.asarray(array)
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+
 from switches import BFLOAT16
 from tensors import dtype_named, name_of_type
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
 from switches import BFLOAT16, EMBEDDED
 from tensors import dtype_named
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import jax
+
 from jax_arrays import set_up_jax
 from ml_arrays import from_native, to_native, with_constants
 

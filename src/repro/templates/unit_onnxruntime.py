@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 import onnxruntime as ort
+
 from ort_arrays import ONNX_TYPES, providers_for, run_session
 from tensors import name_of_type
 from unit_case import stored_data

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
 from switches import BAND, FIXED_TOLERANCE, OPTIMISATION_LEVELS
 from tensors import as_numbers, find_mismatch, name_of_type
 from unit_case import (

@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+
 from torch_arrays import set_up_torch, to_array, to_tensor
 
 
