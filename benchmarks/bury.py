@@ -76,7 +76,8 @@ class Host:
     def absorb(self, name: str, answer: np.ndarray) -> None:
         x = self.add("Cast", self.add("Reshape", name, np.array([1, -1])), to=TensorProto.FLOAT)
         size = np.abs(answer[np.isfinite(answer)].astype(np.float64)).max(initial=1)
-        x = self.add("Where", self.add("IsNaN", x), np.array(3 * size, np.float32), x)
+        if np.isnan(answer).any():
+            x = self.add("Where", self.add("IsNaN", x), np.array(3 * size, np.float32), x)
         x = self.add("MatMul", x, (self.normal(answer.size, WIDTH) / size).astype(np.float32))
         self.stream = self.add("Add", self.stream, x)
 

@@ -1,0 +1,189 @@
+"""bisect on real faults of ONNX Runtime, and on planted ones."""
+
+import math
+
+import numpy as np
+import onnx
+import pytest
+from faulty import (
+    CRASHES_ON_SIN,
+    CULPRITS,
+    HANGS_ON_SIN,
+    SIN_IS_COS,
+    buried,
+    calls,
+    chain,
+    planted_backend,
+    two_faults,
+)
+from support import CASES, EXAMPLES, assert_refused, check, save, ulpine, write_model
+
+MODES = ["fixed-start", "uniform"]
+
+
+def bisect(*args):
+    return ulpine("bisect", *args, "--json")
+
+
+def only_suspect(*args):
+    outcome = bisect(*args)
+    assert outcome.code == 1, outcome
+    (suspect,) = outcome.json["suspects"]
+    return suspect
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("name", CULPRITS)
+def test_a_buried_fault_is_named_with_its_passes(name, mode, tmp_path):
+    folder, nodes = buried(name, tmp_path)
+    suspect = only_suspect(folder, "--mode", mode)
+    assert suspect["node"] in nodes
+    assert onnx.load(folder / "model.onnx").graph.node[suspect["index"]].name == suspect["node"]
+    assert sorted(suspect["passes"]) == sorted(CULPRITS[name])
+    assert suspect["cause"] == ("passes" if CULPRITS[name] else "kernel")
+
+
+def test_a_fusion_fails_only_as_a_group():
+    suspect = only_suspect(CASES / "pad-maxpool-negative")
+    assert [(node["node"], node["op"]) for node in suspect["group"]] == [
+        ("p", "Pad"),
+        ("y", "MaxPool"),
+    ]
+    assert (suspect["fails_alone"], suspect["fails_with_prologue"]) == (False, True)
+    assert check(CASES / "pad-maxpool-negative", "-b", suspect["cure"]).verdicts == ["ok"]
+    text = ulpine("bisect", CASES / "pad-maxpool-negative").stdout
+    assert "fail only together" in text and "culprit: Pad_Fusion" in text
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("place", [0, 137, 255])
+def test_the_search_is_logarithmic(place, mode, tmp_path):
+    backend = planted_backend(tmp_path, SIN_IS_COS)
+    suspect = only_suspect(chain(tmp_path, 256, {place: "Sin"}), "-b", backend, "--mode", mode)
+    assert (suspect["node"], suspect["op"], suspect["index"]) == (f"n{place}", "Sin", place)
+    assert suspect["fails_alone"] and suspect["fails_with_prologue"]
+    assert (suspect["passes"], suspect["cause"], suspect["flaky"]) == ([], "unknown", False)
+    assert calls(tmp_path) <= 3 * math.log2(256)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_all_lists_every_place(mode, tmp_path):
+    flags = [chain(tmp_path, 40, dict.fromkeys([3, 4, 31], "Sin")), "--mode", mode]
+    flags += ["-b", planted_backend(tmp_path, SIN_IS_COS)]
+    first = bisect(*flags).json
+    assert ([each["index"] for each in first["suspects"]], first["more_faults"]) == ([3], True)
+    assert [each["index"] for each in bisect(*flags, "--all").json["suspects"]] == [3, 4, 31]
+
+
+def test_all_gives_each_fault_its_own_passes(tmp_path):
+    suspects = bisect(*two_faults(tmp_path, 1), "--all").json["suspects"]
+    assert [(each["node"], each["passes"]) for each in suspects] == [
+        ("pool", ["Pad_Fusion"]),
+        ("product", ["DivMulFusion"]),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("fault", "verdict"),
+    [
+        (CRASHES_ON_SIN, "crash"),
+        (HANGS_ON_SIN, "timeout"),
+        ('grep -q Sin "$model" && exit 1', "error"),
+    ],
+)
+def test_a_backend_that_gives_no_answer(fault, verdict, tmp_path):
+    flags = ["-b", planted_backend(tmp_path, fault), "--timeout", 2]
+    suspect = only_suspect(chain(tmp_path, 4, {2: "Sin"}), *flags)
+    assert (suspect["node"], suspect["verdict"]) == ("n2", verdict)
+
+
+def test_a_real_crash_is_traced_to_its_pass(tmp_path):
+    graph = """g (int8[6] x, bool[1,6] c) => (float[1,6] y)
+      <float scale = {0.125}, int64[2] wide = {2, 3}, int64[2] flat = {1, -1}, float k = {37.5}> {
+        f = DequantizeLinear(x, scale)  a = Reshape(f, wide)  b = Reshape(a, flat)
+        w = Where(c, k, b)  y = Neg(w)
+    }"""
+    suspect = only_suspect(write_model(tmp_path / "m.onnxtxt", graph))
+    assert (suspect["op"], suspect["verdict"]) == ("Where", "crash")
+    assert suspect["passes"] == ["QDQPropagationTransformer"]
+
+
+def test_an_overflow_is_traced_to_the_narrow_node(tmp_path):
+    graph = """g (float[4] x) => (float[4] y) {
+      a = Abs(x)  [square] b = Mul(a, a)  c = Neg(b)  y = Div(c, a)
+    }"""
+    model = write_model(tmp_path / "m.onnxtxt", graph)
+    suspect = only_suspect(model, "--input", "4xf32=1e30", "-b", "ort:opt=none")
+    assert (suspect["node"], suspect["verdict"]) == ("square", "overflow")
+
+
+@pytest.mark.parametrize("turn", [0, 1])
+def test_a_flaky_failure_is_found_and_called_flaky(turn, tmp_path):
+    backend = planted_backend(tmp_path, f"[ $((calls % 2)) = {turn} ] && {SIN_IS_COS}")
+    flags = [chain(tmp_path, 8, {5: "Sin"}), "-b", backend]
+    suspect = only_suspect(*flags)
+    assert (suspect["node"], suspect["flaky"]) == ("n5", True)
+    assert 0 < suspect["repeats"]["failures"] < suspect["repeats"]["runs"]
+
+
+def test_the_sample_that_fails_is_the_one_searched(tmp_path):
+    folder = tmp_path / "sets"
+    folder.mkdir()
+    (folder / "model.onnx").write_bytes((CASES / "pad-maxpool-negative/model.onnx").read_bytes())
+    for number, value in enumerate([1, -1, 2]):
+        x = np.full((1, 1, 6, 6), value, np.float32)
+        save(folder / f"test_data_set_{number}/input_0.npy", x)
+    suspect = only_suspect(folder)
+    assert (suspect["result"]["sample"], suspect["passes"]) == (1, ["Pad_Fusion"])
+
+
+def test_the_index_is_the_place_in_an_unsorted_file(tmp_path):
+    graph = "g (float[4] x) => (float[4] y) { b = Sin(c)  y = Neg(b)  c = Neg(a)  a = Abs(x) }"
+    model = write_model(tmp_path / "m.onnxtxt", graph)
+    suspect = only_suspect(model, "-b", planted_backend(tmp_path, SIN_IS_COS))
+    assert (suspect["node"], suspect["index"]) == ("b", 0)
+
+
+def test_cuts_go_through_sequences_and_captured_values(tmp_path):
+    graph = """g (float[4] x, bool c) => (float[4] y) <int64 first = {0}> {
+      a = Abs(x)
+      s = SequenceConstruct(a, x)
+      [branch] b = If<then_branch = t () => (float[4] u) { v = SequenceAt(s, first)  u = Sin(v) },
+                      else_branch = e () => (float[4] w) { w = Neg(a) }>(c)
+      y = Neg(b)
+    }"""
+    flags = ["--input", "c=i1=1", "-b", planted_backend(tmp_path, SIN_IS_COS)]
+    assert only_suspect(write_model(tmp_path / "m.onnxtxt", graph), *flags)["node"] == "branch"
+
+
+def test_a_tolerance_level_decides_what_is_wrong(tmp_path):
+    flags = [chain(tmp_path, 6, {4: "Sin"}), "-b", planted_backend(tmp_path, SIN_IS_COS)]
+    assert only_suspect(*flags, "--tolerance", "-3")["node"] == "n4"
+    assert bisect(*flags, "--tolerance", 1).code == 0
+
+
+def test_a_model_that_does_not_fail(tmp_path):
+    outcome = bisect(EXAMPLES / "attention.onnxtxt", "--emit-test", tmp_path / "test.py")
+    assert (outcome.code, outcome.json["suspects"], outcome.verdicts) == (0, [], ["ok"])
+    assert "does not fail" in ulpine("bisect", EXAMPLES / "attention.onnxtxt").stdout
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_model_that_cannot_be_judged(tmp_path):
+    outcome = bisect(chain(tmp_path, 2, {}), "-b", planted_backend(tmp_path, "exit 77"))
+    assert (outcome.code, outcome.verdicts) == (3, ["unsupported"])
+
+
+@pytest.mark.parametrize(
+    ("flags", "word"),
+    [
+        (["--mode", "random"], "uniform"),
+        (["--tolerance", "5"], "-10 to 4"),
+        (["--tolerance", "0", "--atol", "1"], "--tolerance"),
+        (["--synthetic"], "--emit-test"),
+        ([EXAMPLES / "attention.onnxtxt"], "one model"),
+        (["-b", "ort:disable=PadFusion"], "Pad_Fusion"),
+    ],
+)
+def test_bad_usage(flags, word):
+    assert_refused(ulpine("bisect", EXAMPLES / "pad-maxpool.onnxtxt", *flags), word)
