@@ -57,6 +57,7 @@ class Writer {
     for (const Variable* input : plan_.inputs) add_parameter(input);
     for (const Step& step : plan_.steps) add_step(step);
     std::vector<std::string> outputs;
+    outputs.reserve(plan_.outputs.size());
     for (const Variable* output : plan_.outputs) outputs.push_back(use(output));
     add_line(fmt::format("return [{}]", fmt::join(outputs, ", ")), false);
 
@@ -122,6 +123,7 @@ class Writer {
       }
     }
     std::vector<std::string> results;
+    results.reserve(step.results.size());
     for (const Variable* result : step.results) results.push_back(result ? name(result) : "_");
     std::string targets = fmt::format("{}", fmt::join(results, ", "));
     if (step.call.gives_list && results.size() == 1) targets = fmt::format("({},)", targets);

@@ -71,6 +71,7 @@ class Planner {
       define(scope, {name, value.dtype(), value});
     for (const Node& node : graph.nodes) add_node(graph, node, opsets, scope, depth);
     std::vector<const Variable*> outputs;
+    outputs.reserve(graph.outputs.size());
     for (const ValueInfo& output : graph.outputs) outputs.push_back(look_up(scope, output.name));
     return outputs;
   }
@@ -84,6 +85,7 @@ class Planner {
       return;
     }
     std::vector<const Variable*> inputs;
+    inputs.reserve(node.inputs.size());
     for (const std::string& name : node.inputs) inputs.push_back(look_up(scope, name));
     const auto opset = opsets.find(node.domain);
     std::optional<Call> call =
