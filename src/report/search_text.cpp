@@ -100,7 +100,7 @@ std::string culprit_phrase(const Culprit& culprit, Verdict verdict) {
       if (verdict == Verdict::overflow) return "no pass; the model's own type is too narrow";
       return culprit.kind == Culprit::Kind::kernel
                  ? "no pass; it fails with optimisation off too, so a kernel or the importer"
-                 : "no pass that this backend lets ulpine leave out";
+                 : "no pass that can be left out; a kernel, the importer or a fixed optimisation";
   }
 }
 
