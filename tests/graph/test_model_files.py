@@ -101,6 +101,23 @@ def test_external_data(tmp_path):
     assert_adds(with_external_data(tmp_path, location="w.bin", offset=3, length=4000))
 
 
+def test_a_model_of_over_2_gigabytes(tmp_path):
+    model = onnx.parser.parse_model(
+        '<ir_version: 10, opset_import: ["" : 21]> g (float[1000] x) => (float[1000] y)'
+        "<int64 last = {-1}> {w = Gather (table, last) y = Add (x, w)}"
+    )
+    rows = 550_000
+    table = model.graph.initializer.add(name="table", dims=[rows, 1000])
+    table.data_type, table.data_location = onnx.TensorProto.FLOAT, onnx.TensorProto.EXTERNAL
+    table.external_data.add(key="location", value="w.bin")
+    with open(tmp_path / "w.bin", "wb") as file:  # the rest is a hole, and takes no room
+        file.seek((rows - 1) * WEIGHTS.nbytes)
+        file.write(WEIGHTS.tobytes())
+    outcome = run(written(tmp_path, model))
+    assert outcome.code == 0, outcome
+    np.testing.assert_array_equal(load_numbered(tmp_path / "out")[0], WEIGHTS + 1)
+
+
 def test_external_data_linked_from_a_download_cache(tmp_path):
     model = with_external_data(tmp_path / "blobs", location="w.bin")
     (tmp_path / "blobs" / "hash").write_bytes(WEIGHTS.tobytes())

@@ -47,6 +47,7 @@ BRANCH = """d = Sub (near, scaled)
                 else_branch = b () => (int64 q) { q = Constant <value_int = 2> () }>"""
 WRAP = constants(v=list(range(20)), p=[-1, 1]) + 'y = Pad <mode = "wrap"> (v, p)'
 ZEROS = "q, y, zero = DynamicQuantizeLinear (x)"
+NIBBLES = "n = Cast <to = 22> (x) y = Cast <to = 7> (n)"
 HALF = """two = Constant <value_float = 2.0> () y = QuantizeLinear (near, two)"""
 
 
@@ -75,6 +76,8 @@ ACCEPTED = {
     "a condition rounds the other way": case("int64", BRANCH, [0, 0, 0, 0], ints(2)),
     "wrapping comes before cutting": case("int64", WRAP, TIED, ints([*range(1, 20), 0])),
     "a quotient rounds to a half": case("uint8", HALF, [0, 0, 0, 0], np.uint8([0, 0, 0, 0])),
+    "a cast to 4 bits rounds": case("int64", NIBBLES, [2.7, 2.5, -1.6, 1.2], ints([3, 3, -2, 1])),
+    "or it truncates": case("int64", NIBBLES, [2.7, 2.5, -1.6, 1.2], ints([2, 2, -1, 1])),
     "zeros get any scale": case("float", ZEROS, [0, 0, 0, 0], f32(1 / 255)),
     "a range is built by addition": float_range(0, 999.95, 0.1, by_addition(10_000, 0.1)),
     "a range's length rounds down": float_range(0, 0.3, 0.1, by_addition(3, 0.1)),
@@ -93,6 +96,7 @@ REJECTED = {
     "a clear condition is ignored": case("int64", BRANCH, APART, ints(2)),
     "wrapping shifts the rest": case("int64", WRAP, TIED, ints(range(20))),
     "a clear quotient is a step off": case("uint8", HALF, [1, 1, 1, 1], np.uint8([1, 1, 2, 1])),
+    "a cast to 4 bits does neither": case("int64", NIBBLES, [2.7, 0, 0, 1.2], ints([3, 0, 0, 2])),
     "other values get their own scale": case("float", ZEROS, APART, f32(1 / 255)),
     "an exact range is off": float_range(0, 3, 1, f32([0, 1, 2.0000002])),
     "a range is short": float_range(0, 0.35, 0.1, by_addition(3, 0.1)),

@@ -118,13 +118,18 @@ Value float_to_integer(Context& context, const Value& x, DType to) {
   }
   const auto lowest = static_cast<double>(lowest_integer(to));
   const double past_highest = std::ldexp(1.0, info(to).bits - (info(to).is_signed ? 1 : 0));
+  // ONNX's note on the 4-bit types rounds to nearest, but its Python reference truncates.
+  const bool nearest = info(to).bits < 8;
   return elementwise(context, to, {x},
-                     {[](Blocks in) { return trunc(in[0]); },
+                     {[=](Blocks in) { return nearest ? round_even(in[0]) : trunc(in[0]); },
                       [=](Noise& n) {
                         const Block low = trunc(n.x[0].low());
                         const Block high = trunc(n.x[0].high());
                         staircase_noise(n, low, high, 1);
                         n.doubt(!((low >= lowest) & (high < past_highest)), kOutOfRange);
+                        if (!nearest) return;
+                        const Block fraction = abs(n.x[0].value - trunc(n.x[0].value));
+                        n.doubt(fraction + kReach * n.x[0].spread >= 0.5, kUnspecified);
                       }});
 }
 
