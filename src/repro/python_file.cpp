@@ -204,7 +204,8 @@ std::string PythonFile::text(std::string_view if_missing) const {
       after_constant = is_constant;
     }
   }
-  std::string text;
+  // As in a worker, annotations are never evaluated.
+  std::string text = "from __future__ import annotations\n\n";
   for (const auto& import : standard) text += import.second;
   text += fmt::format("\n{}{}", settings, if_missing.empty() ? "" : "try:\n");
   for (const auto& import : packages) text += (if_missing.empty() ? "" : "    ") + import.second;

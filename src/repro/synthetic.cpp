@@ -6,6 +6,7 @@
 #include "base/random.h"
 #include "graph/shapes.h"
 #include "graph/walk.h"
+#include "reference/reference.h"
 #include "repro/inline_functions.h"
 #include "repro/structure.h"
 
@@ -98,9 +99,25 @@ class Synthesiser {
   std::multimap<std::string, std::pair<Tensor, Tensor>> known_;
 };
 
+// The suspect may hold as a weight what the whole model computes from other weights.
+void recompute_weights(SplitModel& split, const Fallback& fallback) {
+  std::set<std::string> computed;
+  for (const Node& node : split.whole.graph.nodes) {
+    computed.insert(node.outputs.begin(), node.outputs.end());
+  }
+  std::map<std::string, Tensor*> wanted;
+  for (auto& [name, value] : split.suspect.graph.initializers) {
+    if (computed.contains(name)) wanted[name] = &value;
+  }
+  if (wanted.empty()) return;
+  run_reference(split.whole, split.inputs, fallback, [&](const std::string& name, Data value) {
+    if (wanted.contains(name)) *wanted[name] = std::move(value.tensor);
+  });
+}
+
 }  // namespace
 
-Synthetic synthesise(const SplitModel& split, uint64_t seed) {
+Synthetic synthesise(const SplitModel& split, uint64_t seed, const Fallback& fallback) {
   const Model whole = without_functions(split.whole);
   Synthesiser synthesiser(whole, split.inputs, seed);
   SplitModel result{synthesiser.redrawn(whole),
@@ -110,6 +127,7 @@ Synthetic synthesise(const SplitModel& split, uint64_t seed) {
     result.inputs.emplace_back(
         synthesiser.replacement(whole.graph.inputs[i].name, split.inputs[i].tensor));
   }
+  recompute_weights(result, fallback);
   return {std::move(result), std::move(synthesiser.drawn)};
 }
 

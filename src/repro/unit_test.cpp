@@ -226,7 +226,9 @@ std::vector<fs::path> write_unit_test(const fs::path& file, const SplitModel& sp
   require_unit_test(file, options);
   require_tensors(split);
   const Framework& framework = framework_named(options.framework);
-  const Synthetic subject = options.synthetic ? synthesise(split, judging.seed) : Synthetic{split};
+  const Synthetic subject = options.synthetic
+                                ? synthesise(split, judging.seed, runtime_fallback(harness.pool()))
+                                : Synthetic{split};
   Judging rule = judging;
   if (options.tolerance_level) rule.tolerance = {.level = options.tolerance_level};
 

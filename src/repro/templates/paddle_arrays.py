@@ -25,7 +25,7 @@ def to_array(tensor: Any) -> Any:
     return tensor.numpy()
 
 
-def as_static_graph(function: Any, tensors: list[Any]) -> Any:
+def run_as_static_graph(function: Any, tensors: list[Any]) -> Any:
     """Paddle computes nothing as it traces, so an eager run finds the values that decide shapes."""
     scope = globals()
     read: Any = scope.get("values")
@@ -36,7 +36,7 @@ def as_static_graph(function: Any, tensors: list[Any]) -> Any:
         return found[-1]
 
     compiled = paddle.jit.to_static(
-        paddle.jit.not_to_static(function),
+        paddle.jit.not_to_static(lambda arguments: function(*arguments)),
         full_graph=True,
         backend="CINN" if paddle.is_compiled_with_cinn() else None,
     )
@@ -44,7 +44,7 @@ def as_static_graph(function: Any, tensors: list[Any]) -> Any:
         scope["values"] = record
         function(*tensors)
         scope["values"] = lambda tensor: found.pop(0)
-        compiled.get_concrete_program(*tensors)
+        compiled.get_concrete_program(tensors)
     finally:
         scope["values"] = read
-    return compiled
+    return compiled(tensors)

@@ -4,7 +4,7 @@ from typing import Any
 
 import paddle
 
-from paddle_arrays import as_static_graph, to_array, to_tensor
+from paddle_arrays import run_as_static_graph, to_array, to_tensor
 from script_model import model
 from switches import COMPILED
 
@@ -16,7 +16,7 @@ def run(inputs: list[Any]) -> list[Any]:
     paddle.set_grad_enabled(False)
     tensors = [to_tensor(array) for array in inputs]
     if COMPILED:
-        function = as_static_graph(model, tensors)
+        outputs = run_as_static_graph(model, tensors)
     else:
-        function = model
-    return [to_array(tensor) for tensor in function(*tensors)]
+        outputs = model(*tensors)
+    return [to_array(tensor) for tensor in outputs]

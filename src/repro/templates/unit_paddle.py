@@ -4,13 +4,12 @@ from typing import Any
 
 import paddle
 
-from paddle_arrays import as_static_graph, to_array, to_tensor
+from paddle_arrays import run_as_static_graph, to_array, to_tensor
 
 
 def run_layer(layer: Any, arrays: dict[str, Any], flags: Any) -> list[Any]:
     paddle.set_device(flags.device)
     paddle.set_grad_enabled(False)
     tensors = [to_tensor(arrays[name]) for name in layer.inputs]
-    module = layer()
-    function = as_static_graph(lambda *t: module(*t), tensors) if flags.compile else module
-    return [to_array(output) for output in function(*tensors)]
+    outputs = run_as_static_graph(layer(), tensors) if flags.compile else layer()(*tensors)
+    return [to_array(output) for output in outputs]
