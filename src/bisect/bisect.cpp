@@ -53,7 +53,7 @@ class Sweep {
     Suspect suspect = find_suspect(probe_, nodes, mode_);
     const Symptom symptom(suspect.failure, probe_.slicer().model());
     suspect.fails_with_prologue =
-        symptom.shown_by(probe_.judge(up_to(rest_, suspect.group.back())));
+        symptom.shown_by(probe_.glance(up_to(rest_, suspect.group.back())));
     rest_ = subtract(rest_, suspect.group);
     return suspects_.emplace_back(std::move(suspect));
   }

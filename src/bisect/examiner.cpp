@@ -85,8 +85,9 @@ Case Examiner::case_of(const Slice& slice) const {
   return {.model = slice.model, .samples = {std::move(sample)}, .judging = subject_.judging};
 }
 
-BackendTrial Examiner::judge(const Slice& slice, const BackendSpec& backend) {
-  const Case subject = case_of(slice);
+BackendTrial Examiner::judge(const Slice& slice, const BackendSpec& backend, bool hasty) {
+  Case subject = case_of(slice);
+  subject.judging.hasty = hasty;
   for (int attempt = 1;; ++attempt) {
     BackendTrial trial = std::move(run(subject, backend, 1).front());
     if (attempt >= attempts_ || !is_healthy(trial)) return trial;
@@ -95,7 +96,8 @@ BackendTrial Examiner::judge(const Slice& slice, const BackendSpec& backend) {
 
 bool Examiner::turns_out_flaky(const Slice& slice, Verdict verdict) {
   if (repeats_.flaky() || retries_ == 0) return false;
-  const Case subject = case_of(slice);
+  Case subject = case_of(slice);
+  subject.judging.hasty = true;
   const int times = verdict == Verdict::timeout ? 1 : std::max(kRepeatsOfAFailure, retries_);
   const Repeats seen = count(run(subject, backend_, times), {.runs = 1, .failures = 1});
   if (seen.flaky()) measure_flakiness(subject, seen);

@@ -37,7 +37,7 @@ class Examiner {
   Case case_of(const Slice& slice) const;
 
   // The first trial that is not healthy, if there is one.
-  BackendTrial judge(const Slice& slice, const BackendSpec& backend);
+  BackendTrial judge(const Slice& slice, const BackendSpec& backend, bool hasty = false);
   // Runs a failing slice again. If it is flaky after all, says so, and judge() becomes patient.
   bool turns_out_flaky(const Slice& slice, Verdict verdict);
 

@@ -2,7 +2,18 @@
 
 #include <algorithm>
 
+#include "oracle/stages.h"
+
 namespace ulpine {
+namespace {
+
+bool is_provisional(const BackendTrial& trial) {
+  return trial.verdict() == Verdict::wrong && !trial.tolerance &&
+         std::ranges::any_of(trial.judgement.outputs, &OutputJudgement::max_sigma) &&
+         trial.judgement.shadows < kStages[kLastStage].shadows;
+}
+
+}  // namespace
 
 Probe::Probe(Slice whole, Examiner& examiner)
     : whole_(std::move(whole)),
@@ -15,17 +26,27 @@ Slice Probe::cut(const NodeSet& nodes) {
 }
 
 BackendTrial Probe::judge(const NodeSet& nodes, const BackendSpec& backend) {
+  return judge(nodes, backend, false);
+}
+
+BackendTrial Probe::glance(const NodeSet& nodes) {
+  return judge(nodes, examiner_.backend(), hasty_);
+}
+
+BackendTrial Probe::judge(const NodeSet& nodes, const BackendSpec& backend, bool hasty) {
   std::pair key(to_string(backend), nodes);
   {
     const std::scoped_lock lock(mutex_);
-    if (const auto found = trials_.find(key); found != trials_.end()) return found->second;
+    const auto found = trials_.find(key);
+    if (found != trials_.end() && (hasty || !is_provisional(found->second))) return found->second;
   }
   if (nodes.empty()) return {};
   const Slice slice = cut(nodes);
-  BackendTrial trial = examiner_.judge(slice, backend);
-  if (on_judged && backend == examiner_.backend()) on_judged(slice, trial);
+  BackendTrial trial = examiner_.judge(slice, backend, hasty);
+  if (on_judged && backend == examiner_.backend() && !is_provisional(trial))
+    on_judged(slice, trial);
   const std::scoped_lock lock(mutex_);
-  trials_.emplace(std::move(key), trial);
+  trials_[std::move(key)] = trial;
   return trial;
 }
 

@@ -26,6 +26,10 @@ class Probe {
 
   BackendTrial judge(const NodeSet& nodes) { return judge(nodes, examiner_.backend()); }
   BackendTrial judge(const NodeSet& nodes, const BackendSpec& backend);
+  // Quicker on a large model, but its `wrong` is no proof.
+  BackendTrial glance(const NodeSet& nodes);
+  // From now on a glance is a full judgement.
+  void distrust_glances() { hasty_ = false; }
   // Only the model's own outputs are judged, and not what these nodes give to others.
   BackendTrial judge_at_outputs(const NodeSet& nodes);
 
@@ -33,10 +37,13 @@ class Probe {
   // For when the failure turns out to be flaky.
   void forget_healthy();
 
-  // Is shown each set that has been judged on the case's own backend.
+  // Is shown each set that has been fully judged on the case's own backend.
   std::function<void(const Slice&, const BackendTrial&)> on_judged;
 
  private:
+  BackendTrial judge(const NodeSet& nodes, const BackendSpec& backend, bool hasty);
+
+  bool hasty_ = true;
   Slice whole_;
   Examiner& examiner_;
   Slicer slicer_;

@@ -28,11 +28,11 @@ class Search {
     size_t fails = nodes.size();
     while (fails - passes > 1) {
       size_t cut = (passes + fails) / 2;
-      BackendTrial trial = probe_.judge(range_of(nodes, 0, cut));
+      BackendTrial trial = probe_.glance(range_of(nodes, 0, cut));
       // The cut itself may trouble a backend, as by making an output of a type that it lacks.
       for (const size_t other : {cut + 1, cut - 1, (passes + cut) / 2}) {
         if (!symptom_.hidden_by(trial) || other <= passes || other >= fails) continue;
-        trial = probe_.judge(range_of(nodes, 0, cut = other));
+        trial = probe_.glance(range_of(nodes, 0, cut = other));
       }
       (symptom_.shown_by(trial) ? fails : passes) = cut;
     }
@@ -81,7 +81,7 @@ class Search {
   }
 
  private:
-  bool shows(const NodeSet& nodes) { return symptom_.shown_by(probe_.judge(nodes)); }
+  bool shows(const NodeSet& nodes) { return symptom_.shown_by(probe_.glance(nodes)); }
 
   Probe& probe_;
   const Symptom& symptom_;

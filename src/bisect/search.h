@@ -10,7 +10,7 @@ namespace ulpine {
 
 enum class SearchMode : uint8_t { fixed_start, uniform };
 
-// Nodes that show the symptom together, and no longer do without any one of them.
+// Nodes that at a glance show the symptom together, and no longer do without any one of them.
 NodeSet find_group(Probe& probe, const Symptom& symptom, const NodeSet& nodes, SearchMode mode);
 
 // That many runs of nodes, as equal as can be. None is empty.

@@ -29,6 +29,10 @@ NodeSet surroundings(const Slicer& slicer, const NodeSet& group, const NodeSet& 
 Suspect find_suspect(Probe& probe, const NodeSet& nodes, SearchMode mode) {
   const Symptom symptom(probe.judge(nodes), probe.slicer().model());
   NodeSet group = find_group(probe, symptom, nodes, mode);
+  if (!symptom.shown_by(probe.judge(group))) {
+    probe.distrust_glances();
+    group = find_group(probe, symptom, nodes, mode);
+  }
   if (probe.examiner().turns_out_flaky(probe.cut(group), symptom.verdict())) {
     probe.forget_healthy();
     group = find_group(probe, symptom, nodes, mode);

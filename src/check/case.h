@@ -31,6 +31,7 @@ struct Judging {
   double max_undecided = 0.1;
   std::optional<BackendSpec> against;
   std::optional<Tolerance> tolerance;  // a fixed rule in place of the oracle
+  bool hasty = false;                  // as OracleSettings::hasty; never saved
 };
 
 struct Case {

@@ -27,7 +27,8 @@ class Standard {
         settings_{.seed = mix(judging_.seed, sample.number),
                   .leeway = judging_.leeway,
                   .max_undecided = judging_.max_undecided,
-                  .fallback = runtime_fallback(harness.pool())},
+                  .fallback = runtime_fallback(harness.pool()),
+                  .hasty = judging_.hasty},
         uses_reference_(!judging_.tolerance || !(sample.expected || judging_.against)) {}
 
   bool uses_reference() const { return uses_reference_; }

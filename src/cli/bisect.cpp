@@ -109,7 +109,7 @@ void search_on(const BackendSpec& backend, const Case& subject, const BisectFlag
 ExitStatus run_bisect(const BisectFlags& flags) {
   Harness harness(flags.limits, 1);
   TestWriter tests(flags, harness);
-  BisectReport report{harness.environment(), flags.models.front()};
+  BisectReport report{harness.environment(), flags.models.front(), flags.repeated};
   try {
     Case subject = load_for_search(flags, harness);
     if (flags.node) subject.backends.resize(1);

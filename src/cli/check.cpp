@@ -192,6 +192,7 @@ ExitStatus check(const CheckFlags& flags) {
       });
   report.known_file = flags.known.value_or("");
   apply_known(std::move(known), report);
+  if (!flags.expected) report.repeated = flags.repeated;
 
   print(flags.json ? check_json(report) : check_text(report, stdout_style()));
   if (flags.junit) write_file(*flags.junit, junit_xml(report));
@@ -219,14 +220,16 @@ std::vector<Option> own_options(CheckFlags& flags) {
 
 Verb check_verb() {
   const auto flags = std::make_shared<CheckFlags>();
-  return {"check", "Does this backend compute this model correctly?",
-          "  ulpine check model.onnx\n"
-          "  ulpine check model.onnx -b ort -b tvm --dim batch=4 --samples 10\n"
-          "  ulpine check model.onnx --input x.npy --got y_from_phone.npy\n"
-          "  ulpine check models/ --known known.txt --junit report.xml",
-          concatenated({model_options(*flags, kDefaultBackend), own_options(*flags),
-                        judging_options(flags->judging), limit_options(flags->limits)}),
-          [flags] { return check(*flags); }};
+  return {
+      "check", "Does this backend compute this model correctly?",
+      "  ulpine check model.onnx\n"
+      "  ulpine check model.onnx -b ort -b tvm --dim batch=4 --samples 10\n"
+      "  ulpine check model.onnx --input x.npy --got y_from_phone.npy\n"
+      "  ulpine check models/ --known known.txt --junit report.xml",
+      concatenated({worth_repeating(model_options(*flags, kDefaultBackend), *flags),
+                    own_options(*flags), worth_repeating(judging_options(flags->judging), *flags),
+                    worth_repeating(limit_options(flags->limits), *flags)}),
+      [flags] { return check(*flags); }};
 }
 
 }  // namespace ulpine

@@ -35,6 +35,18 @@ void extend_samples(Case& subject, size_t count, const std::string& source) {
 
 }  // namespace
 
+std::vector<Option> worth_repeating(std::vector<Option> options, CommonFlags& flags) {
+  for (Option& option : options) {
+    if (!option.names.starts_with("--")) continue;
+    option.take = [&flags, original = option](Text text) {
+      original.take(text);
+      flags.repeated.push_back(original.names);
+      if (!original.value.empty()) flags.repeated.push_back(text);
+    };
+  }
+  return options;
+}
+
 Option json_option(bool& json) {
   return switch_option("--json", "Print one JSON document instead of text", json);
 }

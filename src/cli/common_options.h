@@ -20,7 +20,11 @@ struct CommonFlags {
   std::optional<uint64_t> seed;
   Limits limits;
   bool json = false;
+  std::vector<std::string> repeated;  // the words that a further verb needs, to see the same case
 };
+
+// The same options, which also note their words in `flags.repeated`.
+std::vector<Option> worth_repeating(std::vector<Option> options, CommonFlags& flags);
 
 // These write to `flags`, which must outlive them.
 std::vector<Option> model_options(CommonFlags& flags, std::string_view default_backend);

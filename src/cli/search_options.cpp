@@ -22,12 +22,12 @@ std::vector<Option> search_options(SearchFlags& flags, const std::vector<Option>
       [&](const std::string& text) {
         flags.retries = static_cast<int>(parse_whole_number(text, 0, kMostRetries));
       }};
-  return concatenated({of_model,
+  return concatenated({worth_repeating(of_model, flags),
                        own,
-                       {retries},
-                       judging_options(flags.judging),
+                       worth_repeating({retries}, flags),
+                       worth_repeating(judging_options(flags.judging), flags),
                        {json_option(flags.json)},
-                       limit_options(flags.limits)});
+                       worth_repeating(limit_options(flags.limits), flags)});
 }
 
 Case load_for_search(const SearchFlags& flags, Harness& harness) {

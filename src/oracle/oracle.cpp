@@ -25,6 +25,12 @@ constexpr double kUnluckyShare = 1.3e-3;
 // Shadows beyond what fits in this run in further rounds.
 constexpr size_t kLockstepBytes = size_t{2} << 30;
 
+bool is_plainly_wrong(const OutputJudgement& output) {
+  return output.max_sigma > kHopeless &&
+         static_cast<double>(output.wrong) >
+             20 * kUnluckyShare * static_cast<double>(output.elements);
+}
+
 // The band of a difference between two results, which both round.
 Band recentred(const Band& band, const Data& other) {
   Band result = band_around(other);
@@ -161,6 +167,9 @@ struct Oracle::Stages {
         doubtful |= output.verdict == Verdict::inconclusive && (*known[stage])[i].path_uncertain;
       }
       if ((furthest == 0 && !doubtful) || stage == kLastStage) return judgement;
+      if (settings.hasty && costly && std::ranges::any_of(judgement.outputs, is_plainly_wrong)) {
+        return judgement;
+      }
       stage = furthest > kHopeless ? size_t{kLastStage} : stage + 1;
     }
   }

@@ -17,6 +17,9 @@ struct OracleSettings {
   double max_undecided = 0.1;  // the share of an output past which it is inconclusive
   Fallback fallback;
   Rules rules;
+  // Where shadows are costly, call a result wrong once a few find much of it very far out. That
+  // is enough to steer a search, but no proof: Judgement::shadows tells the two apart.
+  bool hasty = false;
 };
 
 // Judges outputs of one model on one set of inputs. Shadow runs are made when first needed and

@@ -29,6 +29,8 @@ struct Report {
   std::vector<ModelReport> models;
   std::string known_file;
   std::vector<KnownEntry> unmatched_known;
+  // Flags that a further verb needs to see the same case; none if it cannot.
+  std::optional<std::vector<std::string>> repeated;
 };
 
 struct BackendReport {

@@ -14,8 +14,9 @@ namespace ulpine {
 
 struct BisectReport {
   Environment environment;
-  std::string model;                // as the user named it
-  std::vector<Bisection> searches;  // one for each backend
+  std::string model;                  // as the user named it
+  std::vector<std::string> repeated;  // flags that a further verb needs
+  std::vector<Bisection> searches;    // one for each backend
   std::vector<std::string> test_files;
 };
 

@@ -110,14 +110,16 @@ std::string flaky_phrase(const Repeats& repeats) {
 
 std::string bisect_text(const BisectReport& report, Style style) {
   std::string text;
-  bool found = false;
+  const BackendTrial* found = nullptr;
   for (const Bisection& search : report.searches) {
     text += (text.empty() ? "" : "\n") + search_lines(search, report.model, style);
-    found |= !search.suspects.empty();
+    if (found == nullptr && !search.suspects.empty()) found = &search.trials.front();
   }
   for (const std::string& file : report.test_files) text += line("wrote ", file);
-  if (found) text += "next: ulpine reduce, with the same model, backend and inputs, and -o DIR\n";
-  return text;
+  if (found == nullptr) return text;
+  std::vector<std::string> flags = report.repeated;
+  flags.insert(flags.end(), {"-o", "bug"});
+  return text + next_line("reduce", report.model, *found, flags);
 }
 
 std::string reduce_text(const ReduceReport& report, Style style) {

@@ -149,6 +149,13 @@ std::string check_text(const Report& report, Style style) {
       if (trial.layers) text += "\n" + layers_text(trial, group.model->model, style);
     }
   }
+  const auto failing = std::ranges::find_if(groups, [](const Group& group) {
+    const BackendTrial& trial = group.worst();
+    return needs_attention(trial) && trial.verdict() > Verdict::overflow && trial.backend != kGot;
+  });
+  if (failing != groups.end() && report.repeated) {
+    text += next_line("bisect", failing->model->model, failing->worst(), *report.repeated);
+  }
   for (const KnownEntry& entry : report.unmatched_known) {
     text += fmt::format("note: {}:{} no longer matches: {}\n", printable(report.known_file),
                         entry.line, printable(entry.text));

@@ -4,7 +4,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
+#include <cstring>
 
 #include "base/text.h"
 #include "report/layout.h"
@@ -130,7 +132,24 @@ std::string few_lines(std::string_view text, Keep keep, std::string_view indent)
   return fmt::format("{}", fmt::join(keep == Keep::first ? all.first(shown) : all.last(shown), ""));
 }
 
+std::string shell_word(const std::string& word) {
+  const auto plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::strchr("_-+=:,./@%", c);
+  };
+  if (!word.empty() && std::ranges::all_of(word, plain)) return word;
+  std::string quoted = "'";
+  for (const char letter : word) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return quoted + "'";
+}
+
 }  // namespace
+
+std::string next_line(std::string_view verb, const std::string& model, const BackendTrial& trial,
+                      std::vector<std::string> flags) {
+  flags.insert(flags.begin(), {model.starts_with('-') ? "./" + model : model, "-b", trial.backend});
+  std::ranges::transform(flags, flags.begin(), shell_word);
+  return printable(fmt::format("next: ulpine {} {}", verb, fmt::join(flags, " "))) + "\n";
+}
 
 std::string backend_title(const BackendTrial& trial) {
   if (trial.backend == kGot) return "the given outputs";

@@ -1,6 +1,7 @@
 """bisect on real faults of ONNX Runtime, and on planted ones."""
 
 import math
+import shlex
 
 import numpy as np
 import onnx
@@ -160,6 +161,24 @@ def test_a_tolerance_level_decides_what_is_wrong(tmp_path):
     flags = [chain(tmp_path, 6, {4: "Sin"}), "-b", planted_backend(tmp_path, SIN_IS_COS)]
     assert only_suspect(*flags, "--tolerance", "-3")["node"] == "n4"
     assert bisect(*flags, "--tolerance", 1).code == 0
+
+
+def test_each_verb_suggests_a_next_command_that_works(tmp_path):
+    folder = tmp_path / "it's a folder"
+    folder.mkdir()
+    command = ["check", *two_faults(folder, 0)]
+    for verb in ("bisect", "reduce"):
+        last = ulpine(*command, cwd=tmp_path).stdout.splitlines()[-1]
+        command = shlex.split(last.removeprefix("next: ulpine "))
+        assert command[0] == verb
+    assert "DivMulFusion" in ulpine(*command, cwd=tmp_path).stdout
+
+
+def test_the_suspect_in_a_costly_model_is_judged_in_full(tmp_path):
+    backend = planted_backend(tmp_path, SIN_IS_COS)
+    model = chain(tmp_path, 8, {i: "Tanh" for i in range(8)} | {5: "Sin"}, shape="300000")
+    suspect = only_suspect(model, "-b", backend, "--retries", 0)
+    assert (suspect["node"], suspect["result"]["shadows"]) == ("n5", 64)
 
 
 def test_a_model_that_does_not_fail(tmp_path):
