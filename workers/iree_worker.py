@@ -93,9 +93,12 @@ def upgraded(model: Any) -> Any:
     if not any(o.domain in ("", "ai.onnx") and o.version < LEAST_OPSET for o in model.opset_import):
         return None
     try:
-        return onnx.version_converter.convert_version(model, LEAST_OPSET)
+        newer = onnx.version_converter.convert_version(model, LEAST_OPSET)
     except (RuntimeError, onnx.version_converter.ConvertError):
         return None
+    # Converting a Scan of opset 8 drops the batch axis from the model's inputs.
+    same_inputs = [v.type for v in newer.graph.input] == [v.type for v in model.graph.input]
+    return newer if same_inputs else None
 
 
 def import_model(model: Any) -> tuple[bytes, str]:
@@ -145,7 +148,7 @@ def run_compiler(arguments: list[str], source: bytes = b"") -> bytes:
         raise BadOption(misuse[0])
     if done.returncode == 0:
         return done.stdout
-    errors = re.findall(r"error: (.*)", printed)
+    errors = re.findall(r'error: (?:loc\(""\): )?(.*)', printed)
     message = "\n".join(line[:500] for line in errors[:3]) or printed[:1000]
     print(printed[:4000], flush=True)
     if done.returncode < 0:

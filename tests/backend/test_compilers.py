@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from support import EXAMPLES, ROOT, assert_refused, check, load_numbered, save, ulpine, write_model
@@ -136,6 +137,12 @@ def test_iree_keeps_doubles_and_upgrades_old_opsets(need_backend, tmp_path):
     model = write_model(tmp_path / "old.onnxtxt", graph, opset=11)
     done = check(model, "-b", "iree", "-b", "iree:upgrade=off", "-j", 1)
     assert done.verdicts == ["ok", "unsupported"]
+
+
+def test_iree_is_not_blamed_for_an_upgrade_that_changes_the_inputs(need_backend):
+    need_backend("iree")
+    old_scan = Path(onnx.__file__).parent / "backend/test/data/node/test_scan_sum"
+    assert check(old_scan, "-b", "iree").verdicts == ["unsupported"]
 
 
 def test_a_library_that_prints_is_harmless(need_backend, layer, tmp_path):
