@@ -76,7 +76,8 @@ def save_correct_values(folder: Path, scratch: Path) -> None:
     RunResults([("exact", [IterationResult(values)])]).save(str(scratch / "exact.json"))
 
 
-def reduce_by_peer(folder: Path, scratch: Path) -> Reduced:
+def reduce_by_peer(folder: Path, scratch: Path) -> Reduced | None:
+    """None if it stops with an error: it needs ONNX Runtime to run the failing model."""
     save_correct_values(folder, scratch)
     polygraphy = [sys.executable, "-c", POLYGRAPHY]
     command = [
@@ -86,8 +87,11 @@ def reduce_by_peer(folder: Path, scratch: Path) -> Reduced:
         *("--rtol", "1e-3", "--load-inputs", "inputs.json", "--load-outputs", "exact.json"),
     ]
     start = time.perf_counter()
-    done = subprocess.run(command, cwd=scratch, capture_output=True, text=True, check=True)
+    done = subprocess.run(command, cwd=scratch, capture_output=True, text=True)
     seconds = time.perf_counter() - start
+    if done.returncode != 0:
+        print(f"Polygraphy stopped: {done.stderr.strip().splitlines()[-1][:150]}")
+        return None
     nodes = len(onnx.load(scratch / "reduced.onnx").graph.node)
     return Reduced(nodes, done.stdout.count("Running check command"), seconds)
 
