@@ -67,7 +67,7 @@ std::string heading(const Framework& framework, const UnitTestOptions& options, 
       "Run it twice: where {} is trusted, then on the target.\n\n"
       "    python THIS_FILE --is-reference --reference-dir results\n"
       "    python THIS_FILE --device {} --reference-dir results\n\n"
-      "With no reference run, the target is compared with the exact answer, which is stored.\n"
+      "Without the first run, the target is compared only with the exact answer.\n"
       "{}\nIts tensors are {}.\n"
       "\"\"\"\n\n",
       kMark, framework.name, framework.name, framework.device,

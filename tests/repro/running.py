@@ -53,7 +53,7 @@ def emit_test(model, file, *flags):
 
 def assert_passes(done):
     assert done.code == 0 and "Ran 2 tests" in done.stderr, done
-    assert "skipped" not in done.stderr and "far from the exact" not in done.stdout, done
+    assert "skipped" not in done.stderr and "warning:" not in done.stdout, done
 
 
 def failed_tests(done):

@@ -88,6 +88,14 @@ def test_a_real_fault_of_onnx_runtime_fails_only_when_optimised(extra, tmp_path)
     assert_passes(run(file, "--no-compile"))
 
 
+def test_a_fault_that_both_runs_share_still_fails(tmp_path):
+    file = emit_test(CASES / "avgpool-ceil-include-pad", tmp_path / "test_pool.py")
+    done = run(file, "--is-reference")
+    assert done.code == 0 and "the reference run itself is wrong" in done.stdout
+    done = run(file)
+    assert failed_tests(done) == BOTH and "far from the exact answer" in done.stderr
+
+
 def test_types_shapes_and_values_are_compared(ort_test, tmp_path):
     folder = tmp_path / "results"
     for change, words in [

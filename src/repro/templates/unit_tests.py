@@ -51,14 +51,13 @@ class SuspectTest(unittest.TestCase):
             self.save_reference(
                 "separated", prologue=fed, suspect=self.run_suspect(fed), exact=exact
             )
-        if saved is None:
-            self.compare_with_exact(exact, "separated")
-            return
-        # The reference's prologue has rounded, so the suspect's own band may not hold for its
-        # outputs. That narrower band is for exact ones.
-        self.compare(self.run_suspect(saved["prologue"]), saved["suspect"], "separated", "combined")
-        self.compare(exact, saved["exact"], "separated")
-        self.require_a_decision()
+        if saved:
+            # The reference's prologue has rounded, so the suspect's own band may not hold for its
+            # outputs. That narrower band is for exact ones.
+            outputs = self.run_suspect(saved["prologue"])
+            self.compare(outputs, saved["suspect"], "separated", "combined")
+            self.compare(exact, saved["exact"], "separated")
+        self.conclude(exact, "separated", bool(saved))
 
     def test_combined(self) -> None:
         """The prologue and the suspect in one piece."""
@@ -66,11 +65,9 @@ class SuspectTest(unittest.TestCase):
         outputs = self.compute(TestModel, self.tensors)
         if self.flags.is_reference:
             self.save_reference("combined", outputs=outputs)
-        if saved is None:
-            self.compare_with_exact(outputs, "combined")
-            return
-        self.compare(outputs, saved["outputs"], "combined")
-        self.require_a_decision()
+        if saved:
+            self.compare(outputs, saved["outputs"], "combined")
+        self.conclude(outputs, "combined", bool(saved))
 
     def compute(self, layer: Any, tensors: dict[str, Any]) -> list[Any]:
         return run_layer(layer, tensors, self.flags)
@@ -105,22 +102,29 @@ class SuspectTest(unittest.TestCase):
                 groups[key.partition("_")[0]].append(arrays[key])
         return groups
 
-    def compare_with_exact(self, outputs: list[Any], test: str) -> None:
+    def conclude(self, outputs: list[Any], test: str, has_reference: bool) -> None:
+        """The exact answer shows a fault that both runs share. A fixed tolerance is for two runs."""
+        if BAND:
+            needs_exact = not has_reference or self.flags.tolerance is None
+        else:
+            needs_exact = not has_reference
         try:
-            self.compare(outputs, exact_answers(test), test, both_round=False)
+            if needs_exact:
+                self.compare(outputs, exact_answers(test), test, both_round=False)
         except AssertionError as error:
             if not self.flags.is_reference:
                 raise
-            print(f"warning: the reference run itself is far from the exact answer: {error}")
-        if not self.flags.is_reference:
-            self.require_a_decision()
+            print(f"warning: the reference run itself is wrong: {error}")
+        if not (self.decided or self.flags.is_reference):
+            self.skipTest("rounding could explain any value here; give --tolerance")
 
     def compare(self, got: Any, expected: Any, *tests: str, both_round: bool = True) -> None:
         """Types, shapes and values, within the widest band of `tests`."""
         for i, name in enumerate(SuspectLayer.outputs):
             margin = self.margin(i, expected[i], tests, 2**0.5 if both_round else 1)
             if problem := find_mismatch(got[i], expected[i], margin, margin):
-                self.fail(f"output {name!a}: {problem}")
+                other = "the reference run" if both_round else "the exact answer"
+                self.fail(f"output {name!a} is far from {other}: {problem}")
 
     def margin(self, output: int, expected: Any, tests: Any, scale: float) -> Any:
         size = np.nan_to_num(abs(as_numbers(expected).astype(float)), posinf=0)
@@ -135,10 +139,6 @@ class SuspectTest(unittest.TestCase):
                 return widest
         self.decided = True
         return fixed_margin(name_of_type(expected), size, self.flags.tolerance)
-
-    def require_a_decision(self) -> None:
-        if not self.decided:
-            self.skipTest("rounding could explain any value here; give --tolerance")
 
 
 def fixed_margin(dtype: str, size: Any, level: Any) -> Any:
