@@ -34,11 +34,14 @@ struct Judging {
   bool hasty = false;                  // as OracleSettings::hasty; never saved
 };
 
+struct Lineage;  // in check/lineage.h
+
 struct Case {
   std::shared_ptr<const Model> model;
   std::vector<Sample> samples;
   std::vector<BackendSpec> backends;  // with none, each sample's `got` is judged
   Judging judging;
+  std::shared_ptr<const Lineage> lineage;  // if the model is a mutant
 };
 
 // One value for each input of the model.
