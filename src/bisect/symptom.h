@@ -14,6 +14,8 @@ class Symptom {
   Symptom(const BackendTrial& failure, const Model& model);
 
   Verdict verdict() const { return verdict_; }
+  // The words of an error or a crash that do not depend on the model.
+  const std::string& gist() const { return gist_; }
   bool shown_by(const BackendTrial& trial) const;
   // Whether the trial ended too early to show it.
   bool hidden_by(const BackendTrial& trial) const;
