@@ -106,7 +106,7 @@ class ScriptWriter {
     types_.insert(tensor.dtype());
     const bool is_there = !usual.empty() && holds(folder_ / usual, tensor);
     if (!is_there) write_npy(folder_ / own, tensor);
-    const std::string call = fmt::format("np.load(FOLDER / \"{}\")", is_there ? usual : own);
+    std::string call = fmt::format("np.load(FOLDER / \"{}\")", is_there ? usual : own);
     if (!is_raw_bits(tensor.dtype())) return call;
     return fmt::format("{}.view(dtype_named(\"{}\"))", call, name_of(tensor.dtype()));
   }

@@ -152,6 +152,7 @@ class TestWriter {
  private:
   std::vector<Data> inputs_for(const Model& model) const {
     std::vector<Data> inputs;
+    inputs.reserve(model.graph.inputs.size());
     for (const ValueInfo& input : model.graph.inputs) inputs.push_back(values_.at(input.name));
     return inputs;
   }

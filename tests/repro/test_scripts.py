@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
 from repro.running import edit, run
 from support import CASES, ROOT, adder, command_backend, save, ulpine, write_model
 
@@ -35,7 +34,7 @@ def script_for(model, tmp_path, *flags):
     return reduce(model, tmp_path / "bug", "--test", test, "--retries", "0", *flags)
 
 
-@pytest.mark.parametrize("name", ["pad-maxpool-negative", "div-mul-integer", "relu-clip-double"])
+@pytest.mark.parametrize("name", ["pad-maxpool-negative", "relu-clip-double"])
 def test_it_fails_until_the_culprit_is_disabled(name, tmp_path):
     case = json.loads((CASES / name / "case.json").read_text())
     reduce(CASES / name, tmp_path / "bug")

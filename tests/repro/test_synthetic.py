@@ -5,7 +5,6 @@ import re
 
 import numpy as np
 import pytest
-
 from repro.running import assert_passes, emit_test, run
 from support import assert_refused, save, ulpine, write_model
 
@@ -77,7 +76,8 @@ def test_no_value_of_the_model_is_in_the_file(framework, need_backend, tmp_path)
 
 def test_small_weights_of_the_prologue_are_drawn_too(tmp_path):
     graph = f"""g (float[2] x, int32[3] i) => (float[2] y)
-      <float[2] small = {{{listed("small")}}}, int32[3] counts = {{{str(COUNTS.tolist())[1:-1]}}}> {{
+      <float[2] small = {{{listed("small")}}},
+       int32[3] counts = {{{str(COUNTS.tolist())[1:-1]}}}> {{
       sum = Add(i, counts)
       wide = Cast<to=1>(sum)
       top = ReduceMax(wide)

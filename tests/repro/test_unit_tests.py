@@ -5,7 +5,6 @@ import ast
 import numpy as np
 import onnx
 import pytest
-
 from repro.running import assert_passes, edit, emit_test, failed_tests, run
 from support import CASES, assert_refused, ulpine, write_model
 
@@ -57,19 +56,13 @@ def test_a_healthy_target_passes_and_a_planted_fault_fails(framework, need_backe
     assert_passes(run(file, "--is-reference", *flags, backend=backend))
     compiled = ("--compile",) if framework == "paddle" else ()
     assert_passes(run(file, "--device", "cpu", *compiled, *flags, backend=backend))
-    edit(file, "return [y]", "return [y * 1.001]")
+    factor = "1.001"
+    if framework == "torch":
+        # A fault of the compiler alone. Generating code would take many seconds.
+        edit(file, "dynamic=False", 'dynamic=False, backend="eager"')
+        factor, flags = "(1.001 if torch.compiler.is_compiling() else 1)", (*flags, "--compile")
+    edit(file, "return [y]", f"return [y * {factor}]")
     assert failed_tests(run(file, *flags, backend=backend)) == BOTH
-
-
-def test_torch_compiles_when_asked(need_backend, layer, tmp_path):
-    need_backend("torch")
-    file = emit_test(layer, tmp_path / "t.py", "--framework", "torch", "--node", "y", *ROWS)
-    # Without code generation, which takes many seconds; the fault is only in what is traced.
-    edit(file, "dynamic=False", 'dynamic=False, backend="eager"')
-    edit(
-        file, "return [folded]", "return [folded * 2 if torch.compiler.is_compiling() else folded]"
-    )
-    assert failed_tests(run(file, "--compile", backend="torch")) == {"combined"}
 
 
 def test_jax_takes_a_shape_from_the_prologue(need_backend, layer, tmp_path):

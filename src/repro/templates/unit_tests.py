@@ -103,7 +103,7 @@ class SuspectTest(unittest.TestCase):
         return groups
 
     def conclude(self, outputs: list[Any], test: str, has_reference: bool) -> None:
-        """The exact answer shows a fault that both runs share. A fixed tolerance is for two runs."""
+        """Only the exact answer shows a fault that both runs share."""
         if BAND:
             needs_exact = not has_reference or self.flags.tolerance is None
         else:
