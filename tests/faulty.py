@@ -31,7 +31,7 @@ def buried(name, folder, size=80):
 
 
 def planted_backend(folder, fault):
-    """ulpine's reference as a backend, after the shell line `fault`. It counts its calls in $calls."""
+    """ulpine's reference as a backend, after the shell line `fault`. $calls counts its calls."""
     script = folder / "planted"
     script.write_text(
         "#!/bin/sh\n"

@@ -9,6 +9,10 @@ constexpr size_t kSweptSegments = 8;
 
 bool fails(const BackendTrial& trial) { return is_finding(trial.verdict()); }
 
+bool blames_backend(const Suspect& suspect) {
+  return suspect.culprit.kind == Culprit::Kind::backend;
+}
+
 NodeSet up_to(const NodeSet& nodes, size_t last) {
   return {nodes.begin(), std::ranges::upper_bound(nodes, last)};
 }
@@ -21,10 +25,11 @@ class Sweep {
     for (const Suspect& suspect : suspects) rest_ = subtract(rest_, suspect.group);
   }
 
-  // Says whether the model is right without it.
+  // Says whether the model fails without it too.
   bool find_one() {
-    const NodeSet all = rest_;
-    return explains(search(all), probe_, all);
+    Cause cause = find_cause(probe_, mode_);
+    note(std::move(cause.suspect));
+    return cause.more_faults;
   }
 
   void find_all() {
@@ -32,6 +37,7 @@ class Sweep {
     while (fails(probe_.judge(rest_))) {
       for (NodeSet ahead = rest_; fails(probe_.judge(ahead));) {
         const Suspect& found = search(ahead);
+        if (blames_backend(found)) return;
         wrong |= found.failure.verdict() == Verdict::wrong;
         ahead = subtract(rest_, up_to(rest_, found.group.back()));
       }
@@ -49,8 +55,9 @@ class Sweep {
     }
   }
 
-  Suspect& search(const NodeSet& nodes) {
-    Suspect suspect = find_suspect(probe_, nodes, mode_);
+  Suspect& search(const NodeSet& nodes) { return note(find_suspect(probe_, nodes, mode_)); }
+
+  Suspect& note(Suspect suspect) {
     const Symptom symptom(suspect.failure, probe_.slicer().model());
     suspect.fails_with_prologue =
         symptom.shown_by(probe_.glance(up_to(rest_, suspect.group.back())));
@@ -80,8 +87,10 @@ Bisection bisect(Examiner& examiner, const BisectOptions& options) {
     if (options.all) {
       sweep.find_all();
     } else {
-      result.more_faults = !sweep.find_one();
+      result.more_faults = sweep.find_one();
     }
+    result.fails_on_anything = std::erase_if(result.suspects, blames_backend) > 0;
+    if (result.fails_on_anything) break;
     for (Suspect& found : std::span(result.suspects).subspan(known)) add_alternatives(found, probe);
     if (!options.all) break;
   }

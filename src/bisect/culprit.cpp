@@ -36,6 +36,8 @@ std::string_view name_of(Culprit::Kind kind) {
     case Culprit::Kind::passes: return "passes";
     case Culprit::Kind::optimiser: return "optimiser";
     case Culprit::Kind::kernel: return "kernel";
+    case Culprit::Kind::against: return "against";
+    case Culprit::Kind::backend: return "backend";
     default: return "unknown";
   }
 }

@@ -20,6 +20,8 @@ struct Culprit {
     optimiser,  // it is right with optimisation off, but no pass that can be named does that
     kernel,     // it fails with no optimisation: a kernel, or the importer
     unknown,    // the backend has nothing to turn off, or cannot run the model without it
+    against,    // it agrees with the reference; the backend that it is held against differs
+    backend,    // it fails in this way on any model
   };
 
   Kind kind = Kind::unknown;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "bisect/symptom.h"
+#include "backend/runner.h"
 #include "check/judge.h"
 
 namespace ulpine {
@@ -51,17 +51,23 @@ std::vector<BackendTrial> Examiner::judge_whole() {
   std::vector<BackendTrial> trials = run(subject_, backend_, 1);
   const size_t samples = trials.size();
   Repeats seen{.runs = 1};
+  std::vector<int> failures(samples);
+  std::ranges::transform(trials, failures.begin(), fails);
   if (retries_ > 0 && std::ranges::all_of(trials, is_healthy)) {
     const std::vector<BackendTrial> more = run(subject_, backend_, retries_);
     for (size_t i = 0; i < more.size(); ++i) {
-      if (fails(more[i])) trials[i % samples] = more[i];
+      if (!fails(more[i])) continue;
+      trials[i % samples] = more[i];
+      ++failures[i % samples];
     }
     seen.runs += retries_;
   }
+  seen.failures =
+      failures[std::ranges::max_element(trials, {}, &BackendTrial::verdict) - trials.begin()];
   std::ranges::stable_sort(trials, std::greater(), &BackendTrial::verdict);
-  seen.failures = fails(trials.front()) ? 1 : 0;
   repeats_ = seen;
-  if (seen.flaky()) measure_flakiness(case_of(choose_sample(trials.front().sample)), seen);
+  if (seen.flaky())
+    measure_flakiness(case_of(choose_sample(trials.front().sample)), backend_, seen);
   return trials;
 }
 
@@ -100,12 +106,38 @@ bool Examiner::turns_out_flaky(const Slice& slice, Verdict verdict) {
   subject.judging.hasty = true;
   const int times = verdict == Verdict::timeout ? 1 : std::max(kRepeatsOfAFailure, retries_);
   const Repeats seen = count(run(subject, backend_, times), {.runs = 1, .failures = 1});
-  if (seen.flaky()) measure_flakiness(subject, seen);
+  if (seen.flaky()) measure_flakiness(subject, backend_, seen);
   return seen.flaky();
 }
 
-void Examiner::measure_flakiness(const Case& subject, Repeats seen) {
-  repeats_ = count(run(subject, backend_, kRunsToMeasure), seen);
+bool Examiner::passed_by_luck(const Slice& slice, const BackendSpec& backend,
+                              const Symptom& symptom) {
+  if (repeats_.flaky() || retries_ == 0) return false;
+  const Case subject = case_of(slice);
+  const std::vector<BackendTrial> trials = run(subject, backend, retries_);
+  const auto shows = [&](const BackendTrial& trial) { return symptom.shown_by(trial); };
+  if (std::ranges::none_of(trials, shows)) return false;
+  measure_flakiness(subject, backend, count(trials, {.runs = 1}));
+  return true;
+}
+
+bool Examiner::agrees_with_reference(const Slice& slice) {
+  Case subject = case_of(slice);
+  subject.judging.against.reset();
+  return std::ranges::all_of(run(subject, backend_, attempts_), [](const BackendTrial& trial) {
+    return trial.verdict() == Verdict::ok;
+  });
+}
+
+std::optional<std::vector<Data>> Examiner::outputs_for(const Slice& slice) {
+  count_run(slice.model->graph.nodes.size());
+  Outcome outcome = Runner(harness_.pool(), backend_, *slice.model).run(slice.inputs);
+  if (outcome.verdict != Verdict::ok) return {};
+  return std::move(outcome.outputs);
+}
+
+void Examiner::measure_flakiness(const Case& subject, const BackendSpec& backend, Repeats seen) {
+  repeats_ = count(run(subject, backend, kRunsToMeasure), seen);
   // So few runs may well overstate the rate.
   const double rate = 0.7 * repeats_.failures / repeats_.runs;
   const auto needed = static_cast<int>(std::ceil(std::log(kMissRate) / std::log1p(-rate)));

@@ -3,9 +3,10 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
-#include <string_view>
+#include <optional>
 #include <vector>
 
+#include "bisect/symptom.h"
 #include "check/case.h"
 #include "check/harness.h"
 #include "check/result.h"
@@ -40,6 +41,12 @@ class Examiner {
   BackendTrial judge(const Slice& slice, const BackendSpec& backend, bool hasty = false);
   // Runs a failing slice again. If it is flaky after all, says so, and judge() becomes patient.
   bool turns_out_flaky(const Slice& slice, Verdict verdict);
+  // The same for a slice that has passed on that spec, perhaps by luck.
+  bool passed_by_luck(const Slice& slice, const BackendSpec& backend, const Symptom& symptom);
+  // Whether the reference has nothing against the backend, whatever the case holds it against.
+  bool agrees_with_reference(const Slice& slice);
+  // Nothing unless the backend gives outputs.
+  std::optional<std::vector<Data>> outputs_for(const Slice& slice);
 
   const BackendSpec& backend() const { return backend_; }
   const Judging& judging() const { return subject_.judging; }
@@ -54,7 +61,7 @@ class Examiner {
 
  private:
   std::vector<BackendTrial> run(Case subject, const BackendSpec& backend, int times);
-  void measure_flakiness(const Case& subject, Repeats seen);
+  void measure_flakiness(const Case& subject, const BackendSpec& backend, Repeats seen);
 
   Case subject_;
   BackendSpec backend_;

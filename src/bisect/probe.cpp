@@ -2,7 +2,11 @@
 
 #include <algorithm>
 
+#include "base/error.h"
+#include "check/fallback.h"
+#include "check/judge.h"
 #include "oracle/stages.h"
+#include "reference/reference.h"
 
 namespace ulpine {
 namespace {
@@ -11,6 +15,14 @@ bool is_provisional(const BackendTrial& trial) {
   return trial.verdict() == Verdict::wrong && !trial.tolerance &&
          std::ranges::any_of(trial.judgement.outputs, &OutputJudgement::max_sigma) &&
          trial.judgement.shadows < kStages[kLastStage].shadows;
+}
+
+NamedValues by_name(const Slice& slice, std::vector<Data> outputs) {
+  NamedValues values;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    values[slice.model->graph.outputs[i].name] = std::move(outputs[i]);
+  }
+  return values;
 }
 
 }  // namespace
@@ -58,6 +70,35 @@ BackendTrial Probe::judge_at_outputs(const NodeSet& nodes) {
   });
   if (names.empty()) return {};
   return examiner_.judge(values_.cut(nodes, names), examiner_.backend());
+}
+
+bool Probe::is_harmless(const NodeSet& nodes) {
+  const Slice part = cut(nodes);
+  std::optional<std::vector<Data>> given = examiner_.outputs_for(part);
+  if (!given) return false;
+  NamedValues values = by_name(part, std::move(*given));
+
+  const Names outputs = slicer_.gives(slicer_.all());
+  Names later = outputs;
+  std::erase_if(later, [&](const std::string& name) { return values.contains(name); });
+  const Slice rest = values_.cut(subtract(slicer_.all(), nodes), later, values);
+  Harness& harness = examiner_.harness();
+  try {
+    values.merge(by_name(
+        rest, run_reference(*rest.model, rest.inputs, runtime_fallback(harness.pool())).outputs));
+  } catch (const InputError&) {
+    return false;  // such as an index that is now out of range
+  }
+  Case subject = examiner_.case_of(values_.cut(slicer_.all(), outputs));
+  subject.judging.hasty = true;
+  std::vector<Data>& got = subject.samples.front().got.emplace();
+  for (const std::string& name : outputs) got.push_back(values.at(name));
+  return is_healthy(ulpine::judge(subject, harness).trials.front());
+}
+
+bool Probe::has_seen_health() {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::any_of(trials_, [](const auto& entry) { return is_healthy(entry.second); });
 }
 
 void Probe::remember(const NodeSet& nodes, BackendTrial trial) {

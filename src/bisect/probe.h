@@ -32,6 +32,10 @@ class Probe {
   void distrust_glances() { hasty_ = false; }
   // Only the model's own outputs are judged, and not what these nodes give to others.
   BackendTrial judge_at_outputs(const NodeSet& nodes);
+  // Whether the model's outputs are right when the backend computes these nodes, and the reference
+  // all others. The backend's values must have the right types and shapes.
+  bool is_harmless(const NodeSet& nodes);
+  bool has_seen_health();
 
   void remember(const NodeSet& nodes, BackendTrial trial);
   // For when the failure turns out to be flaky.

@@ -26,8 +26,13 @@ ReferenceValues::ReferenceValues(const Slicer& slicer, std::span<const Data> inp
   for (size_t i = 0; i < inputs.size(); ++i) kept_[slicer.model().graph.inputs[i].name] = inputs[i];
 }
 
-Slice ReferenceValues::cut(const NodeSet& nodes, std::span<const std::string> outputs) {
-  return slicer_.cut(nodes, outputs, fetch(slicer_.needs(nodes)));
+Slice ReferenceValues::cut(const NodeSet& nodes, std::span<const std::string> outputs,
+                           NamedValues instead) {
+  Names names = slicer_.needs(nodes);
+  std::ranges::copy_if(outputs, std::back_inserter(names),
+                       [&](const std::string& name) { return slicer_.lacks_type(name); });
+  instead.merge(fetch(names));
+  return slicer_.cut(nodes, outputs, instead);
 }
 
 NamedValues ReferenceValues::fetch(const Names& names) {

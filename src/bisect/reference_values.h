@@ -15,8 +15,8 @@ class ReferenceValues {
  public:
   ReferenceValues(const Slicer& slicer, std::span<const Data> inputs, Harness& harness);
 
-  // Those nodes, fed with the reference's values.
-  Slice cut(const NodeSet& nodes, std::span<const std::string> outputs);
+  // Those nodes, fed with the reference's values where `instead` has none.
+  Slice cut(const NodeSet& nodes, std::span<const std::string> outputs, NamedValues instead = {});
   Slice cut(const NodeSet& nodes) { return cut(nodes, slicer_.gives(nodes)); }
 
  private:

@@ -21,9 +21,14 @@ struct Suspect {
 // Finds a faulty place among `nodes`, which must fail, and the passes behind it.
 Suspect find_suspect(Probe& probe, const NodeSet& nodes, SearchMode mode);
 
-// Whether the nodes are right with the suspect's cure, or else with its group left to the
-// reference. A further pass that makes the same mistake there is added to the culprit.
-bool explains(Suspect& suspect, Probe& probe, const NodeSet& nodes);
+struct Cause {
+  Suspect suspect;
+  bool more_faults = false;  // the model fails without it too
+};
+
+// A faulty place that makes the whole model fail. A cut may lay bare others, whose errors never
+// reach the outputs.
+Cause find_cause(Probe& probe, SearchMode mode);
 
 // Looks for other sets of passes that cure the group.
 void add_alternatives(Suspect& suspect, Probe& probe);

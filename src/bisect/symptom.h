@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <unordered_set>
 
@@ -31,6 +32,12 @@ class Symptom {
 // The backend gave outputs, and nothing is known to be amiss with them.
 inline bool is_healthy(const BackendTrial& trial) {
   return trial.verdict() <= Verdict::inconclusive;
+}
+
+// An output has the wrong type or shape.
+inline bool is_misshapen(const BackendTrial& trial) {
+  return std::ranges::any_of(trial.judgement.outputs,
+                             [](const OutputJudgement& output) { return !output.problem.empty(); });
 }
 
 }  // namespace ulpine

@@ -9,6 +9,7 @@
 #include "graph/shapes.h"
 #include "graph/slice.h"
 #include "graph/types.h"
+#include "graph/walk.h"
 
 namespace ulpine {
 namespace {
@@ -81,16 +82,28 @@ Layers judge_layers(const Case& subject, const Sample& sample, const BackendSpec
   NodeSet ahead = slicer.all();
   NamedValues live = inputs;
   Layers layers;
-  for (const NodeSet& batch : batches_of(*subject.model, given)) {
+  std::vector<NodeSet> pending = batches_of(*subject.model, given);
+  std::ranges::reverse(pending);
+  while (!pending.empty()) {
+    const NodeSet batch = std::move(pending.back());
+    pending.pop_back();
     const Names names = outputs_of(graph, batch);
     const Slice part = slicer.cut(batch, names, live);
     Outcome outcome = Runner(harness.pool(), backend, *part.model).run(part.inputs);
+    // The nodes before the one that it fails on still get their rows.
+    if (outcome.verdict != Verdict::ok && outcome.verdict != Verdict::timeout && batch.size() > 1) {
+      const auto middle = batch.begin() + std::ssize(batch) / 2;
+      pending.emplace_back(middle, batch.end());
+      pending.emplace_back(batch.begin(), middle);
+      continue;
+    }
     const BackendTrial trial =
         outcome.verdict == Verdict::ok
             ? judge_values(slicer, names, outcome.outputs, inputs, sample, subject.judging, harness)
             : BackendTrial{.message = outcome.message};
     if (trial.judgement.outputs.empty()) {
-      layers.stopped = trial.message;
+      const std::string at = batch.size() == 1 ? describe(graph.nodes[batch[0]]) + ": " : "";
+      layers.stopped = at + trial.message;
       break;
     }
     auto judged = trial.judgement.outputs.begin();

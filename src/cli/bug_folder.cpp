@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <cctype>
+
+#include "base/error.h"
 #include "base/files.h"
 #include "check/judge.h"
 #include "check/run.h"
@@ -62,6 +65,24 @@ std::string debug_info(const Outcome& outcome, const BackendTrial& failure,
 }
 
 }  // namespace
+
+void require_bug_folder(const fs::path& folder) {
+  if (folder.empty()) refuse("-o needs the name of a folder");
+  if (!fs::exists(folder)) return;
+  if (!fs::is_directory(folder)) refuse("{} exists, and is not a folder", folder.string());
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    const std::string name = entry.path().filename();
+    for (const std::string_view stem : {"input_", "output_", "test_data_set_"}) {
+      if (!name.starts_with(stem) ||
+          std::isdigit(static_cast<unsigned char>(name[stem.size()])) == 0)
+        continue;
+      if (was_filled_with(folder, entry.is_directory() ? "output_" : name)) continue;
+      throw InputError(
+          fmt::format("{} would be taken for a part of the case", entry.path().string()),
+          "remove it, or choose another folder with -o");
+    }
+  }
+}
 
 void write_bug_folder(ReduceReport& report, bool last, Harness& harness) {
   Reduction& reduction = *report.reduction;

@@ -8,7 +8,7 @@
 namespace ulpine {
 namespace {
 
-int parse_level(std::string_view text) {
+int parse_level(const std::string& text) {
   int level = 0;
   const char* end = text.data() + text.size();
   const auto [stop, error] = std::from_chars(text.data(), end, level);

@@ -163,9 +163,7 @@ Job::News follow(Job& job, const ReduceFlags& flags) {
 }
 
 ExitStatus run_reduce(const ReduceFlags& flags) {
-  if (fs::exists(flags.out) && !fs::is_directory(flags.out)) {
-    refuse("{} exists, and is not a folder", flags.out.string());
-  }
+  require_bug_folder(flags.out);
   catch_interrupts();
   const auto job = std::make_shared<Job>(flags);
   std::thread([job] { job->search(); }).detach();

@@ -178,6 +178,21 @@ Type Slicer::input_type(const std::string& name, const Data& value) const {
   return type;
 }
 
+bool Slicer::lacks_type(const std::string& name) const {
+  const Type* type = flow(name).type;
+  return type == nullptr || (!type->shape && !type->sequence);
+}
+
+Type Slicer::output_type(const std::string& name, const NamedValues& values) const {
+  Type type = flow(name).type != nullptr ? *flow(name).type : Type();
+  const auto value = values.find(name);
+  if (!lacks_type(name) || value == values.end()) return type;
+  const Type actual = type_of(value->second);
+  if (type.dtype == DType::undefined) type = actual;
+  if (actual.shape) type.shape = std::vector<Dim>(actual.shape->size());
+  return type;
+}
+
 Slice Slicer::cut(const NodeSet& nodes, std::span<const std::string> outputs,
                   const NamedValues& values) const {
   const auto part = std::make_shared<Model>(Model{.graph = {.name = model_.graph.name},
@@ -214,7 +229,7 @@ Slice Slicer::cut(const NodeSet& nodes, std::span<const std::string> outputs,
     if (graph.types.contains(input.name)) part->overridable.push_back(input);
   }
   for (const std::string& name : outputs) {
-    graph.outputs.push_back({name, flow(name).type != nullptr ? *flow(name).type : Type()});
+    graph.outputs.push_back({name, output_type(name, values)});
   }
   return slice;
 }

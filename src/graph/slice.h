@@ -52,7 +52,11 @@ class Slicer {
   // Whether a compiler knows the value before it runs: it follows from weights, or from shapes.
   bool is_fixed(const std::string& name) const;
 
-  // `values` has all that needs() lists. Fixed ones become weights, and the others inputs.
+  // Whether inference knows too little of the value to declare it as an output: not even its rank.
+  bool lacks_type(const std::string& name) const;
+
+  // `values` has all that needs() lists. Fixed ones become weights, and the others inputs. It may
+  // also have outputs that lack a type.
   Slice cut(const NodeSet& nodes, std::span<const std::string> outputs,
             const NamedValues& values) const;
 
@@ -70,6 +74,7 @@ class Slicer {
   bool computes_fixed(size_t node) const;
   std::vector<bool> mask(const NodeSet& nodes) const;
   Type input_type(const std::string& name, const Data& value) const;
+  Type output_type(const std::string& name, const NamedValues& values) const;
 
   const Model& model_;
   std::vector<Names> reads_;  // for each node, with what its subgraphs capture

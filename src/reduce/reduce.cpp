@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "bisect/suspect.h"
+#include "graph/functions.h"
 #include "reduce/driver.h"
 #include "reduce/user_test.h"
 
@@ -16,7 +17,6 @@ namespace {
 
 // An error this many sigmas out is plain to anyone, and shrinking must not make it less so.
 constexpr double kPlainSigmas = 100;
-constexpr int kMostFaultsPassedOver = 8;
 
 size_t nodes_in(const Slice& slice) { return slice.model->graph.nodes.size(); }
 
@@ -26,11 +26,6 @@ double furthest(const BackendTrial& trial) {
     if (output.verdict == Verdict::wrong) sigmas = std::max(sigmas, output.max_sigma);
   }
   return sigmas;
-}
-
-bool is_misshapen(const BackendTrial& trial) {
-  return std::ranges::any_of(trial.judgement.outputs,
-                             [](const OutputJudgement& output) { return !output.problem.empty(); });
 }
 
 class Record {
@@ -79,25 +74,6 @@ class Record {
   std::mutex mutex_;
 };
 
-// A cut may lay bare a fault that never reaches the outputs, and that is not the user's.
-Suspect find_cause(Probe& probe, const Symptom& symptom, bool& more_faults) {
-  NodeSet rest = probe.slicer().all();
-  Suspect suspect = find_suspect(probe, rest, SearchMode::uniform);
-  for (int passed = 0; !explains(suspect, probe, rest); ++passed) {
-    more_faults = true;
-    rest = subtract(rest, suspect.group);
-    if (passed == kMostFaultsPassedOver || !symptom.shown_by(probe.judge_at_outputs(rest))) break;
-    if (!symptom.shown_by(probe.judge(rest))) break;
-    Suspect next = find_suspect(probe, rest, SearchMode::uniform);
-    if (probe.node(next.group.back()).op == probe.node(suspect.group.back()).op &&
-        next.culprit.passes == suspect.culprit.passes) {
-      break;
-    }
-    suspect = std::move(next);
-  }
-  return suspect;
-}
-
 // Holds candidates to one fault: its symptom, and its cure or else its operator.
 class SameFault {
  public:
@@ -107,6 +83,11 @@ class SameFault {
         suspect_(suspect),
         op_(probe.node(suspect.group.back()).op),
         description_(examiner_.harness().pool().describe(examiner_.backend())) {
+    const Node& node = probe.node(suspect.group.back());
+    if (suspect.culprit.kind == Culprit::Kind::passes || node.op == "If" ||
+        is_local_function(node, probe.slicer().model().functions.get())) {
+      op_.clear();
+    }
     if (const std::optional<BackendSpec>& cure = suspect.culprit.cure) {
       cured_ = std::min(probe.judge(suspect.group, *cure).verdict(), Verdict::inconclusive);
     }
@@ -114,8 +95,7 @@ class SameFault {
 
   std::optional<BackendTrial> operator()(const Specimen& candidate) const {
     const std::vector<Node>& nodes = candidate.slice.model->graph.nodes;
-    const bool by_pass = suspect_.culprit.kind == Culprit::Kind::passes;
-    if (!by_pass && std::ranges::count(nodes, op_, &Node::op) == 0) return {};
+    if (!op_.empty() && std::ranges::count(nodes, op_, &Node::op) == 0) return {};
     BackendTrial trial = examiner_.judge(candidate.slice, candidate.backend);
     const bool same = symptom_.shown_by(trial) &&
                       is_misshapen(trial) == is_misshapen(suspect_.failure) &&
@@ -138,6 +118,7 @@ class SameFault {
       case Culprit::Kind::optimiser: return judge(plain).verdict() <= cured_;
       case Culprit::Kind::kernel:
         return plain == candidate.backend || symptom_.shown_by(judge(plain));
+      case Culprit::Kind::against: return examiner_.agrees_with_reference(candidate.slice);
       default: return true;
     }
   }
@@ -145,7 +126,7 @@ class SameFault {
   Examiner& examiner_;
   const Symptom& symptom_;
   const Suspect& suspect_;
-  std::string op_;
+  std::string op_;  // empty where passes tell the fault, or where the node may be unwrapped
   const Description& description_;
   Verdict cured_ = Verdict::ok;
 };
@@ -186,11 +167,12 @@ BackendTrial reduce(Examiner& examiner, const TakeReduction& on_better) {
       if (symptom.shown_by(trial)) record.take_if_smaller(slice, trial);
     };
     Reduction& state = record.state();
-    bool more_faults = false;
-    const Suspect suspect = find_cause(probe, symptom, more_faults);
+    const auto [suspect, more_faults] = find_cause(probe, SearchMode::uniform);
     state.more_faults = more_faults;
     state.culprit = suspect.culprit;
-    state.suspect = probe.node(suspect.group.back());
+    if (suspect.culprit.kind != Culprit::Kind::backend) {
+      state.suspect = probe.node(suspect.group.back());
+    }
     record.take({probe.cut(suspect.group), examiner.backend()}, suspect.failure);
     record.shrink_best(SameFault(probe, symptom, suspect));
     narrow_culprit(state, record.best(), symptom, examiner);

@@ -115,6 +115,7 @@ std::vector<Sites> linked_sites(const Specimen& specimen, const Sites& sites, Ha
 
 // The element that goes wrong may be at either end.
 Offer shrink_dimensions(const Specimen& specimen, Harness& harness) {
+  if (has_branches(specimen.slice.model->graph)) return {};
   std::vector<Edit> edits;
   for (const auto& [size, sites] : sites_by_size(specimen.slice)) {
     for (const Sites& link : linked_sites(specimen, sites, harness)) {

@@ -64,6 +64,7 @@ Offer simplify_declarations(const Specimen& specimen, Harness& /*harness*/) {
 
 // And an optional operand at the end.
 Offer drop_attributes(const Specimen& specimen, Harness& /*harness*/) {
+  if (has_branches(specimen.slice.model->graph)) return {};
   const std::vector<Node>& nodes = specimen.slice.model->graph.nodes;
   std::vector<Edit> edits;
   for (size_t i = 0; i < nodes.size(); ++i) {

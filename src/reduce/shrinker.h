@@ -30,6 +30,8 @@ Offer shrink_passes(const Specimen& specimen, Harness& harness);
 Offer cut_nodes(const Specimen& specimen, Harness& harness);
 Offer drop_outputs(const Specimen& specimen, Harness& harness);
 Offer bypass_nodes(const Specimen& specimen, Harness& harness);
+Offer inline_functions(const Specimen& specimen, Harness& harness);
+Offer take_branch(const Specimen& specimen, Harness& harness);
 Offer simplify_declarations(const Specimen& specimen, Harness& harness);
 Offer drop_attributes(const Specimen& specimen, Harness& harness);
 Offer shrink_dimensions(const Specimen& specimen, Harness& harness);

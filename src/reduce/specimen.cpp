@@ -38,7 +38,47 @@ void complete(Type& type, const Data& value) {
   if (!type.shape) type.shape = actual.shape;
 }
 
+using Body = std::shared_ptr<const Graph>;
+
+// Ranks stay, as backends need them; so do sizes of 1, as that of a loop's counter.
+void loosen(Type& type) {
+  if (!type.shape) return;
+  for (Dim& dim : *type.shape) {
+    if (dim.size != 1) dim = {};
+  }
+}
+
+void loosen_bodies(Graph& graph) {
+  for (Node& node : graph.nodes) {
+    for (auto& [name, attribute] : node.attributes) {
+      if (!std::holds_alternative<Body>(attribute)) continue;
+      Graph body = *std::get<Body>(attribute);
+      body.types.clear();
+      for (ValueInfo& input : body.inputs) loosen(input.type);
+      for (ValueInfo& output : body.outputs) loosen(output.type);
+      loosen_bodies(body);
+      attribute = std::make_shared<const Graph>(std::move(body));
+    }
+  }
+}
+
 }  // namespace
+
+std::vector<const Graph*> bodies_of(const Node& node) {
+  std::vector<const Graph*> bodies;
+  for (const auto& [name, attribute] : node.attributes) {
+    if (const Body* body = std::get_if<Body>(&attribute)) bodies.push_back(body->get());
+  }
+  return bodies;
+}
+
+bool has_branches(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [](const Node& node) {
+    return node.op == "If" || std::ranges::any_of(bodies_of(node), [](const Graph* body) {
+             return has_branches(*body);
+           });
+  });
+}
 
 Draft::Draft(const Slice& slice, BackendSpec spec) : model(*slice.model), backend(std::move(spec)) {
   model.file.clear();
@@ -82,6 +122,7 @@ void Draft::drop_dead_nodes() {
 void Draft::forget_shapes() {
   for (auto& [name, type] : model.graph.types) type.shape.reset();
   for (auto& [name, type] : model.graph.outputs) type = {};
+  loosen_bodies(model.graph);
 }
 
 // Edits take attributes away and change none, so their names tell them apart.

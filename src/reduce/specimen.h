@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "backend/spec.h"
 #include "check/harness.h"
@@ -33,6 +34,11 @@ struct Draft {
   NamedValues inputs;
   BackendSpec backend;
 };
+
+// Its subgraphs.
+std::vector<const Graph*> bodies_of(const Node& node);
+// An If, at any depth. The reference runs one branch, and so cannot vouch for other sizes.
+bool has_branches(const Graph& graph);
 
 // Equal for drafts that are the same, and as good as never for others.
 uint64_t fingerprint(const Draft& draft);

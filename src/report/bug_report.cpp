@@ -67,6 +67,7 @@ std::string facts(const ReduceReport& report) {
   };
   if (!failure.version.empty()) add("Version", code(failure.product + " " + failure.version));
   add("Settings", code(to_string(reduction.subject.backends.front())));
+  if (failure.truth != kReference) add("Held against", code(failure.truth));
   if (!failure.device.empty()) add("Device", code(failure.device));
   add("Processor",
       fmt::format("{} ({}), Linux, {}", printable(environment.processor),
@@ -123,9 +124,13 @@ std::string results(const Reduction& reduction, const CaseValues& values) {
                            values_text(graph.outputs, values.actual, "actual  "));
   if (!is_finding(failure.verdict())) return text;
   text += "\n" + block(trial_details(failure));
+  text +=
+      "\nThe expected values follow the ONNX specification, computed in float64 and rounded once";
+  if (!failure.judgement.trusted_nodes.empty()) {
+    text += ", but for the nodes that unoptimised ONNX Runtime computed";
+  }
   return text +
-         "\nThe expected values follow the ONNX specification, computed in float64 and rounded "
-         "once.\n"
+         ".\n"
          "\n## To reproduce\n\n`python repro.py` in this folder exits non-zero while the fault is "
          "there. It needs only the compiler's package and numpy.\n";
 }

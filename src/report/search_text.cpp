@@ -22,15 +22,18 @@ std::string node_phrase(const Node& node) {
 }
 
 std::string title(const BackendTrial& trial, const std::string& model, Style style) {
-  return fmt::format("{}  {}\n", shouted(trial.verdict(), style),
-                     printable(fmt::format("{} on {}", backend_title(trial), model)));
+  std::string text = fmt::format("{} on {}", backend_title(trial), model);
+  if (trial.truth != kReference && !trial.judgement.outputs.empty())
+    text += ", against " + trial.truth;
+  return fmt::format("{}  {}\n", shouted(trial.verdict(), style), printable(text));
 }
 
-std::string nothing_to_do(const BackendTrial& trial, std::string_view verb) {
-  const bool judged = trial.verdict() != Verdict::unsupported;
+std::string nothing_to_do(const BackendTrial& trial, int64_t runs, std::string_view verb) {
+  std::string state = fmt::format("does not fail in {}", counted(runs, "run"));
+  if (trial.verdict() == Verdict::inconclusive) state = "is not shown to fail";
+  if (trial.verdict() == Verdict::unsupported) state = "cannot be judged";
   return trial_details(trial) +
-         fmt::format("{}, so there is nothing to {}\n",
-                     judged ? "the model does not fail" : "the model cannot be judged", verb);
+         fmt::format("the model {}, so there is nothing to {}\n", state, verb);
 }
 
 std::string group_lines(const Suspect& suspect, const Model& model) {
@@ -69,13 +72,17 @@ std::string suspect_lines(const Suspect& suspect, const Model& model, const Back
 std::string search_lines(const Bisection& search, const std::string& model, Style style) {
   const BackendTrial& whole = search.trials.front();
   std::string text = title(whole, model, style);
-  if (!is_finding(whole.verdict())) return text + nothing_to_do(whole, "bisect");
+  if (!is_finding(whole.verdict())) return text + nothing_to_do(whole, search.runs, "bisect");
   if (search.trials.size() > 1) {
     const auto failing = std::ranges::count_if(search.trials, is_finding, &BackendTrial::verdict);
     text += fmt::format("  {} of {} samples fail; this is sample {}\n", failing,
                         search.trials.size(), whole.sample);
   }
   if (search.repeats.flaky()) text += line("  flaky: ", flaky_phrase(search.repeats));
+  if (search.fails_on_anything) {
+    return text + trial_details(whole) +
+           line("culprit: ", culprit_phrase({.kind = Culprit::Kind::backend}, whole.verdict()));
+  }
   if (search.suspects.empty())
     return text + trial_details(whole) + "the model has no node to blame\n";
   for (const Suspect& suspect : search.suspects)
@@ -96,6 +103,10 @@ std::string culprit_phrase(const Culprit& culprit, Verdict verdict) {
     case Culprit::Kind::optimiser:
       return fmt::format("an optimisation that cannot be left out by name; it is right on {}",
                          cure);
+    case Culprit::Kind::against:
+      return "not this backend, which agrees with the reference here; look at the other one";
+    case Culprit::Kind::backend:
+      return "no node; a trivial model fails in the same way, so look at the backend's setup";
     default:
       if (verdict == Verdict::overflow) return "no pass; the model's own type is too narrow";
       return culprit.kind == Culprit::Kind::kernel
@@ -128,7 +139,8 @@ std::string reduce_text(const ReduceReport& report, Style style) {
                        report.stopped_by);
   }
   if (!report.reduction) {
-    return title(*report.original, report.model, style) + nothing_to_do(*report.original, "reduce");
+    return title(*report.original, report.model, style) +
+           nothing_to_do(*report.original, report.runs, "reduce");
   }
   const Reduction& reduction = *report.reduction;
   const BackendTrial& failure = reduction.failure;

@@ -76,6 +76,38 @@ def test_all_lists_every_place(mode, tmp_path):
     assert [each["index"] for each in bisect(*flags, "--all").json["suspects"]] == [3, 4, 31]
 
 
+@pytest.mark.parametrize("mode", MODES)
+def test_a_fault_is_named_only_if_it_reaches_the_outputs(mode, tmp_path):
+    report = bisect(*two_faults(tmp_path, pooled_weight=0), "--mode", mode).json
+    assert [each["node"] for each in report["suspects"]] == ["product"]
+    assert not report["more_faults"]
+    assert bisect(*two_faults(tmp_path, pooled_weight=1), "--mode", mode).json["more_faults"]
+
+
+def test_a_masked_fault_is_passed_over_though_the_same_cure_works(tmp_path):
+    graph = """g (int32[4] a, int32[4] b) => (int32[4] y) <int32 one = {1}, int32 big = {99}> {
+      r = Div(one, a)  [masked] q = Mul(r, b)  m = Max(q, big)
+      s = Div(one, b)  [real] y = Mul(s, m)
+    }"""
+    inputs = ["--input", "4xi32=2 3 4 5", "--input", "4xi32=10 20 30 40"]
+    assert only_suspect(write_model(tmp_path / "m.onnxtxt", graph), *inputs)["node"] == "real"
+
+
+@pytest.mark.parametrize("flags", [[], ["--all"]])
+def test_no_node_is_blamed_if_the_backend_fails_on_any_model(flags, tmp_path):
+    flags = [chain(tmp_path, 16, {}), "-b", planted_backend(tmp_path, "exit 1"), *flags]
+    outcome = bisect(*flags)
+    assert (outcome.code, outcome.verdicts, outcome.json["suspects"]) == (1, ["error"], [])
+    assert "a trivial model fails in the same way" in ulpine("bisect", *flags).stdout
+
+
+def test_against_a_second_backend_only_the_faulty_one_is_blamed():
+    model = CASES / "pad-maxpool-negative"
+    assert only_suspect(model, "--against", "ort:opt=none")["passes"] == ["Pad_Fusion"]
+    suspect = only_suspect(model, "-b", "ort:opt=none", "--against", "ort")
+    assert (suspect["op"], suspect["cause"]) == ("MaxPool", "against")
+
+
 def test_all_gives_each_fault_its_own_passes(tmp_path):
     suspects = bisect(*two_faults(tmp_path, 1), "--all").json["suspects"]
     assert [(each["node"], each["passes"]) for each in suspects] == [
@@ -125,6 +157,24 @@ def test_a_flaky_failure_is_found_and_called_flaky(turn, tmp_path):
     suspect = only_suspect(*flags)
     assert (suspect["node"], suspect["flaky"]) == ("n5", True)
     assert 0 < suspect["repeats"]["failures"] < suspect["repeats"]["runs"]
+
+
+def test_a_part_that_passes_by_luck_does_not_shift_the_blame(tmp_path):
+    first_sight = 'mkdir "$log-$(cksum <"$model")" 2>/dev/null'
+    fault = f'{{ ! grep -q n3 "$model" && {first_sight}; }} || {SIN_IS_COS}'
+    suspect = only_suspect(chain(tmp_path, 4, {1: "Sin"}), "-b", planted_backend(tmp_path, fault))
+    assert (suspect["node"], suspect["flaky"]) == ("n1", True)
+
+
+def test_every_part_is_valid_where_inference_knows_no_type(tmp_path):
+    graph = """g (float[4] x) => (float[4] y) {
+      a = com.microsoft.Gelu(x)  b = Neg(a)  c = Sin(b)  y = Neg(c)
+    }"""
+    model = write_model(tmp_path / "m.onnxtxt", graph, imports='"com.microsoft" : 1')
+    backend = planted_backend(tmp_path, f'cp "$model" "$log-$calls.onnx"\n{SIN_IS_COS}')
+    assert only_suspect(model, "-b", backend)["node"] == "c"
+    for number in range(1, calls(tmp_path) + 1):
+        onnx.checker.check_model(tmp_path / f"calls-{number}.onnx", full_check=True)
 
 
 def test_the_sample_that_fails_is_the_one_searched(tmp_path):

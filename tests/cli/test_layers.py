@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from faulty import SIN_IS_COS, calls, chain, planted_backend
+from faulty import CRASHES_ON_SIN, SIN_IS_COS, calls, chain, planted_backend
 from support import (
     CASES,
     EXAMPLES,
@@ -39,6 +39,13 @@ def test_exposing_the_tensors_cures_a_fusion(name):
     outcome = check(CASES / name, "--layers")
     assert outcome.code == 1 and outcome.result["cured_by_exposing"]
     assert "ulpine bisect" in ulpine("check", CASES / name, "--layers").stdout
+
+
+def test_the_rows_go_up_to_the_node_that_cannot_be_run(tmp_path):
+    backend = planted_backend(tmp_path, CRASHES_ON_SIN)
+    result = check(chain(tmp_path, 8, {5: "Sin"}), "--layers", "-b", backend).result
+    assert [layer["node"] for layer in result["layers"]] == [f"n{i}" for i in range(5)]
+    assert "n5" in result["layers_stopped"]
 
 
 def test_layers_need_a_backend_and_the_reference():

@@ -92,6 +92,40 @@ def test_a_node_between_the_faulty_ones_goes(tmp_path):
 def test_it_does_not_slide_to_a_fault_that_never_reaches_the_output(tmp_path):
     report, graph = reduce(*two_faults(tmp_path, pooled_weight=0), out=tmp_path / "bug")
     assert (ops_of(graph), report["passes"]) == (["Div", "Mul"], ["DivMulFusion"])
+    assert not report["more_faults"]
+
+
+PADDED_POOL = """pads = Constant<value = int64[8] {0,0,1,1,0,0,1,1}>()  t = Tanh(a)  p = Pad(t, pads)
+  m = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(p)"""
+
+
+def test_a_fault_is_taken_out_of_a_branch(tmp_path):
+    graph = f"""g (float[1,1,6,6] a, bool c) => (float[1,1,4,4] y) {{
+      y = If<then_branch = yes () => (float[1,1,4,4] u) {{ {PADDED_POOL}  u = Neg(m) }},
+             else_branch = no () => (float[1,1,4,4] v) {{ v = MaxPool<kernel_shape = [3, 3]>(a) }}>(c)
+    }}"""
+    model = write_model(tmp_path / "m.onnxtxt", graph, opset=17)
+    _, small = reduce(model, "--input", "1x1x6x6xf32=-2", "--input", "i1=1", out=tmp_path / "bug")
+    assert ops_of(small) == ["Pad", "MaxPool"]
+
+
+def test_a_fault_is_taken_out_of_a_function(tmp_path):
+    graph = """g (float[4] x) => (float[4] y) { y = mine.Layer(x) }
+    <domain: "mine", opset_import: ["" : 21]> Layer (a) => (d) { b = Neg(a)  c = Sin(b)  d = Abs(c) }"""
+    model = write_model(tmp_path / "m.onnxtxt", graph, imports='"mine" : 1')
+    _, small = reduce(model, "-b", planted_backend(tmp_path, SIN_IS_COS), out=tmp_path / "bug")
+    assert ops_of(small) == ["Sin"]
+
+
+def test_a_loops_body_stays_valid_as_its_operands_shrink(tmp_path):
+    graph = """g (float[8] x) => (float[8] y) <int64 n = {2}> {
+      y = Loop<body = b (int64 i, bool go, float[8] v) => (bool on, float[8] w) {
+        on = Identity(go)  w = Sin(v)
+      }>(n, , x)
+    }"""
+    model = write_model(tmp_path / "m.onnxtxt", graph)
+    reduce(model, "-b", planted_backend(tmp_path, SIN_IS_COS), out=tmp_path / "bug")
+    assert load_numbered(tmp_path / "bug", "input")[0].shape == (1,)
 
 
 def test_it_does_not_slide_to_another_verdict(tmp_path):
@@ -179,6 +213,13 @@ def test_the_users_files_are_not_overwritten(tmp_path):
     (tmp_path / "report.md").write_text("mine")
     assert_refused(ulpine("reduce", CASES / "div-mul-integer", "-o", tmp_path), "report.md")
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("report.md", "mine")]
+
+
+def test_a_folder_that_could_not_be_read_back_is_refused(tmp_path):
+    np.save(tmp_path / "input_7.npy", np.zeros(1))
+    assert_refused(ulpine("reduce", CASES / "div-mul-integer", "-o", tmp_path), "input_7.npy")
+    assert_refused(ulpine("reduce", CASES / "div-mul-integer", "-o", "", cwd=tmp_path), "-o")
+    assert [path.name for path in tmp_path.iterdir()] == ["input_7.npy"]
 
 
 def test_names_stay_text_in_the_report(tmp_path):
