@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "check/lineage.h"
 #include "graph/model_folder.h"
 #include "graph/model_io.h"
 #include "graph/value_io.h"
@@ -16,6 +17,7 @@ using Json = nlohmann::ordered_json;
 
 constexpr int kFormat = 1;
 constexpr std::string_view kManifest = "ulpine.json";
+constexpr std::string_view kLineageFolder = "lineage";
 
 // So that the case replays from any working directory.
 std::string with_absolute_paths(BackendSpec spec) {
@@ -142,6 +144,7 @@ void save_case(const Case& subject, const fs::path& folder) {
     if (sample.expected) write_values(set, "output", *sample.expected, graph.outputs);
     if (subject.backends.empty()) write_values(set, "got", *sample.got, graph.outputs);
   }
+  if (is_mutant(subject)) save_lineage(*subject.lineage, folder / kLineageFolder);
   write_file(folder / kManifest,
              manifest_of(subject).dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
 }
@@ -163,6 +166,8 @@ Case load_case(const fs::path& folder, const InputOptions& inputs) {
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", path.string(), error.what()), error.hint());
   }
+  subject.lineage = load_lineage(folder / kLineageFolder);
+  if (!is_mutant(subject)) subject.lineage.reset();
   return subject;
 }
 

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "check/fallback.h"
+#include "check/lineage.h"
 #include "check/saturation.h"
 #include "check/trial.h"
 #include "graph/types.h"
@@ -19,9 +20,11 @@ namespace {
 // What one sample's outputs are held to.
 class Standard {
  public:
-  Standard(const Case& subject, const Sample& sample, std::span<const Data> inputs,
-           Harness& harness)
-      : model_(*subject.model),
+  // `lineage` is null unless the model is a mutant that computes what its seed does for `inputs`.
+  Standard(const Case& subject, const Lineage* lineage, const Sample& sample,
+           std::span<const Data> inputs, Harness& harness)
+      : model_(lineage != nullptr ? *lineage->seed : *subject.model),
+        rewritten_(lineage != nullptr ? lineage->rewritten.get() : nullptr),
         judging_(subject.judging),
         inputs_(inputs),
         settings_{.seed = mix(judging_.seed, sample.number),
@@ -31,6 +34,7 @@ class Standard {
                   .hasty = judging_.hasty},
         uses_reference_(!judging_.tolerance || !(sample.expected || judging_.against)) {}
 
+  const Model& model() const { return model_; }
   bool uses_reference() const { return uses_reference_; }
   const std::optional<std::string>& lacked() const { return lacked_; }
 
@@ -50,7 +54,7 @@ class Standard {
 
   // Without `truth`, against the reference.
   Judgement apply(std::span<const Data> got, const std::vector<Data>* truth) {
-    if (oracle_) return truth != nullptr ? oracle_->compare(got, *truth) : oracle_->judge(got);
+    if (oracle_) return ask_oracles(got, truth);
     Judgement judgement = judge_by_tolerance(
         model_.graph.outputs, got, truth != nullptr ? *truth : exact_.outputs, *judging_.tolerance);
     judgement.trusted_nodes = exact_.trusted_nodes;
@@ -58,12 +62,27 @@ class Standard {
   }
 
  private:
+  Judgement ask_oracles(std::span<const Data> got, const std::vector<Data>* truth) {
+    const auto ask = [&](Oracle& oracle) {
+      return truth != nullptr ? oracle.compare(got, *truth) : oracle.judge(got);
+    };
+    Judgement first = ask(*oracle_);
+    if (first.verdict == Verdict::ok || rewritten_ == nullptr) return first;
+    if (!second_oracle_) {
+      second_oracle_.emplace(*rewritten_, std::vector(inputs_.begin(), inputs_.end()), settings_);
+    }
+    Judgement second = ask(*second_oracle_);
+    return second.verdict < first.verdict ? second : first;
+  }
+
   const Model& model_;
+  const Model* rewritten_;
   const Judging& judging_;
   std::span<const Data> inputs_;
   OracleSettings settings_;
   bool uses_reference_;
   std::optional<Oracle> oracle_;
+  std::optional<Oracle> second_oracle_;
   ReferenceResult exact_;
   std::optional<std::string> lacked_;
 };
@@ -78,7 +97,8 @@ struct Contender {
 
 class Judge {
  public:
-  Judge(const Case& subject, Harness& harness) : case_(subject), harness_(harness) {
+  Judge(const Case& subject, Harness& harness)
+      : case_(subject), harness_(harness), is_mutant_(is_mutant(subject)) {
     if (subject.backends.empty()) contenders_.emplace_back();
     for (const BackendSpec& backend : subject.backends) enter(backend);
     judged_ = contenders_.size();
@@ -87,8 +107,11 @@ class Judge {
 
   void try_sample(const Sample& sample) {
     const std::vector<Data> inputs = inputs_of(case_, sample);
-    Standard standard(case_, sample, inputs, harness_);
-    const auto memory = harness_.reserve(standard.uses_reference() ? memory_for(inputs) : 0);
+    const bool by_seed =
+        is_mutant_ && case_.lineage->conditions == conditions_of(inputs, case_.judging.leeway);
+    Standard standard(case_, by_seed ? case_.lineage.get() : nullptr, sample, inputs, harness_);
+    const auto memory =
+        harness_.reserve(standard.uses_reference() ? memory_for(standard.model(), inputs) : 0);
     const std::vector<Outcome> outcomes = run_all(sample, inputs, standard);
 
     const Outcome* rival = case_.judging.against ? &outcomes.back() : nullptr;
@@ -118,12 +141,12 @@ class Judge {
   }
 
   // Samples mostly share their shapes, and so the estimate.
-  size_t memory_for(std::span<const Data> inputs) {
+  size_t memory_for(const Model& model, std::span<const Data> inputs) {
     std::string shapes;
     for (const Data& input : inputs) shapes += describe(input);
     if (shapes != estimated_for_) {
-      estimate_ = case_.judging.tolerance ? estimate_plain_memory(*case_.model, inputs)
-                                          : estimate_memory(*case_.model, inputs);
+      estimate_ = case_.judging.tolerance ? estimate_plain_memory(model, inputs)
+                                          : estimate_memory(model, inputs);
     }
     estimated_for_ = shapes;
     return estimate_;
@@ -188,6 +211,7 @@ class Judge {
 
   const Case& case_;
   Harness& harness_;
+  bool is_mutant_;
   std::vector<Contender> contenders_;  // those that are judged, then the one they are held against
   size_t judged_ = 0;
   std::optional<std::string> estimated_for_;
@@ -221,7 +245,7 @@ Result unsupported_result(std::span<const BackendSpec> backends, std::string_vie
 }
 
 Case failing_part(const Case& subject, const Result& result, std::string_view backend) {
-  Case part{.model = subject.model, .judging = subject.judging};
+  Case part{.model = subject.model, .judging = subject.judging, .lineage = subject.lineage};
   if (backend != kGot) part.backends = {parse_spec(backend)};
   if (backend != kGot && part.backends.front() == part.judging.against) part.judging.against = {};
 

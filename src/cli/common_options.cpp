@@ -7,6 +7,7 @@
 #include "check/case_io.h"
 #include "cli/console.h"
 #include "cli/values.h"
+#include "mutate/folder.h"
 
 namespace ulpine {
 namespace {
@@ -31,6 +32,12 @@ void extend_samples(Case& subject, size_t count, const std::string& source) {
     samples.push_back(samples[samples.size() - given]);
     samples.back().number = ++number;
   }
+}
+
+Case load_any_case(const std::string& source, const InputOptions& inputs) {
+  if (is_saved_case(source)) return load_case(source, inputs);
+  std::optional<Case> mutant = load_mutant(source, inputs);
+  return mutant ? std::move(*mutant) : load_plain_case(source, inputs);
 }
 
 }  // namespace
@@ -97,8 +104,7 @@ std::vector<Option> limit_options(Limits& limits) {
 }
 
 Case load_with_flags(const std::string& source, const CommonFlags& flags) {
-  Case subject = is_saved_case(source) ? load_case(source, flags.inputs)
-                                       : load_plain_case(source, flags.inputs);
+  Case subject = load_any_case(source, flags.inputs);
   extend_samples(subject, flags.samples, source);
   if (flags.seed) subject.judging.seed = *flags.seed;
   if (!flags.backends.empty()) subject.backends = flags.backends;

@@ -47,6 +47,7 @@ Verb check_verb();
 Verb run_verb();
 Verb bisect_verb();
 Verb reduce_verb();
+Verb mutate_verb();
 Verb backends_verb();
 
 // Feeds the arguments to the options of the verb that they name, and returns it.
