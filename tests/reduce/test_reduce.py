@@ -95,14 +95,14 @@ def test_it_does_not_slide_to_a_fault_that_never_reaches_the_output(tmp_path):
     assert not report["more_faults"]
 
 
-PADDED_POOL = """pads = Constant<value = int64[8] {0,0,1,1,0,0,1,1}>()  t = Tanh(a)  p = Pad(t, pads)
-  m = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(p)"""
+PADDED_POOL = """pads = Constant<value = int64[8] {0,0,1,1,0,0,1,1}>()
+  t = Tanh(a)  p = Pad(t, pads)  m = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(p)"""
 
 
 def test_a_fault_is_taken_out_of_a_branch(tmp_path):
     graph = f"""g (float[1,1,6,6] a, bool c) => (float[1,1,4,4] y) {{
       y = If<then_branch = yes () => (float[1,1,4,4] u) {{ {PADDED_POOL}  u = Neg(m) }},
-             else_branch = no () => (float[1,1,4,4] v) {{ v = MaxPool<kernel_shape = [3, 3]>(a) }}>(c)
+        else_branch = no () => (float[1,1,4,4] v) {{ v = MaxPool<kernel_shape = [3, 3]>(a) }}>(c)
     }}"""
     model = write_model(tmp_path / "m.onnxtxt", graph, opset=17)
     _, small = reduce(model, "--input", "1x1x6x6xf32=-2", "--input", "i1=1", out=tmp_path / "bug")
@@ -111,7 +111,8 @@ def test_a_fault_is_taken_out_of_a_branch(tmp_path):
 
 def test_a_fault_is_taken_out_of_a_function(tmp_path):
     graph = """g (float[4] x) => (float[4] y) { y = mine.Layer(x) }
-    <domain: "mine", opset_import: ["" : 21]> Layer (a) => (d) { b = Neg(a)  c = Sin(b)  d = Abs(c) }"""
+    <domain: "mine", opset_import: ["" : 21]>
+    Layer (a) => (d) { b = Neg(a)  c = Sin(b)  d = Abs(c) }"""
     model = write_model(tmp_path / "m.onnxtxt", graph, imports='"mine" : 1')
     _, small = reduce(model, "-b", planted_backend(tmp_path, SIN_IS_COS), out=tmp_path / "bug")
     assert ops_of(small) == ["Sin"]
