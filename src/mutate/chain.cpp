@@ -71,7 +71,7 @@ struct MutantChain::State {
     Site site{piece, place};
     Mutation mutation{.id = std::ssize(mutations) + 1,
                       .kind = std::string(kind.name),
-                      .node = site.node().outputs[0]};
+                      .node = std::string(mutate::key_of(site.node()))};
     if (!rewrite) {
       site.operand = mutation.operand = random.between(0, std::ssize(site.node().inputs) - 1);
       mutation.value = piece.origin(site.edge());

@@ -78,7 +78,9 @@ Name unsqueeze_and_back(const Site& site, const Mutation& mutation, Patch& patch
 
 // The new axis is the last, so that a size of 0, which means "as it was", stays 0.
 Name reshape_to_own_shape(const Site& site, const Mutation&, Patch& patch) {
-  if (rank_at(site) == 0) return {};
+  // This hides sizes from ONNX's inference, which refuses a Resize whose count of sizes it lacks.
+  const auto resizes = [](const Node& node) { return is_op(node, "Resize"); };
+  if (rank_at(site) == 0 || std::ranges::any_of(site.piece.model().graph.nodes, resizes)) return {};
   return patch.add("Reshape", {patch.along("Unsqueeze", site.edge(), {rank_at(site)}),
                                patch.add("Shape", {site.edge()})});
 }

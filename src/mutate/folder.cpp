@@ -43,7 +43,7 @@ std::optional<int64_t> id_of(const fs::path& file) {
   int64_t id = 0;
   const char* end = stem.data() + stem.size();
   const auto [rest, error] = std::from_chars(stem.data(), end, id);
-  if (error != std::errc() || rest != end || file.extension() != ".onnx") return std::nullopt;
+  if (error != std::errc() || rest != end || id < 1 || file.extension() != ".onnx") return std::nullopt;
   return id;
 }
 
@@ -85,11 +85,14 @@ std::optional<Case> load_mutant(const fs::path& file, const InputOptions& inputs
   if (!whole) return std::nullopt;
 
   const auto model = std::make_shared<Model>(load_model(file));
-  std::erase_if(whole->mutations, [&](const Mutation& mutation) { return mutation.id > *id; });
-  Case subject = naming((folder / kRecords).string(),
-                        [&] { return with_mutations({.lineage = whole}, whole->mutations); });
-  subject.model = model;
-  if (!is_mutant(subject)) return std::nullopt;
+  Case subject{.model = model};
+  if (*id > 0) {
+    std::erase_if(whole->mutations, [&](const Mutation& mutation) { return mutation.id > *id; });
+    subject.lineage = naming((folder / kRecords).string(), [&] {
+      return with_mutations({.lineage = whole}, whole->mutations).lineage;
+    });
+    if (!is_mutant(subject)) return std::nullopt;
+  }
   // Whoever asks for shapes wants other inputs.
   const bool stored = inputs.shapes.empty() && inputs.dims.empty();
   for (GivenInputs& given : bind_inputs(*model, stored ? folder : file, inputs)) {

@@ -40,6 +40,11 @@ bool has(const Range& names, const std::string& name) {
 
 }  // namespace
 
+std::string_view key_of(const Node& node) {
+  const auto named = std::ranges::find_if_not(node.outputs, &std::string::empty);
+  return named == node.outputs.end() ? std::string_view() : *named;
+}
+
 Workpiece::Workpiece(const Model& seed)
     : model_(seed),
       opset_(model_.opsets.emplace("", kOldestOpset).first->second),
@@ -59,14 +64,14 @@ Workpiece::Workpiece(const Model& seed)
 std::vector<size_t> Workpiece::live_places() const {
   std::vector<size_t> places;
   for (size_t i = 0; i < live_.size(); ++i) {
-    if (live_[i] && !node(i).outputs.empty() && !node(i).outputs[0].empty()) places.push_back(i);
+    if (live_[i] && !key_of(node(i)).empty()) places.push_back(i);
   }
   return places;
 }
 
-std::optional<size_t> Workpiece::place_of(const std::string& output) const {
+std::optional<size_t> Workpiece::place_of(std::string_view key) const {
   for (const size_t place : live_places()) {
-    if (node(place).outputs[0] == output) return place;
+    if (key_of(node(place)) == key) return place;
   }
   return std::nullopt;
 }

@@ -12,6 +12,9 @@ namespace ulpine::mutate {
 
 class Patch;
 
+// What records call a node: its first output that is not left out. Empty if it has none.
+std::string_view key_of(const Node& node);
+
 // A seed with some mutations made. A "wrapper" is a group of nodes on one edge that gives back
 // what it is given; all other nodes are "live", and only those are mutated.
 class Workpiece {
@@ -23,8 +26,8 @@ class Workpiece {
   const Node& node(size_t place) const { return model_.graph.nodes[place]; }
   std::vector<size_t> live_places() const;
 
-  // The live node whose first output this is.
-  std::optional<size_t> place_of(const std::string& output) const;
+  // The live node with this key.
+  std::optional<size_t> place_of(std::string_view key) const;
   // The live node that computes that operand of the node at `place`, if it is an `op`.
   const Node* producer(size_t place, size_t operand, std::string_view op) const;
   bool is_known_before(const std::string& name, size_t place) const;

@@ -104,6 +104,20 @@ def test_every_kind_is_made(tmp_path):
     assert kinds == set(re.findall(r"`([a-z]+_[a-z_]+)`", manual))
 
 
+@pytest.mark.parametrize(
+    "graph",
+    [
+        f"""g (float[2,1,3] x) => (float[1,1,2] y) <{weight("w", 1, 2, 3)}, {weight("r", 1, 2, 2)}>
+            {{ "", y = RNN<hidden_size = 2>(x, w, r) }}""",
+        """g (float[1,1,2,2] x, float[1,1,4,4] z) => (float[1,1,4,4] y)
+            { sizes = Shape(z)  y = Resize(x, "", "", sizes) }""",
+    ],
+    ids=["no first output", "computed sizes"],
+)
+def test_awkward_seeds(tmp_path, graph):
+    assert_like_seed(tmp_path, mutate(tmp_path, graph, opset=13)["files"][-1])
+
+
 @pytest.mark.parametrize("method", ["universal", "optimiser"])
 @pytest.mark.parametrize("batch", [0, 5])
 def test_dynamic_shapes_stay_dynamic(tmp_path, method, batch):
