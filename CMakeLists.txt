@@ -22,7 +22,7 @@ find_package(Threads REQUIRED)
 add_custom_target(programs)
 
 foreach(folder src/base src/tensor src/graph src/reference src/oracle src/emit src/backend
-               src/check src/repro src/generate src/mutate src/bisect src/reduce src/report src/cli
-               workers benchmarks)
+               src/check src/repro src/generate src/mutate src/bisect src/reduce src/campaign
+               src/report src/cli workers benchmarks)
   add_subdirectory(${folder})
 endforeach()

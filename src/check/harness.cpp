@@ -16,6 +16,7 @@ namespace ulpine {
 Harness::Harness(const Limits& limits, size_t cases)
     : jobs_(limits.jobs > 0 ? limits.jobs : available_cores()),
       lanes_(static_cast<int>(std::clamp<size_t>(cases, 1, jobs_))),
+      timeout_seconds_(limits.timeout_seconds),
       environment_(this_environment(jobs_ / lanes_)),
       pool_({.timeout_seconds = limits.timeout_seconds,
              .memory_bytes = limits.memory_bytes,

@@ -25,6 +25,7 @@ class Harness {
 
   WorkerPool& pool() { return pool_; }
   const Environment& environment() const { return environment_; }
+  double timeout_seconds() const { return timeout_seconds_; }
 
   // Then no number of threads can use more cores than were granted, and work may overlap freely.
   bool owns_machine() const { return jobs_ >= available_cores(); }
@@ -40,6 +41,7 @@ class Harness {
  private:
   int jobs_;
   int lanes_;
+  double timeout_seconds_;
   Environment environment_;
   WorkerPool pool_;
 

@@ -64,6 +64,8 @@ class TestWriter {
       file.replace_filename(
           fmt::format("{}_{}{}", file.stem().string(), written_, file.extension().string()));
     }
+    const BackendSpec& backend = examiner.backend();
+    options_.compiled = backend.name == "inductor" || option_text(backend, "mode") == "static";
     try {
       const SplitModel split = split_at(examiner.choose_sample(sample), group, harness_);
       for (const fs::path& path :
@@ -72,7 +74,7 @@ class TestWriter {
       }
     } catch (const Unsupported& lack) {
       refusal_ = {fmt::format("cannot write {}: {}", file.string(), lack.what()),
-                  "--framework onnxruntime takes any model"};
+                  options_.framework == "onnxruntime" ? "" : "--framework onnxruntime takes any operator"};
     } catch (const InputError& error) {
       refusal_ = {error.what(), error.hint()};
     }

@@ -3,7 +3,6 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
-#include <csignal>
 #include <memory>
 #include <thread>
 
@@ -12,6 +11,7 @@
 #include "check/judge.h"
 #include "cli/bug_folder.h"
 #include "cli/console.h"
+#include "cli/interrupts.h"
 #include "cli/search_options.h"
 #include "cli/values.h"
 #include "report/json.h"
@@ -31,16 +31,6 @@ struct ReduceFlags : SearchFlags {
   std::optional<std::string> test;
   std::optional<double> seconds;
 };
-
-std::atomic<bool> interrupted = false;
-
-// A second signal ends the process at once.
-void catch_interrupts() {
-  struct sigaction action{};
-  action.sa_handler = [](int) { interrupted = true; };
-  action.sa_flags = SA_RESETHAND | SA_RESTART;
-  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
-}
 
 // The search has a thread of its own, so that a stop need not wait for a compiler.
 class Job {
@@ -153,7 +143,7 @@ Job::News follow(Job& job, const ReduceFlags& flags) {
     ReduceReport& report = news.report;
     report.seconds = clock.seconds();
     const bool late = flags.seconds && report.seconds >= *flags.seconds;
-    if (!news.done && (interrupted || late)) report.stopped_by = late ? "--time" : "a signal";
+    if (!news.done && (was_interrupted() || late)) report.stopped_by = late ? "--time" : "a signal";
     if (news.done || !report.stopped_by.empty()) return news;
     if (!report.reduction) continue;
     const auto nodes = std::ssize(report.reduction->subject.model->graph.nodes);

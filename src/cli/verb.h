@@ -48,6 +48,9 @@ Verb run_verb();
 Verb bisect_verb();
 Verb reduce_verb();
 Verb mutate_verb();
+Verb fuzz_verb();
+Verb replay_verb();
+Verb merge_verb();
 Verb backends_verb();
 
 // Feeds the arguments to the options of the verb that they name, and returns it.

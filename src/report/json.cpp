@@ -254,6 +254,41 @@ std::string reduce_json(const ReduceReport& report) {
   return document(json);
 }
 
+std::string campaign_json(const CampaignReport& report) {
+  const Totals& totals = report.totals;
+  Json json = {{"format", kFormat},
+               {"tests", totals.tests},
+               {"seconds", totals.seconds},
+               {"backend_seconds", totals.backend_seconds},
+               {"outcomes", totals.outcomes},
+               {"findings", Json::array()}};
+  for (const Finding& finding : report.findings) {
+    json["findings"].push_back({{"id", finding.id},
+                                {"verdict", finding.verdict},
+                                {"ops", finding.ops},
+                                {"passes", finding.passes},
+                                {"path", finding.path()},
+                                {"backend", finding.backend},
+                                {"summary", finding.summary},
+                                {"known", report.known.contains(finding.id)},
+                                {"tests", finding.hits},
+                                {"first_test", finding.test},
+                                {"seconds", finding.seconds}});
+  }
+  return document(json);
+}
+
+std::string replay_json(const ReplayReport& report) {
+  Json json = {{"format", kFormat}, {"replayed", report.replayed}, {"results", Json::array()}};
+  for (const Replayed& result : report.results) {
+    Json entry = judged_json(report.source, result.trial);
+    entry.update({{"id", result.id}, {"fixed", result.fixed()}});
+    add_text(entry, "was", result.was);
+    json["results"].push_back(std::move(entry));
+  }
+  return document(json);
+}
+
 std::string backends_json(std::span<const BackendReport> backends) {
   Json json = {{"format", kFormat}, {"backends", Json::array()}};
   for (const BackendReport& backend : backends) json["backends"].push_back(backend_json(backend));

@@ -3,6 +3,7 @@
 #include <span>
 #include <string>
 
+#include "report/campaign_report.h"
 #include "report/report.h"
 #include "report/search_report.h"
 
@@ -13,6 +14,8 @@ std::string check_json(const Report& report);
 std::string run_json(const Report& report);
 std::string bisect_json(const BisectReport& report);
 std::string reduce_json(const ReduceReport& report);
+std::string campaign_json(const CampaignReport& report);
+std::string replay_json(const ReplayReport& report);
 std::string backends_json(std::span<const BackendReport> backends);
 
 }  // namespace ulpine

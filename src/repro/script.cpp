@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
-#include <cstdlib>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -27,15 +26,6 @@ using Texts = std::vector<std::string>;
 constexpr std::string_view kIfMissing =
     "    print(f\"cannot run here: {error}\")\n"
     "    sys.exit(125)\n";
-
-// The limit that the backend passed, which its failure quotes; otherwise the usual one.
-double timeout_of(const BackendTrial& failure) {
-  const size_t digits = failure.message.find_first_of("0123456789");
-  if (failure.verdict() != Verdict::timeout || digits == std::string::npos) {
-    return Limits().timeout_seconds;
-  }
-  return std::strtod(&failure.message[digits], nullptr);
-}
 
 std::string_view symptom_of(Verdict verdict) {
   if (verdict == Verdict::wrong) return "gives a wrong result for";
@@ -93,7 +83,7 @@ class ScriptWriter {
     file_.add_source("def expected_outputs() -> list[Any]:\n    return " +
                      bracketed("[", expected, "]", 4, 7));
     file_.define("THREADS", std::to_string(threads));
-    file_.define("TIMEOUT", fmt::format("{}  # seconds", timeout_of(failure_)));
+    file_.define("TIMEOUT", fmt::format("{}  # seconds", harness_.timeout_seconds()));
     file_.define("MEMORY_LIMIT", fmt::format("{}  # bytes", memory_limit()));
     file_.set("MEMORY_LIMITED",
               failure_.verdict() == Verdict::crash && mentions(failure_.message, {"memory limit"}));

@@ -1,0 +1,3 @@
+find_package(SQLite3 REQUIRED)
+
+ulpine_layer(campaign PUBLIC ulpine_reduce ulpine_generate ulpine_mutate PRIVATE SQLite3::SQLite3)

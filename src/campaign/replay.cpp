@@ -1,0 +1,79 @@
+#include "campaign/replay.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "check/case_io.h"
+#include "check/judge.h"
+
+namespace ulpine {
+namespace {
+
+BackendTrial judge_on(Case subject, const std::optional<BackendSpec>& asked, Harness& harness) {
+  if (!subject.backends.empty()) {
+    subject.backends = {replay_spec(subject.backends.front(), asked)};
+  } else if (asked) {
+    subject.backends = {*asked};
+  }
+  return std::ranges::max(judge(subject, harness).trials, {}, &BackendTrial::verdict);
+}
+
+}  // namespace
+
+bool Replayed::was_failure() const {
+  return std::ranges::any_of(std::array{Verdict::wrong, Verdict::error, Verdict::timeout, Verdict::crash},
+                             [&](Verdict verdict) { return was == name_of(verdict); });
+}
+
+BackendSpec replay_spec(const BackendSpec& recorded, const std::optional<BackendSpec>& asked) {
+  if (!asked) return recorded;
+  BackendSpec spec = *asked;
+  if (spec.name != recorded.name) return spec;
+  for (const auto& option : recorded.options) {
+    if (option.first != "python" && option.first != "lib") spec.options.insert(option);
+  }
+  return spec;
+}
+
+Replayed replay_folder(const std::filesystem::path& folder, const std::optional<BackendSpec>& asked,
+                       Harness& harness) {
+  return {.id = folder.string(), .trial = judge_on(load_case(folder), asked, harness)};
+}
+
+std::vector<Replayed> replay_findings(Store& store, const std::optional<BackendSpec>& asked,
+                                      Harness& harness) {
+  const std::vector<Finding> findings = store.findings();
+  std::vector<Replayed> results(findings.size());
+  run_in_lanes(findings.size(), harness.lanes(), [&](size_t i) {
+    results[i] = {findings[i].id, findings[i].verdict,
+                  judge_on(load_case(store.folder() / findings[i].path()), asked, harness)};
+  });
+  return results;
+}
+
+Case rebuild_test(const TestRecord& record, const TestMaker::Recipe& recipe, const TestMaker& maker) {
+  FuzzTest test = maker.make(recipe);
+  if (test.record.checksum != record.checksum) {
+    throw InputError(fmt::format("test {} was made by another release of ulpine", record.number),
+                     "findings are kept whole: replay the campaign without --test or --all-tests");
+  }
+  test.subject.backends = {parse_spec(record.backend)};
+  return test.subject;
+}
+
+void replay_tests(std::span<const TestRecord> records, TestMaker& maker,
+                  const std::optional<BackendSpec>& asked, Harness& harness,
+                  const std::function<void(Replayed)>& take) {
+  std::vector<TestMaker::Recipe> recipes;
+  recipes.reserve(records.size());
+  for (const TestRecord& record : records) recipes.push_back(maker.recipe(record));
+  std::vector<Replayed> results(records.size());
+  run_in_lanes(records.size(), harness.lanes(), [&](size_t i) {
+    results[i] = {fmt::to_string(records[i].number), records[i].outcome,
+                  judge_on(rebuild_test(records[i], recipes[i], maker), asked, harness)};
+  });
+  for (Replayed& result : results) take(std::move(result));
+}
+
+}  // namespace ulpine

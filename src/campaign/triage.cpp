@@ -1,0 +1,194 @@
+#include "campaign/triage.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "bisect/search.h"
+#include "campaign/configuration.h"
+#include "campaign/digest.h"
+#include "check/judge.h"
+
+namespace ulpine {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kRetries = 2;
+constexpr size_t kLongestSummary = 300;
+
+std::string type_class(const Graph& graph, const Node& node) {
+  const auto type = node.inputs.empty() ? graph.types.end() : graph.types.find(node.inputs[0]);
+  if (type == graph.types.end()) return {};
+  return is_float(type->second.dtype) ? "float" : "integer";
+}
+
+// "AveragePool float ceil_mode kernel_shape"
+std::string outline(const Graph& graph, const Node& node) {
+  std::string text = node.op + " " + type_class(graph, node);
+  for (const auto& [name, value] : node.attributes) text += " " + name;
+  return text;
+}
+
+bool speaks(const BackendTrial& trial) {
+  return trial.verdict() == Verdict::error;
+}
+
+std::vector<std::string> ops_of(const Model& model) {
+  std::set<std::string> ops;
+  for (const Node& node : model.graph.nodes) ops.insert(node.op);
+  return {ops.begin(), ops.end()};
+}
+
+// A pass fails in one way however the pattern is dressed, and a kernel in one for each attribute
+// that matters.
+std::string id_of(const Reduction& reduction) {
+  const Model& model = *reduction.subject.model;
+  const Passes passes = reduction.culprit ? reduction.culprit->passes : Passes();
+  std::string key = fmt::format("{} {} {}", reduction.subject.backends.front().name,
+                                name_of(reduction.failure.verdict()), passes);
+  if (speaks(reduction.failure)) {
+    key += Symptom(reduction.failure, model).gist();
+  } else if (passes.empty() && model.graph.nodes.size() == 1) {
+    key += outline(model.graph, model.graph.nodes.front());
+  } else if (passes.empty()) {
+    key += fmt::format("{}", ops_of(model));
+  }
+  return fmt::format("{:010x}", digest(key) >> 24);
+}
+
+std::string summary_of(const BackendTrial& failure) {
+  for (const OutputJudgement& output : failure.judgement.outputs) {
+    if (output.verdict != Verdict::wrong) continue;
+    if (!output.worst || !output.problem.empty()) return output.problem;
+    const WorstElement& worst = *output.worst;
+    if (!worst.got_text.empty()) return fmt::format("got {}, exact {}", worst.got_text, worst.expected_text);
+    return fmt::format("got {:.7g}, exact {:.7g}", worst.got, worst.expected);
+  }
+  const std::string_view line = trim(failure.message).substr(0, trim(failure.message).find('\n'));
+  return std::string(line.substr(line.size() - std::min(line.size(), kLongestSummary)));
+}
+
+BackendTrial gravest_of(const Case& subject, Harness& harness) {
+  return std::ranges::max(judge(subject, harness).trials, {}, &BackendTrial::verdict);
+}
+
+}  // namespace
+
+void copy_folder(const fs::path& from, const fs::path& to) {
+  if (fs::exists(to)) return;
+  make_directories(to.parent_path());
+  const TempDir draft(to.parent_path());
+  fs::copy(from, draft.path() / "copy", fs::copy_options::recursive);
+  fs::rename(draft.path() / "copy", to);
+}
+
+Triage::Triage(Store& store, std::span<const fs::path> known, const Limits& limits,
+               Harness& harness, SaveFinding save)
+    : store_(store), limits_(limits), harness_(harness), save_(std::move(save)), signs_(store.signs()) {
+  for (const Finding& finding : store.findings()) ids_.insert(finding.id);
+  for (const fs::path& folder : known) {
+    Store earlier(folder);
+    for (const Finding& finding : earlier.findings()) {
+      earlier_.insert({finding.id, {finding, folder / finding.path()}});
+    }
+    for (const auto& sign : earlier.signs()) {
+      if (earlier_.contains(sign.second)) signs_.insert(sign);
+    }
+  }
+}
+
+// A compiler may refuse to work without a pass, or with passes in an order that nobody uses.
+bool Triage::is_disallowed(const Attempt& failed) {
+  if (failed.trial.verdict() == Verdict::wrong) return false;
+  Case usual = failed.test.subject;
+  const BackendSpec& base = failed.test.base;
+  usual.backends = {with_passes_of(base, usual.backends.front(), harness_.pool().describe(base))};
+  return usual.backends != failed.test.subject.backends &&
+         gravest_of(usual, harness_).verdict() != failed.trial.verdict();
+}
+
+// An error is known by its words. Anything else must first be traced to its nodes.
+std::string Triage::sign_of(const Attempt& failed) {
+  const Case& subject = failed.test.subject;
+  const Symptom symptom(failed.trial, *subject.model);
+  std::string sign = fmt::format("{} {}", failed.test.base.name, name_of(symptom.verdict()));
+  if (speaks(failed.trial)) return sign + " " + symptom.gist();
+
+  Examiner examiner(subject, subject.backends.front(), harness_, 0);
+  examiner.before_run = [&](size_t, int) { before_run(); };
+  Probe probe(examiner.choose_sample(failed.trial.sample), examiner);
+  probe.remember(probe.slicer().all(), failed.trial);
+  for (const size_t node : find_group(probe, symptom, probe.slicer().all(), SearchMode::uniform)) {
+    sign += "; " + outline(subject.model->graph, probe.node(node));
+  }
+  return sign;
+}
+
+std::optional<Reduction> Triage::reduce_and_confirm(const Attempt& failed) {
+  const Case& subject = failed.test.subject;
+  Examiner examiner(subject, subject.backends.front(), harness_, kRetries);
+  examiner.before_run = [&](size_t, int) { before_run(); };
+  std::optional<Reduction> reduction;
+  reduce(examiner, [&](const Reduction& better) { reduction = better; });
+
+  // A worker that has served other models may be at fault by now.
+  Harness fresh(limits_, harness_.lanes());
+  if (reduction) {
+    const int tries = reduction->repeats.flaky() ? reduction->repeats.runs : 1;
+    for (int i = 0; i < tries; ++i) {
+      if (gravest_of(reduction->subject, fresh).verdict() == reduction->failure.verdict()) return reduction;
+    }
+  }
+  // What one run leaves behind for the next shows only with all the samples.
+  const BackendTrial again = gravest_of(subject, fresh);
+  if (again.verdict() != failed.trial.verdict()) return {};
+  return Reduction{.subject = subject, .failure = again, .original_nodes = subject.model->graph.nodes.size()};
+}
+
+void Triage::adopt(const std::string& id, int64_t test, double seconds) {
+  if (ids_.contains(id) || !earlier_.contains(id)) return;
+  auto [finding, folder] = earlier_.at(id);
+  finding.test = test;
+  finding.seconds = seconds;
+  if (fs::exists(folder)) copy_folder(folder, store_.folder() / finding.path());
+  store_.add(finding);
+  ids_.insert(id);
+}
+
+void Triage::examine(Attempt& failed, double seconds) {
+  TestRecord& record = failed.test.record;
+  if (is_disallowed(failed)) {
+    record.outcome = "disallowed";
+    return;
+  }
+  const std::string sign = sign_of(failed);
+  if (!signs_.contains(sign)) {
+    const std::optional<Reduction> reduction = reduce_and_confirm(failed);
+    if (!reduction || reduction->failure.verdict() == Verdict::overflow) {
+      record.outcome = "unconfirmed";
+      return;
+    }
+    const Finding finding{.id = id_of(*reduction),
+                          .verdict = std::string(name_of(reduction->failure.verdict())),
+                          .backend = to_string(reduction->subject.backends.front()),
+                          .ops = ops_of(*reduction->subject.model),
+                          .passes = reduction->culprit ? reduction->culprit->passes : Passes(),
+                          .summary = summary_of(reduction->failure),
+                          .test = record.number,
+                          .seconds = seconds};
+    if (!ids_.contains(finding.id) && !earlier_.contains(finding.id)) {
+      save_(*reduction, store_.folder() / finding.path());
+      store_.add(finding);
+      ids_.insert(finding.id);
+    }
+    signs_[sign] = finding.id;
+  }
+  record.finding = signs_.at(sign);
+  store_.add_sign(sign, record.finding);
+  adopt(record.finding, record.number, seconds);
+}
+
+}  // namespace ulpine

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "campaign/attempt.h"
+#include "reduce/reduce.h"
+
+namespace ulpine {
+
+// Writes a finding's folder, in place of any earlier try at it.
+using SaveFinding = std::function<void(const Reduction&, const std::filesystem::path&)>;
+
+// Tells a new fault from the ones that have been seen, at as little cost as it can.
+class Triage {
+ public:
+  // `known` are earlier campaigns, whose findings are neither reduced nor confirmed again.
+  Triage(Store& store, std::span<const std::filesystem::path> known, const Limits& limits,
+         Harness& harness, SaveFinding save);
+
+  // Sets the record's finding, or its outcome if there is none. From one thread, inside a
+  // transaction of the store.
+  void examine(Attempt& failed, double seconds);
+
+  // Called before each run. It may throw to end the work.
+  std::function<void()> before_run;
+
+ private:
+  struct Earlier {
+    Finding finding;
+    std::filesystem::path folder;
+  };
+
+  bool is_disallowed(const Attempt& failed);
+  std::string sign_of(const Attempt& failed);
+  std::optional<Reduction> reduce_and_confirm(const Attempt& failed);
+  void adopt(const std::string& id, int64_t test, double seconds);
+
+  Store& store_;
+  Limits limits_;
+  Harness& harness_;
+  SaveFinding save_;
+  std::map<std::string, std::string> signs_;
+  std::set<std::string> ids_;
+  std::map<std::string, Earlier> earlier_;
+};
+
+// Copies a finding's folder. One that is there already stays.
+void copy_folder(const std::filesystem::path& from, const std::filesystem::path& to);
+
+}  // namespace ulpine

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+
+#include "backend/descriptors.h"
+#include "campaign/store.h"
+#include "check/case.h"
+
+namespace ulpine {
+
+// A campaign's store, begun or taken up again, which no other process may write while this lives.
+class CampaignFolder {
+ public:
+  // `seed` is the case to mutate, if any. Throws InputError if the folder holds something else.
+  CampaignFolder(const std::filesystem::path& folder, const PlanText& settings, const Case* seed);
+
+  Store& store() { return store_; }
+
+ private:
+  Descriptor lock_;
+  Store store_;
+};
+
+}  // namespace ulpine

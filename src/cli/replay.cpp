@@ -1,0 +1,119 @@
+#include "campaign/replay.h"
+
+#include <limits>
+#include <memory>
+
+#include "base/error.h"
+#include "check/case_io.h"
+#include "cli/common_options.h"
+#include "cli/console.h"
+#include "cli/folders.h"
+#include "cli/values.h"
+#include "report/json.h"
+
+namespace ulpine {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kTestsAtOnce = 64;
+
+struct ReplayFlags {
+  fs::path source;
+  std::optional<BackendSpec> backend;
+  std::optional<int64_t> test;
+  bool all_tests = false;
+  std::optional<fs::path> out;
+  Limits limits;
+  bool json = false;
+};
+
+// A finding that lies in its campaign's folder has its verdict recorded there.
+Replayed replay_finding(const ReplayFlags& flags, Harness& harness) {
+  Replayed result = replay_folder(flags.source, flags.backend, harness);
+  const fs::path folder = fs::canonical(flags.source);
+  if (const fs::path campaign = folder.parent_path().parent_path(); Store::exists_in(campaign)) {
+    for (const Finding& finding : Store(campaign).findings()) {
+      if (finding.id == folder.filename()) result = {finding.id, finding.verdict, result.trial};
+    }
+  }
+  return result;
+}
+
+void replay_one_test(Store& store, int64_t number, const ReplayFlags& flags, Harness& harness, ReplayReport& report) {
+  const std::optional<TestRecord> record = store.test(number);
+  if (!record) refuse("{} has no test {}", flags.source.string(), number);
+  TestMaker maker(store, harness);
+  if (flags.out) {
+    const Case subject = rebuild_test(*record, maker.recipe(*record), maker);
+    refill_folder(*flags.out, [&](const fs::path& draft) { save_case(subject, draft); });
+  }
+  replay_tests({&*record, 1}, maker, flags.backend, harness, [&](Replayed result) { report.results.push_back(std::move(result)); });
+  report.replayed = 1;
+}
+
+void replay_all_tests(Store& store, const ReplayFlags& flags, Harness& harness, ReplayReport& report) {
+  TestMaker maker(store, harness);
+  Progress progress;
+  for (auto tests = store.tests_from(0, kTestsAtOnce); !tests.empty();) {
+    const int64_t next = tests.back().number + 1;
+    std::erase_if(tests, [](const TestRecord& test) { return test.outcome == "invalid" || test.outcome == "disallowed"; });
+    replay_tests(tests, maker, flags.backend, harness, [&](Replayed result) {
+      ++report.replayed;
+      if (result.was_failure() || result.trial.verdict() > Verdict::overflow) report.results.push_back(std::move(result));
+    });
+    progress.show(fmt::format("replayed {} tests", report.replayed));
+    tests = store.tests_from(next, kTestsAtOnce);
+  }
+}
+
+ExitStatus replay(const ReplayFlags& flags) {
+  if (flags.test && flags.all_tests) refuse("give --test or --all-tests, not both");
+  if (flags.out && !flags.test) refuse("-o saves one test, so it needs --test");
+  Harness harness(flags.limits, flags.limits.jobs > 0 ? flags.limits.jobs : available_cores());
+  if (flags.backend) harness.pool().describe(*flags.backend);
+  ReplayReport report{flags.source};
+  if (is_saved_case(flags.source) && !flags.test && !flags.all_tests) {
+    report = {flags.source, 1, {replay_finding(flags, harness)}};
+  } else if (Store store(flags.source); flags.test) {
+    replay_one_test(store, *flags.test, flags, harness, report);
+  } else if (flags.all_tests) {
+    replay_all_tests(store, flags, harness, report);
+  } else {
+    report.results = replay_findings(store, flags.backend, harness);
+    report.replayed = std::ssize(report.results);
+  }
+  print(flags.json ? replay_json(report) : replay_text(report, stdout_style()));
+
+  ExitStatus status = kAllOk;
+  for (const Replayed& result : report.results) {
+    if (is_finding(result.trial.verdict())) return kFinding;
+    if (result.trial.verdict() != Verdict::ok) status = kNotJudged;
+  }
+  return status;
+}
+
+std::vector<Option> own_options(ReplayFlags& flags) {
+  using Text = const std::string&;
+  constexpr uint64_t kLargest = std::numeric_limits<int64_t>::max();
+  return {{.names = "DIR", .value = "DIR", .help = "A campaign, or one of its findings",
+           .take = [&](Text text) { flags.source = text; }, .required = true},
+          {"-b,--backend", "SPEC", "Another backend or version. Default: the recorded one", [&](Text text) { flags.backend = parse_spec(text); }},
+          {"--test", "K", "Only that test of the campaign, counted from 0", [&](Text text) { flags.test = parse_whole_number(text, 0, kLargest); }},
+          {"--err-model-id", "ID", "As --test, by the mutant's id in output_diff.txt", [&](Text text) { flags.test = parse_whole_number(text, 1, kLargest) - 1; }},
+          switch_option("--all-tests", "Every test, and not only the findings", flags.all_tests),
+          {"-o,--out", "DIR", "Save that one test, as a folder that check and reduce accept", [&](Text text) { flags.out = text; }},
+          json_option(flags.json)};
+}
+
+}  // namespace
+
+Verb replay_verb() {
+  const auto flags = std::make_shared<ReplayFlags>();
+  return {"replay", "Run a campaign's findings or tests again, and say what is fixed",
+          "  ulpine replay campaign -b ort:python=~/nightly/bin/python\n"
+          "  ulpine replay campaign --test 1234 -o case",
+          concatenated({own_options(*flags), limit_options(flags->limits)}), [flags] { return replay(*flags); }};
+}
+
+}  // namespace ulpine

@@ -1,0 +1,193 @@
+"""fuzz, merge and replay, on the real ONNX Runtime."""
+
+import json
+import resource
+import shutil
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+
+import pytest
+from faulty import CRASHES_ON_SIN, SIN_IS_COS, planted_backend
+from support import BINARY, EXAMPLES, ROOT, assert_refused, check, ulpine
+
+COUNT = 700  # past the first round, so that some tests vary earlier ones
+TRIGONOMETRY = ["--ops", "sin,Abs,Neg", "--dtypes", "f32", "--nodes", 3, "--tests", "graphs"]
+
+
+def fuzz(*args, out):
+    return ulpine("fuzz", *args, "-o", out, "--json")
+
+
+def rows(folder, query="SELECT number, parent, backend, outcome, checksum, finding FROM tests"):
+    with closing(sqlite3.connect(folder / "campaign.db", timeout=60)) as database:
+        return database.execute(query).fetchall()
+
+
+@pytest.fixture(scope="module")
+def campaign(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("campaign")
+    outcome = fuzz("--count", COUNT, out=folder)
+    assert outcome.code == 1, outcome
+    return folder, outcome.json
+
+
+def test_findings_are_distinct_reduced_and_fail_without_ulpine(campaign):
+    folder, report = campaign
+    assert report["tests"] == sum(report["outcomes"].values()) == COUNT
+    assert 0 < report["backend_seconds"] and report["outcomes"]["ok"] > COUNT / 2
+    findings = report["findings"]
+    assert len({each["id"] for each in findings}) == len(findings) >= 3
+    assert check(*(folder / each["path"] for each in findings)).verdicts == [
+        each["verdict"] for each in findings
+    ]
+    repro = folder / findings[0]["path"] / "repro.py"
+    assert subprocess.run([sys.executable, repro], capture_output=True).returncode not in (0, 125)
+
+
+def test_configurations_vary_and_feedback_steers(campaign):
+    tests = rows(campaign[0])
+    assert {"ort", "ort:opt=basic"} <= {backend for _, _, backend, *_ in tests}
+    kept = {number for (number,) in rows(campaign[0], "SELECT number FROM tests WHERE kept")}
+    parents = {parent for _, parent, *_ in tests if parent >= 0}
+    assert parents and parents <= kept
+
+
+def test_a_killed_campaign_ends_as_an_undisturbed_one(campaign, tmp_path):
+    command = [BINARY, "fuzz", "--count", str(COUNT), "-j", "1", "-o", tmp_path]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while not list(tmp_path.glob("findings/*/report.md")):
+            time.sleep(0.02)
+        assert_refused(fuzz("--count", COUNT, out=tmp_path), "another ulpine")
+        process.kill()
+    assert len(rows(tmp_path)) < COUNT
+    fuzz("--count", COUNT, "-j", 3, out=tmp_path)
+    assert rows(tmp_path) == rows(campaign[0])
+
+
+def test_a_campaign_that_cannot_write_goes_on_later(tmp_path):
+    flags = [*TRIGONOMETRY, "--count", 2000]
+
+    def limit_files():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (80_000, 80_000))
+
+    command = [BINARY, "fuzz", *map(str, flags), "-o", tmp_path]
+    full = subprocess.run(command, preexec_fn=limit_files, capture_output=True, text=True)
+    assert full.returncode == 2 and "campaign.db" in full.stderr
+    before = rows(tmp_path)
+    assert fuzz(*flags, out=tmp_path).json["outcomes"] == {"ok": 2000}
+    assert before and rows(tmp_path)[: len(before)] == before
+
+
+def test_known_findings_do_not_fail_a_later_campaign(campaign, tmp_path):
+    outcome = fuzz("--count", 300, "--known", campaign[0], out=tmp_path)
+    findings = outcome.json["findings"]
+    assert outcome.code == 0 and findings and all(each["known"] for each in findings)
+    assert (tmp_path / findings[0]["path"] / "model.onnx").exists()
+
+
+def test_shards_merge_into_the_whole(tmp_path):
+    flags = ["--count", 200, "--tests", "near-misses"]
+    whole = fuzz(*flags, out=tmp_path / "whole").json
+    for shard in (1, 2):
+        fuzz(*flags, "--shard", f"{shard}/2", out=tmp_path / str(shard))
+    merged = ulpine("merge", tmp_path / "1", tmp_path / "2", "-o", tmp_path / "all", "--json").json
+    assert [row[:5] for row in rows(tmp_path / "all")] == [row[:5] for row in rows(tmp_path / "whole")]
+    assert merged["outcomes"] == whole["outcomes"] and merged["findings"]
+    assert ulpine("replay", tmp_path / "all").code == 1
+
+    assert_refused(ulpine("merge", tmp_path / "1", tmp_path / "1", "-o", tmp_path / "x"), "test 0")
+    assert_refused(ulpine("merge", tmp_path / "1", tmp_path / "whole", "-o", tmp_path / "x"), "shard")
+    assert not (tmp_path / "x").exists()
+
+
+def test_replay_says_what_is_fixed(campaign):
+    folder, report = campaign
+    again = ulpine("replay", folder, "--json")
+    assert again.code == 1 and not any(each["fixed"] for each in again.results)
+    plain = ulpine("replay", folder, "-b", "ort:opt=none", "--json").results
+    fixed = {each["id"] for each in plain if each["fixed"]}
+    by_pass = [each for each in report["findings"] if each["passes"]]
+    assert fixed & {each["id"] for each in by_pass}
+    one = ulpine("replay", folder / by_pass[0]["path"], "--json").result
+    assert (one["id"], one["was"]) == (by_pass[0]["id"], by_pass[0]["verdict"])
+
+
+def test_any_test_is_made_again(campaign, tmp_path):
+    folder, _ = campaign
+    tests = rows(folder)
+    varied = next(row for row in tests if row[1] >= 0)
+    result = ulpine("replay", folder, "--test", varied[0], "-o", tmp_path, "--json").result
+    assert (result["backend"], result["verdict"]) == varied[2:4]
+    assert varied[3] in check(tmp_path).verdicts
+    everything = ulpine("replay", folder, "--all-tests", "--json").results
+    failing = {int(each["id"]): each["verdict"] for each in everything}
+    assert all(failing[number] == outcome for number, _, _, outcome, _, id in tests if id)
+
+
+@pytest.mark.parametrize(("fault", "verdict"), [(SIN_IS_COS, "wrong"), (CRASHES_ON_SIN, "crash")])
+def test_duplicates_make_one_finding(fault, verdict, tmp_path):
+    backend = planted_backend(tmp_path, fault)
+    (finding,) = fuzz(*TRIGONOMETRY, "-b", backend, "--count", 6, out=tmp_path / "o").json["findings"]
+    assert (finding["verdict"], finding["ops"]) == (verdict, ["Sin"]) and finding["tests"] > 1
+
+
+def test_a_failure_that_does_not_come_again_is_no_finding(tmp_path):
+    backend = planted_backend(tmp_path, '[ "$calls" = 1 ] && exit 1')
+    outcome = fuzz(*TRIGONOMETRY, "-b", backend, "--count", 2, "-j", 1, out=tmp_path / "o")
+    assert (outcome.code, outcome.json["outcomes"]) == (0, {"ok": 1, "unconfirmed": 1})
+
+
+def test_mutants_under_mt_dlcomps_flags(tmp_path):
+    flags = ["--seed_model_path", EXAMPLES / "attention.onnxtxt", "--compiler_name", "onnx"]
+    flags += ["--mutation_method", "hybrid", "--mutation_times", 12, "--seed_number", 3]
+    outcome = fuzz(*flags, out=tmp_path)
+    assert (outcome.code, outcome.json["outcomes"]) == (0, {"ok": 12})
+    lines = [line.split("$$$") for line in (tmp_path / "output_diff.txt").read_text().splitlines()]
+    assert [int(line[0]) for line in lines] == list(range(1, 13))
+    for _, apart, _, seed, mutant, *relative in lines:
+        assert float(apart) == abs(float(seed) - float(mutant)) < 1e-4 and len(relative) == 4
+    assert ulpine("replay", tmp_path, "--err_model_id", 12, "--json").verdicts == ["ok"]
+
+
+def test_a_store_of_format_1_opens(tmp_path):
+    fixture = ROOT / "tests/campaign/format-1"
+    shutil.copytree(fixture, tmp_path / "old")
+    with closing(sqlite3.connect(tmp_path / "old/campaign.db")) as database:
+        database.executescript((fixture / "campaign.sql").read_text())
+    result = ulpine("replay", tmp_path / "old", "--json").result
+    assert (result["was"], result["verdict"]) == ("wrong", "wrong")
+    merged = ulpine("merge", tmp_path / "old", "-o", tmp_path / "new", "--json").json
+    assert merged["tests"] == len(rows(tmp_path / "old")) > 1
+
+
+def test_other_settings_and_other_files_are_refused(campaign, tmp_path):
+    assert_refused(fuzz("--count", COUNT, "--seed", 1, out=campaign[0]), "seed")
+    (tmp_path / "campaign.db").write_text("my notes" * 100)
+    assert_refused(fuzz("--count", 1, out=tmp_path), "campaign.db")
+    assert (tmp_path / "campaign.db").read_text() == "my notes" * 100
+
+    newer = shutil.copytree(campaign[0], tmp_path / "newer")
+    rows(newer, "PRAGMA user_version = 2")
+    assert_refused(ulpine("replay", newer), "format 2")
+    assert json.dumps(rows(newer)) == json.dumps(rows(campaign[0]))
+
+
+@pytest.mark.parametrize(
+    ("flags", "word"),
+    [
+        ([], "--time"),
+        (["--count", 1, "--ops", "Convv"], "Conv?"),
+        (["--count", 1, "--dtypes", "f31"], "f31"),
+        (["--count", 1, "--shard", "0/2"], "from 1"),
+        (["--count", 1, "--known", "nowhere"], "nowhere"),
+        (["--count", 1, "--from", "nothing.onnx"], "nothing.onnx"),
+    ],
+)
+def test_bad_usage_writes_nothing(flags, word, tmp_path):
+    assert_refused(fuzz(*flags, out=tmp_path / "out"), word)
+    assert not list(tmp_path.iterdir())
