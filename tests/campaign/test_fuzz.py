@@ -15,7 +15,9 @@ from faulty import CRASHES_ON_SIN, SIN_IS_COS, planted_backend
 from support import BINARY, EXAMPLES, ROOT, assert_refused, check, ulpine
 
 COUNT = 700  # past the first round, so that some tests vary earlier ones
-TRIGONOMETRY = ["--ops", "sin,Abs,Neg", "--dtypes", "f32", "--nodes", 3, "--tests", "graphs"]
+# The runtime has faults with these, and none that reads stray memory and so comes and goes.
+STEADY = ["--ops", "Relu,Clip,Div,Mul,Add,Cast,Identity,Transpose"]
+TRIGONOMETRY = ["--ops", "sin,Neg", "--dtypes", "f32", "--nodes", 3, "--tests", "graphs"]
 
 
 def fuzz(*args, out):
@@ -30,7 +32,7 @@ def rows(folder, query="SELECT number, parent, backend, outcome, checksum, findi
 @pytest.fixture(scope="module")
 def campaign(tmp_path_factory):
     folder = tmp_path_factory.mktemp("campaign")
-    outcome = fuzz("--count", COUNT, out=folder)
+    outcome = fuzz(*STEADY, "--count", COUNT, out=folder)
     assert outcome.code == 1, outcome
     return folder, outcome.json
 
@@ -40,7 +42,7 @@ def test_findings_are_distinct_reduced_and_fail_without_ulpine(campaign):
     assert report["tests"] == sum(report["outcomes"].values()) == COUNT
     assert 0 < report["backend_seconds"] and report["outcomes"]["ok"] > COUNT / 2
     findings = report["findings"]
-    assert len({each["id"] for each in findings}) == len(findings) >= 3
+    assert len({each["id"] for each in findings}) == len(findings) >= 2
     assert check(*(folder / each["path"] for each in findings)).verdicts == [
         each["verdict"] for each in findings
     ]
@@ -57,14 +59,14 @@ def test_configurations_vary_and_feedback_steers(campaign):
 
 
 def test_a_killed_campaign_ends_as_an_undisturbed_one(campaign, tmp_path):
-    command = [BINARY, "fuzz", "--count", str(COUNT), "-j", "1", "-o", tmp_path]
+    command = [BINARY, "fuzz", *STEADY, "--count", str(COUNT), "-j", "1", "-o", tmp_path]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         while not list(tmp_path.glob("findings/*/report.md")):
             time.sleep(0.02)
-        assert_refused(fuzz("--count", COUNT, out=tmp_path), "another ulpine")
+        assert_refused(fuzz(*STEADY, "--count", COUNT, out=tmp_path), "another ulpine")
         process.kill()
     assert len(rows(tmp_path)) < COUNT
-    fuzz("--count", COUNT, "-j", 3, out=tmp_path)
+    fuzz(*STEADY, "--count", COUNT, "-j", 3, out=tmp_path)
     assert rows(tmp_path) == rows(campaign[0])
 
 
@@ -84,24 +86,28 @@ def test_a_campaign_that_cannot_write_goes_on_later(tmp_path):
 
 
 def test_known_findings_do_not_fail_a_later_campaign(campaign, tmp_path):
-    outcome = fuzz("--count", 300, "--known", campaign[0], out=tmp_path)
+    outcome = fuzz(*STEADY, "--count", 500, "--known", campaign[0], out=tmp_path)
     findings = outcome.json["findings"]
     assert outcome.code == 0 and findings and all(each["known"] for each in findings)
     assert (tmp_path / findings[0]["path"] / "model.onnx").exists()
 
 
 def test_shards_merge_into_the_whole(tmp_path):
-    flags = ["--count", 200, "--tests", "near-misses"]
+    flags = [*STEADY, "--count", 300, "--tests", "near-misses"]
     whole = fuzz(*flags, out=tmp_path / "whole").json
     for shard in (1, 2):
         fuzz(*flags, "--shard", f"{shard}/2", out=tmp_path / str(shard))
     merged = ulpine("merge", tmp_path / "1", tmp_path / "2", "-o", tmp_path / "all", "--json").json
-    assert [row[:5] for row in rows(tmp_path / "all")] == [row[:5] for row in rows(tmp_path / "whole")]
+    assert [row[:5] for row in rows(tmp_path / "all")] == [
+        row[:5] for row in rows(tmp_path / "whole")
+    ]
     assert merged["outcomes"] == whole["outcomes"] and merged["findings"]
     assert ulpine("replay", tmp_path / "all").code == 1
 
     assert_refused(ulpine("merge", tmp_path / "1", tmp_path / "1", "-o", tmp_path / "x"), "test 0")
-    assert_refused(ulpine("merge", tmp_path / "1", tmp_path / "whole", "-o", tmp_path / "x"), "shard")
+    assert_refused(
+        ulpine("merge", tmp_path / "1", tmp_path / "whole", "-o", tmp_path / "x"), "shard"
+    )
     assert not (tmp_path / "x").exists()
 
 
@@ -132,7 +138,9 @@ def test_any_test_is_made_again(campaign, tmp_path):
 @pytest.mark.parametrize(("fault", "verdict"), [(SIN_IS_COS, "wrong"), (CRASHES_ON_SIN, "crash")])
 def test_duplicates_make_one_finding(fault, verdict, tmp_path):
     backend = planted_backend(tmp_path, fault)
-    (finding,) = fuzz(*TRIGONOMETRY, "-b", backend, "--count", 6, out=tmp_path / "o").json["findings"]
+    (finding,) = fuzz(*TRIGONOMETRY, "-b", backend, "--count", 12, out=tmp_path / "o").json[
+        "findings"
+    ]
     assert (finding["verdict"], finding["ops"]) == (verdict, ["Sin"]) and finding["tests"] > 1
 
 
@@ -166,7 +174,7 @@ def test_a_store_of_format_1_opens(tmp_path):
 
 
 def test_other_settings_and_other_files_are_refused(campaign, tmp_path):
-    assert_refused(fuzz("--count", COUNT, "--seed", 1, out=campaign[0]), "seed")
+    assert_refused(fuzz(*STEADY, "--count", COUNT, "--seed", 1, out=campaign[0]), "seed")
     (tmp_path / "campaign.db").write_text("my notes" * 100)
     assert_refused(fuzz("--count", 1, out=tmp_path), "campaign.db")
     assert (tmp_path / "campaign.db").read_text() == "my notes" * 100

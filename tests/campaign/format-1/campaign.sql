@@ -1,0 +1,34 @@
+-- A store of format 1, cut down to a few rows. Every later release must open it.
+PRAGMA application_id = 0x756c7069;
+PRAGMA user_version = 1;
+BEGIN TRANSACTION;
+CREATE TABLE clock (seconds REAL NOT NULL, backend_seconds REAL NOT NULL);
+INSERT INTO "clock" VALUES(5.838847388,5.8663791709999984);
+CREATE TABLE features (feature INTEGER PRIMARY KEY);
+INSERT INTO "features" VALUES(-7050620762212726609);
+INSERT INTO "features" VALUES(-5373642476402180898);
+CREATE TABLE findings (id TEXT PRIMARY KEY, verdict TEXT NOT NULL, backend TEXT NOT NULL, ops TEXT NOT NULL, passes TEXT NOT NULL, summary TEXT NOT NULL, test INTEGER NOT NULL, seconds REAL NOT NULL);
+INSERT INTO "findings" VALUES('d3294caf64','wrong','ort','Cast','','got 1, exact 0',213,2.565292045);
+CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL);
+INSERT INTO "settings" VALUES('backend','ort
+');
+INSERT INTO "settings" VALUES('chain','200');
+INSERT INTO "settings" VALUES('dtypes','');
+INSERT INTO "settings" VALUES('fixed-config','no');
+INSERT INTO "settings" VALUES('method','all');
+INSERT INTO "settings" VALUES('nodes','10');
+INSERT INTO "settings" VALUES('ops','Relu,Clip,Div,Mul,Add,Cast,Identity,Transpose');
+INSERT INTO "settings" VALUES('seed','0');
+INSERT INTO "settings" VALUES('shard','1/1');
+INSERT INTO "settings" VALUES('tests','all');
+INSERT INTO "settings" VALUES('version','1.24.2 ');
+CREATE TABLE signs (sign TEXT PRIMARY KEY, finding TEXT NOT NULL);
+INSERT INTO "signs" VALUES('ort wrong; Cast float to; Cast integer to','d3294caf64');
+CREATE TABLE tests (number INTEGER PRIMARY KEY, parent INTEGER NOT NULL, backend TEXT NOT NULL, outcome TEXT NOT NULL, checksum INTEGER NOT NULL, finding TEXT NOT NULL, note TEXT NOT NULL, kept INTEGER NOT NULL);
+INSERT INTO "tests" VALUES(0,-1,'ort','ok',-8107258482408806349,'','',0);
+INSERT INTO "tests" VALUES(1,-1,'ort','ok',-5614269622670070509,'','',0);
+INSERT INTO "tests" VALUES(2,-1,'ort','ok',-4609599902842883367,'','',0);
+INSERT INTO "tests" VALUES(213,-1,'ort','wrong',-4959978901106228681,'d3294caf64','',0);
+CREATE INDEX kept_tests ON tests (number) WHERE kept;
+CREATE INDEX failed_tests ON tests (finding) WHERE finding != '';
+COMMIT;
