@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <ranges>
 
 #include "generate/step.h"
 #include "graph/walk.h"
@@ -73,8 +74,8 @@ Sketch* Builder::follow(Sketch& subject, bool keep_type, bool keep_shape) {
 }
 
 Sketch* Builder::recent_value() {
-  for (auto value = values_.rbegin(); value != values_.rend(); ++value) {
-    if (value->offered && value->role != Sketch::Role::weight && dice_.chance(0.8)) return &*value;
+  for (Sketch& value : std::views::reverse(values_)) {
+    if (value.offered && value.role != Sketch::Role::weight && dice_.chance(0.8)) return &value;
   }
   return nullptr;
 }

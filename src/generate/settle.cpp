@@ -75,7 +75,21 @@ bool all_below(const Shape* values, const Shape* limits) {
 }
 
 // What the specification's text or every runtime demands, and inference does not check.
-bool has_sound_attributes(const Node& node) {
+bool has_sound_attributes(const Node& node, const Draft& draft) {
+  if (node.op == "LSTM" || node.op == "GRU" || node.op == "RNN") {
+    const auto* activations = node.find<std::vector<std::string>>("activations");
+    const size_t each = node.op == "LSTM" ? 3 : node.op == "GRU" ? 2 : 1;
+    const size_t ways = text_of(node, "direction") == "bidirectional" ? 2 : 1;
+    return node.attributes.contains("hidden_size") &&
+           (activations == nullptr || activations->size() == each * ways);
+  }
+  if (node.op == "Mod" || node.attributes.contains("block_size")) {
+    const Type* second = node.inputs.size() > 1 ? draft.tensor_type(node.inputs[1]) : nullptr;
+    if (second == nullptr) return false;
+    if (node.op != "Mod") return second->shape->size() > 1;
+    const int64_t* fmod = node.find<int64_t>("fmod");
+    return !is_float(second->dtype) || (fmod != nullptr && *fmod == 1);
+  }
   const Shape* pads = node.find<Shape>("pads");
   if (node.attributes.contains("auto_pad") && text_of(node, "auto_pad") != "NOTSET") {
     if (pads != nullptr || node.attributes.contains("ceil_mode")) return false;
@@ -90,6 +104,20 @@ bool has_sound_attributes(const Node& node) {
            (mode == "cubic" || mode == "linear" || !node.attributes.contains("antialias"));
   }
   return all_below(node.find<Shape>("output_padding"), node.find<Shape>("strides"));
+}
+
+// A window must fit in its image, and a reflection needs two elements.
+bool has_sound_shapes(const Node& node, const Draft& draft) {
+  const bool slides = node.op.ends_with("Pool") || node.op.find("Conv") != std::string::npos;
+  if (!slides && (node.op != "Pad" || text_of(node, "mode") != "reflect")) return true;
+  const Type* image = draft.tensor_type(node.inputs.front());
+  const Type* result = draft.tensor_type(node.outputs.front());
+  if (image == nullptr || result == nullptr) return true;
+  const std::vector<Dim>& dims = *result->shape;
+  if (slides) return dims.size() > 2 && std::ranges::count(dims, 0, &Dim::size) == 0;
+  return std::ranges::equal(*image->shape, dims, [](const Dim& before, const Dim& after) {
+    return before.size != 1 || after.size <= 1;
+  });
 }
 
 class Inspector {
@@ -159,7 +187,10 @@ bool settle(Draft& draft) {
     const Types before = std::exchange(graph.types, {});
     for (ValueInfo& output : graph.outputs) output.type = {};
     validate_model(draft.model);
-    return !graph.nodes.empty() && std::ranges::all_of(graph.nodes, has_sound_attributes) &&
+    const auto is_sound = [&](const Node& node) {
+      return has_sound_attributes(node, draft) && has_sound_shapes(node, draft);
+    };
+    return !graph.nodes.empty() && std::ranges::all_of(graph.nodes, is_sound) &&
            subgraphs_are_current(graph, before);
   });
 }

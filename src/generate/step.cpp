@@ -1,6 +1,7 @@
 #include "generate/step.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace ulpine::generation {
 namespace {
@@ -10,11 +11,10 @@ constexpr int64_t kLargestResult = 1024;  // elements
 // The latest that fits, though not always.
 template <typename Fits>
 Sketch* find_value(Step& s, DType dtype, Bounds bounds, const Fits& fits) {
-  auto& values = s.builder.values();
-  for (auto value = values.rbegin(); value != values.rend(); ++value) {
-    if (value->offered && value->dtype == dtype && value->bounds.within(bounds) &&
-        fits(value->shape) && s.chance(&*value == &s.x ? 0.1 : 0.6)) {
-      return &*value;
+  for (Sketch& value : std::views::reverse(s.builder.values())) {
+    if (value.offered && value.dtype == dtype && value.bounds.within(bounds) && fits(value.shape) &&
+        s.chance(&value == &s.x ? 0.1 : 0.6)) {
+      return &value;
     }
   }
   return nullptr;

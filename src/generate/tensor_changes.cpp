@@ -2,6 +2,7 @@
 
 #include "generate/changes.h"
 #include "graph/types.h"
+#include "graph/walk.h"
 
 namespace ulpine::generation {
 namespace {
@@ -32,6 +33,14 @@ std::string pick_data(Draft& draft, Dice& dice) {
   return names.empty() ? "" : dice.pick(names);
 }
 
+// The reference checks only the branches that it takes, so what they read must stay as it is.
+bool reaches_subgraph(Draft& draft, const std::string& name) {
+  return std::ranges::any_of(draft.graph().nodes, [&](const Node& node) {
+    return has_subgraph(node) && (std::ranges::count(node.inputs, name) != 0 ||
+                                  std::ranges::count(captured_names(node), name) != 0);
+  });
+}
+
 double altered_integer(Dice& dice, double value, DType dtype) {
   const Bounds limits = limits_of(dtype);
   if (has(kBytes | kShorts | kNibbles, dtype) && dice.chance(0.4)) {
@@ -53,8 +62,7 @@ bool alter_constant(Draft& draft, Dice& dice, const Palette&) {
   auto& [name, value] = dice.pick(draft.graph().initializers);
   const DType dtype = value.dtype();
   if (value.size() == 0 || value.size() > 10 || dtype == DType::boolean) return false;
-  if (!every_use(draft, name, [](const Node& node, size_t) { return !has_subgraph(node); }))
-    return false;
+  if (reaches_subgraph(draft, name)) return false;
   // Scales stay positive, and wide or float zero points stay 0.
   const bool quantizes = !every_use(draft, name, [](const Node& node, size_t operand) {
     return operand == 0 || (!node.op.ends_with("izeLinear") && !node.op.starts_with("QLinear") &&

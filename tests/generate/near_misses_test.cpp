@@ -26,6 +26,20 @@ TEST(Patterns, RunAsWrittenAtAnySizeAndOpset) {
   }
 }
 
+TEST(Settle, RejectsWhatInferenceLetsThrough) {
+  const auto settles = [](const std::string& graph) {
+    generation::Draft draft{parse_model("<ir_version: 10, opset_import: [\"\" : 21]> g " + graph)};
+    return settle(draft);
+  };
+  EXPECT_TRUE(settles("(float[2] a, float[2] b) => (y) { y = Mod <fmod = 1> (a, b) }"));
+  EXPECT_FALSE(settles("(float[2] a, float[2] b) => (y) { y = Mod (a, b) }"));
+  EXPECT_TRUE(settles("(float[1,1,3] x, float[1,1,3] k) => (y) { y = Conv (x, k) }"));
+  EXPECT_FALSE(settles("(float[1,1,2] x, float[1,1,3] k) => (y) { y = Conv (x, k) }"));
+  EXPECT_FALSE(settles("(float[2,3] x) => (y) { y = GlobalMaxPool (x) }"));
+  EXPECT_FALSE(settles(R"((float[1] x) => (y) <int64[2] pads = {1, 0}>
+                          { y = Pad <mode = "reflect"> (x, pads) })"));
+}
+
 TEST(NearMisses, AreValidAndUseEveryPatternAndChange) {
   std::string origins;
   for (uint64_t seed = 0; seed < 1500; ++seed) {

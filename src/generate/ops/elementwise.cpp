@@ -47,8 +47,7 @@ bool gelu(Step& s) {
 bool shrink(Step& s) {
   if (s.chance(0.7)) s.set_real("lambd", s.one_of({0.0, 1.0, 1.5, 2.0}));
   if (s.chance(0.7)) s.set_real("bias", 1);
-  return s.gives(s.x.shape, hull(s.x.bounds, {s.x.bounds.low < 0 ? -1.0 : 0.0, 1}) +
-                                Bounds{is_float(s.x.dtype) ? -1.0 : 0.0, 0});
+  return s.gives(s.x.shape, hull(s.x.bounds, {info(s.x.dtype).is_signed ? -1.0 : 0.0, 1}));
 }
 
 bool dropout(Step& s) {
@@ -101,6 +100,12 @@ bool gives_with(Step& s, const Sketch& other, Bounds bounds) {
   return s.gives(*broadcast(s.x.shape, other.shape), bounds);
 }
 
+// Two computed values are often equal, and then only rounding noise is left of their difference.
+bool may_cancel(Step& s, const Sketch& other) {
+  return is_float(s.x.dtype) && !s.x.is_source() && !other.is_source() &&
+         (&other == &s.x || s.chance(0.7));
+}
+
 bool is_safe_divisor(Bounds bounds) { return bounds.low >= 0.0625 || bounds.high <= -0.0625; }
 
 Bounds divisor_bounds(Step& s) {
@@ -125,7 +130,7 @@ bool arithmetic(Step& s) {
   if (s.op.name == "Mul") return gives_with(s, other, s.x.bounds * other.bounds);
   if (s.op.name == "Add") return gives_with(s, other, s.x.bounds + other.bounds);
   const Bounds difference = s.x.bounds + -other.bounds;
-  return gives_with(s, other, swapped ? -difference : difference);
+  return !may_cancel(s, other) && gives_with(s, other, swapped ? -difference : difference);
 }
 
 bool modulo(Step& s) {
@@ -170,8 +175,7 @@ bool variadic(Step& s) {
 
 bool predicate(Step& s) {
   const Sketch& other = s.partner(s.x.dtype, s.x.shape);
-  // Rounding noise cannot tell that a value equals itself.
-  if (&other == &s.x && is_float(s.x.dtype) && !s.x.is_source()) return false;
+  if (may_cancel(s, other)) return false;
   if (s.chance(0.3)) s.swap_operands();
   return s.gives(DType::boolean, *broadcast(s.x.shape, other.shape), kUnit);
 }

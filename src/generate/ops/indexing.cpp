@@ -139,7 +139,8 @@ bool one_hot(Step& s) {
   s.scalar(DType::i64, depth);
   const Sketch& values = s.parameter(s.dtype(types), {2}, around_zero(4));
   Shape shape = s.x.shape;
-  shape.insert(shape.begin() + axis, depth);
+  shape.push_back(depth);
+  std::rotate(shape.begin() + axis, shape.end() - 1, shape.end());
   return s.gives(values.dtype, shape, values.bounds);
 }
 

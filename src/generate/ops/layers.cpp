@@ -50,7 +50,7 @@ bool layer_norm(Step& s) {
   s.parameter(s.x.dtype, gains, kGains);
   if (s.op.name == "LayerNormalization" && s.chance(0.6)) s.parameter(s.x.dtype, gains, kGains);
   set_epsilon(s);
-  return gives_normalized(s, most_elements(line));
+  return most_elements(line) > 1 && gives_normalized(s, most_elements(line));
 }
 
 // With no epsilon, these would divide by 0 on a line that a Relu has cleared.
@@ -77,6 +77,18 @@ bool local_response(Step& s) {
   return s.gives(s.x.shape, with_zero(s.x.bounds));
 }
 
+// All are bounded, and those of gates lie between 0 and 1.
+void set_activations(Step& s, int64_t gates, int64_t ways) {
+  std::vector<std::string> names;
+  for (int64_t way = 0; way < ways; ++way) {
+    if (gates > 1) names.emplace_back(s.one_of({"Sigmoid", "HardSigmoid"}));
+    for (int others = gates == 4 ? 2 : 1; others > 0; --others) {
+      names.emplace_back(s.one_of({"Tanh", "Sigmoid", "Softsign"}));
+    }
+  }
+  s.node.attributes["activations"] = std::move(names);
+}
+
 bool recur(Step& s) {
   const bool lstm = s.op.name == "LSTM";
   const int64_t gates = lstm ? 4 : s.op.name == "GRU" ? 3 : 1;
@@ -90,6 +102,7 @@ bool recur(Step& s) {
   s.set("direction", direction);
   if (gates == 3) s.flag("linear_before_reset", 0.5);
   if (lstm) s.flag("input_forget", 0.15);
+  if (s.chance(0.25)) set_activations(s, gates, ways);
   if (!lstm && s.chance(0.2)) s.set_real("clip", 0.5);
 
   const Bounds unit = around_zero(1);
@@ -110,18 +123,29 @@ bool recur(Step& s) {
 }
 
 bool attend(Step& s) {
-  const Shape& q = s.x.shape;
+  // In three dimensions, the heads lie side by side in the last.
+  const bool packed = s.x.rank() == 3;
+  Shape q = s.x.shape;
+  if (packed) {
+    const int64_t count = q[2] % 2 == 0 ? 2 : 1;
+    q = {q[0], count, q[1], q[2] < 0 ? kUnknown : q[2] / count};
+  }
   if (q[1] < 0 || q[3] < 0) return false;
+  const auto shape = [&](int64_t heads, int64_t length, int64_t width) {
+    return packed ? Shape{q[0], length, heads * width} : Shape{q[0], heads, length, width};
+  };
   const int64_t heads = s.one_of<int64_t>({q[1], q[1], 1});
   const int64_t keys = s.chance(0.5) ? q[2] : s.between(1, 5);
   const int64_t width = s.chance(0.6) ? q[3] : s.between(1, 4);
-  s.operand(s.x.dtype, {q[0], heads, keys, q[3]}, kGains);
-  const Sketch& values = s.operand(s.x.dtype, {q[0], heads, keys, width});
+  s.operand(s.x.dtype, shape(heads, keys, q[3]), kGains);
+  const Bounds values = s.operand(s.x.dtype, shape(heads, keys, width)).bounds;
   if (s.chance(0.4)) s.parameter(s.x.dtype, {q[2], keys}, kGains);
+  if (packed) s.set("q_num_heads", q[1]);
+  if (packed) s.set("kv_num_heads", heads);
   s.flag("is_causal", 0.3);
   if (s.chance(0.3)) s.set_real("scale", s.one_of({0.25, 1.0}));
   if (s.chance(0.2)) s.set_real("softcap", 2);
-  return s.gives({q[0], q[1], q[2], width}, values.bounds);
+  return s.gives(shape(q[1], q[2], width), values);
 }
 
 bool rotate(Step& s) {
@@ -165,6 +189,24 @@ bool fourier(Step& s) {
   return s.gives(shape, summed(around_zero(2 * s.x.bounds.magnitude()), terms));
 }
 
+bool short_time_fourier(Step& s) {
+  const Shape& x = s.x.shape;
+  if (x[1] < 2 || x[2] > 2) return false;
+  const int64_t frame = s.between(2, std::min<int64_t>(x[1], 8));
+  const int64_t hop = s.between(1, 3);
+  const bool onesided = x[2] == 1 && s.chance(0.5);
+  s.set("onesided", onesided);
+  s.scalar(DType::i64, hop);
+  if (s.chance(0.5)) {
+    s.parameter(s.x.dtype, {frame}, kUnit);
+  } else {
+    s.omit();
+  }
+  s.scalar(DType::i64, frame);
+  return s.gives({x[0], (x[1] - frame) / hop + 1, onesided ? frame / 2 + 1 : frame, 2},
+                 summed(around_zero(2 * s.x.bounds.magnitude()), frame));
+}
+
 constexpr Bounds kTame = around_zero(100);
 
 constexpr Operator kOperators[] = {
@@ -186,9 +228,10 @@ constexpr Operator kOperators[] = {
     {"GRU", {recur, 3, 3, false}, kSingle, kFloats, 13, 2, nullptr, around_zero(16)},
     {"LSTM", {recur, 3, 3, false}, kSingle, kFloats, 13, 2, nullptr, around_zero(16)},
     {"RNN", {recur, 3, 3, false}, kSingle, kFloats, 13, 2, nullptr, around_zero(16)},
-    {"Attention", {attend, 4, 4, false}, kSingle, kFloats, 23, 10, nullptr, around_zero(16)},
+    {"Attention", {attend, 3, 4, false}, kSingle, kFloats, 23, 10, nullptr, around_zero(16)},
     {"RotaryEmbedding", {rotate, 4, 4, false}, kSingle, kSingle | kBf16, 23, 6},
     {"DFT", {fourier, 3, 4, false, false}, kF32 | kF64, kFloats, 17, 4},
+    {"STFT", {short_time_fourier, 3, 3, false, false}, kF32 | kF64, kFloats, 17, 4},
 };
 
 }  // namespace

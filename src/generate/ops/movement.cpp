@@ -196,7 +196,7 @@ bool pad(Step& s) {
     const int64_t size = s.x.shape[axis];
     if (size < (constant ? 0 : 1) || (spatial_only && axis < 2)) continue;
     pads[i] = s.one_of({0, 0, 1, 1, 2, 3});
-    if (mode == "reflect") pads[i] = std::min(pads[i], size - 1);
+    if (mode == "reflect" && (size == 1 || s.chance(0.9))) pads[i] = std::min(pads[i], size - 1);
     if (constant && size > 2 && s.chance(0.08)) pads[i] = -1;
     shape[axis] += pads[i];
   }

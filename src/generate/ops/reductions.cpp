@@ -66,7 +66,11 @@ int64_t set_axis(Step& s) {
   return axis;
 }
 
+// Among computed floats, rounding noise often leaves the order of equal ones undecided.
+bool can_rank(Step& s) { return !is_float(s.x.dtype) || s.x.is_source() || s.chance(0.3); }
+
 bool arg_extreme(Step& s) {
+  if (!can_rank(s)) return false;
   const int64_t axis = set_axis(s);
   Shape shape = s.x.shape;
   const int64_t size = std::exchange(shape[axis], 1);
@@ -90,7 +94,7 @@ bool cumulative_sum(Step& s) {
 bool top_k(Step& s) {
   Shape shape = s.x.shape;
   int64_t& size = shape[set_axis(s)];
-  if (size <= 0) return false;
+  if (size <= 0 || !can_rank(s)) return false;
   const Bounds places{0, size - 1.0};
   size = s.between(1, size);
   s.integers({size});
@@ -99,7 +103,8 @@ bool top_k(Step& s) {
 }
 
 bool softmax(Step& s) {
-  if (s.chance(0.7)) set_axis(s);
+  const int64_t size = s.x.shape[s.chance(0.7) ? set_axis(s) : s.x.rank() - 1];
+  if (s.op.name == "Hardmax" ? !can_rank(s) : s.op.name == "LogSoftmax" && size == 1) return false;
   const double spread = s.x.bounds.high - s.x.bounds.low;
   return s.gives(s.x.shape, s.op.name == "LogSoftmax" ? Bounds{-spread - 7, 0} : kUnit);
 }

@@ -42,9 +42,9 @@ std::optional<Shape> slide(Step& s, Shape& kernel, bool is_pool, bool may_dilate
       s.chance(0.75) ? "" : s.one_of({"SAME_UPPER", "SAME_LOWER", "VALID"});
   const bool same = mode.starts_with("SAME");
   if (!mode.empty()) s.set("auto_pad", mode);
+  const bool dilates = may_dilate && (!same || (is_pool && s.chance(0.3)));
   const bool padded = mode.empty() && s.chance(0.65);
-  const Window window =
-      draw_window(s, s.x.shape.size() - 2, may_dilate && (is_pool || !same), padded);
+  const Window window = draw_window(s, s.x.shape.size() - 2, dilates, padded);
   const bool ceil = is_pool && mode.empty() && s.flag("ceil_mode", 0.3);
   kernel = window.kernel;
   Shape shape = s.x.shape;
@@ -137,7 +137,7 @@ bool pool(Step& s) {
   s.set("kernel_shape", kernel);
   if (is_average) s.flag("count_include_pad", 0.4);
   if (!s.gives(*shape, pooled_bounds(s, most_elements(kernel)))) return false;
-  if (!is_max || s.chance(0.85)) return true;
+  if (!is_max || s.chance(s.x.is_source() ? 0.6 : 0.95)) return true;
   s.flag("storage_order", 0.3);
   return s.gives(DType::i64, *shape, {0, static_cast<double>(most_elements(s.x.shape))});
 }
