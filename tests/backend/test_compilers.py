@@ -76,6 +76,16 @@ def test_one_worker_serves_models_of_many_types_and_admits_gaps(need_backend, tm
     assert check(*rest, "-b", name, "-j", 1).verdicts == ["ok"] * 3
 
 
+@pytest.mark.parametrize("name", COMPILERS)
+def test_forms_that_cancel_near_zero_raise_no_alarm(need_backend, tmp_path, name):
+    need_backend(name)
+    graph = """g (float[200] x) => (float[200] a, float[200] b, float[200] c, float[200] d,
+        float[200] e) { a = Erf(x) b = Tanh(x) c = Sinh(x) d = Asinh(x) e = Atanh(x) }"""
+    model = write_model(tmp_path / "small.onnxtxt", graph, opset=17)
+    x = save(tmp_path / "x.npy", np.linspace(-0.01, 0.01, 200, dtype=np.float32))
+    assert check(model, "-b", name, "--input", x).verdicts == ["ok"]
+
+
 def test_every_tvm_pass_runs_after_its_prerequisites(need_backend, layer):
     lossy = {"FastMathTransform", "ToMixedPrecision"}
     specs = [f"tvm:passes={name}" for name in need_backend("tvm")["passes"] if name not in lossy]

@@ -48,18 +48,29 @@ void square_root(Noise& n) {
   n.shared = 0;
 }
 
-// 16-bit kernels use a cheap float32 form, whose error is absolute.
-void error_function(Noise& n) {
-  if (!n.format.narrow() || !n.rules.has(Rule::function_error)) return;
-  n.sigma = *n.sigma + (n.x[0].value != 0) * (3 * 0x1p-24 / n.format.unit);
+// 16-bit kernels work in float32, so these units are never coarser than its own.
+void add_absolute_error(Noise& n, double units) {
+  if (!n.rules.has(Rule::function_error)) return;
+  n.sigma = *n.sigma + (n.x[0].value != 0) * (units * std::min(1.0, 0x1p-24 / n.format.unit));
 }
+
+// Compilers expand these into exp or log, which cancels near 0.
+void cancels_near_zero(Noise& n) { add_absolute_error(n, 1); }
+
+void inverse_tanh(Noise& n) {
+  cancels_near_zero(n);
+  edge_at_one(n);
+}
+
+// The common cheap form is 1 - p(x) exp(-x²), whose error is absolute.
+void error_function(Noise& n) { add_absolute_error(n, n.format.narrow() ? 3 : 1.5); }
 
 constexpr auto kFunctions = std::to_array<Function>({
     {.op = "Exp", .value = vector_form<exp>, .absolute = exponent_error},
     {.op = "Log", .value = vector_form<log>, .adjust = edge_at_zero},
     {.op = "Sqrt", .value = vector_form<sqrt>, .relative = 0.6, .adjust = square_root},
     {.op = "Erf", .value = vector_form<erf>, .adjust = error_function},
-    {.op = "Tanh", .value = vector_form<tanh>},
+    {.op = "Tanh", .value = vector_form<tanh>, .adjust = cancels_near_zero},
     {.op = "Sin", .value = scalar_form<std::sin>, .absolute = period_error, .adjust = periodic},
     {.op = "Cos", .value = scalar_form<std::cos>, .absolute = period_error, .adjust = periodic},
     {.op = "Tan",
@@ -70,11 +81,14 @@ constexpr auto kFunctions = std::to_array<Function>({
     {.op = "Asin", .value = scalar_form<std::asin>, .adjust = edge_at_one},
     {.op = "Acos", .value = scalar_form<std::acos>, .adjust = edge_at_one},
     {.op = "Atan", .value = scalar_form<std::atan>},
-    {.op = "Sinh", .value = scalar_form<std::sinh>, .absolute = exponent_error},
+    {.op = "Sinh",
+     .value = scalar_form<std::sinh>,
+     .absolute = exponent_error,
+     .adjust = cancels_near_zero},
     {.op = "Cosh", .value = scalar_form<std::cosh>, .absolute = exponent_error},
-    {.op = "Asinh", .value = scalar_form<std::asinh>},
+    {.op = "Asinh", .value = scalar_form<std::asinh>, .adjust = cancels_near_zero},
     {.op = "Acosh", .value = scalar_form<std::acosh>, .adjust = edge_at_one},
-    {.op = "Atanh", .value = scalar_form<std::atanh>, .adjust = edge_at_one},
+    {.op = "Atanh", .value = scalar_form<std::atanh>, .adjust = inverse_tanh},
 });
 
 void function_noise(const Function& function, Coefficients with, Noise& n) {
