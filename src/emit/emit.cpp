@@ -75,6 +75,7 @@ class Writer {
   // A variable named like a helper would draw it into the source.
   static Words reserved_names(const Table& table) {
     Words names = table.names;
+    names.emplace("self");  // Paddle takes a function with such a first argument for a method
     for (const Definition& definition : table.definitions) names.emplace(definition.name);
     return names;
   }

@@ -50,13 +50,29 @@ Signature read_signature(const Row& row) {
   return signature;
 }
 
-// Relies on the layout that ruff gives: one name for each import, and nothing else in column 0
-// but comments, decorators, the first line of a statement and its closing bracket.
+// "from a import b, c" becomes two lines, as each name is drawn into the source by itself.
+std::vector<std::string> one_import_each(std::string_view file) {
+  constexpr std::string_view kImport = " import ";
+  std::vector<std::string> lines;
+  for (std::string_view line : dialect_file(file)) {
+    line = line.substr(0, line.find("  # noqa"));
+    const size_t names = line.starts_with("from ") ? line.find(kImport) + kImport.size() : 0;
+    for (size_t comma = line.rfind(", "); names > 0 && comma != std::string_view::npos;
+         comma = line.rfind(", ")) {
+      lines.push_back(fmt::format("{}{}", line.substr(0, names), line.substr(comma + 2)));
+      line = line.substr(0, comma);
+    }
+    lines.emplace_back(line);
+  }
+  return lines;
+}
+
+// Relies on the layout that ruff gives: nothing in column 0 but comments, decorators, the first
+// line of a statement and its closing bracket.
 void read_definitions(std::string_view file, std::vector<Definition>& definitions) {
   std::string above;
   bool skipping = false;
-  for (std::string_view line : dialect_file(file)) {
-    line = line.substr(0, line.find("  # noqa"));
+  for (const std::string& line : one_import_each(file)) {
     const bool continues = line.starts_with(' ') || line.starts_with(')');
     if (!continues) skipping = line.starts_with(R"(""")") || line.starts_with("from shapes ");
     if (skipping) continue;

@@ -34,7 +34,7 @@ struct Row {
 
 // A top-level statement of a dialect's Python files, with the comments above it.
 struct Definition {
-  std::string_view name;  // empty for one that every module needs
+  std::string name;  // empty for one that every module needs
   std::string text;
   bool is_import = false;
 };
