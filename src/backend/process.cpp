@@ -105,6 +105,8 @@ pid_t spawn(std::vector<std::string> command, std::vector<std::string> variables
   return pid;
 }
 
+thread_local std::stop_token stop_waiting;
+
 }  // namespace
 
 std::filesystem::path new_scratch_path() {
@@ -127,6 +129,10 @@ std::string after_printing(std::string_view output) {
   const std::string_view line = trim(output.substr(output.rfind('\n') + 1));
   return line.empty() ? "" : fmt::format(", after printing {:?}", line.substr(0, 300));
 }
+
+WaitingUntil::WaitingUntil(std::stop_token stop) { stop_waiting = std::move(stop); }
+
+WaitingUntil::~WaitingUntil() { stop_waiting = {}; }
 
 struct Process::Wait {
   double timeout_seconds;
@@ -215,6 +221,7 @@ std::string Process::take_output() {
 
 void Process::enforce_limits(Wait& wait) {
   const double now = wait.clock.seconds();
+  if (stop_waiting.stop_requested()) throw BackendFailure(Verdict::timeout, "it was stopped");
   if (now > wait.timeout_seconds) {
     throw BackendFailure(Verdict::timeout,
                          fmt::format("no answer within {:g} s", wait.timeout_seconds));

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <filesystem>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,6 +32,15 @@ std::string describe_end(int wait_status);
 
 // `, after printing "its last line"`, or nothing.
 std::string after_printing(std::string_view output);
+
+// While this lives, a request to stop ends its thread's wait for any program, as a timeout would.
+class WaitingUntil {
+ public:
+  explicit WaitingUntil(std::stop_token stop);
+  WaitingUntil(const WaitingUntil&) = delete;
+  WaitingUntil& operator=(const WaitingUntil&) = delete;
+  ~WaitingUntil();
+};
 
 // A program under ulpine-guard, with a private folder. Both go when this does, or when ulpine does.
 // Calls that wait throw BackendFailure when the program passes a limit, and InputError when it

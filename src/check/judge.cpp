@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "backend/process.h"
 #include "backend/runner.h"
 #include "base/error.h"
 #include "base/random.h"
@@ -155,8 +156,18 @@ class Judge {
   std::vector<Outcome> run_all(const Sample& sample, std::span<const Data> inputs,
                                Standard& standard) {
     std::vector<Outcome> outcomes(contenders_.size());
+    // What the reference refuses, such as an endless loop, a backend might never finish.
+    std::stop_source refused;
     run_in_lanes(contenders_.size() + 1, harness_.overlap(), [&](size_t task) {
-      if (task == 0) return standard.prepare();
+      if (task == 0) {
+        try {
+          return standard.prepare();
+        } catch (...) {
+          refused.request_stop();
+          throw;
+        }
+      }
+      const WaitingUntil waiting(refused.get_token());
       auto& runner = contenders_[task - 1].runner;
       outcomes[task - 1] = runner ? runner->run(inputs) : Outcome{.outputs = *sample.got};
       // Its worker can now serve the next spec of the same backend.

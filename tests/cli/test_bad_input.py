@@ -159,3 +159,10 @@ def test_a_spoiled_saved_case(tmp_path, manifest, cause):
     adder(tmp_path, "model.onnxtxt")
     (tmp_path / "ulpine.json").write_text(manifest)
     assert_refused(check(tmp_path), "ulpine.json", cause)
+
+
+def test_a_refused_model_does_not_wait_for_the_backend(tmp_path):
+    graph = "g (float[2] x, int64[1] i) => (float[1] y) { y = Gather(x, i) }"
+    flags = ["--input", "i=1xi64=7", "-b", command_backend(tmp_path / "slow", "time.sleep(900)")]
+    outcome = ulpine("check", write_model(tmp_path / "m.onnxtxt", graph), *flags, timeout=200)
+    assert_refused(outcome, "Gather")
