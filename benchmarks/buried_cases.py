@@ -57,7 +57,9 @@ def timed(*arguments: str | Path) -> tuple[dict[str, Any], float]:
 def save_correct_values(folder: Path, scratch: Path) -> None:
     from polygraphy.comparator import IterationResult, RunResults
     from polygraphy.json import save_json
+    from polygraphy.logger import G_LOGGER
 
+    G_LOGGER.module_severity = G_LOGGER.ERROR
     model = onnx.shape_inference.infer_shapes(onnx.load(folder / "model.onnx"))
     del model.graph.output[:]
     model.graph.output.extend(onnx.ValueInfoProto(name=node.output[0]) for node in model.graph.node)

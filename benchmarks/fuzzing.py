@@ -76,7 +76,14 @@ def main() -> None:
         rate = report["tests"] / report["seconds"]
         share = report["backend_seconds"] / report["seconds"]
         ratio = rate / (theirs / args.seconds)
-        return [name, report["tests"], f"{rate:.0f}", f"{ratio:.0f}", f"{share:.0%}", len(report["findings"])]
+        return [
+            name,
+            report["tests"],
+            f"{rate:.0f}",
+            f"{ratio:.0f}",
+            f"{share:.0%}",
+            len(report["findings"]),
+        ]
 
     common.print_table(
         ["", "tests", "a second", "× NNSmith", "in the backend", "findings or alarms"],

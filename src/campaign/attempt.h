@@ -10,8 +10,8 @@ namespace ulpine {
 
 // One run of a test, before anything is made of a failure.
 struct Attempt {
-  FuzzTest test;       // its record has the outcome
-  BackendTrial trial;  // of the gravest sample
+  FuzzTest test;              // its record has the outcome
+  BackendTrial trial;         // of the gravest sample
   std::vector<Data> outputs;  // of the first sample
   std::vector<uint64_t> features;
   double backend_seconds = 0;

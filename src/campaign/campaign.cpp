@@ -66,7 +66,8 @@ class Campaign {
     }
     std::vector<Attempt> batch(recipes.size());
     run_in_lanes(batch.size(), harness_.lanes(), [&](size_t i) {
-      if (i == 0 || may_run(totals_.tests)) batch[i] = attempt(maker_.make_new(recipes[i]), harness_);
+      if (i == 0 || may_run(totals_.tests))
+        batch[i] = attempt(maker_.make_new(recipes[i]), harness_);
     });
     const auto not_run = [](const Attempt& each) { return each.test.record.outcome.empty(); };
     batch.erase(std::ranges::find_if(batch, not_run), batch.end());

@@ -9,7 +9,8 @@ namespace {
 using Texts = std::vector<std::string>;
 
 constexpr std::array<std::string_view, 4> kVariedKeys = {"opt", "mode", "shapes", "onednn"};
-constexpr std::array<std::string_view, 2> kInexactPasses = {"FastMathTransform", "ToMixedPrecision"};
+constexpr std::array<std::string_view, 2> kInexactPasses = {"FastMathTransform",
+                                                            "ToMixedPrecision"};
 constexpr int kLongestWalk = 10;
 
 const std::string& pick(const Texts& choices, Random& random) {
@@ -29,7 +30,8 @@ Texts walk(const OptionInfo& option, Random& random) {
   for (int64_t steps = random.between(1, kLongestWalk); steps > 0; --steps) {
     const std::string& next = pick(option.choices, random);
     const bool forbidden =
-        std::ranges::count(kInexactPasses, next) > 0 || (!passes.empty() && passes.back() == next) ||
+        std::ranges::count(kInexactPasses, next) > 0 ||
+        (!passes.empty() && passes.back() == next) ||
         (is_low_level(next) && std::ranges::count(passes, next) > 0) ||
         std::ranges::any_of(passes, [&](const auto& pass) { return needs(option, pass, next); });
     if (!forbidden) passes.push_back(next);
@@ -57,13 +59,15 @@ BackendSpec vary_configuration(BackendSpec spec, const Description& description,
     if (!varied || option.choices.empty() || spec.options.contains(option.key)) continue;
     if (random.uniform() >= (plain && option.key != "disable" ? 0.7 : 0.1)) continue;
     Texts values = {pick(option.choices, random)};
-    if (option.passes) values = option.key == "passes" ? walk(option, random) : few_of(option, random);
+    if (option.passes)
+      values = option.key == "passes" ? walk(option, random) : few_of(option, random);
     if (!values.empty() && values != Texts{option.default_value}) spec.options[option.key] = values;
   }
   return spec;
 }
 
-BackendSpec with_passes_of(const BackendSpec& base, BackendSpec varied, const Description& description) {
+BackendSpec with_passes_of(const BackendSpec& base, BackendSpec varied,
+                           const Description& description) {
   for (const OptionInfo& option : description.options) {
     // A switch that is turned on is allowed in any company.
     const bool ordered_or_needed = option.passes && option.key != "enable";

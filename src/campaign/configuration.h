@@ -10,6 +10,7 @@ namespace ulpine {
 BackendSpec vary_configuration(BackendSpec spec, const Description& description, Random& random);
 
 // `varied` with the lists of passes that `base` has.
-BackendSpec with_passes_of(const BackendSpec& base, BackendSpec varied, const Description& description);
+BackendSpec with_passes_of(const BackendSpec& base, BackendSpec varied,
+                           const Description& description);
 
 }  // namespace ulpine

@@ -23,10 +23,8 @@ struct Binder {
 
 Database::Field field_of(sqlite3_stmt* statement, int column) {
   switch (sqlite3_column_type(statement, column)) {
-    case SQLITE_INTEGER:
-      return static_cast<int64_t>(sqlite3_column_int64(statement, column));
-    case SQLITE_FLOAT:
-      return sqlite3_column_double(statement, column);
+    case SQLITE_INTEGER: return static_cast<int64_t>(sqlite3_column_int64(statement, column));
+    case SQLITE_FLOAT: return sqlite3_column_double(statement, column);
     default: {
       const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement, column));
       return bytes == nullptr ? "" : std::string(bytes, sqlite3_column_bytes(statement, column));
@@ -65,7 +63,8 @@ std::vector<Database::Record> Database::run(const char* sql,
   }
   const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> use(prepared.get(), sqlite3_reset);
   int place = 0;
-  for (const Field& parameter : parameters) require(std::visit(Binder{use.get(), ++place}, parameter));
+  for (const Field& parameter : parameters)
+    require(std::visit(Binder{use.get(), ++place}, parameter));
   std::vector<Record> records;
   for (;;) {
     const int status = sqlite3_step(use.get());

@@ -23,7 +23,8 @@ void copy_all(Store& from, Store& to) {
        tests = from.tests_from(tests.back().number + 1, kTestsAtOnce)) {
     for (const TestRecord& test : tests) {
       if (to.test(test.number)) {
-        refuse("{} has test {}, and so has a campaign before it", from.folder().string(), test.number);
+        refuse("{} has test {}, and so has a campaign before it", from.folder().string(),
+               test.number);
       }
       to.add(test);
     }
@@ -48,8 +49,8 @@ void require_same_settings(const PlanText& stored, const PlanText& wanted, const
   for (const auto& [key, value] : wanted) {
     const std::string had = stored.contains(key) ? stored.at(key) : "";
     if (had == value) continue;
-    throw InputError(fmt::format("the campaign in {} has {} \"{}\", not \"{}\"", folder.string(), key,
-                                 trim(had), trim(value)),
+    throw InputError(fmt::format("the campaign in {} has {} \"{}\", not \"{}\"", folder.string(),
+                                 key, trim(had), trim(value)),
                      std::move(hint));
   }
 }

@@ -12,7 +12,8 @@ inline constexpr const char* kMergedKey = "merged";
 
 // Fills an empty folder with all that the shards of one campaign hold. Throws InputError if they
 // differ in more than the shard, or if one comes twice.
-void merge_campaigns(std::span<const std::filesystem::path> shards, const std::filesystem::path& folder);
+void merge_campaigns(std::span<const std::filesystem::path> shards,
+                     const std::filesystem::path& folder);
 
 // Throws InputError, naming the first setting that differs.
 void require_same_settings(const PlanText& stored, const PlanText& wanted,

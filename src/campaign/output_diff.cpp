@@ -28,7 +28,8 @@ double distance(double a, double b) {
 
 }  // namespace
 
-std::string output_diff_line(int64_t mutant, std::span<const Data> of_seed, std::span<const Data> of_mutant) {
+std::string output_diff_line(int64_t mutant, std::span<const Data> of_seed,
+                             std::span<const Data> of_mutant) {
   const std::vector<double> seed = flattened(of_seed);
   const std::vector<double> got = flattened(of_mutant);
   if (seed.empty() || seed.size() != got.size()) return {};

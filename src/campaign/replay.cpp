@@ -22,8 +22,9 @@ BackendTrial judge_on(Case subject, const std::optional<BackendSpec>& asked, Har
 }  // namespace
 
 bool Replayed::was_failure() const {
-  return std::ranges::any_of(std::array{Verdict::wrong, Verdict::error, Verdict::timeout, Verdict::crash},
-                             [&](Verdict verdict) { return was == name_of(verdict); });
+  return std::ranges::any_of(
+      std::array{Verdict::wrong, Verdict::error, Verdict::timeout, Verdict::crash},
+      [&](Verdict verdict) { return was == name_of(verdict); });
 }
 
 BackendSpec replay_spec(const BackendSpec& recorded, const std::optional<BackendSpec>& asked) {
@@ -52,7 +53,8 @@ std::vector<Replayed> replay_findings(Store& store, const std::optional<BackendS
   return results;
 }
 
-Case rebuild_test(const TestRecord& record, const TestMaker::Recipe& recipe, const TestMaker& maker) {
+Case rebuild_test(const TestRecord& record, const TestMaker::Recipe& recipe,
+                  const TestMaker& maker) {
   FuzzTest test = maker.make(recipe);
   if (test.record.checksum != record.checksum) {
     throw InputError(fmt::format("test {} was made by another release of ulpine", record.number),

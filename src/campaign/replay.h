@@ -30,7 +30,8 @@ std::vector<Replayed> replay_findings(Store& store, const std::optional<BackendS
                                       Harness& harness);
 
 // The recorded test, with its backend. Throws InputError if this release makes another test.
-Case rebuild_test(const TestRecord& record, const TestMaker::Recipe& recipe, const TestMaker& maker);
+Case rebuild_test(const TestRecord& record, const TestMaker::Recipe& recipe,
+                  const TestMaker& maker);
 
 // Hands over each result, in order.
 void replay_tests(std::span<const TestRecord> records, TestMaker& maker,

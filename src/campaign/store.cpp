@@ -23,7 +23,8 @@ constexpr std::array kSchema = {
     "CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
     "CREATE TABLE clock (seconds REAL NOT NULL, backend_seconds REAL NOT NULL)",
     "INSERT INTO clock VALUES (0, 0)",
-    "CREATE TABLE tests (number INTEGER PRIMARY KEY, parent INTEGER NOT NULL, backend TEXT NOT NULL,"
+    "CREATE TABLE tests (number INTEGER PRIMARY KEY, parent INTEGER NOT NULL, backend TEXT NOT "
+    "NULL,"
     " outcome TEXT NOT NULL, checksum INTEGER NOT NULL, finding TEXT NOT NULL, note TEXT NOT NULL,"
     " kept INTEGER NOT NULL)",
     "CREATE INDEX kept_tests ON tests (number) WHERE kept",
@@ -68,10 +69,13 @@ Store::Store(const fs::path& folder, const PlanText& settings)
 }
 
 void Store::require_format() {
-  const auto number = [&](const char* sql) { return database_.get<int64_t>(database_.run(sql).at(0), 0); };
+  const auto number = [&](const char* sql) {
+    return database_.get<int64_t>(database_.run(sql).at(0), 0);
+  };
   if (number("PRAGMA application_id") != kApplication) database_.fail("it is not ulpine's");
   if (const int64_t format = number("PRAGMA user_version"); format != kFormat) {
-    database_.fail(fmt::format("it has format {}, and this ulpine reads format {}", format, kFormat));
+    database_.fail(
+        fmt::format("it has format {}, and this ulpine reads format {}", format, kFormat));
   }
 }
 
@@ -117,7 +121,8 @@ std::vector<TestRecord> Store::tests_in(const std::vector<Database::Record>& rec
   for (const Database::Record& record : records) {
     const auto number = [&](size_t column) { return database_.get<int64_t>(record, column); };
     const auto text = [&](size_t column) { return database_.get<std::string>(record, column); };
-    tests.push_back({number(0), number(1), text(2), text(3), number(4), text(5), text(6), number(7) != 0});
+    tests.push_back(
+        {number(0), number(1), text(2), text(3), number(4), text(5), text(6), number(7) != 0});
     if (number(0) < 0 || number(1) >= number(0)) database_.fail("its tests are out of order");
   }
   return tests;
@@ -135,9 +140,9 @@ std::optional<TestRecord> Store::test(int64_t number) {
 
 std::vector<int64_t> Store::kept_before(int64_t number, int64_t count) {
   std::vector<int64_t> numbers;
-  for (const auto& record :
-       database_.run("SELECT number FROM tests WHERE kept AND number < ? ORDER BY number DESC LIMIT ?",
-                     {number, count})) {
+  for (const auto& record : database_.run(
+           "SELECT number FROM tests WHERE kept AND number < ? ORDER BY number DESC LIMIT ?",
+           {number, count})) {
     numbers.push_back(database_.get<int64_t>(record, 0));
   }
   std::ranges::reverse(numbers);

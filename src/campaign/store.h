@@ -16,7 +16,7 @@ struct TestRecord {
   int64_t number = 0;
   int64_t parent = -1;  // the test that it varies, if any
   std::string backend;
-  std::string outcome;  // a verdict, or "invalid", "disallowed" or "unconfirmed"
+  std::string outcome;   // a verdict, or "invalid", "disallowed" or "unconfirmed"
   int64_t checksum = 0;  // of the model and its inputs
   std::string finding;   // the id of the one that it shows
   std::string note;      // a line of output_diff.txt

@@ -40,7 +40,8 @@ int64_t checksum_of(const Case& subject) {
   uint64_t sum = 0;
   const auto add = [&](const Tensor& tensor) {
     if (!tensor) return;
-    sum = digest({tensor.data<char>(), std::min(tensor.byte_size(), kReadBytes)}, mix(sum, tensor.size()));
+    sum = digest({tensor.data<char>(), std::min(tensor.byte_size(), kReadBytes)},
+                 mix(sum, tensor.size()));
   };
   for (const Node& node : subject.model->graph.nodes) {
     sum = digest(node.op, mix(sum, node.attributes.size()));
@@ -83,7 +84,8 @@ std::shared_ptr<const Generated> TestMaker::generated(int64_t number) {
   }
   for (; !line.empty(); line.pop_back()) {
     const TestRecord& test = line.back();
-    const Recipe recipe{test.number, test.parent, test.parent >= 0 ? parents_.at(test.parent) : nullptr};
+    const Recipe recipe{test.number, test.parent,
+                        test.parent >= 0 ? parents_.at(test.parent) : nullptr};
     parents_[test.number] = std::make_shared<Generated>(generate(recipe));
   }
   return parents_.at(number);
@@ -115,7 +117,8 @@ Generated TestMaker::generate(const Recipe& recipe) const {
 
 FuzzTest TestMaker::make(const Recipe& recipe) const {
   FuzzTest test{.subject = recipe.mutant ? *recipe.mutant : case_of(generate(recipe), plan_.seed)};
-  test.record = {.number = recipe.number, .parent = recipe.parent, .checksum = checksum_of(test.subject)};
+  test.record = {
+      .number = recipe.number, .parent = recipe.parent, .checksum = checksum_of(test.subject)};
   return test;
 }
 

@@ -32,9 +32,7 @@ std::string outline(const Graph& graph, const Node& node) {
   return text;
 }
 
-bool speaks(const BackendTrial& trial) {
-  return trial.verdict() == Verdict::error;
-}
+bool speaks(const BackendTrial& trial) { return trial.verdict() == Verdict::error; }
 
 std::vector<std::string> ops_of(const Model& model) {
   std::set<std::string> ops;
@@ -64,7 +62,8 @@ std::string summary_of(const BackendTrial& failure) {
     if (output.verdict != Verdict::wrong) continue;
     if (!output.worst || !output.problem.empty()) return output.problem;
     const WorstElement& worst = *output.worst;
-    if (!worst.got_text.empty()) return fmt::format("got {}, exact {}", worst.got_text, worst.expected_text);
+    if (!worst.got_text.empty())
+      return fmt::format("got {}, exact {}", worst.got_text, worst.expected_text);
     return fmt::format("got {:.7g}, exact {:.7g}", worst.got, worst.expected);
   }
   const std::string_view line = trim(failure.message).substr(0, trim(failure.message).find('\n'));
@@ -87,7 +86,11 @@ void copy_folder(const fs::path& from, const fs::path& to) {
 
 Triage::Triage(Store& store, std::span<const fs::path> known, const Limits& limits,
                Harness& harness, SaveFinding save)
-    : store_(store), limits_(limits), harness_(harness), save_(std::move(save)), signs_(store.signs()) {
+    : store_(store),
+      limits_(limits),
+      harness_(harness),
+      save_(std::move(save)),
+      signs_(store.signs()) {
   for (const Finding& finding : store.findings()) ids_.insert(finding.id);
   for (const fs::path& folder : known) {
     Store earlier(folder);
@@ -139,13 +142,15 @@ std::optional<Reduction> Triage::reduce_and_confirm(const Attempt& failed) {
   if (reduction) {
     const int tries = reduction->repeats.flaky() ? reduction->repeats.runs : 1;
     for (int i = 0; i < tries; ++i) {
-      if (gravest_of(reduction->subject, fresh).verdict() == reduction->failure.verdict()) return reduction;
+      if (gravest_of(reduction->subject, fresh).verdict() == reduction->failure.verdict())
+        return reduction;
     }
   }
   // What one run leaves behind for the next shows only with all the samples.
   const BackendTrial again = gravest_of(subject, fresh);
   if (again.verdict() != failed.trial.verdict()) return {};
-  return Reduction{.subject = subject, .failure = again, .original_nodes = subject.model->graph.nodes.size()};
+  return Reduction{
+      .subject = subject, .failure = again, .original_nodes = subject.model->graph.nodes.size()};
 }
 
 void Triage::adopt(const std::string& id, int64_t test, double seconds) {

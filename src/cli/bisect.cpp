@@ -73,8 +73,9 @@ class TestWriter {
         report.test_files.push_back(path);
       }
     } catch (const Unsupported& lack) {
-      refusal_ = {fmt::format("cannot write {}: {}", file.string(), lack.what()),
-                  options_.framework == "onnxruntime" ? "" : "--framework onnxruntime takes any operator"};
+      refusal_ = {
+          fmt::format("cannot write {}: {}", file.string(), lack.what()),
+          options_.framework == "onnxruntime" ? "" : "--framework onnxruntime takes any operator"};
     } catch (const InputError& error) {
       refusal_ = {error.what(), error.hint()};
     }

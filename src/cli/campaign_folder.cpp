@@ -22,10 +22,12 @@ Descriptor claim(const fs::path& folder) {
     throw InputError(fmt::format("another ulpine is at work in {}", folder.string()),
                      "give each shard a folder of its own");
   }
-  for (const std::string_view name : {std::string_view("findings"), kSeedFolder, {"output_diff.txt"}}) {
+  for (const std::string_view name :
+       {std::string_view("findings"), kSeedFolder, {"output_diff.txt"}}) {
     if (Store::exists_in(folder) || !fs::exists(fs::symlink_status(folder / name))) continue;
-    throw InputError(fmt::format("{} is in the way, and no campaign wrote it", (folder / name).string()),
-                     "remove it, or choose another folder with -o");
+    throw InputError(
+        fmt::format("{} is in the way, and no campaign wrote it", (folder / name).string()),
+        "remove it, or choose another folder with -o");
   }
   return lock;
 }
@@ -35,11 +37,14 @@ Descriptor claim(const fs::path& folder) {
 CampaignFolder::CampaignFolder(const fs::path& folder, const PlanText& settings, const Case* seed)
     : lock_(claim(folder)), store_(folder, settings) {
   const PlanText stored = store_.settings();
-  if (stored.contains(kMergedKey)) refuse("{} was merged from shards: go on in those", folder.string());
+  if (stored.contains(kMergedKey))
+    refuse("{} was merged from shards: go on in those", folder.string());
   require_same_settings(stored, settings, folder,
-                        "repeat its flags to go on, or choose another folder with -o; ulpine replay tries another version");
+                        "repeat its flags to go on, or choose another folder with -o; ulpine "
+                        "replay tries another version");
   if (seed != nullptr && !fs::exists(folder / kSeedFolder)) {
-    add_folder(folder, std::string(kSeedFolder), [&](const fs::path& draft) { save_case(*seed, draft); });
+    add_folder(folder, std::string(kSeedFolder),
+               [&](const fs::path& draft) { save_case(*seed, draft); });
   }
 }
 

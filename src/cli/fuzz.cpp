@@ -63,16 +63,21 @@ std::vector<DType> parse_dtypes(std::string_view text) {
 BackendSpec parse_compiler_name(std::string_view text) {
   const std::string name = lowercase(text);
   if (name == "glow") return {"command"};
-  return parse_spec(name == "onnx" || name == "onnxruntime" ? "ort" : name == "tf" ? "tensorflow" : name);
+  return parse_spec(name == "onnx" || name == "onnxruntime" ? "ort"
+                    : name == "tf"                          ? "tensorflow"
+                                                            : name);
 }
 
 CampaignPlan plan_of(const FuzzFlags& flags) {
   if (!flags.run.seconds && !flags.run.count) refuse("say when to stop, with --time or --count");
   const bool mutants = !flags.models.empty();
   if (mutants && flags.shapes_graphs) {
-    refuse("--ops, --dtypes, --nodes and --tests shape generated graphs, so they cannot go with --from");
+    refuse(
+        "--ops, --dtypes, --nodes and --tests shape generated graphs, so they cannot go with "
+        "--from");
   }
-  if (!mutants && !(flags.inputs.values.empty() && flags.inputs.shapes.empty() && flags.inputs.dims.empty())) {
+  if (!mutants &&
+      !(flags.inputs.values.empty() && flags.inputs.shapes.empty() && flags.inputs.dims.empty())) {
     refuse("--input, --shape and --dim go with --from");
   }
   CampaignPlan plan = flags.plan;
@@ -80,7 +85,8 @@ CampaignPlan plan_of(const FuzzFlags& flags) {
   plan.backends = flags.backends.empty() ? std::vector{parse_spec("ort")} : flags.backends;
   if (mutants) plan.kind = TestKind::mutants;
   for (BackendSpec& backend : plan.backends) {
-    if (flags.compiler_path) backend.options[backend.name == "command" ? "exe" : "python"] = {*flags.compiler_path};
+    if (flags.compiler_path)
+      backend.options[backend.name == "command" ? "exe" : "python"] = {*flags.compiler_path};
   }
   return plan;
 }
@@ -100,7 +106,8 @@ std::optional<Case> try_plan(const CampaignPlan& plan, const FuzzFlags& flags, H
   }
   seed.backends = plan.backends;
   try {
-    naming(flags.models.front(), [&] { MutantChain(seed, parse_mutation_method(plan.method), 0, harness).grow(); });
+    naming(flags.models.front(),
+           [&] { MutantChain(seed, parse_mutation_method(plan.method), 0, harness).grow(); });
   } catch (const Unsupported& lack) {
     throw InputError(lack.what());
   }
@@ -123,13 +130,16 @@ ExitStatus fuzz(const FuzzFlags& flags) {
   run.limits = flags.limits;
   run.interrupted = was_interrupted;
   run.save = [&](const Reduction& reduction, const fs::path& place) {
-    ReduceReport report{.environment = harness.environment(), .folder = place, .reduction = reduction};
+    ReduceReport report{
+        .environment = harness.environment(), .folder = place, .reduction = reduction};
     write_bug_folder(report, true, harness);
   };
   catch_interrupts();
   {
     Progress progress;
-    run.on_progress = [&](const Totals& totals, size_t findings) { progress.show(campaign_status(totals, findings)); };
+    run.on_progress = [&](const Totals& totals, size_t findings) {
+      progress.show(campaign_status(totals, findings));
+    };
     run_campaign(folder.store(), run, harness);
   }
   const CampaignReport report = report_of(folder.store(), run.known);
@@ -142,13 +152,18 @@ ExitStatus fuzz(const FuzzFlags& flags) {
 std::vector<Option> generator_options(FuzzFlags& flags) {
   GenerateOptions& generate = flags.plan.generate;
   std::vector<Option> options = {
-      {"--ops", "A,B", "Generate only these operators", [&](Text text) { generate.ops = parse_ops(text); }},
-      {"--dtypes", "f32,i64", "Generate only these types", [&](Text text) { generate.dtypes = parse_dtypes(text); }},
+      {"--ops", "A,B", "Generate only these operators",
+       [&](Text text) { generate.ops = parse_ops(text); }},
+      {"--dtypes", "f32,i64", "Generate only these types",
+       [&](Text text) { generate.dtypes = parse_dtypes(text); }},
       {"--nodes", "N", fmt::format("The size of random graphs. Default: {}", generate.nodes),
-       [&](Text text) { generate.nodes = static_cast<int>(parse_whole_number(text, 1, kMostNodes)); }},
+       [&](Text text) {
+         generate.nodes = static_cast<int>(parse_whole_number(text, 1, kMostNodes));
+       }},
       {"--tests", "KIND", "all (default), graphs or near-misses", [&](Text text) {
          flags.plan.kind = parse_test_kind(text);
-         if (flags.plan.kind == TestKind::mutants) refuse("for mutants, name their seed with --from");
+         if (flags.plan.kind == TestKind::mutants)
+           refuse("for mutants, name their seed with --from");
        }}};
   for (Option& option : options) {
     option.take = [&flags, take = option.take](Text text) {
@@ -160,29 +175,44 @@ std::vector<Option> generator_options(FuzzFlags& flags) {
 }
 
 std::vector<Option> own_options(FuzzFlags& flags) {
-  return {
-      {.names = "-o,--out", .value = "DIR", .help = "The campaign's folder. One that is there goes on",
-       .take = [&](Text text) { flags.out = text; }, .required = true},
-      {"--time", "SECONDS", "Stop when the campaign has run this long", [&](Text text) { flags.run.seconds = parse_amount(text); }},
-      {"--count", "N", "Stop when it has this many tests", [&](Text text) { flags.run.count = parse_whole_number(text, 1, kMostTests); }},
-      {"--from", "MODEL", "Test mutants of this model, in place of generated ones", [&](Text text) { flags.models = {text}; }},
-      {"--method", "NAME", "Of those mutants, as for mutate", [&](Text text) {
-         parse_mutation_method(text);
-         flags.plan.method = text;
-       }},
-      {"--chain", "N", fmt::format("Begin again from the seed after this many. Default: {}", flags.plan.chain_length),
-       [&](Text text) { flags.plan.chain_length = parse_whole_number(text, 1, kMostTests); }},
-      {"--fixed-config", {}, "Do not vary the backend's levels, modes and passes", [&](Text) { flags.plan.vary_configuration = false; }},
-      {"--known", "DIR", "An earlier campaign, whose findings do not fail this one; repeatable",
-       [&](Text text) { flags.run.known.emplace_back(text); }, true},
-      {"--shard", "I/N", "Run every Nth test, from the Ith", [&](Text text) { parse_shard(text, flags.plan); }},
-      json_option(flags.json)};
+  return {{.names = "-o,--out",
+           .value = "DIR",
+           .help = "The campaign's folder. One that is there goes on",
+           .take = [&](Text text) { flags.out = text; },
+           .required = true},
+          {"--time", "SECONDS", "Stop when the campaign has run this long",
+           [&](Text text) { flags.run.seconds = parse_amount(text); }},
+          {"--count", "N", "Stop when it has this many tests",
+           [&](Text text) { flags.run.count = parse_whole_number(text, 1, kMostTests); }},
+          {"--from", "MODEL", "Test mutants of this model, in place of generated ones",
+           [&](Text text) { flags.models = {text}; }},
+          {"--method", "NAME", "Of those mutants, as for mutate",
+           [&](Text text) {
+             parse_mutation_method(text);
+             flags.plan.method = text;
+           }},
+          {"--chain", "N",
+           fmt::format("Begin again from the seed after this many. Default: {}",
+                       flags.plan.chain_length),
+           [&](Text text) { flags.plan.chain_length = parse_whole_number(text, 1, kMostTests); }},
+          {"--fixed-config",
+           {},
+           "Do not vary the backend's levels, modes and passes",
+           [&](Text) { flags.plan.vary_configuration = false; }},
+          {"--known", "DIR", "An earlier campaign, whose findings do not fail this one; repeatable",
+           [&](Text text) { flags.run.known.emplace_back(text); }, true},
+          {"--shard", "I/N", "Run every Nth test, from the Ith",
+           [&](Text text) { parse_shard(text, flags.plan); }},
+          json_option(flags.json)};
 }
 
 // MT-DLComp's names.
 void add_aliases(std::vector<Option>& options, FuzzFlags& flags) {
-  for (const auto& [alias, name] : {std::pair{"--seed-model-path", "--from"}, {"--input-data-path", "--input"},
-                                    {"--seed-number", "--seed"}, {"--mutation-method", "--method"}, {"--mutation-times", "--count"}}) {
+  for (const auto& [alias, name] : {std::pair{"--seed-model-path", "--from"},
+                                    {"--input-data-path", "--input"},
+                                    {"--seed-number", "--seed"},
+                                    {"--mutation-method", "--method"},
+                                    {"--mutation-times", "--count"}}) {
     Option option = *std::ranges::find(options, name, &Option::names);
     option.names = alias;
     option.help = fmt::format("As {}", name);
@@ -192,7 +222,8 @@ void add_aliases(std::vector<Option>& options, FuzzFlags& flags) {
                      [&](Text text) { flags.backends.push_back(parse_compiler_name(text)); }});
   options.push_back({"--compiler-path", "PATH", "As python= in the spec; for glow, as exe=",
                      [&](Text text) { flags.compiler_path = text; }});
-  options.push_back({"--model-name", "NAME", "Accepted and not needed: -o names the folder", [](Text) {}});
+  options.push_back(
+      {"--model-name", "NAME", "Accepted and not needed: -o names the folder", [](Text) {}});
 }
 
 }  // namespace
@@ -201,8 +232,11 @@ Verb fuzz_verb() {
   const auto flags = std::make_shared<FuzzFlags>();
   flags->limits.timeout_seconds = kDefaultTimeout;
   std::vector<Option> common = model_options(*flags, "ort");
-  std::erase_if(common, [](const Option& option) { return option.names == "MODEL" || option.names == "--samples"; });
-  std::vector<Option> options = concatenated({own_options(*flags), common, generator_options(*flags), limit_options(flags->limits)});
+  std::erase_if(common, [](const Option& option) {
+    return option.names == "MODEL" || option.names == "--samples";
+  });
+  std::vector<Option> options = concatenated(
+      {own_options(*flags), common, generator_options(*flags), limit_options(flags->limits)});
   add_aliases(options, *flags);
   return {"fuzz", "Find bugs in this compiler",
           "  ulpine fuzz --time 600 -o campaign\n"

@@ -21,14 +21,16 @@ struct MergeFlags {
 
 ExitStatus merge(const MergeFlags& flags) {
   if (fs::exists(flags.out) && !(fs::is_directory(flags.out) && fs::is_empty(flags.out))) {
-    throw InputError(fmt::format("{} exists already", flags.out.string()), "merge into a new folder");
+    throw InputError(fmt::format("{} exists already", flags.out.string()),
+                     "merge into a new folder");
   }
   const fs::path out = (fs::absolute(flags.out) / "").lexically_normal().parent_path();
   make_directories(out.parent_path());
   {
     const TempDir draft(out.parent_path());
     make_directories(draft.path() / "merged");
-    merge_campaigns(std::vector<fs::path>(flags.shards.begin(), flags.shards.end()), draft.path() / "merged");
+    merge_campaigns(std::vector<fs::path>(flags.shards.begin(), flags.shards.end()),
+                    draft.path() / "merged");
     fs::rename(draft.path() / "merged", out);
   }
   Store merged(flags.out);
@@ -43,10 +45,16 @@ Verb merge_verb() {
   const auto flags = std::make_shared<MergeFlags>();
   Option shards = list_option("SHARD", "SHARD", "The folder of a fuzz --shard", flags->shards);
   shards.required = true;
-  const Option out{.names = "-o,--out", .value = "DIR", .help = "A new folder for the whole campaign",
-                   .take = [flags](const std::string& text) { flags->out = text; }, .required = true};
-  return {"merge", "Join the shards of a campaign", "  ulpine merge shard-1 shard-2 shard-3 -o campaign",
-          {shards, out, json_option(flags->json)}, [flags] { return merge(*flags); }};
+  const Option out{.names = "-o,--out",
+                   .value = "DIR",
+                   .help = "A new folder for the whole campaign",
+                   .take = [flags](const std::string& text) { flags->out = text; },
+                   .required = true};
+  return {"merge",
+          "Join the shards of a campaign",
+          "  ulpine merge shard-1 shard-2 shard-3 -o campaign",
+          {shards, out, json_option(flags->json)},
+          [flags] { return merge(*flags); }};
 }
 
 }  // namespace ulpine

@@ -40,7 +40,8 @@ Replayed replay_finding(const ReplayFlags& flags, Harness& harness) {
   return result;
 }
 
-void replay_one_test(Store& store, int64_t number, const ReplayFlags& flags, Harness& harness, ReplayReport& report) {
+void replay_one_test(Store& store, int64_t number, const ReplayFlags& flags, Harness& harness,
+                     ReplayReport& report) {
   const std::optional<TestRecord> record = store.test(number);
   if (!record) refuse("{} has no test {}", flags.source.string(), number);
   TestMaker maker(store, harness);
@@ -48,19 +49,24 @@ void replay_one_test(Store& store, int64_t number, const ReplayFlags& flags, Har
     const Case subject = rebuild_test(*record, maker.recipe(*record), maker);
     refill_folder(*flags.out, [&](const fs::path& draft) { save_case(subject, draft); });
   }
-  replay_tests({&*record, 1}, maker, flags.backend, harness, [&](Replayed result) { report.results.push_back(std::move(result)); });
+  replay_tests({&*record, 1}, maker, flags.backend, harness,
+               [&](Replayed result) { report.results.push_back(std::move(result)); });
   report.replayed = 1;
 }
 
-void replay_all_tests(Store& store, const ReplayFlags& flags, Harness& harness, ReplayReport& report) {
+void replay_all_tests(Store& store, const ReplayFlags& flags, Harness& harness,
+                      ReplayReport& report) {
   TestMaker maker(store, harness);
   Progress progress;
   for (auto tests = store.tests_from(0, kTestsAtOnce); !tests.empty();) {
     const int64_t next = tests.back().number + 1;
-    std::erase_if(tests, [](const TestRecord& test) { return test.outcome == "invalid" || test.outcome == "disallowed"; });
+    std::erase_if(tests, [](const TestRecord& test) {
+      return test.outcome == "invalid" || test.outcome == "disallowed";
+    });
     replay_tests(tests, maker, flags.backend, harness, [&](Replayed result) {
       ++report.replayed;
-      if (result.was_failure() || result.trial.verdict() > Verdict::overflow) report.results.push_back(std::move(result));
+      if (result.was_failure() || result.trial.verdict() > Verdict::overflow)
+        report.results.push_back(std::move(result));
     });
     progress.show(fmt::format("replayed {} tests", report.replayed));
     tests = store.tests_from(next, kTestsAtOnce);
@@ -96,13 +102,20 @@ ExitStatus replay(const ReplayFlags& flags) {
 std::vector<Option> own_options(ReplayFlags& flags) {
   using Text = const std::string&;
   constexpr uint64_t kLargest = std::numeric_limits<int64_t>::max();
-  return {{.names = "DIR", .value = "DIR", .help = "A campaign, or one of its findings",
-           .take = [&](Text text) { flags.source = text; }, .required = true},
-          {"-b,--backend", "SPEC", "Another backend or version. Default: the recorded one", [&](Text text) { flags.backend = parse_spec(text); }},
-          {"--test", "K", "Only that test of the campaign, counted from 0", [&](Text text) { flags.test = parse_whole_number(text, 0, kLargest); }},
-          {"--err-model-id", "ID", "As --test, by the mutant's id in output_diff.txt", [&](Text text) { flags.test = parse_whole_number(text, 1, kLargest) - 1; }},
+  return {{.names = "DIR",
+           .value = "DIR",
+           .help = "A campaign, or one of its findings",
+           .take = [&](Text text) { flags.source = text; },
+           .required = true},
+          {"-b,--backend", "SPEC", "Another backend or version. Default: the recorded one",
+           [&](Text text) { flags.backend = parse_spec(text); }},
+          {"--test", "K", "Only that test of the campaign, counted from 0",
+           [&](Text text) { flags.test = parse_whole_number(text, 0, kLargest); }},
+          {"--err-model-id", "ID", "As --test, by the mutant's id in output_diff.txt",
+           [&](Text text) { flags.test = parse_whole_number(text, 1, kLargest) - 1; }},
           switch_option("--all-tests", "Every test, and not only the findings", flags.all_tests),
-          {"-o,--out", "DIR", "Save that one test, as a folder that check and reduce accept", [&](Text text) { flags.out = text; }},
+          {"-o,--out", "DIR", "Save that one test, as a folder that check and reduce accept",
+           [&](Text text) { flags.out = text; }},
           json_option(flags.json)};
 }
 
@@ -113,7 +126,8 @@ Verb replay_verb() {
   return {"replay", "Run a campaign's findings or tests again, and say what is fixed",
           "  ulpine replay campaign -b ort:python=~/nightly/bin/python\n"
           "  ulpine replay campaign --test 1234 -o case",
-          concatenated({own_options(*flags), limit_options(flags->limits)}), [flags] { return replay(*flags); }};
+          concatenated({own_options(*flags), limit_options(flags->limits)}),
+          [flags] { return replay(*flags); }};
 }
 
 }  // namespace ulpine

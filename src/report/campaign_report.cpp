@@ -16,7 +16,8 @@ std::string joined(const std::vector<std::string>& words, size_t length) {
 }
 
 std::string outcomes_line(const Totals& totals) {
-  std::vector<std::pair<std::string, int64_t>> counts(totals.outcomes.begin(), totals.outcomes.end());
+  std::vector<std::pair<std::string, int64_t>> counts(totals.outcomes.begin(),
+                                                      totals.outcomes.end());
   std::ranges::stable_sort(counts, std::greater(), [](const auto& count) { return count.second; });
   std::vector<std::string> parts;
   parts.reserve(counts.size());
@@ -33,7 +34,8 @@ Cell change_of(const Replayed& result) {
 }  // namespace
 
 int64_t CampaignReport::new_findings() const {
-  return std::ranges::count_if(findings, [&](const Finding& each) { return !known.contains(each.id); });
+  return std::ranges::count_if(findings,
+                               [&](const Finding& each) { return !known.contains(each.id); });
 }
 
 CampaignReport report_of(Store& store, std::span<const std::filesystem::path> known) {
@@ -60,23 +62,28 @@ std::string campaign_text(const CampaignReport& report, Style style) {
   std::vector<Row> rows = {{"finding", "verdict", "tests", "operators", "passes", "detail"}};
   for (const Finding& finding : report.findings) {
     const bool known = report.known.contains(finding.id);
-    rows.push_back({finding.id,
-                    {finding.verdict + (known ? " (known)" : ""), known ? Colour::none : Colour::red},
-                    grouped(finding.hits),
-                    joined(finding.ops, 40),
-                    joined(finding.passes, 40),
-                    shortened(finding.summary, 60)});
+    rows.push_back(
+        {finding.id,
+         {finding.verdict + (known ? " (known)" : ""), known ? Colour::none : Colour::red},
+         grouped(finding.hits),
+         joined(finding.ops, 40),
+         joined(finding.passes, 40),
+         shortened(finding.summary, 60)});
   }
   return text + "\n" + table(std::move(rows), style) +
-         printable(fmt::format("each has a report.md and a repro.py, in {}", (report.folder / "findings").string())) + "\n";
+         printable(fmt::format("each has a report.md and a repro.py, in {}",
+                               (report.folder / "findings").string())) +
+         "\n";
 }
 
 std::string replay_text(const ReplayReport& report, Style style) {
   const auto failing = std::ranges::count_if(
       report.results, [](const Replayed& result) { return is_finding(result.trial.verdict()); });
-  std::string text = printable(fmt::format("{}: {} replayed, {} failing, {} fixed", report.source,
-                                           grouped(report.replayed), grouped(failing),
-                                           grouped(std::ranges::count_if(report.results, &Replayed::fixed)))) + "\n";
+  std::string text =
+      printable(fmt::format("{}: {} replayed, {} failing, {} fixed", report.source,
+                            grouped(report.replayed), grouped(failing),
+                            grouped(std::ranges::count_if(report.results, &Replayed::fixed)))) +
+      "\n";
   std::vector<Row> rows = {{"id", "was", "now", "", "backend", "detail"}};
   for (const Replayed& result : report.results) {
     const BackendTrial& trial = result.trial;

@@ -256,12 +256,9 @@ std::string reduce_json(const ReduceReport& report) {
 
 std::string campaign_json(const CampaignReport& report) {
   const Totals& totals = report.totals;
-  Json json = {{"format", kFormat},
-               {"tests", totals.tests},
-               {"seconds", totals.seconds},
-               {"backend_seconds", totals.backend_seconds},
-               {"outcomes", totals.outcomes},
-               {"findings", Json::array()}};
+  Json json = {{"format", kFormat},           {"tests", totals.tests},
+               {"seconds", totals.seconds},   {"backend_seconds", totals.backend_seconds},
+               {"outcomes", totals.outcomes}, {"findings", Json::array()}};
   for (const Finding& finding : report.findings) {
     json["findings"].push_back({{"id", finding.id},
                                 {"verdict", finding.verdict},

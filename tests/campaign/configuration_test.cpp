@@ -40,7 +40,8 @@ TEST(Configuration, WalksOnlyWhereItMay) {
 TEST(Configuration, KeepsWhatTheUserGave) {
   Random random(2);
   const BackendSpec given = parse_spec("tvm:passes=Fold,mode=vm");
-  for (int round = 0; round < 50; ++round) EXPECT_EQ(vary_configuration(given, compiler(), random), given);
+  for (int round = 0; round < 50; ++round)
+    EXPECT_EQ(vary_configuration(given, compiler(), random), given);
 }
 
 TEST(Digest, IsFnv1aAsPublished) { EXPECT_EQ(digest("foobar"), mix(0, 0x85944171f73967e8ULL)); }

@@ -40,7 +40,7 @@ def campaign(tmp_path_factory):
 def test_findings_are_distinct_reduced_and_fail_without_ulpine(campaign):
     folder, report = campaign
     assert report["tests"] == sum(report["outcomes"].values()) == COUNT
-    assert 0 < report["backend_seconds"] and report["outcomes"]["ok"] > COUNT / 2
+    assert report["backend_seconds"] > 0 and report["outcomes"]["ok"] > COUNT / 2
     findings = report["findings"]
     assert len({each["id"] for each in findings}) == len(findings) >= 2
     assert check(*(folder / each["path"] for each in findings)).verdicts == [
