@@ -9,11 +9,13 @@
 #include "backend/process.h"
 #include "base/error.h"
 #include "check/judge.h"
+#include "check/lineage.h"
 #include "cli/bug_folder.h"
 #include "cli/console.h"
 #include "cli/interrupts.h"
 #include "cli/search_options.h"
 #include "cli/values.h"
+#include "reduce/fewest_mutations.h"
 #include "report/json.h"
 #include "report/printable.h"
 #include "report/search_text.h"
@@ -106,18 +108,29 @@ class Job {
   }
 
   BackendTrial search_on(const BackendSpec& backend, const Case& subject) {
-    Examiner examiner(subject, backend, harness_, flags_.retries);
-    examiner.before_run = [&](size_t, int times) {
+    const auto before_run = [&](size_t, int times) {
       if (abandoned_) throw std::runtime_error("stopped");
       runs_ += times;
     };
-    const TakeReduction take = [&](const Reduction& reduction) {
+    std::optional<Case> fewest;
+    const TakeReduction take = [&](Reduction reduction) {
+      reduction.original_nodes = subject.model->graph.nodes.size();
+      if (fewest) reduction.lineage = fewest->lineage;
+      if (reduction.lineage) reduction.original_mutations = subject.lineage->mutations.size();
       update([&] {
-        report_.reduction = reduction;
+        report_.reduction = std::move(reduction);
         improved_ = true;
       });
     };
-    return flags_.test ? reduce_by_test(examiner, *flags_.test, flags_.limits.timeout_seconds, take)
+    const double timeout = flags_.limits.timeout_seconds;
+    if (is_mutant(subject)) {
+      Examiner examiner(subject, backend, harness_, flags_.retries);
+      examiner.before_run = before_run;
+      fewest = drop_mutations(subject, examiner, flags_.test, timeout, take);
+    }
+    Examiner examiner(fewest.value_or(subject), backend, harness_, flags_.retries);
+    examiner.before_run = before_run;
+    return flags_.test ? reduce_by_test(examiner, *flags_.test, timeout, take)
                        : reduce(examiner, take);
   }
 

@@ -22,6 +22,9 @@ struct Reduction {
   std::string test;          // the user's command that decided, if any
   Repeats repeats;
   bool finished = false;
+  // If the original is a mutant: the mutations that it needs to fail, out of how many.
+  std::shared_ptr<const Lineage> lineage;
+  size_t original_mutations = 0;
 };
 
 using TakeReduction = std::function<void(const Reduction&)>;

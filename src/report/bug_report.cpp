@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "check/lineage.h"
 #include "graph/types.h"
 #include "report/printable.h"
 #include "report/search_text.h"
@@ -16,6 +17,7 @@ namespace {
 constexpr size_t kLongestModelText = 20'000;
 constexpr int64_t kMostShownElements = 64;
 constexpr size_t kMostTitleOps = 6;
+constexpr size_t kMostNamedMutations = 20;
 
 // Longer than any run of backticks in the text, which can then never end it.
 std::string backticks(std::string_view text, size_t least) {
@@ -57,6 +59,19 @@ std::string heading(const Reduction& reduction) {
                      fmt::join(ops, ", "));
 }
 
+std::string needed_mutations(const Reduction& reduction) {
+  const std::vector<Mutation>& needed = reduction.lineage->mutations;
+  if (needed.empty()) {
+    return fmt::format("none of {}, as the seed fails too", reduction.original_mutations);
+  }
+  std::string text = fmt::format("{} of {}", needed.size(), reduction.original_mutations);
+  for (const Mutation& one : std::span(needed).first(std::min(needed.size(), kMostNamedMutations))) {
+    text += fmt::format("\n  - number {}, {}, at {}", one.id, code(one.kind), code(one.node));
+    if (!one.value.empty()) text += ", on its operand " + code(one.value);
+  }
+  return needed.size() > kMostNamedMutations ? text + "\n  - and more" : text;
+}
+
 std::string facts(const ReduceReport& report) {
   const Reduction& reduction = *report.reduction;
   const BackendTrial& failure = reduction.failure;
@@ -80,6 +95,7 @@ std::string facts(const ReduceReport& report) {
   }
   if (reduction.repeats.flaky()) add("Flaky", flaky_phrase(reduction.repeats));
   if (!reduction.test.empty()) add("Fails by the test", code(reduction.test));
+  if (reduction.lineage) add("Mutations needed", needed_mutations(reduction));
   add("Reduced", fmt::format("from {} to {} by ulpine {}{}",
                              counted(static_cast<int64_t>(reduction.original_nodes), "node"),
                              reduction.subject.model->graph.nodes.size(), environment.ulpine,
