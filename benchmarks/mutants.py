@@ -47,10 +47,10 @@ def main() -> None:
     parser = common.argument_parser(__doc__)
     parser.add_argument("name", nargs="?", default="resnet18", choices=common.MAIN_MODELS)
     parser.add_argument("--count", type=common.count, default=1000)
-    parser.add_argument("--method", action="append", help="default: all, universal and hybrid")
+    parser.add_argument("--method", action="append", help="default: all and hybrid")
     args = parser.parse_args()
     model = fetch(args.name, args.models)
-    methods = args.method or ["all", "universal", "hybrid"]
+    methods = args.method or ["all", "hybrid"]
     common.print_hardware()
     common.print_table(
         ["method", "time", "processor time", "nodes of the last", "on disk", "largest difference"],

@@ -43,7 +43,8 @@ std::optional<int64_t> id_of(const fs::path& file) {
   int64_t id = 0;
   const char* end = stem.data() + stem.size();
   const auto [rest, error] = std::from_chars(stem.data(), end, id);
-  if (error != std::errc() || rest != end || id < 1 || file.extension() != ".onnx") return std::nullopt;
+  if (error != std::errc() || rest != end || id < 1 || file.extension() != ".onnx")
+    return std::nullopt;
   return id;
 }
 

@@ -30,7 +30,7 @@ struct Target {
   }
 
   template <typename T>
-  T attribute(std::string_view key, T absent) const {
+  T attribute(std::string_view key, const T& absent) const {
     const T* value = node.find<T>(key);
     return value != nullptr ? *value : absent;
   }

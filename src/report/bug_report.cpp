@@ -65,7 +65,8 @@ std::string needed_mutations(const Reduction& reduction) {
     return fmt::format("none of {}, as the seed fails too", reduction.original_mutations);
   }
   std::string text = fmt::format("{} of {}", needed.size(), reduction.original_mutations);
-  for (const Mutation& one : std::span(needed).first(std::min(needed.size(), kMostNamedMutations))) {
+  for (const Mutation& one :
+       std::span(needed).first(std::min(needed.size(), kMostNamedMutations))) {
     text += fmt::format("\n  - number {}, {}, at {}", one.id, code(one.kind), code(one.node));
     if (!one.value.empty()) text += ", on its operand " + code(one.value);
   }
