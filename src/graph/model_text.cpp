@@ -153,8 +153,9 @@ std::string model_to_text(const Model& model) {
   const std::string opsets = listed(model.opsets, [](const auto& opset) {
     return fmt::format("{} : {}", in_quotes(opset.first), opset.second);
   });
-  std::string text = fmt::format("<ir_version: {}, opset_import: [{}]>\n{}\n", outline.ir_version(),
-                                 opsets, graph_text(model.graph, inputs, "", annotations_of(model)));
+  std::string text =
+      fmt::format("<ir_version: {}, opset_import: [{}]>\n{}\n", outline.ir_version(), opsets,
+                  graph_text(model.graph, inputs, "", annotations_of(model)));
   for (const onnx::FunctionProto& function : outline.functions()) text += printed(function) + "\n";
   return text;
 }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <deque>
 
 #include "base/error.h"
@@ -67,8 +68,27 @@ void verify_more(const Node& node, const onnx::OpSchema& schema) {
   }
 }
 
+// ONNX's inference checks this too, but crashes if the first ellipsis stands for nothing.
+void verify_ellipses(std::string_view equation, std::span<const Known> inputs) {
+  equation = equation.substr(0, equation.find("->"));
+  std::optional<int64_t> width;
+  for (const Known& input : inputs) {
+    const std::string_view term = equation.substr(0, equation.find(','));
+    equation.remove_prefix(std::min(term.size() + 1, equation.size()));
+    if (!input.type.shape || term.find("...") == std::string_view::npos) continue;
+    const int64_t own =
+        std::ssize(*input.type.shape) -
+        std::ranges::count_if(term, [](unsigned char c) { return std::isalpha(c); });
+    if (width && *width != own)
+      refuse("its ellipses stand for {} and for {} dimensions", *width, own);
+    width = own;
+  }
+}
+
 // Values on which ONNX's inference would crash.
 void verify_operands(const Node& node, std::span<const Known> inputs) {
+  const std::string* equation = node.op == "Einsum" ? node.find<std::string>("equation") : nullptr;
+  if (equation != nullptr) verify_ellipses(*equation, inputs);
   if (inputs.size() < 2 || !inputs[1].value) return;
   const Tensor& second = inputs[1].value;
   if (node.op == "SplitToSequence" && second.rank() == 0 && second.integer_at(0) < 1) {

@@ -166,3 +166,10 @@ def test_a_refused_model_does_not_wait_for_the_backend(tmp_path):
     flags = ["--input", "i=1xi64=7", "-b", command_backend(tmp_path / "slow", "time.sleep(900)")]
     outcome = ulpine("check", write_model(tmp_path / "m.onnxtxt", graph), *flags, timeout=200)
     assert_refused(outcome, "Gather")
+
+
+def test_ellipses_of_unequal_rank_are_refused(tmp_path):
+    graph = """g (float[2,3] a, float[4,3,2] b) => (float[4,2,2] y) {
+      y = Einsum<equation = "...ij,...jk->...ik">(a, b)
+    }"""
+    assert_refused(check(write_model(tmp_path / "m.onnxtxt", graph)), "m.onnxtxt", "ellipses")

@@ -157,5 +157,7 @@ def test_inductor_says_when_it_has_no_compiler(tmp_path, need_backend):
 
 def test_an_input_may_be_called_self(need_backend, tmp_path):
     need_backend("paddle")
-    model = write_model(tmp_path / "m.onnxtxt", "g (float[2] self) => (float[2] y) { y = Neg(self) }")
+    model = write_model(
+        tmp_path / "m.onnxtxt", "g (float[2] self) => (float[2] y) { y = Neg(self) }"
+    )
     assert check(model, "-b", "paddle:mode=static").verdicts == ["ok"]
