@@ -28,6 +28,23 @@ TEST(Rule1, SigmoidThroughTanhHasAbsoluteErrorInItsTail) {
                              {"g (float[64] x) => (float[64] y) { y = Sigmoid(x) }", {x}, got});
 }
 
+TEST(Rule1, TextbookFormsCancelNearZero) {
+  const Tensor x = random_floats({64}, 1, 0, 1e-3);
+  const std::vector<std::pair<std::string, float (*)(float)>> forms{
+      {"Tanh", [](float v) { return (std::exp(2 * v) - 1) / (std::exp(2 * v) + 1); }},
+      {"Sinh", [](float v) { return (std::exp(v) - std::exp(-v)) / 2; }},
+      {"Asinh", [](float v) { return std::log(v + std::sqrt((v * v) + 1)); }},
+      {"Atanh", [](float v) { return std::log((1 + v) / (1 - v)) / 2; }},
+      {"Erf", [](float v) { return 1 - std::erfc(v); }}};
+  for (const auto& [op, form] : forms) {
+    SCOPED_TRACE(op);
+    Trial trial{"g (float[64] x) => (float[64] y) { y = " + op + "(x) }", {x}, in_float32(x, form)};
+    expect_false_alarm_without(Rule::function_error, trial);
+    trial.got = in_float32(trial.got, [](float v) { return v + 2e-6F; });
+    EXPECT_TRUE(trial.wrong());
+  }
+}
+
 TEST(Rule2, SevenSigmasOfTheStatedFormulaPass) {
   const Tensor x = random_floats({1024}, 2, 1, 0.1);
   const std::vector<double> terms = x.to_doubles();
