@@ -9,6 +9,8 @@ from reference import test_control_ops, test_movement_ops, test_quantized_ops, t
 X = np.ones([2, 3], np.float32)
 IMAGE = np.ones([1, 4, 2, 2], np.float32)
 ONE = np.float32(1)
+U8, ZERO = np.uint8(X), np.uint8(0)
+GRID = (U8, ONE, ZERO)
 BIG = np.iinfo(np.int64)
 
 
@@ -66,6 +68,24 @@ CASES = [
     bad("entry 2 of only 2", "Compress", X, np.ones(3, bool), axis=0),
     bad("must have the shape [3]", "QuantizeLinear", X, X[:, 0], result=np.uint8(0)),
     bad("must have the shape [2,2]", "DequantizeLinear", np.int8(X), X, block_size=2),
+    bad("must have the shape [2,2]", "DequantizeLinear", np.int8(X), ONE, block_size=2),
+    bad("must have the shape [1,2]", "QuantizeLinear", X[:1], X[:1, :1], block_size=2, result=U8),
+    bad("zero point of shape [3]", "DequantizeLinear", U8, ONE, U8[0]),
+    bad("zero point of shape []", "QuantizeLinear", X, X[0], ZERO, result=U8),
+    bad(
+        "zero point of shape [2]", "QLinearMatMul", *GRID, U8.T, ONE, U8[:, 0], *GRID[1:], result=U8
+    ),
+    bad("int32 must be 0", "DequantizeLinear", np.int32(X), ONE, np.int32(3)),
+    bad("fmod=1", "Mod", X, X),
+    bad("window of 3 does not fit", "Conv", IMAGE, np.ones([1, 4, 3, 1], np.float32)),
+    bad("window of 3 does not fit", "MaxPool", IMAGE, kernel_shape=[1, 3]),
+    bad("window of 4 does not fit", "LpPool", IMAGE, kernel_shape=[4, 1], strides=[2, 1]),
+    bad("spatial axes", "GlobalAveragePool", X),
+    bad("spatial axes", "LRN", X, size=1),
+    bad("spatial axes", "InstanceNormalization", X, X[0], X[0]),
+    bad("labels of shape [1]", "SoftmaxCrossEntropyLoss", X, ints([0])),
+    bad("label -1 is out of range", "NegativeLogLikelihoodLoss", X, ints([0, -1])),
+    bad("weights of shape [2]", "NegativeLogLikelihoodLoss", X, ints([0, 0]), X[:, 0]),
     bad("position 1 is out of range", "SequenceAt", [X], ints(1)),
     bad("out of range", "SequenceErase", [], result=[X]),
     bad("sequence is empty", "ConcatFromSequence", [], axis=0),

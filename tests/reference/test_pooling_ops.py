@@ -138,7 +138,7 @@ def max_unpool(rng):
 def col2im(rng):
     while True:
         shape, attributes, axes = draw_window(rng, rounds_up=False)
-        if attributes.pop("auto_pad") is None:
+        if attributes.pop("auto_pad") is None and len(axes) > 1:
             break
     block = attributes.pop("kernel_shape")
     positions = list(itertools.product(*(windows for windows, _ in axes)))
@@ -157,7 +157,7 @@ def col2im(rng):
 
 def lrn(rng):
     x = (
-        random_array(rng, [2, int(rng.integers(1, 8)), *[2, 3, 2][: choose(rng, 0, 2, 2, 2, 3)]])
+        random_array(rng, [2, int(rng.integers(1, 8)), *[2, 3, 2][: choose(rng, 1, 2, 2, 2, 3)]])
         * 3
     )
     size = choose(rng, 1, 2, 3, 3, 4, 5, 5, 9)

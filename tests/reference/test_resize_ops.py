@@ -89,8 +89,6 @@ def draw_options(rng, mode):
 
 
 def ort_fault(x, y, axes, scales, options):
-    if x.shape == y.shape:
-        return "it copies the input whenever the shape stays the same"
     kept = [scale for a, scale in zip(axes, scales, strict=True) if x.shape[a] == y.shape[a]]
     if options.get("antialias") and any(scale != 1 for scale in kept):
         return "when antialiasing, it copies an axis whose size stays the same"

@@ -53,6 +53,23 @@ def all_padding(*answer):
     return node_case("MaxPool", [row(1, 2)], row(*answer), kernel_shape=[1], pads=[1, 0])
 
 
+def scaled(scale, *answer):
+    return node_case("Resize", [row(1, 2, 3), None, f32([1, 1, scale])], row(*answer), 19)
+
+
+def folded(*image):
+    inputs = [row(1, 2), ints(image), ints([1] * len(image))]
+    return node_case("Col2Im", inputs, f32([1, 0]).reshape(1, 1, *image), 18)
+
+
+def odd_means():
+    """Pixels are multiples of 4, so the mean of two is even until it is rounded."""
+    graph = """g (int32[1,400] x, float[2] scales, int32 two) => (int32[] y) {
+        r = Resize <mode = "linear"> (x, , scales) y = Mod (r, two) }"""
+    x = 10**9 + np.arange(400, dtype=np.int32)[None] * 4004
+    return text_case(graph, [x, f32([1, 0.5]), np.int32(2)], np.ones([1, 200], np.int32))
+
+
 ASYMMETRIC = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
 IN_FLOATS = np.floor(np.arange(82, dtype=np.float32) * (np.float32(2) / np.float32(82)))
 
@@ -63,7 +80,7 @@ ACCEPTED = {
         "MaxPool", [row(-np.inf)], row(np.finfo("f").min), kernel_shape=[1]
     ),
     "a running sum keeps its NaN": node_case(
-        "LRN", [f32([[np.nan, 0]])], f32([[np.nan] * 2]), size=1
+        "LRN", [f32([[[np.nan], [0]]])], f32([[[np.nan]] * 2]), size=1
     ),
     "a weight of zero spreads NaN": node_case(
         "Resize",
@@ -74,6 +91,9 @@ ACCEPTED = {
     "negative automatic padding crops": node_case(
         "MaxPool", [row(1, 2, 3)], row(2), kernel_shape=[1], strides=[3], auto_pad="SAME_UPPER"
     ),
+    "an axis that keeps its length is copied": scaled(1.25, 1, 2, 3),
+    "large integers lose their last bits": odd_means(),
+    "columns fold onto one axis": folded(2),
     "a noisy loser wins": hidden_rival(1.03),
     "a window wholly in padding": all_padding(0, 1, 2),
     "unpooling follows a tie": unpool_after_tie(0, 5, 0, 2),
@@ -86,6 +106,8 @@ ACCEPTED = {
 
 REJECTED = {
     "a clear maximum is missed": max_indices(row(2, 1, 1.9), 2),
+    "an axis that grows is copied": scaled(1.5, 1, 2, 3, 3),
+    "a column is lost from an image": folded(1, 2),
     "a noisy loser wins by far": hidden_rival(3),
     "padding spills into its neighbour": all_padding(0, 0, 2),
     "unpooling misplaces a clear maximum": unpool_after_tie(0, 5, 2, 0),

@@ -141,11 +141,8 @@ Value mod(Call& call) {
       return !like_dividend && rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
     });
   }
-  const auto value = [&](Blocks x) {
-    const Block rest = each(x[0], x[1], std::fmod);
-    return like_dividend ? rest
-                         : select((rest != 0) & ((rest < 0) != (x[1] < 0)), rest + x[1], rest);
-  };
+  if (!like_dividend) refuse("it needs fmod=1 for {}", name_of(call[0].dtype));
+  const auto value = [](Blocks x) { return each(x[0], x[1], std::fmod); };
   return elementwise(call.context, call[0].dtype, {call[0], call[1]}, {value, remainder_noise});
 }
 

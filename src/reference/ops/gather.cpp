@@ -4,9 +4,12 @@
 
 #include "reference/engine/movement.h"
 #include "reference/engine/shapes.h"
+#include "reference/ops/arithmetic.h"
 #include "reference/ops/cast.h"
 #include "reference/ops/families.h"
+#include "reference/ops/reductions.h"
 #include "reference/ops/selection.h"
+#include "reference/ops/steps.h"
 
 namespace ulpine {
 namespace {
@@ -100,6 +103,61 @@ Value one_hot(Call& call) {
   return with_doubts(take(call[2], is_on), doubts ? doubts.reshaped(line) : doubts);
 }
 
+// Unlike an index, a label does not count from the end.
+Positions resolve_labels(const Value& labels, int64_t classes) {
+  Positions positions = resolve_indices(labels, {&classes, 1});
+  for (int64_t i = 0; i < labels.size(); ++i) {
+    const int64_t label = labels.reference().integer_at(i);
+    if (label < 0 && (!positions.doubts || positions.doubts.data<uint8_t>()[i] == 0)) {
+      refuse("label {} is out of range for {} classes", label, classes);
+    }
+  }
+  return positions;
+}
+
+// The function body would do, but it gives answers for labels and weights that do not fit.
+// SoftmaxCrossEntropyLoss ends in this operator.
+Value likelihood_loss(Call& call) {
+  Context& context = call.context;
+  const Value& scores = call[0];
+  if (scores.rank() < 2 || call[1].shape() != replace_axis(scores.shape(), 1, {})) {
+    refuse("labels of shape {} do not fit scores of shape {}", describe(call[1].shape()),
+           describe(scores.shape()));
+  }
+  const int64_t classes = scores.shape()[1];
+  if (call.has(2) && call[2].shape() != Shape{classes}) {
+    refuse("weights of shape {} do not fit {} classes", describe(call[2].shape()), classes);
+  }
+  const std::string reduction = call.string_attribute("reduction", "mean");
+  if (reduction != "none" && reduction != "sum" && reduction != "mean") {
+    refuse("reduction is \"{}\", not none, sum or mean", reduction);
+  }
+
+  const Value labels = cast(context, call[1], DType::i64);
+  const auto* ignored = call.node.find<int64_t>("ignore_index");
+  const auto unless_ignored = [&](const Value& x) {
+    if (ignored == nullptr) return x;
+    const Value mark(index_table({}, [&](int64_t) { return *ignored; }));
+    return where(context, equal(context, labels, mark), constant(x.dtype, 0), x);
+  };
+  const Positions chosen = resolve_labels(unless_ignored(labels), classes);
+  const Tensor at = chosen.at.reshaped(replace_axis(scores.shape(), 1, {1}));
+  const Value picked =
+      reshape(take(scores, element_offsets(at, scores.shape(), 1)), labels.shape());
+  const Value weights =
+      unless_ignored(call.has(2) ? with_doubts(pick(call[2], 0, chosen.at), chosen.doubts)
+                                 : broadcast_to(constant(scores.dtype, 1), labels.shape()));
+  Value losses = negate(context, unless_ignored(with_doubts(picked, chosen.doubts)));
+  if (call.has(2)) losses = multiply(context, losses, weights);
+  if (reduction == "none") return losses;
+
+  const auto axes = axis_range(0, labels.rank());
+  const auto total = [&](const Value& x) { return reshape(reduce_sum(context, x, axes), {}); };
+  if (reduction == "sum") return total(losses);
+  if (call.has(2) || ignored != nullptr) return divide(context, total(losses), total(weights));
+  return reshape(reduce_mean(context, losses, axes), {});
+}
+
 }  // namespace
 
 void add_gather_kernels(KernelTable& table) {
@@ -108,6 +166,7 @@ void add_gather_kernels(KernelTable& table) {
   table.add_move("GatherND", gather_nd);
   table.add_move("ReverseSequence", reverse_sequence);
   table.add_move("OneHot", one_hot);
+  table.add("NegativeLogLikelihoodLoss", likelihood_loss);
 }
 
 }  // namespace ulpine

@@ -9,6 +9,7 @@
 #include "reference/ops/functions.h"
 #include "reference/ops/reductions.h"
 #include "reference/ops/steps.h"
+#include "reference/ops/window.h"
 
 namespace ulpine {
 namespace {
@@ -101,7 +102,8 @@ Values batch_normalization(Call& call) {
 Value instance_normalization(Call& call) {
   Context& context = call.context;
   const Value& x = call[0];
-  const Statistics s = statistics(context, stashed(call, x, false), axis_range(2, x.rank()));
+  const auto axes = axis_range(2, 2 + std::ssize(spatial_extents(x)));
+  const Statistics s = statistics(context, stashed(call, x, false), axes);
   const Value deviation = standard_deviation(call, s.variance);
   const Value gain =
       divide(context, cast(context, per_channel(call[1], x), deviation.dtype), deviation);

@@ -77,8 +77,7 @@ Value lp_pool(Call& call) {
 }
 
 std::vector<int64_t> spatial_axes(const Value& x) {
-  if (x.rank() < 2) refuse("its input has the shape {}, which lacks channels", describe(x.shape()));
-  return axis_range(2, x.rank());
+  return axis_range(2, 2 + std::ssize(spatial_extents(x)));
 }
 
 Value global_lp_pool(Call& call) {
@@ -109,7 +108,7 @@ Value lrn(Call& call) {
   const Value& x = call[0];
   const int64_t size = call.required<int64_t>("size");
   if (size < 1) refuse("size is {}, but must be positive", size);
-  const int64_t area = extent(x.shape(), 2, 2 + std::ssize(spatial_axes(x)));
+  const int64_t area = element_count(spatial_extents(x));
   if (x.size() == 0) return x;
 
   const int64_t channels = x.shape()[1];

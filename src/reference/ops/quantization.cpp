@@ -1,5 +1,6 @@
 // Linear quantisation, and the products of quantised tensors.
 
+#include "reference/engine/blocks.h"
 #include "reference/engine/elementwise.h"
 #include "reference/engine/movement.h"
 #include "reference/engine/shapes.h"
@@ -28,6 +29,17 @@ Value zero_point(const Call& call, size_t index, DType dtype) {
   return call[index];
 }
 
+// Exporters write one number as a scalar or as a list of one, and mix the two.
+void check_pair(const Call& call, size_t scale_index) {
+  if (!call.has(scale_index + 1)) return;
+  const Value& scale = call[scale_index];
+  const Value& zero = call[scale_index + 1];
+  if (scale.shape() != zero.shape() && (scale.size() != 1 || zero.size() != 1)) {
+    refuse("a scale of shape {} has a zero point of shape {}", describe(scale.shape()),
+           describe(zero.shape()));
+  }
+}
+
 Value per_tensor(const Value& parameter) {
   if (parameter.size() != 1) {
     refuse("a scale or zero point must be a scalar, not of shape {}", describe(parameter.shape()));
@@ -37,9 +49,9 @@ Value per_tensor(const Value& parameter) {
 
 // Shapes a scale or a zero point to broadcast against a tensor of shape `x`.
 Value per_axis(const Value& parameter, const Shape& x, int64_t axis, int64_t block = 0) {
-  if (parameter.size() == 1) return per_tensor(parameter);
-  axis = resolve_axis(axis, std::ssize(x));
   if (block < 0) refuse("its block size is {}", block);
+  if (block == 0 && parameter.size() == 1) return per_tensor(parameter);
+  axis = resolve_axis(axis, std::ssize(x));
   const Shape wanted =
       block == 0 ? Shape{x[axis]}
                  : replace_axis(x, axis, {x[axis] / block + (x[axis] % block != 0 ? 1 : 0)});
@@ -54,6 +66,12 @@ Value per_axis(const Value& parameter, const Shape& x, int64_t axis, int64_t blo
 Value per_attributes(const Call& call, const Value& parameter) {
   return per_axis(parameter, call[0].shape(), call.int_attribute("axis", 1),
                   call.int_attribute("block_size", 0));
+}
+
+Value spread_zero_point(const Call& call, DType dtype) {
+  check_pair(call, 1);
+  const Value zero = zero_point(call, 2, dtype);
+  return zero.size() == 1 ? per_tensor(zero) : per_attributes(call, zero);
 }
 
 // saturate(round(steps) + zero), in the type of `zero`.
@@ -79,7 +97,7 @@ Value quantize_linear(Call& call) {
   const DType precision = arithmetic_type(call.dtype_attribute("precision", call[1].dtype));
   const Value scale = per_attributes(call, cast(context, call[1], precision));
   return quantize(context, divide(context, cast(context, call[0], precision), scale),
-                  per_attributes(call, zero_point(call, 2, result)), call.flag("saturate", true));
+                  spread_zero_point(call, result), call.flag("saturate", true));
 }
 
 // One rounding for the product, and one more for each factor that the result's type cannot hold.
@@ -95,9 +113,11 @@ void dequantizing_noise(Noise& n) {
 
 Value dequantize_linear(Call& call) {
   const DType result = arithmetic_type(call.dtype_attribute("output_dtype", call[1].dtype));
-  return elementwise(call.context, result,
-                     {call[0], per_attributes(call, zero_point(call, 2, call[0].dtype)),
-                      per_attributes(call, call[1])},
+  const Value zero = spread_zero_point(call, call[0].dtype);
+  if (zero.dtype == DType::i32 && any_element(zero.reference(), [](const Block& z) { return z; })) {
+    refuse("the zero point of int32 must be 0");
+  }
+  return elementwise(call.context, result, {call[0], zero, per_attributes(call, call[1])},
                      {.value = [](std::span<const Block> x) { return (x[0] - x[1]) * x[2]; },
                       .noise = dequantizing_noise});
 }
@@ -161,6 +181,8 @@ Value centred_convolution(Call& call, size_t x, size_t x_zero, size_t w, size_t 
 // Operands 6 and 7 are the result's scale and zero point.
 Value requantize(Call& call, const Value& sums, const Value& a_scale, const Value& b_scale) {
   Context& context = call.context;
+  check_pair(call, 1);
+  check_pair(call, 4);
   const Value ratio = divide(context, multiply(context, a_scale, b_scale), per_tensor(call[6]));
   const Value factor = cast(context, ratio, DType::f32);
   return quantize(context, multiply(context, cast(context, sums, DType::f32), factor),

@@ -130,15 +130,14 @@ Value to_integers(Context& context, const Value& y, DType dtype) {
   const auto lowest = static_cast<double>(lowest_integer(dtype));
   const auto highest = static_cast<double>(highest_integer(dtype));
   const auto held = [=](const Block& x) { return min(max(x, lowest), highest); };
-  return elementwise(context, dtype, {y},
-                     {.value = [&](std::span<const Block> x) { return held(round_even(x[0])); },
-                      .noise =
-                          [&](Noise& n) {
-                            n.low = held(floor(n.x[0].low()));
-                            n.high = held(ceil(n.x[0].high()));
-                            n.doubt((n.x[0].low() <= lowest - 1) | (n.x[0].high() >= highest + 1),
-                                    kOutOfRange);
-                          }});
+  return elementwise(
+      context, dtype, {y},
+      {.value = [&](std::span<const Block> x) { return held(round_even(x[0])); },
+       .noise =
+           [&](Noise& n) {
+             staircase_noise(n, held(floor(n.x[0].low())), held(ceil(n.x[0].high())), 1);
+             n.doubt((n.x[0].low() <= lowest - 1) | (n.x[0].high() >= highest + 1), kOutOfRange);
+           }});
 }
 
 Value resize(Call& call) {

@@ -136,6 +136,8 @@ Coordinate ResizeAxis::source(int64_t position) const {
 
 // The tests take the resized length before it is rounded down.
 bool ResizeAxis::disputed(int64_t position) const {
+  // Where a given factor leaves the length as it is, the text's scale is 1, and backends copy.
+  if (input == output && input > 1 && original == 1 && resized != 1) return true;
   if (transform != Transform::align_corners && transform != Transform::tf_crop_and_resize) {
     return false;
   }

@@ -136,6 +136,8 @@ Value max_unpool(Call& call) {
 Value col2im(Call& call) {
   const Value& columns = call[0];
   const Shape image = call.integers(1), block = call.integers(2);
+  // The specification speaks only of two spatial axes or more.
+  if (image.size() < 2) call.path_uncertain = true;
   const int64_t area = element_count(image);
   const Window window = sliding_window(call, image, block);
   const Shape positions = output_extents(window);

@@ -33,7 +33,7 @@ void count_positions(WindowAxis& axis, bool round_up) {
   const int64_t padded = axis.input + axis.pad_before + axis.pad_after;
   const int64_t room = padded - axis.span();
   axis.output = 1 + (round_up ? ceil_divide(room, axis.stride) : floor_divide(room, axis.stride));
-  if (axis.output < 0) {
+  if (axis.output < (axis.input > 0 ? 1 : 0)) {
     refuse("a window of {} does not fit an axis of {} with its padding", axis.span(), padded);
   }
   if (round_up && axis.output > 0 && axis.source(axis.output - 1, 0) >= axis.input) --axis.output;
