@@ -10,6 +10,7 @@
 #include "campaign/configuration.h"
 #include "campaign/digest.h"
 #include "check/judge.h"
+#include "reduce/fewest_mutations.h"
 
 namespace ulpine {
 namespace {
@@ -132,10 +133,23 @@ std::string Triage::sign_of(const Attempt& failed) {
 
 std::optional<Reduction> Triage::reduce_and_confirm(const Attempt& failed) {
   const Case& subject = failed.test.subject;
-  Examiner examiner(subject, subject.backends.front(), harness_, kRetries);
-  examiner.before_run = [&](size_t, int) { before_run(); };
   std::optional<Reduction> reduction;
-  reduce(examiner, [&](const Reduction& better) { reduction = better; });
+  std::optional<Case> fewest;
+  const TakeReduction take = [&](const Reduction& better) {
+    reduction = better;
+    reduction->original_nodes = subject.model->graph.nodes.size();
+    if (fewest) reduction->lineage = fewest->lineage;
+    if (reduction->lineage) reduction->original_mutations = subject.lineage->mutations.size();
+  };
+  const auto examining = [&](const Case& each) {
+    auto examiner = std::make_unique<Examiner>(each, subject.backends.front(), harness_, kRetries);
+    examiner->before_run = [&](size_t, int) { before_run(); };
+    return examiner;
+  };
+  if (subject.lineage) {
+    fewest = drop_mutations(subject, *examining(subject), {}, limits_.timeout_seconds, take);
+  }
+  reduce(*examining(fewest.value_or(subject)), take);
 
   // A worker that has served other models may be at fault by now.
   Harness fresh(limits_, harness_.lanes());
