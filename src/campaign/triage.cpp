@@ -10,6 +10,7 @@
 #include "campaign/configuration.h"
 #include "campaign/digest.h"
 #include "check/judge.h"
+#include "check/lineage.h"
 #include "reduce/fewest_mutations.h"
 
 namespace ulpine {
