@@ -232,7 +232,7 @@ bool align_regions(Step& s) {
 }
 
 bool fold_columns(Step& s) {
-  const size_t count = s.one_of({1, 2, 2, 2, 3});
+  const size_t count = s.one_of({2, 2, 2, 3});
   const Window window = draw_window(s, count, true, s.chance(0.4));
   const int64_t block = most_elements(window.kernel);
   if (!has_fixed_image(s.x) || s.x.shape[1] % block != 0) return false;
