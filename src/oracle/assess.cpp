@@ -40,7 +40,7 @@ std::string describe_part(const Band::Part& part) {
 }
 
 std::string describe_whole(const Band& band) {
-  if (band.kind == Data::Kind::none) return "an empty optional";
+  if (band.kind == Data::Kind::none) return "no value";
   if (band.kind == Data::Kind::tensor) return describe_part(band.parts.front());
   return fmt::format("a sequence of {}", band.parts.size());
 }
