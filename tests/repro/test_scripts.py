@@ -126,7 +126,8 @@ def test_too_much_memory_is_a_crash(tmp_path):
     done = run(script)
     assert done.code == 1 and "bytes of memory" in done.stdout, done
     edit(tmp_path / "backend", fault, "")
-    assert run(script).code == 0
+    ballast = b"x" * (300 << 20)
+    assert run(script).code == 0, f"the {len(ballast)} bytes of its caller must not count"
 
 
 @pytest.mark.parametrize("dtype, value", [("int64", 2**62 + 1), ("uint64", 2**64 - 1)])

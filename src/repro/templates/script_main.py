@@ -20,8 +20,10 @@ MEMORY_LIMIT = 0  # bytes
 
 
 def check_memory() -> None:
-    peaks = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
-    if sum(peak.ru_maxrss for peak in peaks) * 1024 > MEMORY_LIMIT:
+    # getrusage would count the process that started this one.
+    with open("/proc/self/status") as status:
+        own = next(int(line.split()[1]) for line in status if line.startswith("VmHWM:"))
+    if (own + resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss) * 1024 > MEMORY_LIMIT:
         print(f"FAILED: it took more than {MEMORY_LIMIT} bytes of memory", flush=True)
         os._exit(1)
 
