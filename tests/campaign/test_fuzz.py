@@ -61,10 +61,13 @@ def test_configurations_vary_and_feedback_steers(campaign):
 def test_a_killed_campaign_ends_as_an_undisturbed_one(campaign, tmp_path):
     command = [BINARY, "fuzz", *STEADY, "--count", str(COUNT), "-j", "1", "-o", tmp_path]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        while not list(tmp_path.glob("findings/*/report.md")):
-            time.sleep(0.02)
-        assert_refused(fuzz(*STEADY, "--count", COUNT, out=tmp_path), "another ulpine")
-        process.kill()
+        while not list(tmp_path.glob("findings/*/report.md")) and process.poll() is None:
+            time.sleep(0.005)
+        process.send_signal(signal.SIGSTOP)
+        try:
+            assert_refused(fuzz(*STEADY, "--count", COUNT, out=tmp_path), "another ulpine")
+        finally:
+            process.kill()
     assert len(rows(tmp_path)) < COUNT
     fuzz(*STEADY, "--count", COUNT, "-j", 3, out=tmp_path)
     assert rows(tmp_path) == rows(campaign[0])
