@@ -60,6 +60,12 @@ void verify_more(const Node& node, const onnx::OpSchema& schema) {
                 node.inputs.end(), "") != node.inputs.end()) {
     refuse("an input that it needs is left out");
   }
+  // Inference says so only where it knows the shape.
+  if (node.op == "Split" && schema.SinceVersion() >= 18 &&
+      (node.inputs.size() > 1 && !node.inputs[1].empty()) ==
+          node.attributes.contains("num_outputs")) {
+    refuse("it needs either the input split or the attribute num_outputs");
+  }
   const int64_t* block = node.find<int64_t>("blocksize");
   if (block != nullptr && *block > INT32_MAX) refuse("its blocksize {} is too large", *block);
   const int64_t* batch = node.find<int64_t>("batch_dims");

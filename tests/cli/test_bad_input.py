@@ -173,3 +173,8 @@ def test_ellipses_of_unequal_rank_are_refused(tmp_path):
       y = Einsum<equation = "...ij,...jk->...ik">(a, b)
     }"""
     assert_refused(check(write_model(tmp_path / "m.onnxtxt", graph)), "m.onnxtxt", "ellipses")
+
+
+def test_a_split_without_sizes_is_refused_whatever_its_shape(tmp_path):
+    graph = "g (float[n] x) => (float[?] a, float[?] b) { a, b = Split(x) }"
+    assert_refused(check(write_model(tmp_path / "m.onnxtxt", graph)), "num_outputs")

@@ -56,6 +56,11 @@ def float_range(start, limit, delta, answer):
     return text_case(graph, list(f32([start, limit, delta])), answer)
 
 
+def log_softmax_of_doubles(last):
+    graph = "g (double[3] x) => (double[] y) { y = LogSoftmax (x) }"
+    return text_case(graph, [np.array([114.0, 50, 150])], np.array([-36.0, -100, last]))
+
+
 def by_addition(count, delta):
     return np.cumsum(f32([0] + [delta] * (count - 1)), dtype=np.float32)
 
@@ -79,6 +84,9 @@ ACCEPTED = {
     "a cast to 4 bits rounds": case("int64", NIBBLES, [2.7, 2.5, -1.6, 1.2], ints([3, 3, -2, 1])),
     "or it truncates": case("int64", NIBBLES, [2.7, 2.5, -1.6, 1.2], ints([2, 2, -1, 1])),
     "zeros get any scale": case("float", ZEROS, [0, 0, 0, 0], f32(1 / 255)),
+    "so do values that underflow": case("float", ZEROS, [0, 1e-44, 0, 0], f32(1)),
+    "a log-softmax of doubles keeps a tiny term": log_softmax_of_doubles(-np.exp(-36.0)),
+    "or it loses that": log_softmax_of_doubles(0),
     "a range is built by addition": float_range(0, 999.95, 0.1, by_addition(10_000, 0.1)),
     "a range's length rounds down": float_range(0, 0.3, 0.1, by_addition(3, 0.1)),
 }
@@ -98,6 +106,7 @@ REJECTED = {
     "a clear quotient is a step off": case("uint8", HALF, [1, 1, 1, 1], np.uint8([1, 1, 2, 1])),
     "a cast to 4 bits does neither": case("int64", NIBBLES, [2.7, 0, 0, 1.2], ints([3, 0, 0, 2])),
     "other values get their own scale": case("float", ZEROS, APART, f32(1 / 255)),
+    "a log-softmax of doubles is off": log_softmax_of_doubles(-1e-11),
     "an exact range is off": float_range(0, 3, 1, f32([0, 1, 2.0000002])),
     "a range is short": float_range(0, 0.35, 0.1, by_addition(3, 0.1)),
 }

@@ -133,7 +133,8 @@ Values dynamic_quantize_linear(Call& call) {
   const Value low = minimum(context, reshape(reduce_min(context, all, Shape{0}), {}), zero);
   const Value high = maximum(context, reshape(reduce_max(context, all, Shape{0}), {}), zero);
   const Value range = subtract(context, high, low);
-  const Value scale = range.reference().double_at(0) == 0
+  // A backend may find a scale this small to be zero.
+  const Value scale = range.reference().double_at(0) < 255 * 0x1p-126
                           ? with_doubt(constant(x.dtype, 1), kUnspecified)
                           : divide(context, range, constant(x.dtype, 255));
   const Value offset = quantize(context, divide(context, negate(context, low), scale),

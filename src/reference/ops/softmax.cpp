@@ -91,8 +91,17 @@ Value log_softmax(Context& context, const Value& x, int64_t axis) {
   const Value top = row_maxima(x, axis);
   const Value total = reduce_sum(context, weights(context, x, top), std::span(&axis, 1));
   // Some take x - (top + log(total)), which rounds at the size of top.
-  return subtract(context, x,
-                  add(context, relabel(top, x.dtype), apply_function(context, "Log", total)));
+  const Value logarithm = apply_function(context, "Log", total);
+  if (x.dtype != DType::f64) {
+    return subtract(context, x, add(context, relabel(top, x.dtype), logarithm));
+  }
+  // In float64 the reference would lose those digits itself, and take the sum for exact.
+  return elementwise(context, x.dtype, {x, top, logarithm},
+                     {[](Blocks in) { return in[0] - in[1] - in[2]; },
+                      [](Noise& n) {
+                        n.sigma = 0.6 * (abs(n.x[1].value + n.x[2].value) + abs(n.y.value) + 1);
+                        n.keeps_infinity = true;
+                      }});
 }
 
 void add_softmax_kernels(KernelTable& table) {
