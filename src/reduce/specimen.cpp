@@ -62,6 +62,24 @@ void loosen_bodies(Graph& graph) {
   }
 }
 
+// A body declares the ranks of what it is given, and an edit outside it may have changed those.
+bool suits_bodies(const Graph& graph, const std::string& name, const Tensor& value) {
+  for (const Node& node : graph.nodes) {
+    const Body* body = node.find<Body>("body");
+    if (body == nullptr || (*body)->inputs.size() != node.inputs.size()) continue;
+    const int64_t* scanned = node.find<int64_t>("num_scan_inputs");
+    const int64_t carried = std::ssize(node.inputs) - (scanned != nullptr ? *scanned : 0);
+    for (int64_t i = node.op == "Loop" ? 2 : 0; i < std::ssize(node.inputs); ++i) {
+      const auto& declared = (*body)->inputs[i].type.shape;
+      if (node.inputs[i] == name && declared &&
+          std::ssize(*declared) != value.rank() - (i < carried ? 0 : 1)) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 std::vector<const Graph*> bodies_of(const Node& node) {
@@ -158,6 +176,9 @@ std::optional<Specimen> finish(Draft draft, Harness& harness) {
   for (const ValueInfo& input : graph.inputs) inputs.push_back(draft.inputs.at(input.name));
   // A shape that is declared and untrue would be our fault, whatever a backend made of it.
   const auto require_declared = [&](const std::string& name, const Data& value) {
+    if (value.tensor && !suits_bodies(graph, name, value.tensor)) {
+      refuse("\"{}\" does not have the rank that a body declares", name);
+    }
     const auto type = graph.types.find(name);
     if (type != graph.types.end() && value.tensor && !fits(value.tensor.shape(), type->second)) {
       refuse("\"{}\" does not have its declared shape", name);

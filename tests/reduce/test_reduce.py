@@ -231,3 +231,17 @@ def test_names_stay_text_in_the_report(tmp_path):
     text = (tmp_path / "bug/report.md").read_text()
     fenced = text.split("````\n")[1]
     assert "# heading" in fenced and text.count("# heading") == 1 and "\x1b" not in text
+
+
+def test_what_a_loop_carries_keeps_its_rank(tmp_path):
+    graph = """g (float[1,3,4] x) => (float[2,3,4] y) <int64[1] first = {0}, int64 n = {2}> {
+      s = Squeeze(x, first)
+      last, y = Loop<body = b (int64 i, bool go, float[3,4] v)
+          => (bool on, float[3,4] w, float[3,4] u) {
+        on = Identity(go)  w = Neg(v)  u = Identity(w)
+      }>(n, , s)
+    }"""
+    test = 'both() { grep -q Squeeze "$1/model.onnx" && grep -q Loop "$1/model.onnx"; }; both'
+    out = tmp_path / "bug"
+    _, small = reduce(write_model(tmp_path / "m.onnxtxt", graph), "--test", test, out=out)
+    assert ops_of(small) == ["Squeeze", "Loop"] and load_numbered(out)[0].ndim == 3
