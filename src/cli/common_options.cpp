@@ -54,6 +54,20 @@ std::vector<Option> worth_repeating(std::vector<Option> options, CommonFlags& fl
   return options;
 }
 
+std::vector<Option> with_aliases(std::vector<Option> options, const char* seed_option) {
+  for (const auto& [alias, name] : {std::pair{"--seed-model-path", seed_option},
+                                    {"--input-data-path", "--input"},
+                                    {"--seed-number", "--seed"},
+                                    {"--mutation-method", "--method"},
+                                    {"--mutation-times", "--count"}}) {
+    Option option = *std::ranges::find(options, name, &Option::names);
+    option.names = alias;
+    option.help = fmt::format("The same as {}", name);
+    options.push_back(std::move(option));
+  }
+  return options;
+}
+
 Option json_option(bool& json) {
   return switch_option("--json", "Print one JSON document instead of text", json);
 }

@@ -29,6 +29,8 @@ std::vector<Option> worth_repeating(std::vector<Option> options, CommonFlags& fl
 // These write to `flags`, which must outlive them.
 std::vector<Option> model_options(CommonFlags& flags, std::string_view default_backend);
 std::vector<Option> limit_options(Limits& limits);
+// Adds MT-DLComp's names for the seed's option, --input, --seed, --method and --count.
+std::vector<Option> with_aliases(std::vector<Option> options, const char* seed_option);
 Option json_option(bool& json);
 Option backend_option(std::vector<BackendSpec>& backends, std::string help);
 

@@ -208,16 +208,7 @@ std::vector<Option> own_options(FuzzFlags& flags) {
 
 // MT-DLComp's names.
 void add_aliases(std::vector<Option>& options, FuzzFlags& flags) {
-  for (const auto& [alias, name] : {std::pair{"--seed-model-path", "--from"},
-                                    {"--input-data-path", "--input"},
-                                    {"--seed-number", "--seed"},
-                                    {"--mutation-method", "--method"},
-                                    {"--mutation-times", "--count"}}) {
-    Option option = *std::ranges::find(options, name, &Option::names);
-    option.names = alias;
-    option.help = fmt::format("As {}", name);
-    options.push_back(option);
-  }
+  options = with_aliases(std::move(options), "--from");
   options.push_back({"--compiler-name", "NAME", "As -b; also onnx, tf and glow",
                      [&](Text text) { flags.backends.push_back(parse_compiler_name(text)); }});
   options.push_back({"--compiler-path", "PATH", "As python= in the spec; for glow, as exe=",

@@ -90,21 +90,6 @@ std::vector<Option> own_options(MutateFlags& flags) {
           json_option(flags.json)};
 }
 
-// MT-DLComp's names.
-std::vector<Option> with_aliases(std::vector<Option> options) {
-  for (const auto& [alias, name] : {std::pair{"--seed-model-path", "MODEL"},
-                                    {"--input-data-path", "--input"},
-                                    {"--seed-number", "--seed"},
-                                    {"--mutation-method", "--method"},
-                                    {"--mutation-times", "--count"}}) {
-    Option option = *std::ranges::find(options, name, &Option::names);
-    option.names = alias;
-    option.help = fmt::format("The same as {}", name);
-    options.push_back(std::move(option));
-  }
-  return options;
-}
-
 }  // namespace
 
 Verb mutate_verb() {
@@ -113,8 +98,9 @@ Verb mutate_verb() {
           "  ulpine mutate model.onnx --count 1000 -o mutants/\n"
           "  ulpine mutate model.onnx --input x.npy --method hybrid --save-freq 10 -o mutants/\n"
           "  ulpine check mutants/ -b tvm",
-          with_aliases(concatenated(
-              {seed_options(*flags), own_options(*flags), limit_options(flags->limits)})),
+          with_aliases(concatenated({seed_options(*flags), own_options(*flags),
+                                     limit_options(flags->limits)}),
+                       "MODEL"),
           [flags] { return run_mutate(*flags); }};
 }
 
