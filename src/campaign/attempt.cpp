@@ -1,7 +1,5 @@
 #include "campaign/attempt.h"
 
-#include <algorithm>
-
 #include "backend/runner.h"
 #include "base/error.h"
 #include "campaign/feedback.h"
@@ -44,7 +42,7 @@ Attempt attempt(FuzzTest test, Harness& harness) {
       }
       record_failure(result.trial, *failure);
     } else {
-      result.trial = std::ranges::max(judge(judged, harness).trials, {}, &BackendTrial::verdict);
+      result.trial = judge_gravest(judged, harness);
     }
     result.test.record.outcome = name_of(result.trial.verdict());
   } catch (const InputError& error) {

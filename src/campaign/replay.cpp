@@ -16,7 +16,7 @@ BackendTrial judge_on(Case subject, const std::optional<BackendSpec>& asked, Har
   } else if (asked) {
     subject.backends = {*asked};
   }
-  return std::ranges::max(judge(subject, harness).trials, {}, &BackendTrial::verdict);
+  return judge_gravest(subject, harness);
 }
 
 }  // namespace

@@ -10,7 +10,6 @@
 #include "campaign/configuration.h"
 #include "campaign/digest.h"
 #include "check/judge.h"
-#include "check/lineage.h"
 #include "reduce/fewest_mutations.h"
 
 namespace ulpine {
@@ -72,10 +71,6 @@ std::string summary_of(const BackendTrial& failure) {
   return std::string(line.substr(line.size() - std::min(line.size(), kLongestSummary)));
 }
 
-BackendTrial gravest_of(const Case& subject, Harness& harness) {
-  return std::ranges::max(judge(subject, harness).trials, {}, &BackendTrial::verdict);
-}
-
 }  // namespace
 
 void copy_folder(const fs::path& from, const fs::path& to) {
@@ -112,7 +107,7 @@ bool Triage::is_disallowed(const Attempt& failed) {
   const BackendSpec& base = failed.test.base;
   usual.backends = {with_passes_of(base, usual.backends.front(), harness_.pool().describe(base))};
   return usual.backends != failed.test.subject.backends &&
-         gravest_of(usual, harness_).verdict() != failed.trial.verdict();
+         judge_gravest(usual, harness_).verdict() != failed.trial.verdict();
 }
 
 // An error is known by its words. Anything else must first be traced to its nodes.
@@ -135,34 +130,21 @@ std::string Triage::sign_of(const Attempt& failed) {
 std::optional<Reduction> Triage::reduce_and_confirm(const Attempt& failed) {
   const Case& subject = failed.test.subject;
   std::optional<Reduction> reduction;
-  std::optional<Case> fewest;
-  const TakeReduction take = [&](const Reduction& better) {
-    reduction = better;
-    reduction->original_nodes = subject.model->graph.nodes.size();
-    if (fewest) reduction->lineage = fewest->lineage;
-    if (reduction->lineage) reduction->original_mutations = subject.lineage->mutations.size();
-  };
-  const auto examining = [&](const Case& each) {
-    auto examiner = std::make_unique<Examiner>(each, subject.backends.front(), harness_, kRetries);
-    examiner->before_run = [&](size_t, int) { before_run(); };
-    return examiner;
-  };
-  if (subject.lineage) {
-    fewest = drop_mutations(subject, *examining(subject), {}, limits_.timeout_seconds, take);
-  }
-  reduce(*examining(fewest.value_or(subject)), take);
+  reduce_case(subject, subject.backends.front(),
+              {.retries = kRetries, .before_run = [&](size_t, int) { before_run(); }}, harness_,
+              [&](const Reduction& better) { reduction = better; });
 
   // A worker that has served other models may be at fault by now.
   Harness fresh(limits_, harness_.lanes());
   if (reduction) {
     const int tries = reduction->repeats.flaky() ? reduction->repeats.runs : 1;
     for (int i = 0; i < tries; ++i) {
-      if (gravest_of(reduction->subject, fresh).verdict() == reduction->failure.verdict())
+      if (judge_gravest(reduction->subject, fresh).verdict() == reduction->failure.verdict())
         return reduction;
     }
   }
   // What one run leaves behind for the next shows only with all the samples.
-  const BackendTrial again = gravest_of(subject, fresh);
+  const BackendTrial again = judge_gravest(subject, fresh);
   if (again.verdict() != failed.trial.verdict()) return {};
   return Reduction{
       .subject = subject, .failure = again, .original_nodes = subject.model->graph.nodes.size()};

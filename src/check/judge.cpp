@@ -244,6 +244,10 @@ Result judge(const Case& subject, Harness& harness, const std::function<void(siz
   return judge.finish();
 }
 
+BackendTrial judge_gravest(const Case& subject, Harness& harness) {
+  return std::ranges::max(judge(subject, harness).trials, {}, &BackendTrial::verdict);
+}
+
 Result unsupported_result(std::span<const BackendSpec> backends, std::string_view lacked,
                           Harness& harness) {
   Result result{harness.environment()};

@@ -14,6 +14,9 @@ namespace ulpine {
 Result judge(const Case& subject, Harness& harness,
              const std::function<void(size_t)>& on_sample = {});
 
+// The first of judge()'s trials with the gravest verdict.
+BackendTrial judge_gravest(const Case& subject, Harness& harness);
+
 // The result for a valid model that ulpine cannot even load.
 Result unsupported_result(std::span<const BackendSpec> backends, std::string_view lacked,
                           Harness& harness);

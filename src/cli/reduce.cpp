@@ -9,7 +9,6 @@
 #include "backend/process.h"
 #include "base/error.h"
 #include "check/judge.h"
-#include "check/lineage.h"
 #include "cli/bug_folder.h"
 #include "cli/console.h"
 #include "cli/interrupts.h"
@@ -112,26 +111,13 @@ class Job {
       if (abandoned_) throw std::runtime_error("stopped");
       runs_ += times;
     };
-    std::optional<Case> fewest;
-    const TakeReduction take = [&](Reduction reduction) {
-      reduction.original_nodes = subject.model->graph.nodes.size();
-      if (fewest) reduction.lineage = fewest->lineage;
-      if (reduction.lineage) reduction.original_mutations = subject.lineage->mutations.size();
+    const TakeReduction take = [&](const Reduction& reduction) {
       update([&] {
-        report_.reduction = std::move(reduction);
+        report_.reduction = reduction;
         improved_ = true;
       });
     };
-    const double timeout = flags_.limits.timeout_seconds;
-    if (is_mutant(subject)) {
-      Examiner examiner(subject, backend, harness_, flags_.retries);
-      examiner.before_run = before_run;
-      fewest = drop_mutations(subject, examiner, flags_.test, timeout, take);
-    }
-    Examiner examiner(fewest.value_or(subject), backend, harness_, flags_.retries);
-    examiner.before_run = before_run;
-    return flags_.test ? reduce_by_test(examiner, *flags_.test, timeout, take)
-                       : reduce(examiner, take);
+    return reduce_case(subject, backend, {flags_.retries, flags_.test, before_run}, harness_, take);
   }
 
   ReduceFlags flags_;

@@ -29,6 +29,10 @@ Case fewest_mutations(const Case& subject, int lanes,
   return fewest_mutations(without(dropped), lanes, fails);
 }
 
+namespace {
+
+// The mutant must fail as it did or, with a user's `test`, by that. `on_better` is never told that
+// the work is finished. Nothing if the mutant does not fail.
 std::optional<Case> drop_mutations(const Case& mutant, Examiner& examiner,
                                    const std::optional<std::string>& test, double timeout_seconds,
                                    const TakeReduction& on_better) {
@@ -78,6 +82,30 @@ std::optional<Case> drop_mutations(const Case& mutant, Examiner& examiner,
     take(subject, trial);
     return true;
   });
+}
+
+}  // namespace
+
+BackendTrial reduce_case(const Case& subject, const BackendSpec& backend,
+                         const ReduceOptions& options, Harness& harness,
+                         const TakeReduction& on_better) {
+  std::optional<Case> fewest;
+  const TakeReduction take = [&](Reduction reduction) {
+    reduction.original_nodes = subject.model->graph.nodes.size();
+    if (fewest) reduction.lineage = fewest->lineage;
+    if (reduction.lineage) reduction.original_mutations = subject.lineage->mutations.size();
+    on_better(reduction);
+  };
+  const double timeout = harness.timeout_seconds();
+  if (is_mutant(subject)) {
+    Examiner examiner(subject, backend, harness, options.retries);
+    examiner.before_run = options.before_run;
+    fewest = drop_mutations(subject, examiner, options.test, timeout, take);
+  }
+  Examiner examiner(fewest.value_or(subject), backend, harness, options.retries);
+  examiner.before_run = options.before_run;
+  return options.test ? reduce_by_test(examiner, *options.test, timeout, take)
+                      : reduce(examiner, take);
 }
 
 }  // namespace ulpine

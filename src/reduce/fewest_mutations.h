@@ -13,11 +13,15 @@ namespace ulpine {
 Case fewest_mutations(const Case& subject, int lanes,
                       const std::function<bool(const Case&)>& fails);
 
-// The first step of reducing a mutant, which `examiner` holds. It must fail as it did or, with a
-// user's `test`, by that. `on_better` is as for reduce(), but is never told that the work is
-// finished. Nothing if the mutant does not fail.
-std::optional<Case> drop_mutations(const Case& mutant, Examiner& examiner,
-                                   const std::optional<std::string>& test, double timeout_seconds,
-                                   const TakeReduction& on_better);
+struct ReduceOptions {
+  int retries = 0;
+  std::optional<std::string> test;  // a user's command that decides
+  decltype(Examiner::before_run) before_run;
+};
+
+// As reduce() or reduce_by_test(), but a mutant first loses the mutations that it does not need.
+BackendTrial reduce_case(const Case& subject, const BackendSpec& backend,
+                         const ReduceOptions& options, Harness& harness,
+                         const TakeReduction& on_better);
 
 }  // namespace ulpine
