@@ -29,12 +29,15 @@ struct Format {
   bool narrow() const { return stored.mantissa_bits < 16; }
 };
 
+class Reading;
+
 // The state of one run. Operators run one after another, so it needs no locks.
 struct Context {
   int shadows = 0;
   uint64_t seed = 0;
   Leeway leeway;
   Rules rules;
+  Reading* reading = nullptr;  // of what the specification leaves open; null for the first
 
   int64_t iterations = 0;
   bool keep_own_noise = false;  // set while the current node leads straight to a graph output
