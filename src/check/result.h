@@ -60,8 +60,9 @@ struct BackendTrial {
   std::string last_output;  // of a backend that failed
   std::string hint;
 
-  bool known = false;  // accepted by a list of known deviations
-  std::string saved;   // the folder that holds its case or its outputs, if any
+  bool known = false;                   // accepted by a list of known deviations
+  std::string saved;                    // the folder that holds its case or its outputs, if any
+  std::vector<std::string> own_values;  // the user's weights and inputs that are in that folder
   std::vector<SavedOutput> files;
   std::optional<Layers> layers;
 
