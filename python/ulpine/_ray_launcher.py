@@ -79,7 +79,9 @@ def run_round(program: str, version: str, flags: list[str], store: Files, shared
     prctl = ctypes.CDLL(None).prctl
     set_parent_death_signal = 1
     try:
-        with tempfile.TemporaryDirectory(prefix="ulpine-round-") as scratch:
+        # As in _scratch.py, which a node may lack: the next round removes what a killed one left.
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text()[:8]
+        with tempfile.TemporaryDirectory(".part", f".ulpine-{boot}-{os.getpid()}-") as scratch:
             unpack(shared, Path(scratch))
             unpack(store, Path(scratch, "shard"))
             done = subprocess.run(
@@ -167,7 +169,7 @@ class Launcher:
         shared = {}
         for number, folder in enumerate(job.known):
             self.flags += ["--known", f"known-{number}"]
-            for name, content in pack(folder, STORE, "findings/**/*").items():
+            for name, content in pack(folder, STORE, f"{STORE}-wal", "findings/**/*").items():
                 shared[f"known-{number}/{name}"] = content
         if job.seed:
             self.flags += ["--from", "seed"]
@@ -201,6 +203,7 @@ class Launcher:
         draft, folder = self.job.folder / "draft", self.job.folder / str(shard)
         shutil.rmtree(draft, ignore_errors=True)
         unpack(result.files, draft)
+        query(draft, "PRAGMA journal_mode = DELETE")  # one file, which can be replaced as a whole
         settings = settings_of(draft)
         self.settings = self.settings or settings
         for key, value in settings.items():

@@ -201,8 +201,8 @@ class Campaign(Answer):
 
     @property
     def failed(self) -> bool:
-        """There is a finding that is not known."""
-        return not all(finding.known for finding in self.findings)
+        """There is a finding that is not known, or the seed of the mutants fails."""
+        return "seed_failure" in self.json or not all(finding.known for finding in self.findings)
 
     @property
     def ok(self) -> bool:

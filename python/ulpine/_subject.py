@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -13,6 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
+
+from ._scratch import scratch_folder
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -130,8 +131,8 @@ def value_flags(flag: str, values: Values | None, scratch: Path, stem: str) -> l
 def prepare(
     model: Model | None, inputs: Any, options: Mapping[str, Any], *, optional: bool = False
 ) -> Iterator[Subject]:
-    with tempfile.TemporaryDirectory(prefix="ulpine-") as folder:
-        subject = Subject(Path(folder), os.path.join(folder, "model.onnx"))
+    with scratch_folder() as folder:
+        subject = Subject(folder, os.path.join(folder, "model.onnx"))
         if is_torch(model, "nn", "Module"):
             from ._torch import export
 

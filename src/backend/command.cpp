@@ -10,6 +10,7 @@
 #include "backend/process.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/ulimits.h"
 #include "graph/model_io.h"
 #include "graph/value_io.h"
 
@@ -108,9 +109,9 @@ CommandOutcome run_command(const std::string& program, const Model& model,
     }
     return outcome;
   } catch (const BackendFailure& failure) {
-    return {{.verdict = failure.verdict(),
-             .message = failure.what(),
-             .last_output = process.take_output()}};
+    const std::string printed = process.take_output();
+    require_no_ulimit_behind(failure.what(), printed);
+    return {{.verdict = failure.verdict(), .message = failure.what(), .last_output = printed}};
   }
 }
 

@@ -12,10 +12,10 @@
 #include <array>
 #include <csignal>
 #include <cstring>
-#include <random>
 
 #include "backend/failure.h"
 #include "backend/launch.h"
+#include "base/drafts.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -110,12 +110,7 @@ thread_local std::stop_token stop_waiting;
 
 }  // namespace
 
-std::filesystem::path new_scratch_path() {
-  const char* set = std::getenv("TMPDIR");
-  std::random_device entropy;
-  return std::filesystem::absolute(set != nullptr && *set != '\0' ? set : "/tmp") /
-         fmt::format("ulpine-{:08x}{:08x}", entropy(), entropy());
-}
+std::filesystem::path new_scratch_path() { return new_draft_path(system_temporary_folder()); }
 
 std::string describe_end(int wait_status) {
   if (!WIFSIGNALED(wait_status)) {

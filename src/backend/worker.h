@@ -8,6 +8,7 @@
 #include "backend/failure.h"
 #include "backend/outcome.h"
 #include "backend/process.h"
+#include "base/ulimits.h"
 #include "graph/graph.h"
 
 namespace ulpine {
@@ -60,6 +61,7 @@ void attempt(Worker& worker, Outcome& outcome, const Step& step) {
     outcome.message = failure.what();
     outcome.last_output = worker.take_output();
     outcome.outputs.clear();
+    require_no_ulimit_behind(outcome.message, outcome.last_output);
   }
 }
 

@@ -5,16 +5,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
-#include <atomic>
 #include <cerrno>
 #include <cstdint>
-#include <cstdlib>
 #include <cstring>
 #include <system_error>
-#include <utility>
 
+#include "base/drafts.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -25,10 +22,6 @@ namespace fs = std::filesystem;
 
 constexpr size_t kLongestStream = size_t{1} << 30;
 
-[[noreturn]] void fail(std::string_view action, const fs::path& path, int code = errno) {
-  refuse("cannot {} {}: {}", action, path.string(), std::generic_category().message(code));
-}
-
 struct Closer {
   int descriptor;
   ~Closer() { close(descriptor); }
@@ -38,7 +31,7 @@ MappedFile read_stream(int descriptor, const fs::path& path) {
   const auto contents = std::make_shared<std::string>();
   std::array<char, 1 << 16> buffer;
   while (const ssize_t count = read(descriptor, buffer.data(), buffer.size())) {
-    if (count < 0 && errno != EINTR) fail("read", path);
+    if (count < 0 && errno != EINTR) refuse_file("read", path, errno);
     if (count > 0) contents->append(buffer.data(), count);
     if (contents->size() > kLongestStream) {
       refuse("{} is a stream of more than {}; save it to a file", path.string(),
@@ -98,10 +91,10 @@ void MappedFile::move_out(std::string_view part, std::byte* to) const {
 
 MappedFile map_file(const fs::path& path) {
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) fail("read", path);
+  if (descriptor < 0) refuse_file("read", path, errno);
   const Closer closer{descriptor};
   struct stat status{};
-  if (fstat(descriptor, &status) != 0) fail("read", path);
+  if (fstat(descriptor, &status) != 0) refuse_file("read", path, errno);
   if (!S_ISREG(status.st_mode) || status.st_size == 0) return read_stream(descriptor, path);
 
   const auto size = static_cast<size_t>(status.st_size);
@@ -125,70 +118,10 @@ std::string decode_text(std::string_view bytes) {
 
 std::string read_text(const fs::path& path) { return decode_text(map_file(path).view()); }
 
-AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
-  static std::atomic<unsigned> drafts = 0;
-  struct stat status{};
-  if (stat(path_.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
-    descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
-  } else {
-    do {
-      draft_ = path_.parent_path() / fmt::format(".ulpine-{}-{}.part", getpid(), drafts++);
-      descriptor_ = open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    } while (descriptor_ < 0 && errno == EEXIST);
-  }
-  if (descriptor_ < 0) fail("write", path_);
-}
-
-AtomicFile::~AtomicFile() {
-  if (descriptor_ >= 0) close(descriptor_);
-  if (!draft_.empty()) unlink(draft_.c_str());
-}
-
-void AtomicFile::write(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) fail("write", path_);
-    bytes.remove_prefix(std::max<ssize_t>(count, 0));
-  }
-}
-
-void AtomicFile::commit() {
-  if (close(std::exchange(descriptor_, -1)) != 0) fail("write", path_);
-  if (!draft_.empty() && rename(draft_.c_str(), path_.c_str()) != 0) fail("write", path_);
-  draft_.clear();
-}
-
-void write_file(const fs::path& path, std::string_view contents) {
-  AtomicFile file(path);
-  file.write(contents);
-  file.commit();
-}
-
 void make_directories(const fs::path& path) {
   std::error_code error;
   if (!path.empty()) fs::create_directories(path, error);
-  if (error) fail("make the folder", path, error.value());
-}
-
-TempDir::TempDir(const fs::path& parent) {
-  const char* preferred = std::getenv("TMPDIR");
-  const fs::path system = preferred != nullptr && *preferred != 0 ? preferred : "/tmp";
-  const fs::path folder = fs::absolute(parent.empty() ? system : parent);
-  std::string name = folder / "ulpine-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) fail("make a temporary folder in", folder);
-  path_ = name;
-}
-
-TempDir::TempDir(TempDir&& other) noexcept { path_.swap(other.path_); }
-
-TempDir& TempDir::operator=(TempDir&& other) noexcept {
-  path_.swap(other.path_);
-  return *this;
-}
-
-TempDir::~TempDir() {
-  std::error_code ignored;
-  if (!path_.empty()) fs::remove_all(path_, ignored);
+  if (error) refuse_file("make the folder", path, error.value());
 }
 
 std::string extension_of(const fs::path& path) { return lowercase(path.extension().string()); }

@@ -121,6 +121,7 @@ std::shared_ptr<std::byte> allocate(size_t bytes) {
   void* block = live <= memory_limit() ? pool().take(rounded) : nullptr;
   if (block == nullptr) {
     live_bytes -= bytes;
+    if (live <= memory_limit()) throw std::bad_alloc();
     throw InputError(fmt::format("this needs at least {} of memory, and the limit is {}",
                                  describe_bytes(static_cast<double>(live)),
                                  describe_bytes(static_cast<double>(memory_limit()))),

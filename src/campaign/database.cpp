@@ -1,6 +1,7 @@
 #include "campaign/database.h"
 
 #include <sqlite3.h>
+#include <unistd.h>
 
 #include "base/error.h"
 
@@ -21,6 +22,18 @@ struct Binder {
   }
 };
 
+// Reading a store with a write-ahead log makes files beside it. Where that cannot be, and no log is
+// there, no campaign is at work, and the file is read as it is.
+std::string uri_of(const std::filesystem::path& path) {
+  const std::filesystem::path file = absolute(path);
+  std::string uri = "file:";
+  for (const unsigned char byte : file.string()) uri += fmt::format("%{:02X}", byte);
+  const bool frozen = access(file.parent_path().c_str(), W_OK) != 0 &&
+                      access((file.string() + "-wal").c_str(), F_OK) != 0 &&
+                      access((file.string() + "-journal").c_str(), F_OK) != 0;
+  return frozen ? uri + "?immutable=1" : uri;
+}
+
 Database::Field field_of(sqlite3_stmt* statement, int column) {
   switch (sqlite3_column_type(statement, column)) {
     case SQLITE_INTEGER: return static_cast<int64_t>(sqlite3_column_int64(statement, column));
@@ -37,8 +50,8 @@ Database::Field field_of(sqlite3_stmt* statement, int column) {
 Database::Database(std::filesystem::path path, bool create) : path_(std::move(path)) {
   sqlite3* handle = nullptr;
   const int flags = SQLITE_OPEN_READWRITE | (create ? SQLITE_OPEN_CREATE : 0);
-  // An absolute path is never taken for a URI.
-  const int status = sqlite3_open_v2(absolute(path_).c_str(), &handle, flags, nullptr);
+  const int status =
+      sqlite3_open_v2(uri_of(path_).c_str(), &handle, flags | SQLITE_OPEN_URI, nullptr);
   handle_.reset(handle, sqlite3_close_v2);
   require(status);
   sqlite3_busy_timeout(handle, kBusyMilliseconds);

@@ -8,6 +8,7 @@
 #include "bisect/split.h"
 #include "check/judge.h"
 #include "cli/console.h"
+#include "cli/folders.h"
 #include "cli/report_option.h"
 #include "cli/search_options.h"
 #include "report/json.h"
@@ -116,6 +117,7 @@ ExitStatus run_bisect(const BisectFlags& flags) {
   Harness harness(flags.limits, 1);
   TestWriter tests(flags, harness);
   BisectReport report{harness.environment(), flags.models.front(), flags.repeated};
+  report.repeated.insert(report.repeated.end(), {"-o", free_path("bug")});
   PageExtras extras;
   try {
     Case subject = load_for_search(flags, harness);

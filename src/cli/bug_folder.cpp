@@ -83,11 +83,11 @@ void require_bug_folder(const fs::path& folder) {
   }
 }
 
-void write_bug_folder(ReduceReport& report, bool last, Harness& harness) {
+void write_bug_folder(ReduceReport& report, const FolderOwner& owner, bool last, Harness& harness) {
   Reduction& reduction = *report.reduction;
   const Case& subject = reduction.subject;
   if (last && !reduction.test.empty()) reduction.failure = judge(subject, harness).trials.front();
-  refill_folder(report.folder, [&](const fs::path& draft) {
+  refill_folder(report.folder, owner, [&](const fs::path& draft) {
     CaseValues values{inputs_of(subject, subject.samples.front()),
                       save_with_answer(subject, draft, harness)};
     const std::string text = fits_text(*subject.model) ? model_to_text(*subject.model) : "";

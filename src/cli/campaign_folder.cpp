@@ -3,8 +3,10 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include "base/drafts.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/text.h"
 #include "campaign/merge.h"
 #include "campaign/test_maker.h"
 #include "check/case_io.h"
@@ -18,6 +20,28 @@ namespace ulpine {
 namespace {
 
 namespace fs = std::filesystem;
+
+// With a write-ahead log, a reader holds up no writer. The file remembers the choice.
+constexpr const char* kUseLog = "PRAGMA journal_mode = WAL";
+
+// Another writer is waited for, and so is a reader of a store that has no log yet.
+void write_beside_others(Store& store) {
+  Database& database = store.database();
+  database.run("PRAGMA busy_timeout = 1000");
+  for (bool warned = false;;) {
+    try {
+      database.run(kUseLog);
+      break;
+    } catch (const InputError& error) {
+      if (!mentions(error.what(), {"database is locked"})) throw;
+      if (!std::exchange(warned, true))
+        print_warning(fmt::format("{}; waiting for the program that uses it", error.what()));
+    }
+  }
+  database.run("PRAGMA busy_timeout = 2147483647");
+  // So that campaign.db is whole without its log, unless a reader holds on to older pages.
+  database.run("PRAGMA wal_autocheckpoint = 1");
+}
 
 Descriptor claim(const fs::path& folder) {
   make_directories(folder);
@@ -33,6 +57,9 @@ Descriptor claim(const fs::path& folder) {
         fmt::format("{} is in the way, and no campaign wrote it", (folder / name).string()),
         "remove it, or choose another folder with -o");
   }
+  remove_stale_drafts(folder);
+  remove_stale_drafts(folder / "findings");
+  if (!Store::exists_in(folder)) Database(folder / "campaign.db", true).run(kUseLog);
   return lock;
 }
 
@@ -46,6 +73,7 @@ CampaignFolder::CampaignFolder(const fs::path& folder, const PlanText& settings,
   require_same_settings(stored, settings, folder,
                         "repeat its flags to go on, or choose another folder with -o; ulpine "
                         "replay tries another version");
+  write_beside_others(store_);
   if (seed != nullptr && !fs::exists(folder / kSeedFolder)) {
     add_folder(folder, std::string(kSeedFolder),
                [&](const fs::path& draft) { save_case(*seed, draft); });
@@ -57,9 +85,15 @@ ExitStatus conclude_campaign(Store& store, std::span<const fs::path> known, bool
   const CampaignReport report = report_of(store, known);
   print(json ? campaign_json(report) : campaign_text(report, stdout_style()));
   if (!html.empty()) write_page(html, "fuzz", campaign_json(report), campaign_extras(store));
-  if (report.new_findings() > 0) return kFinding;
+  if (!report.seed_failure.empty()) {
+    print_warning(
+        fmt::format("no mutant gave a finding, but the seed itself is judged {}: "
+                    "ulpine check shows it in {}",
+                    report.seed_failure, (store.folder() / kSeedFolder).string()));
+  }
+  if (report.new_findings() > 0 || !report.seed_failure.empty()) return kFinding;
   const bool judged = report.totals.outcomes.contains("ok") || !report.findings.empty();
-  return judged || report.totals.tests == 0 ? kAllOk : kNotJudged;
+  return judged ? kAllOk : kNotJudged;
 }
 
 }  // namespace ulpine

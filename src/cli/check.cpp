@@ -55,17 +55,6 @@ void refuse_conflicts(const CheckFlags& flags, size_t models) {
   }
 }
 
-// Before the work, rather than after it.
-void require_writable_junit(const fs::path& path) {
-  if (fs::is_regular_file(path) && !fs::is_empty(path) &&
-      map_file(path).view().substr(0, 4096).find("<testsuite") == std::string_view::npos) {
-    throw InputError(fmt::format("{} exists, and is not a JUnit report", path.string()),
-                     "remove it, or give --junit another name");
-  }
-  make_directories(path.parent_path());
-  if (!fs::exists(path) || fs::is_directory(path)) const AtomicFile trial(path);
-}
-
 void refuse_to_generate(const Case& subject, std::string_view flag, const std::string& source) {
   for (const Sample& sample : subject.samples) {
     const std::vector<std::string> missing = missing_inputs(*subject.model, sample.given);
@@ -186,7 +175,7 @@ ExitStatus check(const CheckFlags& flags) {
   refuse_conflicts(flags, models.size());
   std::vector<KnownEntry> known;
   if (flags.known) known = read_known(*flags.known);
-  if (flags.junit) require_writable_junit(*flags.junit);
+  if (flags.junit) require_junit_place(*flags.junit);
   if (flags.out) make_directories(*flags.out);
 
   Harness harness(flags.limits, models.size());
@@ -202,7 +191,7 @@ ExitStatus check(const CheckFlags& flags) {
   if (!flags.expected) report.repeated = flags.repeated;
 
   print(flags.json ? check_json(report) : check_text(report, stdout_style()));
-  if (flags.junit) write_file(*flags.junit, junit_xml(report));
+  if (flags.junit) write_junit(*flags.junit, junit_xml(report));
   if (!flags.html.empty()) write_page(flags.html, "check", check_json(report), gallery.extras());
   return exit_status(report);
 }

@@ -1,5 +1,6 @@
 #include "cli/console.h"
 
+#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -17,6 +18,8 @@ namespace ulpine {
 namespace {
 
 constexpr std::string_view kWipeLine = "\r\x1b[K";
+
+int stdout_error = 0;
 
 std::string_view variable(const char* name) {
   const char* value = std::getenv(name);
@@ -36,10 +39,22 @@ void print_over_progress(std::string_view text) {
 
 }  // namespace
 
-void print(std::string_view text) {
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-    refuse("cannot write to stdout: {}", std::generic_category().message(errno));
+void hold_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);  // so writing still fails
   }
+}
+
+void print(std::string_view text) {
+  if (stdout_error != 0) return;
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    stdout_error = errno;
+  }
+}
+
+void require_all_printed() {
+  if (stdout_error == 0) return;
+  refuse("cannot write to stdout: {}", std::generic_category().message(stdout_error));
 }
 
 Style stdout_style() { return style_of(STDOUT_FILENO); }

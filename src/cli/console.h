@@ -7,8 +7,13 @@
 
 namespace ulpine {
 
-// Throws InputError if stdout does not take it.
+// A stream that the caller closed must not lend its number to the next file that is opened.
+void hold_standard_streams();
+
+// If stdout does not take the text, the verb goes on, as its files are still wanted.
 void print(std::string_view text);
+// Throws InputError if stdout has failed.
+void require_all_printed();
 Style stdout_style();
 
 // These go to stderr.

@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "base/ulimits.h"
 #include "cli/common_options.h"
 #include "cli/console.h"
 #include "cli/drift_trainer.h"
@@ -33,6 +34,8 @@ struct DriftFlags {
   bool json = false;
 };
 
+bool has_trained(const DriftRun& run) { return !run.rows.empty() && run.rows.back().step > 0; }
+
 // Shows and saves a report as it grows.
 class Recorder {
  public:
@@ -40,12 +43,17 @@ class Recorder {
 
   void show(std::string_view text) const {
     if (!flags_.json) print(text);
+    // With no one to read it and no file to write, training on is of no use.
+    if (flags_.out.empty() && flags_.html.empty()) require_all_printed();
   }
 
   void save() {
     if (flags_.out.empty()) return;
+    // Earlier results give way only to some training.
+    if (std::ranges::none_of(report_.runs, has_trained) && was_filled_with(flags_.out, "drift"))
+      return;
     const Stopwatch clock;
-    refill_folder(flags_.out, [&](const fs::path& draft) {
+    refill_folder(flags_.out, {"drift"}, [&](const fs::path& draft) {
       write_file(draft / "drift.json", drift_json(report_));
       write_file(draft / "drift.csv", drift_csv(report_));
       write_file(draft / "layers.csv", drift_layers_csv(report_));
@@ -111,9 +119,11 @@ DriftOutcome outcome_of(Verdict verdict) {
   return verdict == Verdict::crash ? DriftOutcome::crash : DriftOutcome::error;
 }
 
-ExitStatus status_of(const DriftReport& report) {
+ExitStatus status_of(const DriftReport& report, size_t backends) {
   using enum DriftOutcome;
-  ExitStatus status = kAllOk;
+  const bool all_trained =
+      report.runs.size() == backends && std::ranges::all_of(report.runs, has_trained);
+  ExitStatus status = all_trained ? kAllOk : kNotJudged;
   for (const DriftRun& run : report.runs) {
     if (run.outcome == finished || run.outcome == interrupted) continue;
     if (run.outcome != diverged && run.outcome != unsupported) return kFinding;
@@ -131,6 +141,7 @@ ExitStatus run_drift(DriftFlags& flags) {
   }
   if (flags.backends.empty()) flags.backends = {parse_spec("torch")};
   std::ranges::for_each(flags.backends, trainer_command);
+  if (!flags.out.empty()) require_refillable(flags.out, {"drift"});
 
   const Limits& given = flags.limits;
   const WorkerLimits limits{given.timeout_seconds,
@@ -147,6 +158,7 @@ ExitStatus run_drift(DriftFlags& flags) {
       Trainer trainer(spec, limits);
       train(trainer, plan, run, recorder);
     } catch (const BackendFailure& failure) {
+      require_no_ulimit_behind(failure.what());
       run.outcome = outcome_of(failure.verdict());
       run.message = failure.what();
     }
@@ -156,7 +168,7 @@ ExitStatus run_drift(DriftFlags& flags) {
   }
   if (flags.json) print(drift_json(report));
   write_page(flags.html, "drift", drift_json(report));
-  return status_of(report);
+  return status_of(report, flags.backends.size());
 }
 
 void add_operators(DriftPlan& plan, std::string_view list) {

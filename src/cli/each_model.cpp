@@ -4,6 +4,7 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/ulimits.h"
 #include "cli/console.h"
 
 namespace ulpine {
@@ -18,12 +19,15 @@ Refusal refusal_of(const std::exception& error, const std::string& model) {
 }  // namespace
 
 Refusal refusal_of(const std::exception& error) {
+  const bool no_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
+  const std::string message = no_memory ? "out of memory" : error.what();
+  if (const std::string limit = ulimit_behind(message); !limit.empty()) {
+    return {message, limit + ", which is too little for this; raise it"};
+  }
   if (const auto* bad_input = dynamic_cast<const InputError*>(&error)) {
     return {bad_input->what(), bad_input->hint()};
   }
-  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) {
-    return {"out of memory", "use smaller inputs, or fewer --jobs"};
-  }
+  if (no_memory) return {message, "use smaller inputs, or fewer --jobs"};
   if (dynamic_cast<const std::system_error*>(&error) != nullptr) return {error.what()};
   return {error.what(), "this is probably a bug in ulpine; please report it"};
 }

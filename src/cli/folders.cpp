@@ -2,74 +2,75 @@
 
 #include <algorithm>
 #include <cctype>
-#include <set>
-#include <sstream>
+#include <cerrno>
 
+#include "base/drafts.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/folder_change.h"
+#include "base/seal.h"
+#include "cli/console.h"
+#include "cli/ledger.h"
 
 namespace ulpine {
 namespace {
 
 namespace fs = std::filesystem;
-using Paths = std::set<fs::path>;
 
-constexpr std::string_view kLedger = ".ulpine-files";
-// The ledger may begin with this and a verb. No file's relative path starts so.
-constexpr std::string_view kOwnerMark = "/ulpine ";
 constexpr size_t kLongestName = 80;
+constexpr std::string_view kReport = "report.md";
+constexpr std::string_view kEarlierReport = "report-earlier.md";
 
-std::string& owner_line() {
-  static std::string line;
-  return line;
+bool is_there(const fs::path& path) { return fs::exists(fs::symlink_status(path)); }
+
+[[noreturn]] void refuse_to_replace(const fs::path& path, std::string_view reason) {
+  throw InputError(fmt::format("{} {}", path.string(), reason),
+                   "move or remove it, or choose another folder with -o");
 }
 
-Paths read_ledger(const fs::path& folder) {
-  Paths listed;
-  if (!fs::exists(folder / kLedger)) return listed;
-  std::istringstream lines(read_text(folder / kLedger));
-  for (std::string line; std::getline(lines, line);) {
-    const fs::path path = fs::path(line).lexically_normal();
-    if (path.has_filename() && path.is_relative() && *path.begin() != "..") listed.insert(path);
+// Files that the user has removed are no longer anyone's.
+Ledger ledger_for(const fs::path& folder, const FolderOwner& owner) {
+  Ledger ledger = read_ledger(folder);
+  std::erase_if(ledger.files, [&](const auto& file) { return !is_there(folder / file.first); });
+  if (ledger.files.empty()) return {};
+  const bool takes_over = owner.resumes && ledger.verb == "replay";
+  if (ledger.verb != owner.verb && !takes_over) {
+    refuse_to_replace(folder, "holds what another of ulpine's verbs wrote");
   }
-  return listed;
-}
-
-std::string mark_of(std::string_view verb) { return fmt::format("{}{}\n", kOwnerMark, verb); }
-
-// Without a mark, the files tell.
-std::string owner_of(const fs::path& folder, const Paths& files) {
-  const std::string ledger = read_text(folder / kLedger);
-  if (ledger.starts_with(kOwnerMark)) return ledger.substr(0, ledger.find('\n') + 1);
-  if (files.contains("mutations.json")) return mark_of("mutate");
-  return files.contains("model.onnx") || files.contains("ulpine.json") ? "" : mark_of("run");
-}
-
-void require_own(const fs::path& folder) {
-  const Paths files = read_ledger(folder);
-  if (files.empty() || owner_of(folder, files) == owner_line()) return;
-  throw InputError(fmt::format("{} holds what another of ulpine's verbs wrote", folder.string()),
-                   "remove it, or choose another folder with -o");
-}
-
-void write_ledger(const fs::path& folder, const Paths& files) {
-  std::string text = owner_line();
-  for (const fs::path& file : files) text += file.string() + "\n";
-  write_file(folder / kLedger, text);
-}
-
-Paths files_below(const fs::path& folder) {
-  Paths files;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
-    if (!entry.is_directory()) files.insert(entry.path().lexically_relative(folder));
+  const bool is_finding = ledger.verb == "reduce" || !ledger.backend.empty();
+  const bool same = owner.resumes
+                        ? ledger.backend.empty() || ledger.backend == owner.backend
+                        : ledger.backend == owner.backend && ledger.origin == owner.origin;
+  if (is_finding && !same) {
+    throw InputError(
+        fmt::format("{} holds another finding", folder.string()),
+        fmt::format("choose another folder, as with -o {}", free_path(folder).string()));
   }
-  return files;
+  return ledger;
 }
 
-// With the folders that this leaves empty, which would otherwise pass for data sets.
-void remove_file(const fs::path& folder, fs::path file) {
-  std::error_code not_empty;
-  while (!file.empty() && fs::remove(folder / file, not_empty)) file = file.parent_path();
+void require_unedited(const Ledger& ledger, const fs::path& folder, const fs::path& file) {
+  if (file != kReport && ledger.was_edited(folder, file)) {
+    refuse_to_replace(folder / file, "has been edited since ulpine wrote it");
+  }
+}
+
+// What was added at the end goes on to the new report. One that may have been changed elsewhere is
+// kept whole beside it, and its new path is returned.
+fs::path keep_notes(const Ledger& ledger, const fs::path& folder, const fs::path& draft) {
+  if (!ledger.files.contains(kReport)) return {};
+  const Ledger::Entry& written = ledger.files.at(kReport);
+  const MappedFile report = map_file(folder / kReport);
+  if (checksum_text(report.view().substr(0, written.size)) == written.checksum &&
+      fs::exists(draft / kReport)) {
+    write_file(
+        draft / kReport,
+        std::string(map_file(draft / kReport).view()).append(report.view().substr(written.size)));
+    return {};
+  }
+  fs::path earlier = free_path(folder / kEarlierReport);
+  write_file(draft / earlier.filename(), report.view());
+  return earlier;
 }
 
 }  // namespace
@@ -82,53 +83,76 @@ std::string file_name_for(std::string_view name) {
   return plain;
 }
 
+fs::path free_path(const fs::path& path) {
+  fs::path first = path.has_filename() ? path : path.parent_path();
+  if (first.filename() == "." || first.filename() == "..") first /= "bug";
+  fs::path place = first;
+  for (int number = 2; is_there(place); ++number) {
+    place.replace_filename(
+        fmt::format("{}-{}{}", first.stem().string(), number, first.extension().string()));
+  }
+  return place;
+}
+
 fs::path add_folder(const fs::path& parent, const std::string& name, const FillFolder& fill) {
   const TempDir scratch(parent);
   const fs::path draft = scratch.path() / name;
   make_directories(draft);
   fill(draft);
-  for (int number = 1;; ++number) {
-    fs::path place = parent / (number == 1 ? name : fmt::format("{}-{}", name, number));
-    if (!fs::exists(fs::symlink_status(place)) && fs::create_directory(place)) {
-      fs::rename(draft, place);
-      return place;
-    }
+  for (;;) {
+    fs::path place = free_path(parent / name);
+    if (rename(draft.c_str(), place.c_str()) == 0) return place;
+    // Another thread or process may just have taken the name.
+    if (errno != ENOTEMPTY && errno != EEXIST) refuse_file("make", place, errno);
   }
 }
 
-void fill_folders_as(std::string_view verb) {
-  // These write cases, and may take one another's: reduce goes on with a finding of fuzz.
-  const bool cases = verb == "reduce" || verb == "fuzz" || verb == "replay";
-  owner_line() = cases ? "" : mark_of(verb);
+void require_refillable(const fs::path& folder, const FolderOwner& owner) {
+  const Ledger ledger = ledger_for(folder, owner);
+  for (const auto& file : ledger.files) require_unedited(ledger, folder, file.first);
 }
 
-void refill_folder(const fs::path& folder, const FillFolder& fill) {
-  require_own(folder);
-  make_directories(folder);
-  const TempDir draft(folder);
-  fill(draft.path());
-  const Paths fresh = files_below(draft.path());
-  Paths ours = read_ledger(folder);
-  for (const fs::path& file : fresh) {
-    if (!ours.contains(file) && fs::exists(fs::symlink_status(folder / file))) {
-      throw InputError(
-          fmt::format("{} is in the way, and ulpine did not write it", (folder / file).string()),
-          "remove it, or choose another folder with -o");
+void refill_folder(const fs::path& folder, const FolderOwner& owner, const FillFolder& fill) {
+  ledger_for(folder, owner);
+  FolderChange change(folder);
+  const fs::path& draft = change.draft();
+  fill(draft);
+  Ledger fresh{owner.verb, owner.backend, owner.origin};
+  for (const fs::path& file : files_below(draft)) fresh.add(file, map_file(draft / file).view());
+
+  fs::path earlier_report;
+  change.commit([&] {
+    const Ledger old = ledger_for(folder, owner);
+    for (const auto& [file, entry] : fresh.files) {
+      fs::path obstacle = obstacle_before(folder, file);
+      if (obstacle.empty() && !old.files.contains(file) && is_there(folder / file))
+        obstacle = folder / file;
+      if (!obstacle.empty())
+        refuse_to_replace(obstacle, "is in the way, and ulpine did not write it");
     }
-  }
-  for (const fs::path& file : ours) {
-    if (!fresh.contains(file)) remove_file(folder, file);
-  }
-  write_ledger(folder, fresh);
-  for (const fs::path& file : fresh) {
-    make_directories((folder / file).parent_path());
-    fs::rename(draft.path() / file, folder / file);
+    RelativePaths gone;
+    for (const auto& [file, entry] : old.files) {
+      // An edited input that the verb read and writes again is not lost.
+      if (!fresh.files.contains(file) || fresh.files.at(file).checksum == entry.checksum ||
+          fresh.was_edited(folder, file)) {
+        require_unedited(old, folder, file);
+      }
+      gone.insert(file);
+    }
+    earlier_report = keep_notes(old, folder, draft);
+    if (owner.resumes && !old.origin.empty()) fresh.origin = old.origin;
+    write_ledger(fresh, draft);
+    return gone;
+  });
+  if (!earlier_report.empty()) {
+    print_warning(fmt::format("the earlier report may hold your changes, so it is kept as {}",
+                              earlier_report.string()));
   }
 }
 
 bool was_filled_with(const fs::path& folder, std::string_view prefix) {
-  return std::ranges::any_of(read_ledger(folder), [&](const fs::path& file) {
-    return file.filename().string().starts_with(prefix);
+  return std::ranges::any_of(read_ledger(folder).files, [&](const auto& file) {
+    return file.first.filename().string().starts_with(prefix);
   });
 }
 

@@ -128,14 +128,11 @@ std::optional<Case> try_plan(const CampaignPlan& plan, const FuzzFlags& flags, H
 }
 
 // A mutation can break the very pattern that the backend gets wrong, and so hide it.
-bool warn_if_seed_fails(const Case& seed, const std::string& name, Harness& harness) {
+void judge_seed(const Case& seed, Store& store, Harness& harness) {
+  if (store.signs().contains(kSeedSign)) return;
   const BackendTrial trial = judge_gravest(seed, harness);
-  if (!is_finding(trial.verdict())) return false;
-  print_warning(
-      fmt::format("no mutant gave a finding, but {} itself is judged {} on {}: "
-                  "ulpine check shows it",
-                  name, name_of(trial.verdict()), trial.backend));
-  return true;
+  if (!is_finding(trial.verdict())) return;
+  store.add_sign(kSeedSign, fmt::format("{} on {}", name_of(trial.verdict()), trial.backend));
 }
 
 ExitStatus fuzz(const FuzzFlags& flags) {
@@ -168,7 +165,10 @@ ExitStatus fuzz(const FuzzFlags& flags) {
   run.save = [&](const Reduction& reduction, const fs::path& place) {
     ReduceReport report{
         .environment = harness.environment(), .folder = place, .reduction = reduction};
-    write_bug_folder(report, true, harness);
+    // The place has the finding's id for its name, so what is there is an earlier try at it.
+    write_bug_folder(report,
+                     {"reduce", reduction.subject.backends.front().name, place.filename(), true},
+                     true, harness);
   };
   catch_interrupts();
   {
@@ -178,10 +178,10 @@ ExitStatus fuzz(const FuzzFlags& flags) {
     };
     run_campaign(folder.store(), run, harness);
   }
-  const bool seed_fails = seed && !was_interrupted() && folder.store().findings().empty() &&
-                          warn_if_seed_fails(*seed, flags.models.front(), harness);
-  const ExitStatus status = conclude_campaign(folder.store(), run.known, flags.json, flags.html);
-  return seed_fails ? kFinding : status;
+  if (seed && !was_interrupted() && folder.store().findings().empty()) {
+    judge_seed(*seed, folder.store(), harness);
+  }
+  return conclude_campaign(folder.store(), run.known, flags.json, flags.html);
 }
 
 std::vector<Option> generator_options(FuzzFlags& flags) {

@@ -11,6 +11,7 @@
 #include "backend/failure.h"
 #include "backend/launch.h"
 #include "backend/process.h"
+#include "base/drafts.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "campaign/merge.h"
@@ -53,6 +54,8 @@ Descriptor claim_for_ray(const fs::path& folder) {
   if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     refuse("another ulpine is at work in {}", folder.string());
   }
+  remove_stale_drafts(folder);
+  remove_stale_drafts(folder / kShardsFolder);
   if (fs::exists(folder / kShardsFolder / "shards.json")) return lock;
   // The launcher's draft is all that a campaign leaves before its first round is kept.
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
@@ -92,7 +95,7 @@ Words launcher_command(const RayFlags& flags, const CampaignPlan& plan, const Ca
   add("address", *flags.address);
   add("program", own_file("bin/ulpine").string());
   add("version", ulpine_version());
-  add("temporary", new_scratch_path().parent_path().string());
+  add("temporary", system_temporary_folder().string());
   add("folder", (folder / kShardsFolder).string());
   add("cores", std::max(run.limits.jobs, 1));
   add("round", flags.round_seconds.value_or(kRoundSeconds));

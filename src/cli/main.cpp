@@ -2,9 +2,10 @@
 #include <exception>
 #include <vector>
 
+#include "base/drafts.h"
 #include "cli/console.h"
 #include "cli/each_model.h"
-#include "cli/folders.h"
+#include "cli/interrupts.h"
 #include "cli/verb.h"
 
 namespace ulpine {
@@ -12,14 +13,16 @@ namespace {
 
 ExitStatus run(std::vector<std::string> arguments) {
   try {
+    hold_standard_streams();
+    watch_signals();
     const std::vector<Verb> verbs = {check_verb(),  run_verb(),     bisect_verb(),    reduce_verb(),
                                      mutate_verb(), fuzz_verb(),    replay_verb(),    merge_verb(),
                                      bench_verb(),  drift_verb(),   precision_verb(), scan_verb(),
                                      report_verb(), backends_verb()};
     const Verb* verb = parse_command_line(verbs, std::move(arguments));
-    if (verb == nullptr) return kAllOk;
-    fill_folders_as(verb->name);
-    return verb->run();
+    const ExitStatus status = verb == nullptr ? kAllOk : verb->run();
+    require_all_printed();
+    return status;
   } catch (const std::exception& error) {
     print_refusal(refusal_of(error));
     return kBadInput;
@@ -31,6 +34,7 @@ ExitStatus run(std::vector<std::string> arguments) {
 
 int main(int count, char** arguments) {
   const int status = ulpine::run({arguments + 1, arguments + count});
+  ulpine::discard_own_drafts();  // of a search that was abandoned
 #ifdef __SANITIZE_ADDRESS__
   return status;  // leaks are looked for at exit
 #else

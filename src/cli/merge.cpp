@@ -3,8 +3,10 @@
 #include <memory>
 #include <set>
 
+#include "base/drafts.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/folder_change.h"
 #include "campaign/output_diff.h"
 #include "cli/campaign_folder.h"
 #include "cli/common_options.h"
@@ -47,6 +49,7 @@ int64_t missing_shards(std::span<const std::string> shards) {
 }
 
 ExitStatus merge(const MergeFlags& flags) {
+  remove_stale_drafts(flags.out);
   if (fs::exists(flags.out) && !(fs::is_directory(flags.out) && fs::is_empty(flags.out))) {
     throw InputError(fmt::format("{} exists already", flags.out.string()),
                      "merge into a new folder");
@@ -54,18 +57,18 @@ ExitStatus merge(const MergeFlags& flags) {
   for (const fs::path& folder : flags.known) const Store readable(folder);
   require_findings(flags.shards);
   const int64_t missing = missing_shards(flags.shards);
-  const fs::path out = (fs::absolute(flags.out) / "").lexically_normal().parent_path();
-  make_directories(out.parent_path());
   {
-    const TempDir draft(out.parent_path());
-    make_directories(draft.path() / "merged");
+    FolderChange change(flags.out);
     merge_campaigns(std::vector<fs::path>(flags.shards.begin(), flags.shards.end()),
-                    draft.path() / "merged");
+                    change.draft());
     {
-      Store merged(draft.path() / "merged");
+      Store merged(change.draft());
       write_mutant_lists(merged, merged.folder());
     }
-    fs::rename(draft.path() / "merged", out);
+    change.commit([&] {
+      if (Store::exists_in(flags.out)) refuse("{} exists already", flags.out.string());
+      return RelativePaths();
+    });
   }
   Store merged(flags.out);
   if (missing > 0)

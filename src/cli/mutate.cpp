@@ -43,7 +43,8 @@ ExitStatus mutate_model(const MutateFlags& flags) {
   Harness harness(flags.limits, 1);
   const Case seed = load_with_flags(report.model, flags);
   if (seed.samples.size() > 1) print_warning("mutants are made for the first set of inputs only");
-  refill_folder(report.folder, [&](const fs::path& draft) {
+  require_refillable(report.folder, {"mutate"});
+  refill_folder(report.folder, {"mutate"}, [&](const fs::path& draft) {
     Progress progress;
     report.last = naming(report.model, [&] {
       return write_mutants(seed, report.plan, draft, harness, [&](int64_t id) {

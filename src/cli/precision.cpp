@@ -86,7 +86,7 @@ ExitStatus run_keep_f32(const PrecisionFlags& flags) {
   report.seconds = clock.seconds();
   const MixedPrecision& result = report.result;
   if (flags.out && result.met()) {
-    refill_folder(*flags.out, [&](const fs::path& draft) {
+    refill_folder(*flags.out, {"precision"}, [&](const fs::path& draft) {
       save_model(result.model, draft / "model.onnx");
       write_values(draft, "input", result.inputs, result.model.graph.inputs);
       write_values(draft, "output", result.exact, result.model.graph.outputs);
@@ -95,7 +95,7 @@ ExitStatus run_keep_f32(const PrecisionFlags& flags) {
       write_file(draft / "precision.json", mixed_json(report));
     });
   }
-  if (flags.csv) write_file(*flags.csv, mixed_csv(report));
+  if (flags.csv) write_csv(*flags.csv, mixed_csv(report));
   print(flags.json ? mixed_json(report) : mixed_text(report, stdout_style()));
   write_page(flags.html, "precision", mixed_json(report));
   Verdict gravest = result.met() ? Verdict::ok : Verdict::wrong;
@@ -133,7 +133,7 @@ Task make_task(const std::string& source, std::optional<DType> dtype, const Prec
 
 // One case goes into the folder itself, and each of several into its own.
 void save_results(std::vector<Measurement>& results, const fs::path& out, Harness& harness) {
-  refill_folder(out, [&](const fs::path& draft) {
+  refill_folder(out, {"precision"}, [&](const fs::path& draft) {
     std::multiset<std::string> taken;
     for (Measurement& result : results) {
       if (!result.worst()) continue;
@@ -189,6 +189,8 @@ ExitStatus run(const PrecisionFlags& flags) {
     throw InputError(fmt::format("--out names a folder, not {}", flags.out->string()),
                      "the model is written as DIR/model.onnx");
   }
+  if (flags.out) require_refillable(*flags.out, {"precision"});
+  if (flags.csv) require_csv_place(*flags.csv);
   if (flags.keep_f32) return run_keep_f32(flags);
   refuse_any(flags, {"--max-error", "--samples"}, "needs --keep-f32");
   if (!flags.method.is_predoo())
@@ -216,8 +218,18 @@ ExitStatus run(const PrecisionFlags& flags) {
                      : precision_text(results, stdout_style()));
   };
   try {
-    if (flags.out) save_results(results, *flags.out, harness);
-    if (flags.csv) write_file(*flags.csv, precision_csv(results));
+    const bool measured =
+        std::ranges::any_of(results, [](const Measurement& each) { return bool(each.worst()); });
+    const auto may_write = [&](const fs::path& path, bool holds_results) {
+      if (measured || !holds_results) return true;
+      print_warning(
+          fmt::format("nothing was measured, so {} keeps its earlier results", path.string()));
+      return false;
+    };
+    if (flags.out && may_write(*flags.out, was_filled_with(*flags.out, "precision")))
+      save_results(results, *flags.out, harness);
+    if (flags.csv && may_write(*flags.csv, fs::is_regular_file(*flags.csv)))
+      write_csv(*flags.csv, precision_csv(results));
   } catch (const InputError&) {
     for (Measurement& result : results) result.saved.clear();
     show();

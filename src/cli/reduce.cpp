@@ -8,13 +8,17 @@
 
 #include "backend/process.h"
 #include "base/error.h"
+#include "base/seal.h"
 #include "check/judge.h"
 #include "cli/bug_folder.h"
 #include "cli/console.h"
+#include "cli/folders.h"
 #include "cli/interrupts.h"
 #include "cli/report_option.h"
 #include "cli/search_options.h"
 #include "cli/values.h"
+#include "graph/model_family.h"
+#include "graph/model_io.h"
 #include "reduce/fewest_mutations.h"
 #include "report/json.h"
 #include "report/page_extras.h"
@@ -35,6 +39,28 @@ struct ReduceFlags : SearchFlags {
   std::optional<std::string> test;
   std::optional<double> seconds;
 };
+
+// Whether the model is the one in the folder that is to be written.
+bool resumes(const ReduceFlags& flags) {
+  std::error_code missing;
+  const fs::path source = fs::canonical(flags.models.front(), missing);
+  return fs::equivalent(source, flags.out, missing) ||
+         (source.stem() == "model" && fs::equivalent(source.parent_path(), flags.out, missing));
+}
+
+// The same only for a command that is run again.
+std::string origin_of(const Case& subject, const BackendSpec& backend, const ReduceFlags& flags) {
+  std::string text =
+      fmt::format("{} {} {} {} {} {}", fingerprint(*subject.model), to_string(backend),
+                  subject.judging.against ? to_string(*subject.judging.against) : "",
+                  subject.judging.seed, subject.samples.size(), flags.test.value_or(""));
+  for (const Sample& sample : subject.samples) {
+    for (const auto& [name, value] : sample.given.values) {
+      text += fmt::format(" {} {}", name, fingerprint(std::span(&value, 1)));
+    }
+  }
+  return checksum_text(text);
+}
 
 // The search has a thread of its own, so that a stop need not wait for a compiler.
 class Job {
@@ -65,6 +91,7 @@ class Job {
 
   struct News {
     ReduceReport report;
+    FolderOwner owner;
     bool improved;
     bool done;
     std::exception_ptr failure;
@@ -74,7 +101,7 @@ class Job {
     std::unique_lock lock(mutex_);
     ended_.wait_for(lock, kSaveInterval, [&] { return done_; });
     report_.runs = runs_;
-    return {report_, std::exchange(improved_, false), done_, failure_};
+    return {report_, owner_, std::exchange(improved_, false), done_, failure_};
   }
 
   // The search ends at its next run, if the process lasts that long.
@@ -91,13 +118,15 @@ class Job {
   void search_backends() {
     Case subject = load_for_search(flags_, harness_);
     // Taking up an earlier result again replaces the very file.
-    std::error_code missing;
-    if (fs::equivalent(subject.model->file.parent_path(), flags_.out, missing)) {
+    const bool resumed = resumes(flags_);
+    if (resumed) {
       const auto copy = std::make_shared<Model>(*subject.model);
       copy->file.clear();
       subject.model = copy;
     }
     for (const BackendSpec& backend : subject.backends) {
+      const FolderOwner owner{"reduce", backend.name, origin_of(subject, backend, flags_), resumed};
+      update([&] { owner_ = owner; });
       const BackendTrial trial =
           naming(flags_.models[0], [&] { return search_on(backend, subject); });
       update([&] {
@@ -131,13 +160,44 @@ class Job {
   std::mutex mutex_;
   std::condition_variable ended_;
   ReduceReport report_;
+  FolderOwner owner_;
   bool improved_ = false;
   bool done_ = false;
   std::exception_ptr failure_;
 };
 
+// A command that is run again begins with the whole model, which must not take the place of what
+// it had come to before.
+class Saver {
+ public:
+  explicit Saver(const ReduceFlags& flags) {
+    if (resumes(flags) || !was_filled_with(flags.out, "report.md")) return;
+    try {
+      most_nodes_ = load_model(flags.out / "model.onnx").graph.nodes.size();
+    } catch (const std::runtime_error&) {
+      most_nodes_ = SIZE_MAX;  // there is nothing to keep, or saving will say what is wrong
+    }
+  }
+
+  void save(Job::News& news, bool last, Harness& harness) const {
+    ReduceReport& report = news.report;
+    const Reduction& reduction = *report.reduction;
+    if (reduction.finished || reduction.subject.model->graph.nodes.size() < most_nodes_) {
+      return write_bug_folder(report, news.owner, last, harness);
+    }
+    require_refillable(report.folder, news.owner);
+    if (last) {
+      print_warning(fmt::format("{} keeps its earlier reduction, which is no larger",
+                                report.folder.string()));
+    }
+  }
+
+ private:
+  size_t most_nodes_ = SIZE_MAX;
+};
+
 // Saves each gain, until the search ends or is to be stopped.
-Job::News follow(Job& job, const ReduceFlags& flags) {
+Job::News follow(Job& job, const ReduceFlags& flags, const Saver& saver) {
   const Stopwatch clock;
   Progress progress;
   for (;;) {
@@ -150,20 +210,21 @@ Job::News follow(Job& job, const ReduceFlags& flags) {
     if (!report.reduction) continue;
     const auto nodes = std::ssize(report.reduction->subject.model->graph.nodes);
     progress.show(fmt::format("run {}: down to {}", report.runs, counted(nodes, "node")));
-    if (news.improved) write_bug_folder(report, false, job.harness());
+    if (news.improved) saver.save(news, false, job.harness());
   }
 }
 
 ExitStatus run_reduce(const ReduceFlags& flags) {
   require_bug_folder(flags.out);
+  const Saver saver(flags);
   catch_interrupts();
   const auto job = std::make_shared<Job>(flags);
   std::thread([job] { job->search(); }).detach();
-  Job::News news = follow(*job, flags);
+  Job::News news = follow(*job, flags, saver);
   job->abandon();
 
   ReduceReport& report = news.report;
-  if (report.reduction) write_bug_folder(report, true, job->harness());
+  if (report.reduction) saver.save(news, true, job->harness());
   if (news.failure) std::rethrow_exception(news.failure);
   print(flags.json ? reduce_json(report) : reduce_text(report, stdout_style()));
   if (!flags.html.empty()) {

@@ -49,17 +49,24 @@ void replay_one_test(Store& store, int64_t number, const ReplayFlags& flags, Har
   TestMaker maker(store, harness);
   if (flags.out) {
     const Case subject = rebuild_test(*record, maker.recipe(*record), maker);
-    refill_folder(*flags.out, [&](const fs::path& draft) { save_case(subject, draft); });
+    FolderOwner owner{"replay"};
+    if (!record->finding.empty()) {
+      owner.backend = subject.backends.front().name;
+      owner.origin = fmt::to_string(record->checksum);
+    }
+    refill_folder(*flags.out, owner, [&](const fs::path& draft) { save_case(subject, draft); });
   }
   replay_tests({&*record, 1}, maker, flags.backend, harness,
                [&](Replayed result) { report.results.push_back(std::move(result)); });
   report.replayed = 1;
 }
 
-void replay_all_tests(Store& store, const ReplayFlags& flags, Harness& harness,
+// Returns whether any test was judged.
+bool replay_all_tests(Store& store, const ReplayFlags& flags, Harness& harness,
                       ReplayReport& report) {
   TestMaker maker(store, harness);
   Progress progress;
+  bool judged = false;
   for (auto tests = store.tests_from(0, kTestsAtOnce); !tests.empty();) {
     const int64_t next = tests.back().number + 1;
     std::erase_if(tests, [](const TestRecord& test) {
@@ -67,12 +74,14 @@ void replay_all_tests(Store& store, const ReplayFlags& flags, Harness& harness,
     });
     replay_tests(tests, maker, flags.backend, harness, [&](Replayed result) {
       ++report.replayed;
+      judged |= result.trial.verdict() == Verdict::ok || is_finding(result.trial.verdict());
       if (result.was_failure() || result.trial.verdict() > Verdict::overflow)
         report.results.push_back(std::move(result));
     });
     progress.show(fmt::format("replayed {} tests", report.replayed));
     tests = store.tests_from(next, kTestsAtOnce);
   }
+  return judged;
 }
 
 ExitStatus replay(const ReplayFlags& flags) {
@@ -94,10 +103,14 @@ ExitStatus replay(const ReplayFlags& flags) {
   } else if (Store store(flags.source); flags.test) {
     replay_one_test(store, *flags.test, flags, harness, report);
   } else if (flags.all_tests) {
-    replay_all_tests(store, flags, harness, report);
+    if (!replay_all_tests(store, flags, harness, report)) status = kNotJudged;
   } else {
     report.results = replay_findings(store, flags.backend, harness);
     report.replayed = std::ssize(report.results);
+    if (report.results.empty()) {
+      print_warning("there is no finding to replay; --all-tests runs the campaign's tests");
+      status = kNotJudged;
+    }
     for (const Finding& finding : store.findings()) {
       if (is_saved_case(store.folder() / finding.path())) continue;
       print_warning(fmt::format("the folder of finding {} is gone; --test {} runs its first test",

@@ -15,8 +15,15 @@ namespace ulpine {
 // Sets `file`, once it is clear that a page may be written there.
 Option html_option(std::filesystem::path& file);
 
-// Throws InputError if the file cannot be written, or holds something else than a page of ours.
+// Throws InputError if the file cannot be written, or holds something else than an unedited page.
 void require_page_place(const std::filesystem::path& file);
+
+// The same for a JUnit report and for a table.
+void require_junit_place(const std::filesystem::path& file);
+void require_csv_place(const std::filesystem::path& file);
+
+void write_junit(const std::filesystem::path& file, std::string xml);
+void write_csv(const std::filesystem::path& file, std::string_view table);
 
 // Does nothing if `file` is empty.
 void write_page(const std::filesystem::path& file, std::string_view verb, std::string_view document,

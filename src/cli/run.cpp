@@ -62,7 +62,7 @@ std::vector<BackendTrial> run_into(const fs::path& folder, const Case& subject,
   const bool with_inputs = saves_inputs(subject, folder);
   std::vector<std::vector<SavedOutput>> files(count);
   std::vector<BackendTrial> trials;
-  refill_folder(folder, [&](const fs::path& draft) {
+  refill_folder(folder, {"run"}, [&](const fs::path& draft) {
     const auto write = [&](size_t i, std::span<const Data> inputs, const Outcome& outcome) {
       const fs::path set = data_set_path(draft, i, count);
       make_directories(set);

@@ -60,8 +60,12 @@ ExitStatus report(const scan::Findings& findings, const ScanFlags& flags) {
   print(flags.json    ? findings_json(findings)
         : flags.sarif ? findings_sarif(findings, ulpine_version())
                       : scan_text(findings, flags.math, stdout_style()));
-  if (!flags.out.empty()) {
-    refill_folder(flags.out, [&](const fs::path& folder) {
+  const bool all_failed = findings.failures.size() == findings.files;
+  if (!flags.out.empty() && all_failed && was_filled_with(flags.out, "scan")) {
+    print_warning(
+        fmt::format("nothing was scanned, so {} keeps its earlier results", flags.out.string()));
+  } else if (!flags.out.empty()) {
+    refill_folder(flags.out, {"scan"}, [&](const fs::path& folder) {
       write_file(folder / "scan.json", findings_json(findings));
       write_file(folder / "scan.sarif", findings_sarif(findings, ulpine_version()));
     });
@@ -82,6 +86,7 @@ ExitStatus run_scan(const ScanFlags& flags) {
   }
   const scan::Units gathered = scan::gather_units(flags.selection);
   make_directories(flags.out);
+  if (!flags.out.empty()) require_refillable(flags.out, {"scan"});
   scan::UnitScanner scanner(set_up(), flags.settings);
   std::vector<scan::UnitResult> results = scan_units(gathered.units, scanner, flags.jobs);
   for (const scan::UnitResult& result : results) {

@@ -53,7 +53,7 @@ Case load_for_search(const SearchFlags& flags, Harness& harness) {
 
 ExitStatus status_after(const BackendTrial& trial) {
   if (is_finding(trial.verdict())) return kFinding;
-  return trial.verdict() == Verdict::unsupported ? kNotJudged : kAllOk;
+  return trial.verdict() == Verdict::ok ? kAllOk : kNotJudged;
 }
 
 }  // namespace ulpine

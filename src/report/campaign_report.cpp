@@ -43,6 +43,7 @@ CampaignReport report_of(Store& store, std::span<const std::filesystem::path> kn
   for (const std::filesystem::path& folder : known) {
     for (const Finding& finding : Store(folder).findings()) report.known.insert(finding.id);
   }
+  if (report.findings.empty()) report.seed_failure = store.signs()[kSeedSign];
   return report;
 }
 

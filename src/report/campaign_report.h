@@ -12,11 +12,15 @@
 // The views of fuzz, merge and replay. Their JSON is in json.h.
 namespace ulpine {
 
+// The sign under which a store keeps how its seed fails. No test's sign is a single word.
+constexpr const char* kSeedSign = "seed";
+
 struct CampaignReport {
   std::filesystem::path folder;
   Totals totals;
   std::vector<Finding> findings;
   std::set<std::string> known;  // ids that earlier campaigns have
+  std::string seed_failure;     // "wrong on ort", if the seed fails and no mutant gave a finding
 
   int64_t new_findings() const;
 };

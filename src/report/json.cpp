@@ -272,6 +272,7 @@ std::string campaign_json(const CampaignReport& report) {
                                 {"first_test", finding.test},
                                 {"seconds", finding.seconds}});
   }
+  add_text(json, "seed_failure", report.seed_failure);
   return document(json);
 }
 

@@ -128,9 +128,7 @@ std::string bisect_text(const BisectReport& report, Style style) {
   }
   for (const std::string& file : report.test_files) text += line("wrote ", file);
   if (found == nullptr) return text;
-  std::vector<std::string> flags = report.repeated;
-  flags.insert(flags.end(), {"-o", "bug"});
-  return text + next_line("reduce", report.model, *found, flags);
+  return text + next_line("reduce", report.model, *found, report.repeated);
 }
 
 std::string reduce_text(const ReduceReport& report, Style style) {

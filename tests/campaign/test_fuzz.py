@@ -307,3 +307,32 @@ def test_a_seed_that_fails_is_named_though_its_mutants_pass(tmp_path):
 
 def test_flags_for_mutants_without_a_seed_are_warned_of(tmp_path):
     assert "--from" in fuzz(*TRIGONOMETRY, "--count", 1, "--chain", 4, out=tmp_path).stderr
+
+
+def test_an_open_select_neither_ends_nor_holds_up_a_campaign(tmp_path):
+    fuzz(*TRIGONOMETRY, "--count", 5, out=tmp_path)
+    with closing(sqlite3.connect(tmp_path / "campaign.db")) as database:
+        cursor = database.execute("SELECT number FROM tests")
+        assert cursor.fetchone() == (0,)
+        outcome = fuzz(*TRIGONOMETRY, "--count", 50, out=tmp_path)
+        assert (outcome.code, outcome.json["tests"]) == (0, 50)
+        assert len(cursor.fetchall()) == 4
+    assert len(rows(tmp_path)) == 50
+
+
+def test_a_reader_of_a_store_without_a_log_is_waited_for(tmp_path):
+    fuzz(*TRIGONOMETRY, "--count", 5, out=tmp_path)
+    rows(tmp_path, "PRAGMA journal_mode = DELETE")
+    command = [BINARY, "fuzz", *map(str, TRIGONOMETRY), "--count", "9", "-o", tmp_path]
+    with closing(sqlite3.connect(tmp_path / "campaign.db")) as database:
+        cursor = database.execute("SELECT number FROM tests")
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            warning = process.stderr.readline()
+            cursor.close()
+    assert "waiting" in warning and process.returncode == 0 and len(rows(tmp_path)) == 9
+
+
+def test_a_merged_campaign_knows_that_its_seed_fails(tmp_path):
+    fuzz("--from", EXAMPLES / "pad-maxpool.onnxtxt", "--count", 2, out=tmp_path / "shard")
+    outcome = ulpine("merge", tmp_path / "shard", "-o", tmp_path / "all", "--json")
+    assert (outcome.code, outcome.json["seed_failure"]) == (1, "wrong on ort")

@@ -155,6 +155,11 @@ def test_nothing_is_lost_or_counted_twice(cluster):
     assert len((home / "m/output_diff.txt").read_text().splitlines()) == tests
     assert ulpine("replay", home / "m", "--test", 1, "--json").verdicts == ["ok"]
 
+    flags = ["--from", EXAMPLES / "pad-maxpool.onnxtxt", "--count", 2, "--ray-shards", 1]
+    with cluster.start(*flags, "-o", home / "wrong") as driver:
+        errors = driver.communicate()[1]
+    assert driver.returncode == 1 and "seed itself is judged wrong" in errors
+
     # Ray may still count the dead node, so the number of shards is given.
     flags = ["-b", "ort:opt=ful", "--count", 1, "--ray-shards", 1]
     with cluster.start(*flags, "-o", home / "bad") as driver:

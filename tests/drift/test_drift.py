@@ -245,6 +245,11 @@ def test_an_interrupted_run_keeps_its_results(need_backend, tmp_path):
     assert (result["outcome"], result["activation"]) == ("interrupted", "elu")
     assert result["drift"] > 0
 
+    before = (tmp_path / "drift.json").read_text()
+    crash = model(tmp_path, "torch", "import os\ndef build(): os.abort()")
+    assert drift(*crash, "-o", tmp_path).code == 1
+    assert (tmp_path / "drift.json").read_text() == before
+
 
 @pytest.mark.parametrize(
     "flags, words",

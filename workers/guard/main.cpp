@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -112,6 +113,9 @@ int guard(const char* folder, char** command) {
     tell({no_folder, errno});
     return 1;
   }
+  // Shows that the folder is in use, to a run that removes stale drafts.
+  const Descriptor lock(open(folder, O_RDONLY | O_CLOEXEC));
+  flock(lock.get(), LOCK_SH | LOCK_NB);
   tell({ready, 0});
   supervise(signals, command);
   std::error_code ignored;
