@@ -4,8 +4,10 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <fstream>
+#include <set>
 #include <system_error>
 #include <utility>
 
@@ -41,6 +43,17 @@ std::string Digests::of(const std::string& path) {
   return known_[path] = digest;
 }
 
+const Words& Digests::names_in(const std::string& folder) {
+  const std::lock_guard lock(mutex_);
+  const auto [listing, is_new] = listings_.try_emplace(folder);
+  if (!is_new) return listing->second;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    listing->second.push_back(entry->path().filename());
+  }
+  return listing->second;
+}
+
 Words parse_dependencies(std::string_view text) {
   Words files(1);
   for (size_t at = text.find(':') + 1; at < text.size(); ++at) {
@@ -57,8 +70,8 @@ Words parse_dependencies(std::string_view text) {
   return files;
 }
 
-CacheEntry::CacheEntry(fs::path folder, Digests& digests)
-    : folder_(std::move(folder)), digests_(digests) {
+CacheEntry::CacheEntry(fs::path folder, Digests& digests, Words search_folders)
+    : folder_(std::move(folder)), digests_(digests), search_folders_(std::move(search_folders)) {
   make_directories(folder_);
   lock_ = open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (lock_ < 0) {
@@ -69,14 +82,43 @@ CacheEntry::CacheEntry(fs::path folder, Digests& digests)
 
 CacheEntry::~CacheEntry() { close(lock_); }
 
+// Every file that an #include of one of the inputs could have meant: any end of its path, in any
+// folder that is searched.
+std::string CacheEntry::digest_of_namesakes(const Words& inputs) const {
+  std::set<std::string> folders(search_folders_.begin(), search_folders_.end());
+  std::unordered_map<std::string_view, std::set<std::string_view>> ends;  // by their first name
+  for (const std::string_view input : inputs) {
+    folders.emplace(input.substr(0, input.rfind('/')));
+    for (size_t slash = input.find('/'); slash != input.npos; slash = input.find('/', slash + 1)) {
+      const std::string_view end = input.substr(slash + 1);
+      ends[end.substr(0, end.find('/'))].insert(end);
+    }
+  }
+  Words namesakes;
+  for (const std::string& folder : folders) {
+    for (const std::string& name : digests_.names_in(folder)) {
+      const auto found = ends.find(name);
+      if (found == ends.end()) continue;
+      for (const std::string_view end : found->second) {
+        std::string path = fmt::format("{}/{}", folder, end);
+        if (end == name || access(path.c_str(), F_OK) == 0) namesakes.push_back(std::move(path));
+      }
+    }
+  }
+  std::ranges::sort(namesakes);
+  return digest_of(namesakes);
+}
+
 bool CacheEntry::is_current() const {
   std::ifstream list(folder_ / "inputs");
-  size_t count = 0;
+  std::string namesakes;
+  list >> namesakes;
+  Words inputs;
   for (std::string digest, path; list >> digest && list.ignore() && std::getline(list, path);) {
     if (digests_.of(path) != digest) return false;
-    ++count;
+    inputs.push_back(path);
   }
-  return count > 0;
+  return !inputs.empty() && namesakes == digest_of_namesakes(inputs);
 }
 
 void CacheEntry::clear() const {
@@ -86,7 +128,7 @@ void CacheEntry::clear() const {
 
 void CacheEntry::seal(const Words& inputs) const {
   const auto now = fs::file_time_type::clock::now();
-  std::string list;
+  std::string list = digest_of_namesakes(inputs) + "\n";
   for (const std::string& input : inputs) {
     std::error_code error;
     const std::string digest = digests_.of(input);

@@ -1,5 +1,6 @@
 #include "scan/driver/unit_scanner.h"
 
+#include <array>
 #include <cstdlib>
 #include <ranges>
 #include <utility>
@@ -7,6 +8,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "base/ulimits.h"
 #include "scan/driver/documents.h"
 #include "scan/driver/program.h"
 
@@ -19,6 +21,26 @@ constexpr std::string_view kCacheFolder = "scan-results-1";
 constexpr std::string_view kModule = "module.bc";
 constexpr std::string_view kError = "error.txt";
 constexpr int kBadPlugin = 2;  // ulpine-scan's exit status; it prints the plugin's index and why
+constexpr std::array kPathVariables = {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"};
+
+// Where clang looks for headers, apart from its own folders and those of the including files.
+Words search_folders(const Words& words, const fs::path& directory) {
+  Words folders = {directory, "/usr/local/include"};
+  for (size_t i = 0; i < words.size(); ++i) {
+    for (const std::string_view flag : {"-I", "-isystem", "-iquote", "-idirafter"}) {
+      if (!words[i].starts_with(flag)) continue;
+      const bool apart = words[i] == flag && i + 1 < words.size();
+      folders.push_back(directory / (apart ? words[i + 1] : words[i].substr(flag.size())));
+    }
+  }
+  for (const char* name : kPathVariables) {
+    const std::string_view list = std::getenv(name) != nullptr ? std::getenv(name) : "";
+    for (const auto part : std::views::split(list, ':')) {
+      folders.push_back(directory / std::string(part.begin(), part.end()));
+    }
+  }
+  return folders;
+}
 
 // Clang's errors, without the lists of includes and candidates around them.
 std::string errors_in(std::string_view output) {
@@ -35,8 +57,13 @@ std::string errors_in(std::string_view output) {
 }
 
 std::string error_of(std::string_view program, const Finished& finished) {
-  if (!finished.accident.empty()) return fmt::format("{} {}", program, finished.accident);
+  if (!finished.accident.empty()) {
+    std::string error = fmt::format("{} {}", program, finished.accident);
+    require_no_ulimit_behind(error, finished.output);
+    return error;
+  }
   const std::string errors = errors_in(finished.output);
+  require_no_ulimit_behind(errors);
   return errors.empty() ? fmt::format("{} ended with status {}", program, finished.status) : errors;
 }
 
@@ -82,10 +109,11 @@ UnitResult UnitScanner::scan(const Unit& unit) {
   // The outline of a toolkit that lies beside the passes is the same in each build of them.
   std::erase(key, "--cuda-path=" + (tools_.folder / "cuda").string());
   key.push_back(unit.file);
-  for (const char* name : {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"}) {
+  for (const char* name : kPathVariables) {
     key.emplace_back(std::getenv(name) != nullptr ? std::getenv(name) : "");
   }
-  const CacheEntry entry(tools_.folder.parent_path() / kCacheFolder / digest_of(key), digests_);
+  const CacheEntry entry(tools_.folder.parent_path() / kCacheFolder / digest_of(key), digests_,
+                         search_folders(command.words, unit.directory));
   result.cached = !settings_.fresh && entry.is_current();
   if (!result.cached) {
     entry.clear();

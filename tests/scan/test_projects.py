@@ -127,6 +127,27 @@ def test_the_cache_follows_contents_and_flags(scan, project):
     assert run("--no-cache", "--", *FLAGS) == (0, ["f80"])
 
 
+@pytest.mark.parametrize("place", ["first", "."])
+def test_the_cache_notices_a_header_that_hides_another(scan, project, place):
+    def run():
+        report = scan.json("a.cc", "--", "-Ifirst", *FLAGS, cwd=project)
+        return report["summary"]["cached"], [site["from"] for site in report["sites"]]
+
+    assert run() == (0, ["f64"])
+    (project / place).mkdir(exist_ok=True)
+    (project / place / "unrelated.h").touch()
+    assert run() == (1, ["f64"])
+    (project / place / "types.h").write_text("typedef long double Wide;\n")
+    assert run() == (0, ["f80"])
+
+
+def test_results_do_not_give_way_to_a_scan_of_nothing(scan, project):
+    scan.json("a.cc", "-o", "known", "--", *FLAGS, cwd=project)
+    before = (project / "known/scan.json").read_text()
+    assert scan("a.cc", "-o", "known", cwd=project).code == 3
+    assert (project / "known/scan.json").read_text() == before
+
+
 def test_baseline_fails_only_on_new_sites(scan, project, tmp_path):
     scan.json("a.cc", "-o", tmp_path / "known", "--", *FLAGS, cwd=project)
     moved = shutil.move(project, tmp_path / "elsewhere")
