@@ -56,6 +56,7 @@ def read_result(json: Json, subject: Subject) -> Result:
         hint=json.get("hint"),
         overflow_node=json.get("overflow_node"),
         trusted_nodes=tuple(json["trusted_nodes"]),
+        unreached=tuple(json.get("unreached", ())),
         path=Path(json["path"]) if "path" in json else None,
     )
 

@@ -91,6 +91,7 @@ class Result(Judged):
     hint: str | None
     overflow_node: str | None
     trusted_nodes: tuple[str, ...]  # computed by ONNX Runtime, and so not checked
+    unreached: tuple[str, ...]  # branches and loops that no generated input runs
     path: Path | None  # the saved finding
 
     def __str__(self) -> str:
@@ -102,6 +103,7 @@ class Result(Judged):
             "": self.message,
             "the model's own type is too narrow at ": self.overflow_node,
             "trusted, not checked: ": ", ".join(self.trusted_nodes),
+            "not tested, as no inputs were found that reach it: ": ", ".join(self.unreached),
             "hint: ": self.hint,
             "saved: ": self.path,
         }

@@ -42,6 +42,7 @@ struct Case {
   std::vector<BackendSpec> backends;  // with none, each sample's `got` is judged
   Judging judging;
   std::shared_ptr<const Lineage> lineage;  // if the model is a mutant
+  std::vector<std::string> unreached;      // branches and loops that no generated input runs
 };
 
 // One value for each input of the model.

@@ -11,6 +11,7 @@
 #include "check/lineage.h"
 #include "check/saturation.h"
 #include "check/trial.h"
+#include "check/vacuous.h"
 #include "graph/types.h"
 #include "oracle/oracle.h"
 #include "reference/reference.h"
@@ -130,6 +131,7 @@ class Judge {
   Result finish() {
     Result result{harness_.environment()};
     for (Contender& contender : contenders_) {
+      doubt_vacuous_outputs(case_, contender.trials);
       std::ranges::move(contender.trials, std::back_inserter(result.trials));
     }
     return result;
@@ -179,6 +181,7 @@ class Judge {
   BackendTrial& begin_trial(Contender& contender, const Sample& sample) const {
     BackendTrial& trial = contender.trials.emplace_back(contender.blank);
     trial.sample = sample.number;
+    trial.unreached = case_.unreached;
     trial.tolerance = case_.judging.tolerance;
     if (sample.expected) trial.truth = kExpected;
     if (case_.judging.against) trial.truth = contenders_.back().blank.backend;

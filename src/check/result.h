@@ -59,6 +59,7 @@ struct BackendTrial {
   std::string message;      // why there were none
   std::string last_output;  // of a backend that failed
   std::string hint;
+  std::vector<std::string> unreached;  // as Case::unreached
 
   bool known = false;                   // accepted by a list of known deviations
   std::string saved;                    // the folder that holds its case or its outputs, if any

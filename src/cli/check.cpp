@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "check/case_io.h"
+#include "check/exercise.h"
 #include "check/find_models.h"
 #include "check/judge.h"
 #include "check/layers.h"
@@ -146,7 +147,7 @@ std::vector<BackendTrial> check_model(const std::string& source, const CheckFlag
   } catch (const Unsupported& lack) {
     return unsupported_result(named_backends(flags), lack.what(), harness).trials;
   }
-  Result result = judge(subject, harness, [&](size_t index) {
+  Result result = exercise_and_judge(subject, harness, [&](size_t index) {
     const size_t count = subject.samples.size();
     show(count > 1 ? fmt::format("checking sample {} of {}", index + 1, count) : "checking");
   });

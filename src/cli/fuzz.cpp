@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "campaign/campaign.h"
+#include "check/exercise.h"
 #include "check/judge.h"
 #include "cli/bug_folder.h"
 #include "cli/campaign_folder.h"
@@ -113,6 +114,7 @@ std::optional<Case> try_plan(const CampaignPlan& plan, const FuzzFlags& flags, H
   }
   Case seed = load_with_flags(flags.models.front(), flags);
   seed.samples = {{seed.samples.front().number, seed.samples.front().given}};
+  avoid_nan(seed, harness);
   const std::vector<Data> inputs = inputs_of(seed, seed.samples.front());
   for (size_t i = 0; i < inputs.size(); ++i) {
     seed.samples.front().given.values[seed.model->graph.inputs[i].name] = inputs[i];

@@ -3,6 +3,7 @@
 
 #include "backend/process.h"
 #include "base/error.h"
+#include "check/exercise.h"
 #include "cli/common_options.h"
 #include "cli/console.h"
 #include "cli/folders.h"
@@ -41,7 +42,8 @@ ExitStatus mutate_model(const MutateFlags& flags) {
 
   const Stopwatch clock;
   Harness harness(flags.limits, 1);
-  const Case seed = load_with_flags(report.model, flags);
+  Case seed = load_with_flags(report.model, flags);
+  avoid_nan(seed, harness);
   if (seed.samples.size() > 1) print_warning("mutants are made for the first set of inputs only");
   require_refillable(report.folder, {"mutate"});
   refill_folder(report.folder, {"mutate"}, [&](const fs::path& draft) {

@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "check/case_io.h"
+#include "check/exercise.h"
 #include "check/find_models.h"
 #include "cli/common_options.h"
 #include "cli/console.h"
@@ -76,6 +77,7 @@ ExitStatus run_keep_f32(const PrecisionFlags& flags) {
   subject.judging.seed = flags.seed.value_or(0);
   Harness harness(flags.limits, 1);
   for (const BackendSpec& backend : flags.backends) harness.pool().describe(backend);
+  exercise(subject, harness);
   const Stopwatch clock;
   report.result = naming(report.model, [&] {
     Progress progress;

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "check/case_io.h"
+#include "check/exercise.h"
 #include "check/find_models.h"
 #include "check/judge.h"
 #include "cli/common_options.h"
@@ -88,6 +89,7 @@ std::vector<BackendTrial> run_model(const std::string& source, const fs::path& f
     if (flags.backends.empty()) result.trials.front().backend = kReference;
     return std::move(result.trials);
   }
+  avoid_nan(subject, harness);
   if (flags.backends.empty()) return run_into(folder, subject, nullptr, flags, harness);
   std::vector<BackendTrial> trials;
   for (const BackendSpec& backend : flags.backends) {

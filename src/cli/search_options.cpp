@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "check/case_io.h"
+#include "check/exercise.h"
 #include "cli/console.h"
 #include "cli/values.h"
 
@@ -48,6 +49,7 @@ Case load_for_search(const SearchFlags& flags, Harness& harness) {
   for (Sample& sample : subject.samples) sample.expected.reset();
   apply_judging(flags.judging, subject);
   for (const BackendSpec& backend : subject.backends) harness.pool().describe(backend);
+  exercise(subject, harness);
   return subject;
 }
 

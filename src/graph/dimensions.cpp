@@ -1,14 +1,14 @@
 #include "graph/dimensions.h"
 
 #include <algorithm>
-#include <cctype>
-#include <charconv>
 #include <cmath>
 #include <set>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "graph/idle_sizes.h"
 #include "graph/shapes.h"
+#include "graph/size_formula.h"
 #include "graph/types.h"
 #include "graph/walk.h"
 
@@ -21,39 +21,15 @@ constexpr int64_t kLength = 16;
 constexpr int64_t kImageSide = 224;
 constexpr int64_t kFeatureMapSide = 32;
 constexpr int64_t kLargestTried = 1 << 16;
+constexpr int64_t kLargestSide = 1024;
 constexpr int kMostTrials = 200;
 
-// "past + 1" is a sum of the terms "past" and "1". Without an operator, `symbol` is zero.
-struct Expression {
-  std::string_view left;
-  char symbol = 0;
-  std::string_view right;
-};
-
-Expression split_expression(std::string_view text) {
-  for (const std::string_view symbols : {"+-", "*/"}) {
-    const size_t at = text.find_last_of(symbols);
-    if (at == std::string_view::npos || at == 0 || at + 1 == text.size()) continue;
-    // Neither "batch-size" nor "encoder/length" is arithmetic, but "n-1" and "a - b" are.
-    const bool word = (text[at] == '-' || text[at] == '/') && std::isalpha(text[at + 1] & 0x7f);
-    const size_t left_end = text.find_last_not_of('/', at - 1) + 1;  // Python's "//"
-    if (!word) return {trim(text.substr(0, left_end)), text[at], trim(text.substr(at + 1))};
-  }
-  return {text};
-}
-
-std::optional<int64_t> as_number(std::string_view text) {
-  int32_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end() ? std::optional<int64_t>(number) : std::nullopt;
-}
-
 void add_terms(std::string_view text, std::set<std::string>& names) {
-  const Expression parts = split_expression(text);
+  const Formula parts = split_formula(text);
   if (!as_number(text)) names.emplace(text);
   if (parts.symbol == 0) return;
   add_terms(parts.left, names);
-  add_terms(parts.right, names);
+  if (!parts.right.empty()) add_terms(parts.right, names);
 }
 
 // Chooses one set of shapes. Sizes go by name; a dimension without one is called "input[axis]".
@@ -67,7 +43,7 @@ class Chooser {
         sizes_(std::move(tried)) {
     for (const auto& [name, size] : given.sizes) sizes_[name] = size;
     for (const auto& [name, size] : given.sizes) {
-      const auto [left, symbol, right] = split_expression(name);
+      const auto [left, symbol, right] = split_formula(name);
       if (symbol == '+' && as_number(right)) sizes_.emplace(left, size - *as_number(right));
     }
     // Such a model decodes one token at a time.
@@ -111,13 +87,12 @@ class Chooser {
     if (const auto found = sizes_.find(name); found != sizes_.end()) return found->second;
     if (const auto number = as_number(name)) return *number;
     const auto term = [&](std::string_view part) {
-      return std::min<int64_t>(size_of_name(part, true, input, axis), INT32_MAX);
+      return std::clamp<int64_t>(size_of_name(part, true, input, axis), -INT32_MAX, INT32_MAX);
     };
-    const auto [left, symbol, right] = named ? split_expression(name) : Expression{};
-    if (symbol == '+') return term(left) + term(right);
-    if (symbol == '-') return term(left) - term(right);
-    if (symbol == '*') return term(left) * term(right);
-    if (symbol == '/') return term(left) / std::max<int64_t>(term(right), 1);
+    if (const Formula formula = split_formula(name); named && formula.symbol != 0) {
+      const int64_t left = term(formula.left);
+      return formula.right.empty() ? left : combine(left, formula.symbol, term(formula.right));
+    }
     const std::string rest(
         name.substr(name.starts_with("total_") ? name.find('_') + 1 : name.size()));
     if (std::ranges::count(names_, "past_" + rest) != 0) return term("past_" + rest) + term(rest);
@@ -247,6 +222,36 @@ std::optional<Attempt> improve(const Model& model, const GraphIndex& index,
   return {};
 }
 
+// Enlarges our sizes while that leaves less of the model idle.
+void enlarge(const Model& model, const GraphIndex& index, const GivenInputs& given, Attempt& best,
+             Sizes& chosen) {
+  int trials = 0;
+  Idleness idle = measure_idleness(model, index, best.inputs, best.trial.types);
+  // Single dimensions come first here, so that a batch grows only if it must.
+  std::vector<std::vector<std::string>> groups = groups_to_vary(chosen);
+  std::ranges::stable_sort(groups, {}, &std::vector<std::string>::size);
+  for (const std::vector<std::string>& group : groups) {
+    // A length of 1 needs one step, but a window or a cut may take any length to outgrow.
+    const int64_t largest = idle.empty_values > 0 ? kLargestTried
+                            : idle.unit_axes > 0  ? kLength
+                                                  : 0;
+    for (int64_t size = kLength; size <= largest && trials < kMostTrials; size *= 4) {
+      if (size <= chosen.at(group.front()) || (group.size() > 1 && size > kLargestSide)) continue;
+      ++trials;
+      Sizes sizes = chosen;
+      for (const std::string& name : group) sizes[name] = size;
+      Attempt next = attempt(model, index, given, sizes);
+      if (next.trial.failed != nullptr) continue;
+      const Idleness less = measure_idleness(model, index, next.inputs, next.trial.types);
+      if (less >= idle) continue;
+      idle = less;
+      best = std::move(next);
+      chosen = std::move(sizes);
+      break;
+    }
+  }
+}
+
 }  // namespace
 
 bool is_named(const Dim& dim) {
@@ -277,7 +282,9 @@ ChosenShapes choose_shapes(const Model& model, const GraphIndex& index, const Gi
     }
     best = std::move(*better);
   }
-  return {std::move(best.inputs), std::move(best.trial.types)};
+  tried.merge(best.guessed);
+  if (!tried.empty()) enlarge(model, index, given, best, tried);
+  return {std::move(best.inputs), std::move(best.trial.types), std::move(tried)};
 }
 
 }  // namespace ulpine

@@ -20,9 +20,12 @@ std::vector<std::string> dimension_names(std::span<const ValueInfo> inputs);
 struct ChosenShapes {
   std::vector<Known> inputs;  // with every size fixed, and with their values if those are given
   std::map<std::string, Type, std::less<>> types;  // of the graph's values, for those inputs
+  // The sizes that neither the user nor the weights decided, as GivenInputs::sizes names them.
+  std::map<std::string, int64_t, std::less<>> guessed;
 };
 
-// Where the usual sizes do not suit the model, others are tried. Throws InputError if none does.
+// Where the usual sizes do not suit the model, or leave it idle, others are tried. Throws
+// InputError if none suits it.
 ChosenShapes choose_shapes(const Model& model, const GraphIndex& index, const GivenInputs& given);
 
 }  // namespace ulpine

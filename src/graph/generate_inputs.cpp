@@ -104,6 +104,27 @@ Tensor draw_integers(DType dtype, const Shape& shape, const Use& use, bool from_
   });
 }
 
+// Elements that the use forbids keep their usual values.
+Tensor moved_to_centre(const Tensor& usual, const Use& use, const Draw& how, Random& random) {
+  constexpr double kRowNoise = 1.0 / 16;
+  const DType dtype = usual.dtype();
+  const bool whole = !is_float(dtype);
+  const double largest =
+      whole ? static_cast<double>(highest_integer(dtype)) : float_format(dtype).largest;
+  const double low = std::max(use.low, info(dtype).is_signed ? -largest : 0);
+  const double high = std::min(use.high, largest);
+  std::vector<double> row(how.alike_rows && usual.rank() > 0 ? usual.shape().back() : 0);
+  for (double& value : row) value = random.normal();
+  return filled(dtype, usual.shape(), [&](int64_t i) {
+    const double normal =
+        row.empty() ? random.normal() : row[i % std::ssize(row)] + kRowNoise * random.normal();
+    const double wanted = *how.centre + how.spread * normal;
+    const double value = whole ? std::round(wanted) : wanted;
+    const bool allowed = value >= low && value <= high && (value != 0 || !use.nonzero);
+    return allowed ? value : usual.double_at(i);
+  });
+}
+
 bool is_called_mask(const std::string& name) {
   return mentions(name, {"mask"}) && !mentions(name, {"masked"});
 }
@@ -183,7 +204,7 @@ std::vector<Data> generate_inputs(const Model& model, const GivenInputs& given, 
     return values;
   }
   const GraphIndex index(model.graph);
-  auto [known, types] = choose_shapes(model, index, given);
+  auto [known, types, guessed] = choose_shapes(model, index, given);
   if (pick_shape_operands(model, index, known, types)) types = try_inputs(model, known).types;
 
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -193,9 +214,14 @@ std::vector<Data> generate_inputs(const Model& model, const GivenInputs& given, 
       continue;
     }
     const Use use = find_use(name, model, index, types);
-    Random random(mix(mix(seed, sample), i));
+    const auto chosen = given.draws.find(name);
+    const Draw how = chosen == given.draws.end() ? Draw{sample} : chosen->second;
+    Random random(mix(mix(seed, how.sample), i));
     std::vector<Tensor> items(known[i].type.sequence ? kSequenceItems : 1);
-    for (Tensor& item : items) item = draw(name, known[i].type, use, random, sample);
+    for (Tensor& item : items) {
+      item = draw(name, known[i].type, use, random, how.sample);
+      if (how.centre && !use.distinct_along) item = moved_to_centre(item, use, how, random);
+    }
     values.push_back(known[i].type.sequence ? Data(std::move(items)) : Data(items.front()));
   }
   return values;

@@ -40,7 +40,7 @@ constexpr Range kRanges[] = {
     {"Dropout", 2, 0, 0},
     {"GridSample", 1, -1.2, 1.2},
     {"Log", 0, 0, kInfinity},
-    {"Loop", 0, 1, 4},
+    {"Loop", 0, 2, 4},
     {"Loop", 1, 1, 1},
     {"NegativeLogLikelihoodLoss", 2, 0, kInfinity},
     {"NonMaxSuppression", 2, 1, 8},

@@ -19,11 +19,21 @@ struct InputOptions {
   std::vector<std::string> dims;
 };
 
-// What the user has fixed of one set of inputs. Default-constructed, it fixes nothing.
+// How to generate one input, where the usual way does not exercise the model. What its use forbids
+// is still avoided.
+struct Draw {
+  int64_t sample = 0;            // stands in for the sample's number
+  std::optional<double> centre;  // with it, elements are centre + spread * normal
+  double spread = 1;
+  bool alike_rows = false;  // every row is nearly the same, so that products share their signs
+};
+
+// What is fixed of one set of inputs. Default-constructed, it fixes nothing.
 struct GivenInputs {
   std::map<std::string, Data, std::less<>> values;    // by input
   std::map<std::string, Shape, std::less<>> shapes;   // by input
   std::map<std::string, int64_t, std::less<>> sizes;  // by the name of a dimension
+  std::map<std::string, Draw, std::less<>> draws;     // by input
 };
 
 // Reads what `options` give and what the model's folder stores, and checks it against the model.

@@ -28,6 +28,10 @@ std::optional<Shape> static_shape(const Type& type) {
   return shape;
 }
 
+bool has_no_elements(const Type& type) {
+  return type.shape && std::ranges::count(*type.shape, 0, &Dim::size) != 0;
+}
+
 bool fits(const Shape& shape, const Type& type) {
   return !type.shape || std::ranges::equal(shape, *type.shape, [](int64_t size, const Dim& dim) {
     return dim.size < 0 || dim.size == size;

@@ -14,6 +14,9 @@ Type type_of(const Data& value);
 // Empty unless every dimension is known.
 std::optional<Shape> static_shape(const Type& type);
 
+// Whether some dimension is known to be 0.
+bool has_no_elements(const Type& type);
+
 // Whether the type allows that shape.
 bool fits(const Shape& shape, const Type& type);
 

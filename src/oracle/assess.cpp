@@ -133,6 +133,8 @@ class Tally {
         const double band = criteria_.limit * sigma;
         if (z > criteria_.limit) {
           ++result_.wrong;
+        } else if (!std::isfinite(centres[i])) {
+          ++(std::isnan(centres[i]) ? result_.nan : result_.infinite);
         } else if (!criteria_.wide_bands_decide && band > std::max(typical, std::abs(centres[i]))) {
           ++reasons_[kWideBand];
         } else if (at % step == 0) {

@@ -47,6 +47,8 @@ struct OutputJudgement {
   int64_t wrong = 0;
   int64_t undecided = 0;
   int64_t overflowed = 0;  // among the undecided: infinity or NaN for a finite answer
+  int64_t nan = 0;         // among the decided: rightly NaN
+  int64_t infinite = 0;    // and rightly infinite
   double max_sigma = 0;    // the largest error, in standard deviations of rounding
   double max_abs_error = 0;
   // An error this large would have been seen in a typical element; also relative to the output's

@@ -57,6 +57,7 @@ struct Scope {
   const Opsets& opsets;
   const Scope* outer = nullptr;
   int depth = 0;
+  Watcher* watcher = nullptr;
   std::unordered_map<std::string_view, Entry> entries;
 };
 
@@ -70,9 +71,9 @@ class Interpreter {
         rounding_(rounding),
         shadows_(context.shadows) {}
 
-  Interpretation run(Values inputs, const Observer& observe) {
+  Interpretation run(Values inputs, const Observer& observe, Watcher* watcher = nullptr) {
     observe_ = observe;
-    Scope scope{model_.opsets};
+    Scope scope{.opsets = model_.opsets, .watcher = watcher};
     result_.outputs = run_graph(model_.graph, std::move(inputs), scope);
     for (const ValueInfo& output : model_.graph.outputs) {
       const Node* node = scope.find(output.name).first_overflow;
@@ -119,6 +120,7 @@ class Interpreter {
     }
     const bool outermost = scope.depth == 0;
     if (outermost) {
+      outermost_ = &node;
       context_.keep_own_noise = step.leads_to_output;
       context_.overflowed = false;
       const bool rounds = rounding_ == Rounding::everywhere || step.leads_to_output;
@@ -126,6 +128,7 @@ class Interpreter {
     }
     Values inputs = take_inputs(step, scope);
     if (context_.shadows != shadows_) std::ranges::for_each(inputs, drop_shadows);
+    if (scope.watcher != nullptr) scope.watcher->before_node(*outermost_, node, inputs);
     const Kernel* kernel = find_kernel(node);
     if (kernel != nullptr && kernel->in_place) {
       release(step, scope);
@@ -189,7 +192,9 @@ class Interpreter {
       const auto opset = scope.opsets.find("");
       if (opset == scope.opsets.end()) refuse("the model imports no opset of the default domain");
       Call call{context_, node, opset->second, inputs, [&](const Graph& graph, Values operands) {
-                  Scope inner{scope.opsets, &scope, scope.depth + 1};
+                  if (scope.watcher != nullptr)
+                    scope.watcher->before_subgraph(*outermost_, node, graph);
+                  Scope inner{scope.opsets, &scope, scope.depth + 1, scope.watcher};
                   Values results = run_graph(graph, std::move(operands), inner);
                   for (const Value& result : results) path_uncertain |= result.path_uncertain;
                   return results;
@@ -199,7 +204,9 @@ class Interpreter {
       return outputs;
     }
     if (const FunctionBody* body = expand(node, inputs, scope.opsets)) {
-      Scope inner{body->opsets, nullptr, scope.depth + 1};
+      const bool watched =
+          scope.watcher != nullptr && is_local_function(node, model_.functions.get());
+      Scope inner{body->opsets, nullptr, scope.depth + 1, watched ? scope.watcher : nullptr};
       return run_graph(body->graph, std::move(inputs), inner);
     }
     if (std::ranges::count(result_.trusted_nodes, describe(node)) == 0) {
@@ -227,6 +234,7 @@ class Interpreter {
   Context context_;
   const Fallback& fallback_;
   Observer observe_;
+  const Node* outermost_ = nullptr;
   Rounding rounding_;
   int shadows_;
   std::unordered_map<const Graph*, std::vector<Step>> schedules_;
@@ -247,6 +255,12 @@ Values to_values(std::span<const Data> inputs) {
 Interpretation interpret(const Model& model, std::span<const Data> inputs, Context context,
                          const Fallback& fallback, Rounding rounding) {
   return Interpreter(model, context, fallback, rounding).run(to_values(inputs), {});
+}
+
+Values run_watched(const Model& model, std::span<const Data> inputs, const Fallback& fallback,
+                   Watcher& watcher) {
+  Interpreter interpreter(model, {}, fallback, Rounding::everywhere);
+  return interpreter.run(to_values(inputs), {}, &watcher).outputs;
 }
 
 ReferenceResult run_reference(const Model& model, std::span<const Data> inputs,

@@ -32,4 +32,18 @@ enum class Rounding : uint8_t {
 Interpretation interpret(const Model& model, std::span<const Data> inputs, Context context,
                          const Fallback& fallback, Rounding rounding);
 
+// Is told of the model's own nodes at any depth, but not of those that ONNX defines an operator by.
+// `outermost` is the node of the main graph that is running. It may end the run by throwing.
+class Watcher {
+ public:
+  virtual ~Watcher() = default;
+  virtual void before_node(const Node& outermost, const Node& node,
+                           std::span<const Value> operands) = 0;
+  virtual void before_subgraph(const Node& outermost, const Node& node, const Graph& graph) = 0;
+};
+
+// Runs the reference alone, and gives its outputs.
+std::vector<Value> run_watched(const Model& model, std::span<const Data> inputs,
+                               const Fallback& fallback, Watcher& watcher);
+
 }  // namespace ulpine

@@ -94,6 +94,7 @@ void add_judgement(Json& json, const BackendTrial& trial) {
   }
   json["shadows"] = trial.judgement.shadows;
   json["known"] = trial.known;
+  if (!trial.unreached.empty()) json["unreached"] = trial.unreached;
   add_text(json, "overflow_node", trial.judgement.overflow_node);
   if (trial.layers) add_layers(json, *trial.layers, trial.verdict());
 }

@@ -57,6 +57,10 @@ std::string worst_line(const WorstElement& worst, const BackendTrial& trial) {
   return line;
 }
 
+bool has_finite_answers(const OutputJudgement& output) {
+  return std::max(output.undecided, output.nan + output.infinite) < output.elements;
+}
+
 std::string sensitivity(const OutputJudgement& output) {
   if (output.detectable == 0) return "would have seen any error";
   const double relative = output.detectable_relative;
@@ -69,8 +73,12 @@ std::string headline(const OutputJudgement& output, const BackendTrial& trial) {
   if (!output.problem.empty()) return output.problem;
   if (output.wrong > 0) return part_of(output.wrong, output.elements) + " wrong";
   if (output.overflowed > 0) return part_of(output.overflowed, output.elements) + " overflowed";
-  if (output.elements == 0) return "empty, as it should be";
+  if (output.elements == 0) {
+    return output.verdict == Verdict::ok ? "empty, as it should be"
+                                         : "empty on the generated inputs, so nothing was tested";
+  }
   if (output.undecided == output.elements) return "no element could be decided";
+  if (output.nan + output.infinite == output.elements) return "NaN or infinite, as it should be";
   const std::string error = fmt::format("largest error {:.2g}", output.max_abs_error);
   if (trial.tolerance) return error + ", within the tolerance";
   return fmt::format("{}, {} undecided", error,
@@ -84,7 +92,7 @@ std::string output_lines(const OutputJudgement& output, const BackendTrial& tria
   const auto add = [&](const std::string& line) { text += "     " + printable(line) + "\n"; };
   if (is_finding(output.verdict)) {
     if (output.worst) add(worst_line(*output.worst, trial));
-  } else if (!trial.tolerance && output.undecided < output.elements) {
+  } else if (!trial.tolerance && has_finite_answers(output)) {
     add(sensitivity(output));
   }
   for (const auto& [reason, elements] : output.undecided_reasons) {
@@ -169,14 +177,17 @@ std::string trial_summary(const BackendTrial& trial) {
   for (const OutputJudgement& output : trial.judgement.outputs) {
     total.elements += output.elements;
     total.undecided += output.undecided;
+    total.nan += output.nan;
+    total.infinite += output.infinite;
     total.max_abs_error = std::max(total.max_abs_error, output.max_abs_error);
     total.detectable = std::max(total.detectable, output.detectable);
   }
   std::string summary = headline(total, trial);
-  if (!trial.tolerance && total.undecided < total.elements) summary += "; " + sensitivity(total);
+  if (!trial.tolerance && has_finite_answers(total)) summary += "; " + sensitivity(total);
   if (const auto trusted = std::ssize(trial.judgement.trusted_nodes); trusted > 0) {
     summary += fmt::format("; {} trusted, not checked", counted(trusted, "node"));
   }
+  if (!trial.unreached.empty()) summary += "; never ran " + first_few(trial.unreached);
   return summary;
 }
 
@@ -194,6 +205,10 @@ std::string trial_details(const BackendTrial& trial) {
   if (!judgement.trusted_nodes.empty()) {
     text += fmt::format("  trusted, not checked (computed by unoptimised ONNX Runtime): {}\n",
                         printable(first_few(judgement.trusted_nodes)));
+  }
+  if (!trial.unreached.empty()) {
+    text += fmt::format("  not tested, as no inputs were found that reach it: {}\n",
+                        printable(first_few(trial.unreached)));
   }
   return text;
 }

@@ -90,7 +90,7 @@ TEST(Generate, IntegersSuitTheirOperators) {
               AllOf(Not(Contains(0)), Contains(Lt(0))));
   EXPECT_THAT(values(R"(g (int64 n, float x) => (y) {y = Loop (n, "", x) <body =
       b (int64 i, bool go, float a) => (bool on, float r) {on = Identity (go) r = Neg (a)}>})"),
-              Each(AllOf(Gt(0), Lt(5))));
+              Each(AllOf(Gt(1), Lt(5))));
   EXPECT_THAT(generated("g (int64[2,3] position_ids) => (y) {y = Neg (position_ids)}")[0]
                   .tensor.to_integers(),
               ElementsAre(0, 1, 2, 0, 1, 2));
@@ -151,6 +151,37 @@ TEST(Dimensions, MayBeArithmetic) {
               ElementsAre("[1,16]", "[1,2,3,4]", "[1,19]"));
   EXPECT_THAT(shapes_of_inputs(R"(float[1,"frames / 2"] x)", {.dims = {"frames=10"}}),
               ElementsAre("[1,5]"));
+}
+
+TEST(Dimensions, MayHaveBracketsAndFunctions) {
+  const std::string inputs =
+      R"x(float["2*(s0 - 1)", "floor(s0/2) + 1", "(s0//3)", "Max(1, s0 - 20)"] x)x";
+  EXPECT_THAT(shapes_of_inputs(inputs, {.dims = {"s0=9"}}), ElementsAre("[16,5,3,1]"));
+}
+
+TEST(Dimensions, LeaveNoInputOrOutputEmptyUnlessAskedTo) {
+  EXPECT_THAT(shapes_of_inputs(R"(float["s0 - 1",4] x)"), ElementsAre("[15,4]"));
+  EXPECT_THAT(shapes_of_inputs(R"(float[s0,4] x, float["s0 - 1",4] z)"),
+              ElementsAre("[16,4]", "[15,4]"));
+  EXPECT_THAT(shapes_of_inputs(R"(float[1,"samples / 160"] x)"), ElementsAre("[1,1]"));
+  EXPECT_THAT(shapes_of_inputs(R"(float["s0 - 1",4] x)", {.dims = {"s0=1"}}), ElementsAre("[0,4]"));
+  EXPECT_THAT(shapes(R"(g (float[n] x) => (y) <int64[1] from = {40}, int64[1] to = {9999}> {
+      y = Slice (x, from, to)})"),
+              ElementsAre("[64]"));
+}
+
+TEST(Dimensions, AreLongerThanOneWhereTheModelWorksAlongThem) {
+  const auto through = [](const std::string& nodes) {
+    return shapes("g (float[T,batch,1] x, float[1,1,1] w) => (y) <int64 zero = {0}> {" + nodes +
+                  "}")[0];
+  };
+  EXPECT_EQ(through("y = Relu (x)"), "[1,1,1]");
+  EXPECT_EQ(through("y = RNN <hidden_size = 1> (x, w, w)"), "[16,1,1]");
+  EXPECT_EQ(through("t = Transpose <perm = [1,0,2]> (x) y = RNN <hidden_size = 1> (t, w, w)"),
+            "[1,16,1]");
+  EXPECT_EQ(through("y = Softmax <axis = 0> (x)"), "[16,1,1]");
+  EXPECT_EQ(through("y = CumSum (x, zero)"), "[16,1,1]");
+  EXPECT_EQ(through("y = ReduceMax (x)"), "[16,1,1]");
 }
 
 TEST(Dimensions, AreSearchedForWhenTheWeightsDemandOthers) {

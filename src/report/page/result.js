@@ -13,6 +13,7 @@ const pictureOf = (result, page) =>
 function outputPhrase(output) {
   const of = (count) => `${grouped(count)} of ${counted(output.elements, "element")}`;
   if (output.problem) return output.problem;
+  if (output.elements === 0) return "empty";
   if (output.wrong > 0) return `${of(output.wrong)} wrong`;
   if (output.overflowed > 0) return `${of(output.overflowed)} overflowed`;
   return output.undecided > 0
@@ -126,6 +127,12 @@ function resultView(result, page) {
         "warn",
         `${counted(trusted.length, "node")} trusted, not checked: `,
         clipped(trusted.join(", "), 200),
+      ),
+    result.unreached &&
+      notice(
+        "warn",
+        "Not tested, as no inputs were found that reach it: ",
+        clipped(result.unreached.join(", "), 400),
       ),
     result.hint && notice("plain", result.hint),
     picture?.problem && notice("plain", "There are no charts: ", picture.problem),

@@ -1,0 +1,125 @@
+#include "reference/coverage.h"
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_map>
+
+#include "base/error.h"
+#include "graph/functions.h"
+#include "graph/walk.h"
+#include "reference/interpreter.h"
+
+namespace ulpine {
+namespace {
+
+// Starting a node takes about as long as reading this many elements.
+constexpr int64_t kWorkOfANode = 1000;
+// A loop would otherwise add its counter's every value.
+constexpr size_t kMostThresholds = 24;
+
+bool is_loop(const Node& node) {
+  return node.domain.empty() && (node.op == "Loop" || node.op == "Scan");
+}
+
+bool is_if(const Node& node) { return node.domain.empty() && node.op == "If"; }
+
+bool compares(const Node& node) {
+  return node.op == "Equal" || node.op.starts_with("Less") || node.op.starts_with("Greater");
+}
+
+void count_elements(const Value& value, Census& census) {
+  for (const Value& item : value.items) count_elements(item, census);
+  if (value.kind != Value::Kind::tensor) return;
+  census.elements += value.size();
+  for (const double element : value.reference().to_doubles()) {
+    census.nan += std::isnan(element) ? 1 : 0;
+    census.finite += std::isfinite(element) ? 1 : 0;
+  }
+}
+
+// Only what the reference has computed is float64, so this passes over the weights.
+int64_t count_computed_nan(const Tensor& tensor) {
+  if (tensor.dtype() != DType::f64) return 0;
+  return std::ranges::count_if(std::span(tensor.data<double>(), tensor.size()),
+                               [](double value) { return std::isnan(value); });
+}
+
+class Recorder final : public Watcher {
+ public:
+  Recorder(Coverage& coverage, int64_t most_work) : coverage_(coverage), most_work_(most_work) {}
+
+  void before_node(const Node& outermost, const Node& node,
+                   std::span<const Value> operands) override {
+    coverage_.work += kWorkOfANode;
+    for (const Value& operand : operands) {
+      if (operand.kind != Value::Kind::tensor) continue;
+      coverage_.work += operand.size();
+      coverage_.nan_operands += count_computed_nan(operand.reference());
+      if (operand.size() == 1 && compares(node)) add_threshold(operand.reference().double_at(0));
+    }
+    if (coverage_.work > most_work_) refuse("these inputs take too long");
+    if (is_if(node)) {
+      route("the then_branch", outermost, node);
+      route("the else_branch", outermost, node);
+    } else if (is_loop(node)) {
+      route("the body", outermost, node);
+      turns_[&node] = 0;
+    }
+  }
+
+  void before_subgraph(const Node& outermost, const Node& node, const Graph& graph) override {
+    if (is_if(node)) {
+      const bool then = node.find<std::shared_ptr<const Graph>>("then_branch")->get() == &graph;
+      route(then ? "the then_branch" : "the else_branch", outermost, node).taken = true;
+    } else if (is_loop(node) && ++turns_[&node] <= 2) {
+      route("the body", outermost, node).taken = true;
+      route("a second turn", outermost, node).taken |= turns_[&node] == 2;
+    }
+  }
+
+ private:
+  Route& route(std::string_view part, const Node& outermost, const Node& node) {
+    const bool nested = &outermost != &node;
+    std::string phrase = fmt::format("{} of {}", part, describe(node));
+    if (nested) phrase += " in " + describe(outermost);
+    return coverage_.routes.try_emplace(std::move(phrase), Route{&outermost, nested}).first->second;
+  }
+
+  void add_threshold(double value) {
+    if (std::isfinite(value) && coverage_.thresholds.size() < kMostThresholds) {
+      coverage_.thresholds.insert(value);
+    }
+  }
+
+  Coverage& coverage_;
+  int64_t most_work_;
+  std::unordered_map<const Node*, int64_t> turns_;
+};
+
+}  // namespace
+
+bool has_routes(const Model& model) {
+  return std::ranges::any_of(model.graph.nodes, [&](const Node& node) {
+    return is_if(node) || is_loop(node) || node.op == "SequenceMap" ||
+           is_local_function(node, model.functions.get());
+  });
+}
+
+Coverage measure_coverage(const Model& model, std::span<const Data> inputs,
+                          const Fallback& fallback, int64_t most_work) {
+  Coverage coverage;
+  Recorder recorder(coverage, most_work);
+  try {
+    for (const Value& output : run_watched(model, inputs, fallback, recorder)) {
+      count_elements(output, coverage.outputs.emplace_back());
+    }
+    coverage.finished = true;
+  } catch (const InputError&) {
+    return coverage;
+  } catch (const Unsupported&) {
+    return coverage;
+  }
+  return coverage;
+}
+
+}  // namespace ulpine
