@@ -11,8 +11,6 @@
 namespace ulpine::scan {
 namespace {
 
-using Json = nlohmann::json;
-
 // Moves `at` past the closing quote.
 void read_quoted(std::string_view text, size_t& at, std::string& word) {
   const char quote = text[at++];
@@ -77,18 +75,18 @@ void keep_compiling_part(CompileCommand& command) {
   command.words = std::move(kept);
 }
 
-std::string text_at(const Json& entry, const char* key) {
+std::string text_at(const nlohmann::json& entry, const char* key) {
   if (!entry.contains(key)) refuse("it has no \"{}\"", key);
   if (!entry[key].is_string()) refuse("its \"{}\" is not a string", key);
   return entry[key];
 }
 
-CompileCommand read_entry(const Json& entry) {
+CompileCommand read_entry(const nlohmann::json& entry) {
   if (!entry.is_object()) refuse("it is not an object");
   CompileCommand command{text_at(entry, "directory"), text_at(entry, "file"), {}};
   if (entry.contains("arguments")) {
-    const Json& words = entry["arguments"];
-    if (!words.is_array() || !std::ranges::all_of(words, &Json::is_string)) {
+    const nlohmann::json& words = entry["arguments"];
+    if (!words.is_array() || !std::ranges::all_of(words, &nlohmann::json::is_string)) {
       refuse("its \"arguments\" are not a list of strings");
     }
     command.words = words.get<Words>();
@@ -111,16 +109,16 @@ Words split_words(std::string_view text) {
 }
 
 std::vector<CompileCommand> parse_compile_commands(std::string_view text) {
-  Json entries;
+  nlohmann::json entries;
   try {
-    entries = Json::parse(text, nullptr, true, true);
-  } catch (const Json::exception& error) {
+    entries = nlohmann::json::parse(text, nullptr, true, true);
+  } catch (const nlohmann::json::exception& error) {
     const std::string_view why = error.what();
     refuse("it is not valid JSON: {}", why.substr(why.find("] ") + 2, 200));
   }
   if (!entries.is_array()) refuse("it is not a list of compile commands");
   std::vector<CompileCommand> commands;
-  for (const Json& entry : entries) {
+  for (const nlohmann::json& entry : entries) {
     commands.push_back(
         naming(fmt::format("entry {}", commands.size() + 1), [&] { return read_entry(entry); }));
   }

@@ -19,11 +19,6 @@ std::string variable(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-bool is_there(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored);
-}
-
 // Empty if the script fails.
 fs::path ask_script(const fs::path& script, const Words& arguments) {
   Words words{"bash", script};
@@ -125,6 +120,11 @@ void add_cuda(const Unit& unit, const Tools& tools, const CudaChoice& cuda, Clan
 }
 
 }  // namespace
+
+bool is_there(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
 
 Tools set_up_tools(const fs::path& script, const Words& plugins) {
   for (const std::string& plugin : plugins) {

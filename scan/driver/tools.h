@@ -39,4 +39,7 @@ struct ClangCommand {
 
 ClangCommand clang_command(const Unit& unit, const Tools& tools, const CudaChoice& cuda);
 
+// False too for what cannot be read.
+bool is_there(const std::filesystem::path& path);
+
 }  // namespace ulpine::scan

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "scan/driver/tools.h"
 
 namespace ulpine::scan {
 namespace {
@@ -18,11 +19,6 @@ constexpr const char* kMoveHint = "if the tree has moved, say where with --path-
 constexpr const char* kInputsHint =
     "give compile_commands.json (CMake writes it with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON), the log "
     "of `bazel build --subcommands`, or source files with their flags after --";
-
-bool is_there(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored);
-}
 
 // Whole folder names only, at the start of a word or after a flag: -I/old/x, but not /new/old/x.
 std::string moved(std::string word, const Selection& selection) {

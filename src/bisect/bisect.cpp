@@ -7,8 +7,6 @@ namespace {
 
 constexpr size_t kSweptSegments = 8;
 
-bool fails(const BackendTrial& trial) { return is_finding(trial.verdict()); }
-
 bool blames_backend(const Suspect& suspect) {
   return suspect.culprit.kind == Culprit::Kind::backend;
 }

@@ -16,8 +16,6 @@ constexpr double kMissRate = 0.002;
 constexpr int kFewestAttempts = 4;
 constexpr int kMostAttempts = 60;
 
-bool fails(const BackendTrial& trial) { return is_finding(trial.verdict()); }
-
 Repeats count(const std::vector<BackendTrial>& trials, Repeats seen) {
   seen.runs += static_cast<int>(trials.size());
   seen.failures += static_cast<int>(std::ranges::count_if(trials, fails));

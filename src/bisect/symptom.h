@@ -34,6 +34,8 @@ inline bool is_healthy(const BackendTrial& trial) {
   return trial.verdict() <= Verdict::inconclusive;
 }
 
+inline bool fails(const BackendTrial& trial) { return is_finding(trial.verdict()); }
+
 // An output has the wrong type or shape.
 inline bool is_misshapen(const BackendTrial& trial) {
   return std::ranges::any_of(trial.judgement.outputs,

@@ -13,7 +13,6 @@ namespace ulpine {
 namespace {
 
 constexpr std::array<std::string_view, 4> kKinds = {"all", "graphs", "near-misses", "mutants"};
-constexpr int64_t kMostShards = 100'000;
 
 template <typename Number>
 Number whole_number(std::string_view text) {

@@ -11,6 +11,9 @@
 
 namespace ulpine {
 
+inline constexpr int64_t kMostShards = 100'000;
+inline constexpr int64_t kMostTests = int64_t{1} << 48;
+
 // Where tests come from. `all` also varies the tests that made a pass do something new.
 enum class TestKind : uint8_t { all, graphs, near_misses, mutants };
 

@@ -16,7 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 using Json = nlohmann::ordered_json;
 
-constexpr int kFormat = 1;
+constexpr int kLineageFormat = 1;
 
 bool is_there(const fs::path& path) {
   std::error_code unreadable;
@@ -76,8 +76,8 @@ Records parse_records(std::string_view text) {
   };
   try {
     const Json json = Json::parse(text, shallow);
-    if (const Json& format = json.at("format"); format != kFormat) {
-      refuse("it has format {}, and this ulpine reads format {}", format.dump(), kFormat);
+    if (const Json& format = json.at("format"); format != kLineageFormat) {
+      refuse("it has format {}, and this ulpine reads format {}", format.dump(), kLineageFormat);
     }
     Records records{{.mutant = fingerprint_in(json, "mutant"),
                      .conditions = fingerprint_in(json, "conditions")},
@@ -113,7 +113,7 @@ void write_records(const Lineage& lineage, const fs::path& file) {
   write_file(file, fmt::format("{{\n  \"format\": {},\n  \"seed\": \"{:016x}\",\n"
                                "  \"conditions\": \"{:016x}\",\n  \"mutant\": \"{:016x}\",\n"
                                "  \"mutations\": [{}\n  ]\n}}\n",
-                               kFormat, fingerprint(*lineage.seed), lineage.conditions,
+                               kLineageFormat, fingerprint(*lineage.seed), lineage.conditions,
                                lineage.mutant, lines));
 }
 

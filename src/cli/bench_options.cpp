@@ -13,7 +13,7 @@ namespace {
 using Text = const std::string&;
 
 constexpr uint64_t kMostRuns = 1'000'000'000;
-constexpr uint64_t kMostShards = 100'000;
+constexpr uint64_t kMostBenchShards = 100'000;
 
 // As Google Benchmark writes it.
 MinTime parse_min_time(std::string_view text) {
@@ -92,9 +92,9 @@ std::vector<Option> run_options(BenchFlags& flags) {
                     selection.driver),
       filter_option("--mode-regex", "Only backends whose options start so", selection.mode),
       {"--shard-count", "N", "Deal the cases into N shards",
-       [&](Text text) { selection.shard_count = parse_whole_number(text, 1, kMostShards); }},
+       [&](Text text) { selection.shard_count = parse_whole_number(text, 1, kMostBenchShards); }},
       {"--shard-index", "I", "Run only this one, from 0",
-       [&](Text text) { selection.shard_index = parse_whole_number(text, 0, kMostShards); }},
+       [&](Text text) { selection.shard_index = parse_whole_number(text, 0, kMostBenchShards); }},
       {"--max-download", "SIZE", "For each download, and each archive's contents. Default: 16G",
        [&](Text text) { flags.settings.most_download_bytes = parse_size(text); }},
       path_option("-o,--out", "DIR", "Gets bench.json and bench.md, as results arrive", flags.out),

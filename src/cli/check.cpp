@@ -26,8 +26,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kDefaultBackend = "ort";
-
 struct CheckFlags : CommonFlags {
   JudgingFlags judging;
   std::vector<std::string> got;

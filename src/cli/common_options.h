@@ -11,6 +11,8 @@
 
 namespace ulpine {
 
+inline constexpr std::string_view kDefaultBackend = "ort";
+
 // What every verb that runs models takes.
 struct CommonFlags {
   std::vector<std::string> models;

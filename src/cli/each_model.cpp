@@ -10,8 +10,8 @@
 namespace ulpine {
 namespace {
 
-Refusal refusal_of(const std::exception& error, const std::string& model) {
-  Refusal refusal = ulpine::refusal_of(error);
+Refusal refusal_naming(const std::exception& error, const std::string& model) {
+  Refusal refusal = refusal_of(error);
   if (refusal.message.find(model) == std::string::npos) refusal.message.insert(0, model + ": ");
   return refusal;
 }
@@ -56,7 +56,7 @@ Report for_each_model(std::span<const std::string> models, std::span<const Backe
       show("loading");
       report.models[index].trials = task(model, show);
     } catch (const std::exception& error) {
-      report.models[index].refusal = refusal_of(error, model);
+      report.models[index].refusal = refusal_naming(error, model);
     }
     ++done;
   });

@@ -26,7 +26,6 @@ namespace fs = std::filesystem;
 using Text = const std::string&;
 
 constexpr uint64_t kMostNodes = 1000;
-constexpr uint64_t kMostTests = uint64_t{1} << 48;
 // Generated models are small, and a hang costs this much many times over.
 constexpr double kDefaultTimeout = 60;
 

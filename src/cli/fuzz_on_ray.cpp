@@ -32,8 +32,6 @@ namespace fs = std::filesystem;
 using Words = std::vector<std::string>;
 
 constexpr std::string_view kShardsFolder = "shards";
-constexpr uint64_t kMostShards = 100'000;
-constexpr int64_t kMostTests = int64_t{1} << 48;
 constexpr double kRoundSeconds = 30;
 constexpr double kAnswerSeconds = 300;
 

@@ -13,7 +13,7 @@ namespace {
 using scan::Hazard;
 using scan::Location;
 
-constexpr size_t kLongestName = 100;
+constexpr size_t kLongestShownName = 100;
 
 std::string heading(const Location& at, std::string_view level, Colour colour, Style style) {
   std::string place = printable(at.file);
@@ -47,7 +47,7 @@ std::string brief_name(std::string_view function) {
     if (depth == 0) break;
   }
   if (function.starts_with("void ")) function.remove_prefix(5);
-  return shortened(printable(function), kLongestName);
+  return shortened(printable(function), kLongestShownName);
 }
 
 std::string site_text(const scan::Site& site, Style style) {

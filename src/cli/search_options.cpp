@@ -9,7 +9,6 @@
 namespace ulpine {
 namespace {
 
-constexpr std::string_view kDefaultBackend = "ort";
 constexpr uint64_t kMostRetries = 1000;
 
 }  // namespace

@@ -225,7 +225,7 @@ bool quantize(Draft& draft, Dice& dice, const Palette& palette) {
   return quantize_node(draft, dice, palette, pick_node(draft, dice));
 }
 
-constexpr Change kChanges[] = {
+constexpr Change kNodeChanges[] = {
     {"swap", swap_operands, 5},
     {"attribute", alter_attribute, 12},
     {"operator", replace_operator, 3},
@@ -244,6 +244,6 @@ constexpr Change kChanges[] = {
 
 }  // namespace
 
-std::span<const Change> node_changes() { return kChanges; }
+std::span<const Change> node_changes() { return kNodeChanges; }
 
 }  // namespace ulpine::generation

@@ -176,7 +176,7 @@ bool alter_opset(Draft& draft, Dice& dice, const Palette&) {
          raise_opset(draft, dice.between(draft.opset() + 1, kLastOpset));
 }
 
-constexpr Change kChanges[] = {
+constexpr Change kTensorChanges[] = {
     {"constant", alter_constant, 8}, {"rank", alter_rank, 6},   {"shape", alter_shape, 6},
     {"size", alter_size, 2},         {"type", alter_type, 6},   {"input", weight_to_input, 2},
     {"weight", input_to_weight, 2},  {"opset", alter_opset, 1},
@@ -184,6 +184,6 @@ constexpr Change kChanges[] = {
 
 }  // namespace
 
-std::span<const Change> tensor_changes() { return kChanges; }
+std::span<const Change> tensor_changes() { return kTensorChanges; }
 
 }  // namespace ulpine::generation

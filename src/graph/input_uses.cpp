@@ -10,11 +10,12 @@ namespace ulpine {
 namespace {
 
 using Types = std::map<std::string, Type, std::less<>>;
-using Names = std::initializer_list<std::string_view>;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-bool is_one_of(std::string_view op, Names names) { return std::ranges::count(names, op) != 0; }
+bool is_one_of(std::string_view op, std::initializer_list<std::string_view> names) {
+  return std::ranges::count(names, op) != 0;
+}
 
 struct Range {
   std::string_view op;

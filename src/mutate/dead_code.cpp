@@ -211,13 +211,13 @@ bool choose_per_input(const Site& site, SeedValues& values, Random& random, Muta
   return choose_junk(site, values, random, mutation);
 }
 
-constexpr auto kKinds = std::to_array<Kind>({
+constexpr auto kDeadCodeKinds = std::to_array<Kind>({
     {kUniversal, Effect::dead_code, build_universal, choose_universal},
     {kPerInput, Effect::dead_code, build_per_input, choose_per_input},
 });
 
 }  // namespace
 
-std::span<const Kind> dead_code_kinds() { return kKinds; }
+std::span<const Kind> dead_code_kinds() { return kDeadCodeKinds; }
 
 }  // namespace ulpine::mutate

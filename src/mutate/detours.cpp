@@ -139,7 +139,7 @@ Name input_to_constant(const Site& site, const Mutation&, Patch&) {
   return site.piece.is_overridable(site.edge()) ? site.edge() : Name();
 }
 
-constexpr auto kKinds = std::to_array<Kind>({
+constexpr auto kDetourKinds = std::to_array<Kind>({
     {"transpose_and_back", Effect::detour, transpose_and_back, choose_perm},
     {"reshape_and_back", Effect::detour, reshape_and_back, choose_shape},
     {"unsqueeze_and_back", Effect::detour, unsqueeze_and_back, choose_new_axis},
@@ -152,6 +152,6 @@ constexpr auto kKinds = std::to_array<Kind>({
 
 }  // namespace
 
-std::span<const Kind> detour_kinds() { return kKinds; }
+std::span<const Kind> detour_kinds() { return kDetourKinds; }
 
 }  // namespace ulpine::mutate

@@ -217,7 +217,7 @@ constexpr Kind rounding(std::string_view name, std::string_view op) {
   return {name, Effect::rounding_rewrite, on_floats<rewrite>, nullptr, op};
 }
 
-constexpr std::array kKinds = {
+constexpr std::array kRewriteKinds = {
     rounding<gemm_to_matmul>("gemm_to_matmul", "Gemm"),
     rounding<matmul_to_gemm>("matmul_to_gemm", "Add"),
     rounding<bias_to_add>("bias_to_add", "Conv"),
@@ -237,6 +237,6 @@ constexpr std::array kKinds = {
 
 }  // namespace
 
-std::span<const Kind> rewrite_kinds() { return kKinds; }
+std::span<const Kind> rewrite_kinds() { return kRewriteKinds; }
 
 }  // namespace ulpine::mutate

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "graph/functions.h"
+#include "graph/limits.h"
 #include "reference/engine/call.h"
 #include "reference/engine/elementwise.h"
 #include "reference/reference.h"
@@ -19,7 +20,7 @@ class NodeError : public InputError {
   using InputError::InputError;
 };
 
-std::string describe(const Node& node) { return fmt::format("{} ({})", node.label(), node.op); }
+std::string label_of(const Node& node) { return fmt::format("{} ({})", node.label(), node.op); }
 
 Type type_of(const Value& value) {
   if (value.kind == Value::Kind::none) return {};
@@ -77,7 +78,7 @@ class Interpreter {
     result_.outputs = run_graph(model_.graph, std::move(inputs), scope);
     for (const ValueInfo& output : model_.graph.outputs) {
       const Node* node = scope.find(output.name).first_overflow;
-      result_.overflow_nodes.push_back(node != nullptr ? describe(*node) : "");
+      result_.overflow_nodes.push_back(node != nullptr ? label_of(*node) : "");
     }
     return std::move(result_);
   }
@@ -143,7 +144,7 @@ class Interpreter {
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i].empty()) continue;
       if (i >= outputs.size())
-        throw NodeError(fmt::format("node {} has no output {}", describe(node), i));
+        throw NodeError(fmt::format("node {} has no output {}", label_of(node), i));
       outputs[i].path_uncertain |= path_uncertain;
       const bool doubted = outputs[i].doubts || !outputs[i].items.empty();
       if (outermost) count_live(noisy_elements(outputs[i]));
@@ -183,7 +184,7 @@ class Interpreter {
     } catch (const NodeError&) {
       throw;
     } catch (const InputError& error) {
-      throw NodeError(fmt::format("node {}: {}", describe(node), error.what()), error.hint());
+      throw NodeError(fmt::format("node {}: {}", label_of(node), error.what()), error.hint());
     }
   }
 
@@ -209,8 +210,8 @@ class Interpreter {
       Scope inner{body->opsets, nullptr, scope.depth + 1, watched ? scope.watcher : nullptr};
       return run_graph(body->graph, std::move(inputs), inner);
     }
-    if (std::ranges::count(result_.trusted_nodes, describe(node)) == 0) {
-      result_.trusted_nodes.push_back(describe(node));
+    if (std::ranges::count(result_.trusted_nodes, label_of(node)) == 0) {
+      result_.trusted_nodes.push_back(label_of(node));
     }
     return run_trusted(context_, fallback_, node, scope.opsets, inputs);
   }

@@ -9,9 +9,6 @@
 
 namespace ulpine {
 
-// How deep subgraphs and functions may call one another.
-constexpr int kDeepestCall = 64;
-
 struct Interpretation {
   std::vector<Value> outputs;
   // For each output, "label (Op)" of the first node whose overflow may have reached it, if any.

@@ -14,7 +14,7 @@
 namespace ulpine {
 namespace {
 
-using Names = std::unordered_set<std::string_view>;
+using NameSet = std::unordered_set<std::string_view>;
 
 Step step_for(const Node& node) {
   Step step{&node, captured_names(node)};
@@ -24,7 +24,7 @@ Step step_for(const Node& node) {
 }
 
 std::vector<Step> in_order(const Graph& graph) {
-  Names weights;
+  NameSet weights;
   for (const Initializer& initializer : graph.initializers) weights.insert(initializer.name);
   std::vector<Step> waiting;
   std::unordered_map<std::string_view, size_t> waiting_for;
@@ -67,9 +67,9 @@ bool only_moves(const Node& node) {
 
 std::vector<Step> schedule(const Graph& graph) {
   std::vector<Step> steps = in_order(graph);
-  Names needed;
+  NameSet needed;
   for (const ValueInfo& output : graph.outputs) needed.insert(output.name);
-  Names shown = needed;
+  NameSet shown = needed;
   for (Step& step : std::views::reverse(steps)) {
     for (const std::string& output : step.node->outputs) {
       step.leads_to_output |= shown.contains(output);

@@ -4,14 +4,12 @@
 
 #include "base/error.h"
 #include "report/bench_report.h"
+#include "report/json_parts.h"
 
 namespace ulpine {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-constexpr int kFormat = 1;
-constexpr int kDeepest = 32;
 
 // Each list of fields below serves both directions, so that what is written can be read.
 struct Writer {
@@ -132,7 +130,7 @@ Json optional_number(std::optional<double> value) {
 
 Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
-Json output_json(const OutputJudgement& output) {
+Json stored_output_json(const OutputJudgement& output) {
   Writer writer;
   output_fields(writer, output);
   writer("verdict", name_of(output.verdict));
@@ -165,7 +163,7 @@ Json result_json(const BenchReport& report, const BenchResult& result) {
   writer("trusted_nodes", result.trial.judgement.trusted_nodes);
   writer("outputs", Json::array());
   for (const OutputJudgement& output : result.trial.judgement.outputs) {
-    writer.json["outputs"].push_back(output_json(output));
+    writer.json["outputs"].push_back(stored_output_json(output));
   }
   writer("metrics",
          result.metrics ? metrics_json(*result.metrics, latency_ratio(report, result)) : Json());
@@ -241,8 +239,9 @@ BenchReport report_in(const Json& json) {
   if (!json.is_object() || !json.contains("benchmarks") || !json.contains("format")) {
     refuse("it holds no results of ulpine bench");
   }
-  if (json["format"] != kFormat) {
-    refuse("it has format {}, and this ulpine reads format {}", json["format"].dump(), kFormat);
+  if (json["format"] != kDocumentFormat) {
+    refuse("it has format {}, and this ulpine reads format {}", json["format"].dump(),
+           kDocumentFormat);
   }
   BenchReport report;
   const Reader reader{json};
@@ -259,12 +258,9 @@ BenchReport report_in(const Json& json) {
 std::string bench_json(const BenchReport& report) {
   Writer environment;
   environment_fields(environment, report.environment);
-  Json json = {{"format", kFormat},
-               {"commit", text_or_null(report.commit)},
-               {"environment", environment.json},
-               {"not_run", report.not_run},
-               {"benchmarks", Json::array()},
-               {"errors", Json::array()}};
+  Json json = {{"format", kDocumentFormat},       {"commit", text_or_null(report.commit)},
+               {"environment", environment.json}, {"not_run", report.not_run},
+               {"benchmarks", Json::array()},     {"errors", Json::array()}};
   for (const BenchResult& result : report.results) {
     json["benchmarks"].push_back(result_json(report, result));
   }
@@ -279,7 +275,7 @@ std::string bench_json(const BenchReport& report) {
 
 BenchReport parse_bench_json(std::string_view text) {
   const auto shallow = [](int depth, Json::parse_event_t, Json&) {
-    if (depth > kDeepest) refuse("it is nested more than {} deep", kDeepest);
+    if (depth > kDeepestJson) refuse("it is nested more than {} deep", kDeepestJson);
     return true;
   };
   try {

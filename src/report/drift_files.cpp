@@ -11,7 +11,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-Json figure(const std::optional<double>& value) {
+Json figure_or_null(const std::optional<double>& value) {
   if (!value) return nullptr;
   return std::isfinite(*value) ? Json(*value) : Json(fmt::to_string(std::fabs(*value)));
 }
@@ -24,15 +24,15 @@ auto twins_of(const DriftRow& row) {
 Json row_json(const DriftRow& row) {
   Json json = {{"step", row.step}};
   for (const auto& [name, twin] : twins_of(row)) {
-    Json& state = json[name] = {{"train_loss", figure(twin->train_loss)},
-                                {"loss", figure(twin->loss)},
-                                {"accuracy", figure(twin->accuracy)}};
+    Json& state = json[name] = {{"train_loss", figure_or_null(twin->train_loss)},
+                                {"loss", figure_or_null(twin->loss)},
+                                {"accuracy", figure_or_null(twin->accuracy)}};
     if (twin == &row.baseline) continue;
-    state.update({{"drift", figure(twin->drift)},
-                  {"max_abs", figure(twin->max_abs)},
-                  {"relative", figure(twin->relative)},
+    state.update({{"drift", figure_or_null(twin->drift)},
+                  {"max_abs", figure_or_null(twin->max_abs)},
+                  {"relative", figure_or_null(twin->relative)},
                   {"layers", Json::array()}});
-    for (const double drift : twin->layers) state["layers"].push_back(figure(drift));
+    for (const double drift : twin->layers) state["layers"].push_back(figure_or_null(drift));
   }
   return json;
 }
@@ -45,8 +45,8 @@ Json run_json(const DriftRun& run) {
     json.update({{"product", run.product},
                  {"version", run.version},
                  {"steps", last.step},
-                 {"drift", figure(last.narrow.drift)},
-                 {"ulp_drift", figure(last.nudged.drift)},
+                 {"drift", figure_or_null(last.narrow.drift)},
+                 {"ulp_drift", figure_or_null(last.nudged.drift)},
                  {"narrowed", run.narrowed},
                  {"kept", run.kept},
                  {"loss", run.loss},

@@ -18,7 +18,7 @@ constexpr size_t kColumn = 10;
 
 std::string small(double value) { return value == 0 ? "0" : fmt::format("{:.2e}", value); }
 
-std::string percent(const std::optional<double>& share) {
+std::string percent_if_known(const std::optional<double>& share) {
   return share ? fmt::format("{:.1f}%", 100 * *share) : "";
 }
 
@@ -75,8 +75,8 @@ std::string conclusion(const DriftPlan& plan, const DriftRow& last) {
   }
   text += fmt::format("\n  test loss {:.4g} against {:.4g}", last.narrow.loss, last.baseline.loss);
   if (last.narrow.accuracy) {
-    text += fmt::format(", accuracy {} against {}", percent(last.narrow.accuracy),
-                        percent(last.baseline.accuracy));
+    text += fmt::format(", accuracy {} against {}", percent_if_known(last.narrow.accuracy),
+                        percent_if_known(last.baseline.accuracy));
   }
   return text + "\n";
 }
@@ -114,7 +114,8 @@ std::string drift_line(const DriftRun& run, const DriftRow& row) {
       std::to_string(row.step), small(row.narrow.drift), small(row.nudged.drift),
       fmt::format("{:#.4g}", row.baseline.loss), fmt::format("{:#.4g}", row.narrow.loss)};
   if (row.baseline.accuracy) {
-    cells.insert(cells.end(), {percent(row.baseline.accuracy), percent(row.narrow.accuracy)});
+    cells.insert(cells.end(),
+                 {percent_if_known(row.baseline.accuracy), percent_if_known(row.narrow.accuracy)});
   }
   if (run.layers.size() <= kMostLayerColumns) {
     for (const double drift : row.narrow.layers) cells.push_back(small(drift));

@@ -3,23 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include "report/json_parts.h"
 
 namespace ulpine {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-constexpr int kFormat = 1;
-
-std::string document(const Json& json) {
-  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
-}
-
-Json number(double value) {
-  if (std::isnan(value)) return "nan";
-  if (std::isinf(value)) return value > 0 ? "inf" : "-inf";
-  return value;
-}
 
 void add_text(Json& object, const char* key, const std::string& text) {
   if (!text.empty()) object[key] = text;
@@ -126,7 +115,7 @@ Json report_json(const Report& report, void (*add_detail)(Json&, const BackendTr
       add_text(errors.back(), "hint", model.refusal->hint);
     }
   }
-  return {{"format", kFormat},
+  return {{"format", kDocumentFormat},
           {"results", std::move(results)},
           {"errors", std::move(errors)},
           {"environment", environment_json(report.environment)}};
@@ -208,7 +197,8 @@ std::string check_json(const Report& report) {
 std::string run_json(const Report& report) { return document(report_json(report, add_files)); }
 
 std::string bisect_json(const BisectReport& report) {
-  Json json = {{"format", kFormat}, {"suspects", Json::array()}, {"results", Json::array()}};
+  Json json = {
+      {"format", kDocumentFormat}, {"suspects", Json::array()}, {"results", Json::array()}};
   int64_t runs = 0;
   bool flaky = false;
   bool more_faults = false;
@@ -232,7 +222,7 @@ std::string bisect_json(const BisectReport& report) {
 }
 
 std::string reduce_json(const ReduceReport& report) {
-  Json json = {{"format", kFormat},
+  Json json = {{"format", kDocumentFormat},
                {"model", report.model},
                {"fails", report.reduction.has_value()},
                {"finished", report.stopped_by.empty()},
@@ -257,7 +247,7 @@ std::string reduce_json(const ReduceReport& report) {
 
 std::string campaign_json(const CampaignReport& report) {
   const Totals& totals = report.totals;
-  Json json = {{"format", kFormat},           {"tests", totals.tests},
+  Json json = {{"format", kDocumentFormat},   {"tests", totals.tests},
                {"seconds", totals.seconds},   {"backend_seconds", totals.backend_seconds},
                {"outcomes", totals.outcomes}, {"findings", Json::array()}};
   for (const Finding& finding : report.findings) {
@@ -278,7 +268,8 @@ std::string campaign_json(const CampaignReport& report) {
 }
 
 std::string replay_json(const ReplayReport& report) {
-  Json json = {{"format", kFormat}, {"replayed", report.replayed}, {"results", Json::array()}};
+  Json json = {
+      {"format", kDocumentFormat}, {"replayed", report.replayed}, {"results", Json::array()}};
   for (const Replayed& result : report.results) {
     Json entry = judged_json(report.source, result.trial);
     entry.update({{"id", result.id}, {"fixed", result.fixed()}});
@@ -289,7 +280,7 @@ std::string replay_json(const ReplayReport& report) {
 }
 
 std::string backends_json(std::span<const BackendReport> backends) {
-  Json json = {{"format", kFormat}, {"backends", Json::array()}};
+  Json json = {{"format", kDocumentFormat}, {"backends", Json::array()}};
   for (const BackendReport& backend : backends) json["backends"].push_back(backend_json(backend));
   return document(json);
 }

@@ -7,14 +7,13 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "report/json_parts.h"
 
 namespace ulpine {
 namespace {
 
 using nlohmann::json;
 
-constexpr int kFormat = 1;
-constexpr int kDeepest = 32;
 constexpr std::string_view kOpening = "<!DOCTYPE html>\n<!-- ulpine report -->\n";
 
 std::string_view asset(std::string_view name) {
@@ -55,7 +54,7 @@ json parse_document(std::string_view text) {
   if (text.find('\0') != std::string_view::npos) refuse("it is not JSON: it holds a zero byte");
   try {
     return json::parse(text, [](int depth, json::parse_event_t, json&) {
-      if (depth > kDeepest) refuse("it is nested more than {} deep", kDeepest);
+      if (depth > kDeepestJson) refuse("it is nested more than {} deep", kDeepestJson);
       return true;
     });
   } catch (const json::exception& error) {
@@ -69,8 +68,8 @@ json parse_document(std::string_view text) {
 std::string html_page(std::string_view verb, std::string_view document, const PageExtras& extras) {
   const std::string data = fmt::format(
       R"({{"format":{},"verb":"{}","document":{},"pictures":[{}],"graphs":[{}],"progress":{}}})",
-      kFormat, verb, document, fmt::join(extras.pictures, ","), fmt::join(extras.graphs, ","),
-      extras.progress);
+      kDocumentFormat, verb, document, fmt::join(extras.pictures, ","),
+      fmt::join(extras.graphs, ","), extras.progress);
   std::string scripts = fmt::format("{}{}", asset("parts.js"), asset("plot.js"));
   for (const std::string_view name : scripts_for(verb)) scripts += asset(name);
   return std::string(kOpening) +
@@ -83,8 +82,9 @@ bool is_page(std::string_view text) { return text.starts_with(kOpening); }
 
 std::string verb_of_document(std::string_view text) {
   const json document = parse_document(text);
-  if (document.contains("format") && document["format"] != kFormat) {
-    refuse("it has format {}, and this ulpine reads format {}", document["format"].dump(), kFormat);
+  if (document.contains("format") && document["format"] != kDocumentFormat) {
+    refuse("it has format {}, and this ulpine reads format {}", document["format"].dump(),
+           kDocumentFormat);
   }
   // A value that only that verb's document has. What `run` prints was never judged, and has none.
   constexpr std::array<std::pair<const char*, const char*>, 10> kSigns = {{

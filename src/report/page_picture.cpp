@@ -71,13 +71,13 @@ Element element_at(const Acceptance::Part& band, const Tensor& got, int64_t at) 
   return element;
 }
 
-json figure(double value) {
+json plotted(double value) {
   if (std::isnan(value)) return "nan";
   return std::isinf(value) ? json(value > 0 ? "inf" : "-inf") : json(value);
 }
 
 json value_at(const Tensor& tensor, int64_t at, DType dtype) {
-  if (is_float(dtype)) return figure(tensor.double_at(at));
+  if (is_float(dtype)) return plotted(tensor.double_at(at));
   return json::parse(fmt::to_string(widen(tensor.integer_at(at), dtype)));
 }
 
@@ -129,7 +129,7 @@ json tensor_picture(const Acceptance::Part& band, const Tensor& got) {
   for (const Element& point : points) {
     picture["points"].push_back(
         {point.at, point.level - kExact, value_at(got, point.at, band.dtype),
-         value_at(band.centre, point.at, band.dtype), figure(point.error), figure(point.margin)});
+         value_at(band.centre, point.at, band.dtype), plotted(point.error), plotted(point.margin)});
   }
   return picture;
 }

@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "report/json_parts.h"
 #include "report/precision_report.h"
 
 namespace ulpine {
@@ -12,20 +13,11 @@ using Json = nlohmann::ordered_json;
 using namespace precision;
 
 // A larger input is only in the saved case.
-constexpr int64_t kMostListed = 256;
+constexpr int64_t kMostListedElements = 256;
 constexpr std::array<std::string_view, 3> kErrorNames = {"abs_error", "rel_error", "ulp"};
-
-Json number(double value) {
-  if (std::isfinite(value)) return value;
-  return std::isnan(value) ? "nan" : value > 0 ? "inf" : "-inf";
-}
 
 // Null where nothing was measured.
 Json figure(double value) { return std::isnan(value) ? Json() : number(value); }
-
-std::string document(const Json& json) {
-  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
-}
 
 template <typename Value>
 void add_errors(Json& json, std::string_view prefix, const Value& value) {
@@ -51,7 +43,7 @@ Json witness_json(const Measurement& result, const std::optional<Witness>& witne
                {"truth", witness->by_mpfr ? "mpfr" : "float64"}};
   add_errors(json, "", [&](Metric metric) { return witness->errors[metric]; });
   for (const auto& [name, tensor] : witness_inputs(result, *witness)) {
-    if (tensor.size() > kMostListed) continue;
+    if (tensor.size() > kMostListedElements) continue;
     for (const double value : tensor.to_doubles()) json["inputs"][name].push_back(number(value));
   }
   return json;

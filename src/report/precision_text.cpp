@@ -12,7 +12,9 @@ using namespace precision;
 
 constexpr size_t kMostNodesShown = 15;
 
-std::string figure(double value) { return std::isnan(value) ? "-" : fmt::format("{:.4g}", value); }
+std::string figure_text(double value) {
+  return std::isnan(value) ? "-" : fmt::format("{:.4g}", value);
+}
 
 // Never 100% unless it is all.
 std::string percent(double share) {
@@ -103,7 +105,7 @@ std::string details(const Measurement& result, Style style) {
 Row error_row(std::string label, const ByMetric& most, const Tally& means) {
   Row row = {std::move(label)};
   for (const Metric metric : {kUlp, kAbsolute, kRelative}) {
-    row.insert(row.end(), {figure(most[metric]), figure(means.mean(metric))});
+    row.insert(row.end(), {figure_text(most[metric]), figure_text(means.mean(metric))});
   }
   return row;
 }

@@ -11,7 +11,7 @@
 namespace ulpine {
 namespace {
 
-constexpr size_t kShownNodes = 12;
+constexpr size_t kShownMembers = 12;
 
 std::string line(std::string_view indent, std::string_view text) {
   return fmt::format("{}{}\n", indent, printable(text));
@@ -46,7 +46,7 @@ std::string group_lines(const Suspect& suspect, const Model& model) {
       "  it passes alone, fed the reference's values, and {} with its prologue\n"
       "  these {} nodes fail only together:\n",
       prologue, suspect.group.size());
-  const size_t hidden = suspect.group.size() - std::min(suspect.group.size(), kShownNodes);
+  const size_t hidden = suspect.group.size() - std::min(suspect.group.size(), kShownMembers);
   if (hidden > 0) text += fmt::format("    {} more (--json has all), and\n", hidden);
   for (const size_t place : std::span(suspect.group).subspan(hidden)) {
     text += line("    ", node_phrase(model.graph.nodes[place]));

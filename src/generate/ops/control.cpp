@@ -108,7 +108,7 @@ bool scan(Step& s) {
   return s.gives(shape, bounds) && s.gives(stack, bounds);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kControlOperators[] = {
     {"If", {branch}, kPlain, kAny, 13, 2},
     {"Loop", {loop, 0, 4}, kUsual, kWide, 13, 1},
     {"Scan", {scan, 1, 4, false}, kUsual, kWide, 13, 1},
@@ -116,6 +116,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> control_operators() { return kOperators; }
+std::span<const Operator> control_operators() { return kControlOperators; }
 
 }  // namespace ulpine::generation

@@ -230,7 +230,7 @@ constexpr Bounds kAboveZero{0.0625, 1e30};
 constexpr TypeSet kAllNumbers = kNumbers | kBf16;
 constexpr TypeSet kCastable = kAny | kFloat8 | kNibbles;
 
-constexpr Operator kOperators[] = {
+constexpr Operator kElementwiseOperators[] = {
     {"Abs", {unary}, kNumbers, kAllNumbers, 13, 3, through<fabs>},
     {"Acos", {unary}, kSingle, kFloats, 13, 1, through<acos>, around_zero(0.9375)},
     {"Acosh", {unary}, kSingle, kFloats, 13, 1, through<acosh>, {1.125, 1e4}},
@@ -305,6 +305,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> elementwise_operators() { return kOperators; }
+std::span<const Operator> elementwise_operators() { return kElementwiseOperators; }
 
 }  // namespace ulpine::generation

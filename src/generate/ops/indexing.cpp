@@ -16,14 +16,14 @@ void add_indices(Step& s, const Shape& shape, int64_t size) {
   s.operand(index_type(s), shape, places);
 }
 
-int64_t set_axis(Step& s) {
+int64_t set_optional_axis(Step& s) {
   const int64_t axis = s.axis();
   if (axis != 0 || s.chance(0.5)) s.set("axis", s.spelled(axis, s.x.rank()));
   return axis;
 }
 
 bool gather(Step& s) {
-  const int64_t axis = set_axis(s);
+  const int64_t axis = set_optional_axis(s);
   Shape indices(s.one_of({0, 0, 1, 1, 1, 2}));
   for (int64_t& size : indices) size = s.between(s.builder.theme().empty ? 0 : 1, 4);
   add_indices(s, indices, s.x.shape[axis]);
@@ -38,7 +38,7 @@ Shape cropped(Step& s, Shape shape) {
 }
 
 bool gather_elements(Step& s) {
-  const int64_t axis = set_axis(s);
+  const int64_t axis = set_optional_axis(s);
   Shape shape = cropped(s, s.x.shape);
   shape[axis] = s.between(1, 4);
   add_indices(s, shape, s.x.shape[axis]);
@@ -84,7 +84,7 @@ bool gives_scattered(Step& s, std::string_view reduction, const Shape& updates, 
 }
 
 bool scatter_elements(Step& s) {
-  const int64_t axis = set_axis(s);
+  const int64_t axis = set_optional_axis(s);
   const int64_t size = s.x.shape[axis];
   const std::string_view reduction = set_reduction(s);
   Shape shape = cropped(s, s.x.shape);
@@ -212,7 +212,7 @@ bool range(Step& s) {
 
 constexpr Rule solid(bool (*build)(Step&)) { return {build, 1, kHighestRank, false, false}; }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kIndexingOperators[] = {
     {"Gather", {gather, 1}, kPlain, kAny, 13, 4},
     {"GatherElements", {gather_elements, 1}, kPlain, kAny},
     {"GatherND", solid(gather_nd), kPlain, kAny},
@@ -232,6 +232,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> indexing_operators() { return kOperators; }
+std::span<const Operator> indexing_operators() { return kIndexingOperators; }
 
 }  // namespace ulpine::generation

@@ -209,7 +209,7 @@ bool short_time_fourier(Step& s) {
 
 constexpr Bounds kTame = around_zero(100);
 
-constexpr Operator kOperators[] = {
+constexpr Operator kLayerOperators[] = {
     {"BatchNormalization", {batch_norm, 2, 5, false}, kReal, kFloats, 13, 4},
     {"GroupNormalization", {channel_norm, 3, 5, false}, kSingle, kFloats, 21, 3, nullptr, kTame},
     {"InstanceNormalization", {channel_norm, 3, 5, false}, kSingle, kFloats, 13, 2, nullptr, kTame},
@@ -236,6 +236,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> layer_operators() { return kOperators; }
+std::span<const Operator> layer_operators() { return kLayerOperators; }
 
 }  // namespace ulpine::generation

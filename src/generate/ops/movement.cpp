@@ -252,7 +252,7 @@ bool reverse_sequence(Step& s) {
 
 constexpr TypeSet kNoHalves = kPlain & ~kF16;
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMovementOperators[] = {
     {"Reshape", {reshape}, kAny, kAny, 13, 6},
     {"Flatten", {flatten}, kAny, kAny},
     {"Squeeze", {squeeze}, kAny, kAny, 13, 3},
@@ -273,6 +273,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> movement_operators() { return kOperators; }
+std::span<const Operator> movement_operators() { return kMovementOperators; }
 
 }  // namespace ulpine::generation

@@ -168,7 +168,7 @@ bool quantize_dynamically(Step& s) {
 
 constexpr TypeSet kQuantized = kBytes | kShorts | kI32 | kNibbles | kFloat8;
 
-constexpr Operator kOperators[] = {
+constexpr Operator kProductOperators[] = {
     {"MatMul", {matmul, 1}, kWide & ~kBf16, kWide, 13, 8},
     {"Gemm", {gemm, 2, 2}, kReal, kWide, 13, 8},
     {"Einsum", {einsum, 1, 4}, kUsual, kNumbers, 13, 3},
@@ -207,6 +207,6 @@ std::optional<DType> add_quantized_operands(Step& s, const Shape& weights, int64
   return s.x.dtype;
 }
 
-std::span<const Operator> product_operators() { return kOperators; }
+std::span<const Operator> product_operators() { return kProductOperators; }
 
 }  // namespace ulpine::generation

@@ -128,7 +128,7 @@ bool loss(Step& s) {
 constexpr TypeSet kOrdered = kUsual | kBytes;
 constexpr Bounds kLogits = around_zero(200);
 
-constexpr Operator kOperators[] = {
+constexpr Operator kReductionOperators[] = {
     {"ReduceL1", {reduce}, kUsual, kWide, 13, 1},
     {"ReduceL2", {reduce}, kUsual, kWide, 13, 1},
     {"ReduceLogSum", {reduce}, kReal, kFloats, 13, 2, nullptr, {0.0625, 30}},
@@ -152,6 +152,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> reduction_operators() { return kOperators; }
+std::span<const Operator> reduction_operators() { return kReductionOperators; }
 
 }  // namespace ulpine::generation

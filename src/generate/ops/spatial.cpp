@@ -253,7 +253,7 @@ bool fold_columns(Step& s) {
 constexpr Rule on_images(bool (*build)(Step&)) { return {build, 3, kHighestRank, false}; }
 constexpr Bounds kCubable = around_zero(30);
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSpatialOperators[] = {
     {"Conv", on_images(convolve), kSingle, kFloats, 13, 12},
     {"ConvInteger", on_images(convolve), kBytes, kBytes, 13, 4},
     {"QLinearConv", on_images(convolve), kBytes, kBytes, 13, 6},
@@ -272,6 +272,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> spatial_operators() { return kOperators; }
+std::span<const Operator> spatial_operators() { return kSpatialOperators; }
 
 }  // namespace ulpine::generation

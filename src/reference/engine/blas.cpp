@@ -17,6 +17,11 @@
 #include "reference/simd/panels.h"
 
 namespace ulpine {
+
+struct Tiling {
+  int64_t rows, columns, depth;
+};
+
 namespace {
 
 // OpenBLAS starts spinning threads from its constructor, and our tiles use none of them. It reads
@@ -60,10 +65,6 @@ int64_t piece_size(int64_t size, int64_t count) {
   if (size == 0) return 0;
   return std::min(size, pieces(pieces(size, count), 32) * 32);
 }
-
-struct Tiling {
-  int64_t rows, columns, depth;
-};
 
 Tiling choose_tiling(int64_t batches, int64_t m, int64_t n, int64_t k, bool whole_depth) {
   if (whole_depth) return {std::min<int64_t>(m, 64), std::min<int64_t>(n, 32), k};

@@ -11,7 +11,6 @@ namespace {
 
 using In = const Block&;
 
-Block sigmoid(In x) { return 1 / (1 + exp(-x)); }
 Block softplus(In x) { return max(x, 0) + log1p(exp(-abs(x))); }
 Block unit_ramp(In x, Coefficients c) { return min(max(c.alpha * x + c.beta, 0), 1); }
 

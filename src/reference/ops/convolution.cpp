@@ -141,7 +141,7 @@ Tensor correlate(const Patches& patches, const Tensor& input, const Tensor& weig
   return result;
 }
 
-Shape spatial_axes(const Value& x) { return {x.shape().begin() + 2, x.shape().end()}; }
+Shape spatial_sizes(const Value& x) { return {x.shape().begin() + 2, x.shape().end()}; }
 
 // Checks what Conv and ConvTranspose have in common, and gives the number of groups.
 int64_t checked_groups(const Call& call, const Value& x, const Value& weights) {
@@ -149,7 +149,7 @@ int64_t checked_groups(const Call& call, const Value& x, const Value& weights) {
     refuse("an image {} does not go with weights {}", describe(x.shape()),
            describe(weights.shape()));
   }
-  if (call.ints_attribute("kernel_shape", spatial_axes(weights)) != spatial_axes(weights)) {
+  if (call.ints_attribute("kernel_shape", spatial_sizes(weights)) != spatial_sizes(weights)) {
     refuse("kernel_shape does not match the weights {}", describe(weights.shape()));
   }
   const int64_t groups = call.int_attribute("group", 1);
@@ -225,7 +225,7 @@ Value convolve_transposed(Call& call) {
   const Value& x = call[0];
   const Value& weights = call[1];
   const int64_t groups = checked_groups(call, x, weights);
-  const Shape kernel = spatial_axes(weights);
+  const Shape kernel = spatial_sizes(weights);
   const int64_t group_channels = weights.shape()[0] / groups;
   const Value grouped =
       reshape(weights, {groups, group_channels, weights.shape()[1], element_count(kernel)});
@@ -233,7 +233,7 @@ Value convolve_transposed(Call& call) {
   by_filter.insert(by_filter.begin(), {groups * weights.shape()[1], group_channels});
   const Value filters = reshape(transpose(grouped, std::array<int64_t, 4>{0, 2, 1, 3}), by_filter);
   const Patches patches =
-      plan_patches(transposed_window(call, spatial_axes(x), kernel), groups, true);
+      plan_patches(transposed_window(call, spatial_sizes(x), kernel), groups, true);
   return apply_filters(call.context, patches, x, filters, call.has(2) ? call[2] : Value());
 }
 
@@ -241,7 +241,7 @@ Value convolve_transposed(Call& call) {
 
 Value convolve(Call& call, const Value& x, const Value& weights, const Value& bias) {
   const int64_t groups = checked_groups(call, x, weights);
-  const Window window = sliding_window(call, spatial_axes(x), spatial_axes(weights));
+  const Window window = sliding_window(call, spatial_sizes(x), spatial_sizes(weights));
   return apply_filters(call.context, plan_patches(window, groups, false), x, weights, bias);
 }
 

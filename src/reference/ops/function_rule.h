@@ -25,6 +25,8 @@ struct Function {
   Coefficients defaults;
 };
 
+inline Block sigmoid(const Block& x) { return 1 / (1 + exp(-x)); }
+
 std::span<const Function> activation_functions();
 
 Value apply_function(Context& context, const Function& function, const Value& x, Coefficients with);

@@ -29,7 +29,6 @@ struct Slope {
 };
 
 Block only(In defined, In slope) { return select(defined, slope, NAN); }
-Block sigmoid(In x) { return 1 / (1 + exp(-x)); }
 Block bell(In x) { return (2 * std::numbers::inv_sqrtpi) * exp(-x * x); }
 
 Block sigmoid_slope(In x) {
@@ -64,7 +63,7 @@ Block mish_slope(In x, C) {
   return tanh(softplus) + 4 * x * sigmoid_slope(2 * softplus) * sigmoid(x);
 }
 
-constexpr Slope kGeluByTanh{"Gelu", gelu_by_tanh_slope, 4, 3};
+constexpr Slope kSlopeOfGeluByTanh{"Gelu", gelu_by_tanh_slope, 4, 3};
 
 constexpr auto kSlopes = std::to_array<Slope>({
     {"Abs", [](In x, C) { return kinked(x, -1, 1); }},
@@ -164,7 +163,7 @@ Value gradient(Call& call) {
   if (op == "Softmax" || op == "LogSoftmax") return softmax_gradient(call, op == "LogSoftmax");
   if (op == "LogCumSumExp") return log_cum_sum_exp_gradient(call);
   const std::string form = call.string_attribute("approximate", "none");
-  if (op == "Gelu" && form == "tanh") return pointwise_gradient(call, kGeluByTanh);
+  if (op == "Gelu" && form == "tanh") return pointwise_gradient(call, kSlopeOfGeluByTanh);
   if (form != "none") refuse("approximate is \"{}\", not none or tanh", form);
   const auto* slope = std::ranges::find(kSlopes, op, &Slope::op);
   if (slope == kSlopes.end()) {

@@ -22,7 +22,7 @@ void pole_at(Noise& n) {
   n.doubt((abs(x.value - kEdge) <= 2 * kReach * x.spread) & (x.spread > 0), kPole);
 }
 
-constexpr auto kFunctions = std::to_array<Function>({
+constexpr auto kOwnFunctions = std::to_array<Function>({
     {.op = "Expm1",
      .value = [](In x, Coefficients) { return expm1(x); },
      .absolute = [](In x, In y, Coefficients) { return 0.5 * min(abs(x), 800) * abs(y); }},
@@ -70,19 +70,19 @@ double log_add_exp(double a, double b) {
 }
 
 // The elements along the axis, in the order of the sum.
-struct Line {
+struct ScannedLine {
   int64_t first, step, length;
 
   int64_t operator[](int64_t i) const { return first + i * step; }
 };
 
-std::vector<Line> lines_of(const Call& call) {
+std::vector<ScannedLine> lines_of(const Call& call) {
   const Shape& shape = call[0].shape();
   const int64_t axis = resolve_axis(call.int_attribute("axis", -1), std::ssize(shape));
   const int64_t length = shape[axis];
   const int64_t inner = extent(shape, axis + 1, std::ssize(shape));
   const bool reverse = call.flag("reverse");
-  std::vector<Line> lines;
+  std::vector<ScannedLine> lines;
   for (int64_t i = 0; length != 0 && i < extent(shape, 0, axis) * inner; ++i) {
     const int64_t first = (i / inner * length + (reverse ? length - 1 : 0)) * inner + i % inner;
     lines.push_back({first, reverse ? -inner : inner, length});
@@ -90,9 +90,9 @@ std::vector<Line> lines_of(const Call& call) {
   return lines;
 }
 
-Tensor log_prefix_sums(const Tensor& x, std::span<const Line> lines) {
+Tensor log_prefix_sums(const Tensor& x, std::span<const ScannedLine> lines) {
   Tensor y(DType::f64, x.shape());
-  for (const Line& line : lines) {
+  for (const ScannedLine& line : lines) {
     double sum = -HUGE_VAL;
     for (int64_t i = 0; i < line.length; ++i) {
       y.data<double>()[line[i]] = sum = log_add_exp(sum, x.data<double>()[line[i]]);
@@ -101,9 +101,9 @@ Tensor log_prefix_sums(const Tensor& x, std::span<const Line> lines) {
   return y;
 }
 
-Value with_line_doubts(Value y, const Value& x, std::span<const Line> lines) {
+Value with_line_doubts(Value y, const Value& x, std::span<const ScannedLine> lines) {
   const Tensor flags(DType::u8, x.shape());
-  for (const Line& line : lines) {
+  for (const ScannedLine& line : lines) {
     const uint8_t doubts = joint_doubts(x, line.first, line.length, line.step);
     for (int64_t i = 0; i < line.length; ++i) flags.data<uint8_t>()[line[i]] = doubts;
   }
@@ -112,10 +112,10 @@ Value with_line_doubts(Value y, const Value& x, std::span<const Line> lines) {
 
 // The most that the roundings of the steps add up to, in units of u. Small terms may all be lost
 // in the same direction, so they do not average out.
-Tensor prefix_errors(const Tensor& sums, std::span<const Line> lines) {
+Tensor prefix_errors(const Tensor& sums, std::span<const ScannedLine> lines) {
   const double* y = sums.data<double>();
   Tensor errors(DType::f64, sums.shape());
-  for (const Line& line : lines) {
+  for (const ScannedLine& line : lines) {
     double error = 0;
     for (int64_t i = 0; i < line.length; ++i) {
       const double inherited = i == 0 ? 0 : error * std::exp(y[line[i - 1]] - y[line[i]]);
@@ -128,7 +128,7 @@ Tensor prefix_errors(const Tensor& sums, std::span<const Line> lines) {
 
 Value log_cum_sum_exp(Call& call) {
   const Value x = held_as_doubles(call.context, call[0]);
-  const std::vector<Line> lines = lines_of(call);
+  const std::vector<ScannedLine> lines = lines_of(call);
   Value y(x.dtype, {});
   for (const Tensor& lane : x.lanes) y.lanes.push_back(log_prefix_sums(lane, lines));
   if (call.context.shadows == 0) return y;
@@ -137,12 +137,12 @@ Value log_cum_sum_exp(Call& call) {
 }
 
 // dx[i] is the sum over j >= i of dy[j] * exp(x[i] - y[j]).
-Tensor carried_back(const Tensor& terms, const Tensor& dy, std::span<const Line> lines) {
+Tensor carried_back(const Tensor& terms, const Tensor& dy, std::span<const ScannedLine> lines) {
   const Tensor sums = log_prefix_sums(terms, lines);
   const double* x = terms.data<double>();
   const double* y = sums.data<double>();
   Tensor dx(DType::f64, terms.shape());
-  for (const Line& line : lines) {
+  for (const ScannedLine& line : lines) {
     double carried = 0;
     for (int64_t i = line.length - 1; i >= 0; --i) {
       if (i + 1 < line.length) carried *= std::exp(y[line[i]] - y[line[i + 1]]);
@@ -160,7 +160,7 @@ std::string own_kernel_name(std::string_view op) { return fmt::format("{}.{}", k
 Value log_cum_sum_exp_gradient(Call& call) {
   const Value x = held_as_doubles(call.context, call[0]);
   const Value dy = held_as_doubles(call.context, call[1]);
-  const std::vector<Line> lines = lines_of(call);
+  const std::vector<ScannedLine> lines = lines_of(call);
   Value dx(x.dtype, {});
   for (size_t lane = 0; lane < std::max(x.lanes.size(), dy.lanes.size()); ++lane) {
     dx.lanes.push_back(carried_back(x.lane(lane), dy.lane(lane), lines));
@@ -170,7 +170,7 @@ Value log_cum_sum_exp_gradient(Call& call) {
   // The frameworks add up log|dy| - y, so the errors of those logarithms become relative ones.
   const Tensor errors = prefix_errors(log_prefix_sums(x.reference(), lines), lines);
   const Tensor weights(DType::f64, x.shape());
-  for (const Line& line : lines) {
+  for (const ScannedLine& line : lines) {
     for (int64_t i = 0; i < line.length; ++i) {
       const double size = std::abs(dy.reference().data<double>()[line[i]]);
       const double error = errors.data<double>()[line[i]] + std::abs(std::log(size)) + 1;
@@ -182,7 +182,7 @@ Value log_cum_sum_exp_gradient(Call& call) {
 }
 
 void add_own_kernels(KernelTable& table) {
-  for (const Function& function : kFunctions) {
+  for (const Function& function : kOwnFunctions) {
     table.add_in_place(own_kernel_name(function.op), [&function](Call& call) {
       return apply_function(call.context, function, call[0], {});
     });

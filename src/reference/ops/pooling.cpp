@@ -76,12 +76,12 @@ Value lp_pool(Call& call) {
   return lp_norms(call, [&](const Value& terms) { return window_sums(call, terms, window, 1); });
 }
 
-std::vector<int64_t> spatial_axes(const Value& x) {
+std::vector<int64_t> image_axes(const Value& x) {
   return axis_range(2, 2 + std::ssize(spatial_extents(x)));
 }
 
 Value global_lp_pool(Call& call) {
-  const auto axes = spatial_axes(call[0]);
+  const auto axes = image_axes(call[0]);
   return lp_norms(call, [&](const Value& terms) { return reduce_sum(call.context, terms, axes); });
 }
 
@@ -137,9 +137,9 @@ void add_pooling_kernels(KernelTable& table) {
   table.add("AveragePool", average_pool);
   table.add("LpPool", lp_pool);
   table.add("GlobalAveragePool",
-            [](Call& call) { return reduce_mean(call.context, call[0], spatial_axes(call[0])); });
+            [](Call& call) { return reduce_mean(call.context, call[0], image_axes(call[0])); });
   table.add("GlobalMaxPool",
-            [](Call& call) { return reduce_max(call.context, call[0], spatial_axes(call[0])); });
+            [](Call& call) { return reduce_max(call.context, call[0], image_axes(call[0])); });
   table.add("GlobalLpPool", global_lp_pool);
   table.add("LRN", lrn);
 }

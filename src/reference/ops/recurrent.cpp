@@ -21,21 +21,21 @@ struct Activation {
   bool disputed = false;
 };
 
-constexpr std::array<Activation, 11> kActivations{{{"Relu"},
-                                                   {"Tanh"},
-                                                   {"Sigmoid"},
-                                                   {"Softsign"},
-                                                   {"Softplus"},
-                                                   {"LeakyRelu", 1},
-                                                   {"ThresholdedRelu", 1},
-                                                   {"Elu", 1},
-                                                   {"HardSigmoid", 2},
-                                                   {"Affine", 2},
-                                                   {"ScaledTanh", 2}}};
+constexpr std::array<Activation, 11> kGateActivations{{{"Relu"},
+                                                       {"Tanh"},
+                                                       {"Sigmoid"},
+                                                       {"Softsign"},
+                                                       {"Softplus"},
+                                                       {"LeakyRelu", 1},
+                                                       {"ThresholdedRelu", 1},
+                                                       {"Elu", 1},
+                                                       {"HardSigmoid", 2},
+                                                       {"Affine", 2},
+                                                       {"ScaledTanh", 2}}};
 
 Activation activation_named(std::string_view name) {
   const auto lower = [](unsigned char letter) { return std::tolower(letter); };
-  for (const Activation& known : kActivations) {
+  for (const Activation& known : kGateActivations) {
     if (std::ranges::equal(known.name, name, {}, lower, lower)) return known;
   }
   refuse("there is no activation \"{}\"", name);

@@ -97,11 +97,11 @@ Value tile(Call& call) {
   return reshape(broadcast_to(reshape(x, once), repeated), merged);
 }
 
-struct Blocks {
+struct BlockedImage {
   int64_t size, batch, channels, height, width;
 };
 
-Blocks blocks_of(const Call& call) {
+BlockedImage blocks_of(const Call& call) {
   const Shape& shape = call[0].shape();
   const int64_t size = call.required<int64_t>("blocksize");
   if (shape.size() != 4) refuse("it needs four axes, not the shape {}", describe(shape));

@@ -27,7 +27,7 @@ Tensor by_position(DType dtype, const ResizeAxis& axis, const std::function<int(
   return column;
 }
 
-Value pick(const Value& x, const Planes& planes, const Shape& sources) {
+Value pick_pixels(const Value& x, const Planes& planes, const Shape& sources) {
   const Tensor offsets(DType::i64, {planes.rows, std::ssize(sources), planes.inner});
   int64_t* to = offsets.data<int64_t>();
   for (int64_t row = 0; row < planes.rows; ++row) {
@@ -67,11 +67,11 @@ Value nearest_along(Call& call, const Value& x, const Planes& planes, const Resi
     const int64_t below = pixel(round_low(at.low()));
     other.push_back(below != usual.back() ? below : pixel(round(at.high())));
   }
-  Value y = pick(x, planes, usual);
+  Value y = pick_pixels(x, planes, usual);
   if (usual == other) return y;
   const Tensor open =
       by_position(DType::boolean, axis, [&](int64_t i) { return usual[i] != other[i]; });
-  return either(call.context, open, y, pick(x, planes, other));
+  return either(call.context, open, y, pick_pixels(x, planes, other));
 }
 
 Value filtered_along(Call& call, const Value& x, const Planes& planes, const ResizeAxis& axis,
