@@ -14,6 +14,7 @@
 #include "check/vacuous.h"
 #include "graph/types.h"
 #include "oracle/oracle.h"
+#include "oracle/readings.h"
 #include "reference/reference.h"
 
 namespace ulpine {
@@ -45,7 +46,7 @@ class Standard {
     if (!uses_reference_) return;
     try {
       if (judging_.tolerance) {
-        exact_ = run_reference(model_, inputs_, settings_.fallback);
+        exact_ = run_reference(model_, inputs_, settings_.fallback, {}, &reading_);
       } else {
         oracle_.emplace(model_, std::vector(inputs_.begin(), inputs_.end()), settings_).prepare();
       }
@@ -57,8 +58,15 @@ class Standard {
   // Without `truth`, against the reference.
   Judgement apply(std::span<const Data> got, const std::vector<Data>* truth) {
     if (oracle_) return ask_oracles(got, truth);
-    Judgement judgement = judge_by_tolerance(
-        model_.graph.outputs, got, truth != nullptr ? *truth : exact_.outputs, *judging_.tolerance);
+    const auto against = [&](const std::vector<Data>& outputs) {
+      return judge_by_tolerance(model_.graph.outputs, got, outputs, *judging_.tolerance);
+    };
+    if (truth != nullptr) return against(*truth);
+    Judgement judgement =
+        by_nearest_reading({against(exact_.outputs), reading_}, [&](Reading& reading) {
+          reading.shown = got;
+          return against(run_reference(model_, inputs_, settings_.fallback, {}, &reading).outputs);
+        }).judgement;
     judgement.trusted_nodes = exact_.trusted_nodes;
     return judgement;
   }
@@ -86,6 +94,7 @@ class Standard {
   std::optional<Oracle> oracle_;
   std::optional<Oracle> second_oracle_;
   ReferenceResult exact_;
+  Reading reading_;  // of `exact_`
   std::optional<std::string> lacked_;
 };
 

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "oracle/assess.h"
+#include "oracle/readings.h"
 #include "oracle/stages.h"
 #include "reference/engine/blocks.h"
 #include "reference/interpreter.h"
@@ -92,7 +93,8 @@ struct Oracle::Stages {
     std::map<uint64_t, Tensor> drifts;
     Context context{.shadows = width,
                     .leeway = settings.leeway,
-                    .rules = last ? settings.rules : settings.rules.without(Rule::sum_bias)};
+                    .rules = last ? settings.rules : settings.rules.without(Rule::sum_bias),
+                    .reading = given_reading != nullptr ? given_reading : &first_reading};
     if (!kStages[stage].steps_flip) context.rules = context.rules.without(Rule::steps);
     if (rounds > 1) context.drifts = &drifts;
 
@@ -174,9 +176,28 @@ struct Oracle::Stages {
     }
   }
 
+  ReadJudgement judge_by_any_reading(std::span<const Data> got, std::span<const Data> other) {
+    Judgement first = judge(got, other);
+    const auto judge_under = [&](Reading& next, bool hasty) {
+      next.shown = got;
+      Stages again{model, inputs, settings, &next};
+      again.settings.hasty = hasty;
+      return again.judge(got, other);
+    };
+    ReadJudgement nearest = by_nearest_reading(
+        {std::move(first), first_reading}, [&](Reading& next) { return judge_under(next, true); });
+    if (nearest.judgement.verdict == Verdict::wrong && !nearest.reading.is_first() &&
+        nearest.judgement.shadows != kStages[kLastStage].shadows && !settings.hasty) {
+      nearest.judgement = judge_under(nearest.reading, false);
+    }
+    return nearest;
+  }
+
   const Model& model;
   std::vector<Data> inputs;
   OracleSettings settings;
+  Reading* given_reading = nullptr;
+  Reading first_reading;
   std::array<std::optional<std::vector<Band>>, kStages.size()> known;
   std::vector<std::string> trusted_nodes;
   int64_t peak_elements = 0;
@@ -190,17 +211,29 @@ Oracle::~Oracle() = default;
 
 void Oracle::prepare() { stages_->bands(first_stage(stages_->model)); }
 
-Judgement Oracle::judge(std::span<const Data> got) { return stages_->judge(got, {}); }
-
-Judgement Oracle::compare(std::span<const Data> got, std::span<const Data> other) {
-  return stages_->judge(got, other);
+Judgement Oracle::judge(std::span<const Data> got) {
+  return stages_->judge_by_any_reading(got, {}).judgement;
 }
 
-std::vector<Acceptance> Oracle::accepted(std::span<const Data> other) {
+Judgement Oracle::compare(std::span<const Data> got, std::span<const Data> other) {
+  Judgement difference = stages_->judge_by_any_reading(got, other).judgement;
+  if (difference.verdict != Verdict::wrong || !stages_->first_reading.is_open()) return difference;
+  // Two results may differ because each follows a reading of its own.
+  if (judge(other).verdict == Verdict::wrong) return difference;
+  Judgement alone = judge(got);
+  return alone.verdict == Verdict::wrong ? difference : alone;
+}
+
+std::vector<Acceptance> Oracle::accepted(std::span<const Data> other, const Outputs& got) {
   // The first run measures the model, so that the last fits in memory.
   prepare();
+  const std::vector<Data> given =
+      got && stages_->first_reading.is_open() ? got() : std::vector<Data>();
+  Reading reading = given.empty() ? Reading() : stages_->judge_by_any_reading(given, other).reading;
+  Stages nearest{stages_->model, stages_->inputs, stages_->settings, &reading};
+  nearest.peak_elements = stages_->peak_elements;
   std::vector<Acceptance> outputs;
-  for (const Band& exact : stages_->bands(kLastStage)) {
+  for (const Band& exact : (reading.is_first() ? *stages_ : nearest).bands(kLastStage)) {
     const Band band = other.empty() ? exact : recentred(exact, other[outputs.size()]);
     Acceptance& output = outputs.emplace_back(Acceptance{band.kind});
     for (const Band::Part& part : band.parts) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -33,15 +34,17 @@ class Oracle {
   // Makes the first run, which every judgement needs. Call it while the backend is at work.
   void prepare();
 
-  // `got` follows model.graph.outputs.
+  // `got` follows model.graph.outputs. It passes if it follows any fair reading.
   Judgement judge(std::span<const Data> got);
 
   // Whether two results differ by more than the rounding of both explains.
   Judgement compare(std::span<const Data> got, std::span<const Data> other);
 
   // For each output, what the last stage accepts: all that judge() calls wrong lies outside it.
-  // With `other`, the same for compare().
-  std::vector<Acceptance> accepted(std::span<const Data> other = {});
+  // With `other`, the same for compare(). If the specification has several readings here, this is
+  // for the one nearest to what `got` gives, or else for the first.
+  using Outputs = std::function<std::vector<Data>()>;
+  std::vector<Acceptance> accepted(std::span<const Data> other = {}, const Outputs& got = {});
 
  private:
   struct Stages;

@@ -8,6 +8,7 @@
 #include "graph/limits.h"
 #include "reference/engine/call.h"
 #include "reference/engine/elementwise.h"
+#include "reference/engine/reading.h"
 #include "reference/reference.h"
 #include "reference/schedule.h"
 #include "reference/trusted.h"
@@ -251,11 +252,40 @@ Values to_values(std::span<const Data> inputs) {
   return values;
 }
 
+// A model may be valid under one reading only, as when its next node needs that reading's shape.
+// So a run under the first reading goes on to the first under which the model is valid.
+Interpretation run_validly(Context context,
+                           const std::function<Interpretation(const Context&)>& run) {
+  Reading own;
+  if (context.reading == nullptr) context.reading = &own;
+  const Reading& given = *context.reading;
+  try {
+    return run(context);
+  } catch (const InputError&) {
+    if (!given.is_first()) throw;
+    std::optional<Interpretation> result;
+    context.drifts = nullptr;
+    given.try_others([&](Reading& other) {
+      context.reading = &other;
+      try {
+        result = run(context);
+      } catch (const InputError&) {
+        return false;
+      }
+      return true;
+    });
+    if (!result) throw;
+    return std::move(*result);
+  }
+}
+
 }  // namespace
 
 Interpretation interpret(const Model& model, std::span<const Data> inputs, Context context,
                          const Fallback& fallback, Rounding rounding) {
-  return Interpreter(model, context, fallback, rounding).run(to_values(inputs), {});
+  return run_validly(context, [&](const Context& read) {
+    return Interpreter(model, read, fallback, rounding).run(to_values(inputs), {});
+  });
 }
 
 Values run_watched(const Model& model, std::span<const Data> inputs, const Fallback& fallback,
@@ -265,9 +295,10 @@ Values run_watched(const Model& model, std::span<const Data> inputs, const Fallb
 }
 
 ReferenceResult run_reference(const Model& model, std::span<const Data> inputs,
-                              const Fallback& fallback, const Observer& observe) {
-  Interpretation run =
-      Interpreter(model, {}, fallback, Rounding::everywhere).run(to_values(inputs), observe);
+                              const Fallback& fallback, const Observer& observe, Reading* reading) {
+  Interpretation run = run_validly({.reading = reading}, [&](const Context& read) {
+    return Interpreter(model, read, fallback, Rounding::everywhere).run(to_values(inputs), observe);
+  });
   ReferenceResult result{.trusted_nodes = std::move(run.trusted_nodes)};
   for (const Value& output : run.outputs) result.outputs.push_back(to_data(output));
   return result;

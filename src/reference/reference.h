@@ -9,6 +9,8 @@
 
 namespace ulpine {
 
+class Reading;
+
 struct ReferenceResult {
   std::vector<Data> outputs;               // rounded once, at the end, to their declared types
   std::vector<std::string> trusted_nodes;  // "label (Op)" of each node that went to the fallback
@@ -20,6 +22,7 @@ using Observer = std::function<void(const std::string& name, Data value)>;
 // One float64 pass without shadows. `inputs` follow model.graph.inputs.
 // Throws InputError if the model is invalid for these inputs or passes a limit, and Unsupported.
 ReferenceResult run_reference(const Model& model, std::span<const Data> inputs,
-                              const Fallback& fallback = {}, const Observer& observe = {});
+                              const Fallback& fallback = {}, const Observer& observe = {},
+                              Reading* reading = nullptr);
 
 }  // namespace ulpine

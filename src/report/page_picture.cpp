@@ -146,7 +146,8 @@ std::vector<Data> outputs_on(const std::string& backend, const Case& alone, Harn
   return outputs;
 }
 
-std::vector<Acceptance> bands_of(const Case& alone, Harness& harness) {
+std::vector<Acceptance> bands_of(const Case& alone, const std::vector<Data>& got,
+                                 Harness& harness) {
   const Judging& judging = alone.judging;
   const Sample& sample = alone.samples.front();
   const std::vector<Data> inputs = inputs_of(alone, sample);
@@ -161,7 +162,7 @@ std::vector<Acceptance> bands_of(const Case& alone, Harness& harness) {
     const auto memory = harness.reserve(estimate_memory(model, inputs));
     const OracleSettings settings{
         .seed = mix(judging.seed, sample.number), .leeway = judging.leeway, .fallback = fallback};
-    return Oracle(model, inputs, settings).accepted(truth);
+    return Oracle(model, inputs, settings).accepted(truth, [&] { return got; });
   }
   if (truth.empty()) truth = run_reference(model, inputs, fallback).outputs;
   std::vector<Acceptance> bands;
@@ -181,7 +182,7 @@ json output_pictures(const Case& alone, const BackendTrial& trial, Harness& harn
   const std::vector<OutputJudgement>& judged = trial.judgement.outputs;
   const std::vector<Data> got = trial.backend == kGot ? *alone.samples.front().got
                                                       : outputs_on(trial.backend, alone, harness);
-  const std::vector<Acceptance> bands = bands_of(alone, harness);
+  const std::vector<Acceptance> bands = bands_of(alone, got, harness);
   std::vector<size_t> order(std::min({judged.size(), got.size(), bands.size()}));
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return judged[i].verdict; });

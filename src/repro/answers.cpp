@@ -43,7 +43,8 @@ Answer answer_of(const Acceptance::Part& part) {
 
 std::vector<OutputAnswer> answers_for(const Model& model, const std::vector<Data>& inputs,
                                       const Judging& judging, int64_t sample, Harness& harness,
-                                      const std::optional<std::vector<Data>>& truth) {
+                                      const std::optional<std::vector<Data>>& truth,
+                                      const std::function<std::vector<Data>()>& got) {
   const Fallback fallback = runtime_fallback(harness.pool());
   std::vector<Acceptance> accepted;
   if (judging.tolerance) {
@@ -54,7 +55,7 @@ std::vector<OutputAnswer> answers_for(const Model& model, const std::vector<Data
     Oracle oracle(
         model, inputs,
         {.seed = mix(judging.seed, sample), .leeway = judging.leeway, .fallback = fallback});
-    accepted = truth ? oracle.accepted(*truth) : oracle.accepted();
+    accepted = oracle.accepted(truth.value_or(std::vector<Data>()), got);
   }
   std::vector<OutputAnswer> outputs;
   for (const Acceptance& output : accepted) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -24,9 +25,10 @@ struct OutputAnswer {
 };
 
 // What `judging` accepts for each output: around `truth`, or without it around the reference.
-// Throws as run_reference does.
+// `got` is as for Oracle::accepted. Throws as run_reference does.
 std::vector<OutputAnswer> answers_for(const Model& model, const std::vector<Data>& inputs,
                                       const Judging& judging, int64_t sample, Harness& harness,
-                                      const std::optional<std::vector<Data>>& truth = {});
+                                      const std::optional<std::vector<Data>>& truth = {},
+                                      const std::function<std::vector<Data>()>& got = {});
 
 }  // namespace ulpine::repro

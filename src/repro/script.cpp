@@ -141,6 +141,12 @@ class ScriptWriter {
     return std::move(rival.outputs);
   }
 
+  std::vector<Data> wrong_outputs() {
+    if (failure_.verdict() >= Verdict::error) return {};
+    Outcome again = harness_.pool().run(spec_, model_, {&inputs_, 1}).front();
+    return again.verdict == Verdict::ok ? std::move(again.outputs) : std::vector<Data>();
+  }
+
   void write_band(const std::string& name, const Answer& answer) const {
     Shape shape = answer.below.shape();
     shape.insert(shape.begin(), 2);
@@ -162,7 +168,7 @@ class ScriptWriter {
     std::vector<OutputAnswer> answers;
     try {
       answers = answers_for(model_, inputs_, case_.judging, case_.samples.front().number, harness_,
-                            truth());
+                            truth(), [&] { return wrong_outputs(); });
     } catch (const Unsupported&) {
       // A backend that fails outright needs no answer to be shown up.
       if (failure_.verdict() < Verdict::error) throw;

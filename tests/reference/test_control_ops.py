@@ -46,13 +46,11 @@ def loop(rng):
             n = Add (s, x)
             e = Neg (s) }}> }}"""
     sums = np.multiply.outer(np.arange(1, count + 2), x.astype(float)).astype(np.float32)
-    stops_early = operands == 'm, ""' and last + 1 < trips
     return text_case(
         graph,
         [ints(trips), np.bool_(goes), ints(last), x],
         (sums[-1], -sums[:-1]),
         choose(rng, 11, 25),
-        ort_fault="it heeds the body's condition in a loop that only counts" * stops_early,
     )
 
 

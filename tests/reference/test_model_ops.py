@@ -94,8 +94,7 @@ def tf_idf(rng):
     options |= {"pool_int64s": [i for gram in pool for i in gram], "weights": weights.tolist()}
     options["ngram_counts"] = [sum(len(g) for g in pool if len(g) < n) for n in (1, 2, 3)]
     options |= {"ngram_indexes": columns.tolist(), "mode": mode, "tolerance": {"rtol": 2e-7}}
-    fault = "it indexes weights by output, not by n-gram" if shuffled and mode != "TF" else ""
-    return node_case("TfIdfVectorizer", [x], y.astype("f"), 9, ort_fault=fault, **options)
+    return node_case("TfIdfVectorizer", [x], y.astype("f"), 9, **options)
 
 
 @pytest.mark.parametrize("generator", [attention, rotary_embedding, loss, tf_idf])

@@ -343,9 +343,8 @@ def one_hot(rng):
     whole = indices.astype(int)[..., None]
     is_on = (whole == np.arange(depth)) | (whole + depth == np.arange(depth))
     expected = np.moveaxis(values[is_on.astype(int)], -1, axis)
-    fault = "it does not truncate float indices" * (indices.dtype.kind == "f")
     operands = [indices, indices.dtype.type(depth), values]
-    return node_case("OneHot", operands, expected, axis=axis, ort_fault=fault)
+    return node_case("OneHot", operands, expected, axis=axis)
 
 
 GENERATORS = [

@@ -91,9 +91,7 @@ def average_pool(rng):
         x.astype(float), axes, lambda c, count: c.sum(-1) / (count if padded else c.shape[-1])
     )
     fault = padding_fault(attributes)
-    if padded and (
-        attributes["ceil_mode"] if opset < 19 else attributes["auto_pad"] or x.ndim == 5
-    ):
+    if padded and opset >= 19 and (attributes["auto_pad"] or x.ndim == 5):
         fault = "it miscounts the trailing padding"
     return rounded_case("AveragePool", [x], y, opset, ort_fault=fault, **attributes)
 

@@ -88,10 +88,7 @@ def draw_options(rng, mode):
     return options | {"cubic_coeff_a": choose(rng, None, -0.5)}
 
 
-def ort_fault(x, y, axes, scales, options):
-    kept = [scale for a, scale in zip(axes, scales, strict=True) if x.shape[a] == y.shape[a]]
-    if options.get("antialias") and any(scale != 1 for scale in kept):
-        return "when antialiasing, it copies an axis whose size stays the same"
+def ort_fault(scales, options):
     if options["coordinate_transformation_mode"] == "tf_crop_and_resize" and 1 in scales:
         return "it ignores the region along an axis whose scale is 1"
     return ""
@@ -119,7 +116,7 @@ def resize(rng, mode, dtype=None):
             scales = [(min if policy == "not_larger" else max)(scales)] * len(axes)
         sizes = [int(x.shape[a] * s + HALF) for a, s in zip(axes, scales, strict=True)]
     y = resized(x, axes, sizes, scales, roi.astype(np.float32), options)
-    fault = ort_fault(x, y, axes, scales, options)
+    fault = ort_fault(scales, options)
     if x.dtype.kind != "f":
         y = np.clip(np.rint(y), 0, 255).astype(x.dtype)
     return rounded_case("Resize", inputs, y, 19, ort_fault=fault, axes=axes, **options)

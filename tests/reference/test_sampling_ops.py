@@ -104,8 +104,7 @@ def roi_align(rng):
     options |= {"sampling_ratio": ratio, "spatial_scale": scale}
     if opset == 16 and not half:
         options["coordinate_transformation_mode"] = "output_half_pixel"
-    fault = "it takes the largest weighted corner, not the interpolated value" * (mode == "max")
-    return rounded_case("RoiAlign", [x, regions, images], y, opset, ort_fault=fault, **options)
+    return rounded_case("RoiAlign", [x, regions, images], y, opset, **options)
 
 
 def max_roi_pool(rng):

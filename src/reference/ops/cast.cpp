@@ -2,7 +2,9 @@
 
 #include <cmath>
 
+#include "reference/engine/blocks.h"
 #include "reference/engine/movement.h"
+#include "reference/engine/reading.h"
 #include "reference/ops/families.h"
 #include "reference/ops/steps.h"
 
@@ -144,9 +146,17 @@ Value convert_value(Context& context, const Value& x, DType to, const Narrowing&
   return result;
 }
 
+// Before opset 24 the text makes infinity NaN in the types without negative zero, and ONNX's Python
+// reference saturates it.
+bool saturates_infinity(const Call& call, DType to) {
+  if (call.opset >= 24 || (to != DType::f8e4m3fnuz && to != DType::f8e5m2fnuz)) return true;
+  return any_element(call[0].reference(), [](const Block& x) { return is_inf(x); }) &&
+         ask(call, "infinity") == 1;
+}
+
 Value cast_as_told(Call& call, DType to) {
   const Narrowing how{.saturate = call.flag("saturate", true),
-                      .infinity_saturates = call.opset >= 24,
+                      .infinity_saturates = saturates_infinity(call, to),
                       .round_mode = call.string_attribute("round_mode", "up")};
   if (to == DType::undefined) refuse("it names no type to cast to");
   if (how.round_mode != "up" && how.round_mode != "down" && how.round_mode != "nearest") {

@@ -5,6 +5,7 @@
 
 #include "graph/types.h"
 #include "reference/engine/movement.h"
+#include "reference/engine/reading.h"
 #include "reference/engine/shapes.h"
 #include "reference/ops/families.h"
 #include "reference/ops/selection.h"
@@ -98,7 +99,15 @@ Values loop(Call& call) {
   if (!call.has(0) && !call.has(1)) call.path_uncertain = true;
 
   std::vector<Values> scanned(body.outputs.size() - kept);
-  for (int64_t i = 0; i < trips && (only_counts || holds(call, state.front())); ++i) {
+  // The text has a loop that only counts ignore the body's condition. ONNX's reference heeds it.
+  const auto ignores_condition = [&] {
+    const Value& condition = state.front();
+    const bool surely_true = condition.kind == Value::Kind::tensor && condition.size() == 1 &&
+                             !selection_doubts(condition) &&
+                             condition.reference().integer_at(0) != 0;
+    return only_counts && (surely_true || ask(call, "body's condition") == 0);
+  };
+  for (int64_t i = 0; i < trips && (ignores_condition() || holds(call, state.front())); ++i) {
     state.insert(state.begin(), scalar(DType::i64, i));
     state = iterate(call, body, std::move(state));
     set_aside(state, kept, scanned);

@@ -5,6 +5,7 @@
 
 #include "reference/engine/movement.h"
 #include "reference/engine/products.h"
+#include "reference/engine/reading.h"
 #include "reference/engine/shapes.h"
 #include "reference/ops/families.h"
 #include "reference/ops/window.h"
@@ -181,6 +182,31 @@ Value apply_filters(Context& context, const Patches& patches, const Value& x, co
                          bias.lanes.empty() ? bias : reshape(bias, per_filter));
 }
 
+// A transposed axis's length under SAME without output_shape. `full` is its length uncropped.
+int64_t same_length(const Call& call, const WindowAxis& axis, int64_t full) {
+  const int64_t by_text = axis.input * axis.stride;
+  // Shape inference never pads by less than nothing, and adds output_padding afterwards.
+  const int64_t inferred = full - std::max<int64_t>(axis.span() - axis.stride, 0);
+  // The first version's text has the output "match the input".
+  return choose<int64_t>(
+      call, "SAME length",
+      {by_text, std::min(by_text, full), inferred, call.opset < 11 ? axis.input : by_text});
+}
+
+// How much of `excess`, the length beyond what is wanted, is cut from the start.
+int64_t leading_crop(const Call& call, int64_t excess, bool upper) {
+  const auto share = [&](int64_t half) {
+    const int64_t usual = upper ? half : excess - half;
+    // Before opset 11 the formula puts the odd unit at one end, and auto_pad's text at the other.
+    return call.opset < 11 ? choose<int64_t>(call, "odd unit", {usual, excess - usual}) : usual;
+  };
+  if (excess >= 0) return share(excess / 2);
+  // Pads may not be negative, yet the formula's are. Backends add all that is missing at the end,
+  // or follow the formula, whose division may round either way.
+  const size_t reading = ask(call, "negative padding", 3);
+  return reading == 0 ? 0 : share(reading == 1 ? (excess - 1) / 2 : excess / 2);
+}
+
 Window transposed_window(const Call& call, const Shape& input, const Shape& kernel) {
   const size_t rank = input.size();
   const auto per_axis = [&](const char* name, size_t count, int64_t otherwise, int64_t least) {
@@ -210,9 +236,10 @@ Window transposed_window(const Call& call, const Shape& input, const Shape& kern
                     dilations[i],  pads[i],
                     pads[rank + i]};
     if (!wanted.empty() || auto_pad.starts_with("SAME")) {
-      axis.output = wanted.empty() ? input[i] * strides[i] : wanted[wanted.size() - rank + i];
-      const int64_t excess = std::max<int64_t>(full - std::max<int64_t>(axis.output, 0), 0);
-      axis.pad_before = auto_pad == "SAME_UPPER" ? excess / 2 : excess - excess / 2;
+      axis.output =
+          wanted.empty() ? same_length(call, axis, full) : wanted[wanted.size() - rank + i];
+      axis.pad_before =
+          leading_crop(call, full - std::max<int64_t>(axis.output, 0), auto_pad == "SAME_UPPER");
     }
     if (axis.output < 0)
       refuse("the output would have {} entries along axis {}", axis.output, i + 2);

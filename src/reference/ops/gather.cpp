@@ -2,7 +2,9 @@
 
 #include <array>
 
+#include "reference/engine/blocks.h"
 #include "reference/engine/movement.h"
+#include "reference/engine/reading.h"
 #include "reference/engine/shapes.h"
 #include "reference/ops/arithmetic.h"
 #include "reference/ops/cast.h"
@@ -79,25 +81,31 @@ Value reverse_sequence(Call& call) {
 }
 
 Value one_hot(Call& call) {
-  Value indices = cast(call.context, call[0], DType::i64);
+  const Value indices = cast(call.context, call[0], DType::i64);
   const Value classes = cast(call.context, call[1], DType::i64);
   if (classes.size() != 1 || call[2].size() != 2) refuse("it needs one depth and two values");
   if (selection_doubts(classes)) call.path_uncertain = true;
   const int64_t depth = classes.reference().integer_at(0);
   const int64_t axis = resolve_axis(call.int_attribute("axis", -1), indices.rank() + 1);
   const Tensor at = indices.reference();
-  if (call.opset < 11) {
-    // Negative indices are both forbidden and said to select nothing; backends count from the end.
-    const auto open = [&](int64_t i) { return at.data<int64_t>()[i] < 0 ? kUnspecified : 0; };
-    indices = with_doubts(indices, convert(index_table(at.shape(), open), DType::u8));
-  }
+  const auto any = [&](const auto& test) { return any_element(call[0].reference(), test); };
+  // Before opset 11 negative indices are both forbidden and said to select nothing, while backends
+  // count from the end.
+  const bool wraps = call.opset >= 11 || !any([](const Block& x) { return x < 0; }) ||
+                     ask(call, "negative indices") == 0;
+  // The text casts a fractional index, but in ONNX's Python reference it selects nothing.
+  const bool truncates =
+      !any([](const Block& x) { return x != trunc(x); }) || ask(call, "fractional indices") == 0;
   Shape line(at.shape().begin(), at.shape().begin() + axis);
   line.push_back(1);
   line.insert(line.end(), at.shape().begin() + axis, at.shape().end());
   const int64_t inner = extent(line, axis, std::ssize(line));
   const Tensor is_on = index_table(replace_axis(line, axis, {depth}), [&](int64_t i) {
-    const int64_t index = at.data<int64_t>()[i / inner / depth * inner + i % inner];
-    return (index < 0 ? index + depth : index) == i / inner % depth;
+    const int64_t source = i / inner / depth * inner + i % inner;
+    const int64_t index = at.data<int64_t>()[source];
+    const bool selects =
+        truncates || call[0].reference().double_at(source) == static_cast<double>(index);
+    return selects && (index < 0 && wraps ? index + depth : index) == i / inner % depth;
   });
   const Tensor doubts = selection_doubts(indices);
   return with_doubts(take(call[2], is_on), doubts ? doubts.reshaped(line) : doubts);

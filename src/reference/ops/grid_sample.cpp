@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "reference/engine/movement.h"
+#include "reference/engine/reading.h"
 #include "reference/engine/shapes.h"
 #include "reference/ops/arithmetic.h"
 #include "reference/ops/cast.h"
@@ -48,9 +49,16 @@ Padding padding_of(const Call& call) {
   refuse("padding_mode is \"{}\", not zeros, border or reflection", name);
 }
 
-Stencil nearest_stencil(const GridAxis& axis, Coordinate at) {
+// Only opset 20 says that a tie goes to the even pixel.
+double nearest_whole(const Call& call, double at) {
+  const double even = std::nearbyint(at);
+  if (call.opset >= 20 || std::abs(at - even) != 0.5) return even;
+  return choose<double>(call, "ties", {even, std::ceil(at), std::round(at), std::floor(at)});
+}
+
+Stencil nearest_stencil(const Call& call, const GridAxis& axis, Coordinate at) {
   if (!std::isfinite(at.value)) return {.doubts = kNanOperand};
-  const auto nearest = [&](double to) { return axis.pixel(std::nearbyint(to)); };
+  const auto nearest = [&](double to) { return axis.pixel(nearest_whole(call, to)); };
   const int64_t pixel = nearest(at.value);
   bool open =
       !std::isfinite(at.spread) || nearest(at.low()) != pixel || nearest(at.high()) != pixel;
@@ -146,7 +154,7 @@ Value grid_sample(Call& call) {
         const GridAxis axis{spatial[d], padding, align_corners};
         const Coordinate at = coordinates[(image * points + point + 1) * rank - 1 - d];
         const Stencil along =
-            nearest ? nearest_stencil(axis, at) : filtered_stencil(axis, filter, at);
+            nearest ? nearest_stencil(call, axis, at) : filtered_stencil(axis, filter, at);
         stencils[point] = crossed(stencils[point], along, axis.length);
       }
     }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "reference/engine/reading.h"
 #include "reference/ops/arithmetic.h"
 #include "reference/ops/families.h"
 
@@ -97,6 +98,11 @@ Value tf_idf(Call& call) {
   }
   std::vector<double> by_column(width);
   for (size_t i = 0; i < columns.size(); ++i) by_column[columns[i]] = (*weights)[i];
+  // ONNX's Python reference indexes the weights by output, against the text.
+  if (std::ssize(*weights) == width) {
+    by_column = choose<std::vector<double>>(call, "weights",
+                                            {by_column, {weights->begin(), weights->end()}});
+  }
   return multiply(call.context, y, constant(DType::f32, {width}, by_column));
 }
 

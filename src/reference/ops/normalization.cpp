@@ -2,6 +2,7 @@
 
 #include "reference/engine/elementwise.h"
 #include "reference/engine/movement.h"
+#include "reference/engine/reading.h"
 #include "reference/engine/shapes.h"
 #include "reference/ops/arithmetic.h"
 #include "reference/ops/cast.h"
@@ -95,8 +96,12 @@ Values batch_normalization(Call& call) {
     return add(context, scale(context, old, momentum),
                scale(context, like(old, current), 1 - momentum));
   };
+  // Only opset 14 says that the running variance is the population's, and not the sample's.
+  const double count = static_cast<double>(x.size()) / static_cast<double>(s.variance.size());
+  const bool of_sample = call.opset < 14 && count > 1 && ask(call, "running variance") == 1;
+  const Value variance = of_sample ? scale(context, s.variance, count / (count - 1)) : s.variance;
   // What the old opsets save for the gradient is for each backend to choose.
-  return {finish(s.mean, s.variance), running(call[3], s.mean), running(call[4], s.variance),
+  return {finish(s.mean, s.variance), running(call[3], s.mean), running(call[4], variance),
           with_doubt(like(call[3], s.mean), kUnspecified),
           with_doubt(like(call[4], s.variance), kUnspecified)};
 }
@@ -170,6 +175,8 @@ Value mean_variance_normalization(Call& call) {
   const Value& x = call[0];
   const Statistics s = statistics(context, x, call.ints_attribute("axes", {0, 2, 3}));
   const Value deviation = apply_function(context, "Sqrt", s.variance);
+  // The function body adds this to the deviation, and the text's formula does not.
+  if (ask(call, "epsilon") == 1) return divide(context, s.centred, deviation);
   return divide(context, s.centred, add(context, deviation, constant(x.dtype, 1e-9F)));
 }
 

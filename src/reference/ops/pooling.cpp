@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "reference/engine/movement.h"
+#include "reference/engine/reading.h"
 #include "reference/engine/shapes.h"
 #include "reference/ops/arithmetic.h"
 #include "reference/ops/convolution.h"
@@ -25,7 +26,7 @@ Value window_sums(Call& call, const Value& x, const Window& window, double weigh
   return reshape(convolve(call, planes, weights, {}), shape);
 }
 
-// Cells beyond the padding, which ceil_mode may reach, never count.
+// Those in the input, or in its padding too. ceil_mode may reach cells beyond both.
 double cells_counted(const Window& window, const Shape& position, bool with_padding) {
   double cells = 1;
   for (size_t d = 0; d < window.size(); ++d) {
@@ -50,7 +51,9 @@ Value average_pool(Call& call) {
   std::vector<double> factors;
   Shape position(outputs.size());
   do {
-    const double cells = cells_counted(window, position, with_padding);
+    double cells = cells_counted(window, position, with_padding);
+    // The text does not say whether what lies beyond the padding counts as padding.
+    if (with_padding) cells = choose<double>(call, "cells past the padding", {cells, full});
     if (cells == 0) empty.data<uint8_t>()[factors.size()] = kUnspecified;
     factors.push_back(full / cells);
   } while (ulpine::advance(position, outputs));

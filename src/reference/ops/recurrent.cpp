@@ -4,6 +4,7 @@
 
 #include "reference/engine/elementwise.h"
 #include "reference/engine/movement.h"
+#include "reference/engine/reading.h"
 #include "reference/ops/arithmetic.h"
 #include "reference/ops/families.h"
 #include "reference/ops/functions.h"
@@ -86,9 +87,9 @@ struct Cell {
   Value times(const Value& a, const Value& b) const { return multiply(call.context, a, b); }
   Value complement(const Value& x) const { return subtract(call.context, constant(x.dtype, 1), x); }
 
-  Value activate(size_t which, Value x) const {
+  Value activate(size_t which, Value x, bool clipped = true) const {
     Context& context = call.context;
-    if (const auto* clip = call.node.find<float>("clip")) {
+    if (const auto* clip = call.node.find<float>("clip"); clip != nullptr && clipped) {
       x = minimum(context, maximum(context, x, constant(x.dtype, -*clip)),
                   constant(x.dtype, *clip));
     }
@@ -138,14 +139,6 @@ State gru_step(const Cell& cell, const Value& from_input, const State& state) {
   return {cell.plus(cell.times(cell.complement(update), fresh), cell.times(update, before))};
 }
 
-// The text clips the input of every activation, but backends leave the cell state unclipped.
-Value doubt_clipped(const Call& call, const Value& memory) {
-  const auto* clip = call.node.find<float>("clip");
-  if (clip == nullptr) return memory;
-  return doubt_where(call.context, memory, kUnspecified,
-                     [&](const Block& c) { return abs(c) > *clip; });
-}
-
 State lstm_step(const Cell& cell, const Value& from_input, const State& state) {
   const Value gates = all_gates(cell, from_input, state[0]);
   const auto open = [&](int64_t gate, const Value& memory) {
@@ -153,11 +146,17 @@ State lstm_step(const Cell& cell, const Value& from_input, const State& state) {
         cell.call.has(7) ? cell.times(cell.gate(cell.peepholes, gate), memory) : Value();
     return cell.activate(0, cell.plus(cell.gate(gates, gate), peeped));
   };
-  const Value input = open(0, state[1]);
-  const Value forget = cell.call.flag("input_forget") ? cell.complement(input) : open(2, state[1]);
+  // The text couples these two gates, without saying which follows the other.
+  const bool coupled = cell.call.flag("input_forget");
+  const bool forget_leads = coupled && ask(cell.call, "leading gate") == 1;
+  Value input = open(forget_leads ? 2 : 0, state[1]);
+  Value forget = coupled ? cell.complement(input) : open(2, state[1]);
+  if (forget_leads) std::swap(input, forget);
   const Value memory = cell.plus(cell.times(forget, state[1]),
                                  cell.times(input, cell.activate(1, cell.gate(gates, 3))));
-  return {cell.times(open(1, memory), cell.activate(2, doubt_clipped(cell.call, memory))), memory};
+  // The text clips the input of every activation, but backends leave the cell state unclipped.
+  const bool clipped = cell.call.node.attributes.contains("clip") && ask(cell.call, "clip") == 0;
+  return {cell.times(open(1, memory), cell.activate(2, memory, clipped)), memory};
 }
 
 struct Kind {
@@ -275,7 +274,9 @@ class Layer {
       outputs[t] = next[0];
       if (t >= std::ranges::min(lengths_)) {
         const Value running(by_sequence(DType::boolean, [t](int64_t n) { return t < n; }));
-        outputs[t] = where(context, running, next[0], zeros);
+        // The text does not say what Y holds past a sequence's end: zeros, or its last state.
+        outputs[t] =
+            where(context, running, next[0], ask(call_, "past the end") == 0 ? zeros : state[0]);
         for (size_t i = 0; i < next.size(); ++i)
           next[i] = where(context, running, next[i], state[i]);
       }

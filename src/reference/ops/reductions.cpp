@@ -6,12 +6,14 @@
 #include "reference/engine/elementwise.h"
 #include "reference/engine/fold.h"
 #include "reference/engine/movement.h"
+#include "reference/engine/reading.h"
 #include "reference/engine/shapes.h"
 #include "reference/engine/sums.h"
 #include "reference/ops/arithmetic.h"
 #include "reference/ops/cast.h"
 #include "reference/ops/families.h"
 #include "reference/ops/functions.h"
+#include "reference/ops/steps.h"
 #include "reference/parallel.h"
 #include "reference/simd/panels.h"
 
@@ -198,7 +200,24 @@ Value log_sum_exp(Context& context, const Value& input, Axes axes) {
   });
 }
 
-Value reduction_kernel(Call& call, Value (*reduce)(Context&, const Value&, Axes)) {
+using Reducer = Value (*)(Context&, const Value&, Axes);
+
+Value by_reading(const Call& call, Reducer reduce, const Value& x, Axes axes) {
+  Context& context = call.context;
+  const std::string& op = call.node.op;
+  // Opset 12's text alone does not say what the extreme of nothing is.
+  if (x.size() == 0 && call.opset == 12 && (op == "ReduceMax" || op == "ReduceMin")) {
+    return with_doubt(reduce(context, x, axes), kUnspecified);
+  }
+  // No text says how a fraction becomes an integer: towards zero, down, or to the nearest.
+  const bool fractional = op == "ReduceMean" || op == "ReduceL2" || op.starts_with("ReduceLogSum");
+  const size_t rounding = fractional && !is_float(x.dtype) ? ask(call, "rounding", 3) : 0;
+  if (rounding == 0) return reduce(context, x, axes);
+  const Value y = reduce(context, cast(context, x, DType::f64), axes);
+  return cast(context, rounding == 1 ? floor(context, y) : round_even(context, y), x.dtype);
+}
+
+Value reduction_kernel(Call& call, Reducer reduce) {
   const Value& x = call[0];
   std::vector<int64_t> axes = call.list("axes", 1).value_or(std::vector<int64_t>());
   if (axes.empty() && !call.flag("noop_with_empty_axes")) axes = axis_range(0, x.rank());
@@ -207,7 +226,7 @@ Value reduction_kernel(Call& call, Value (*reduce)(Context&, const Value&, Axes)
   std::ranges::sort(axes);
   axes.erase(std::ranges::unique(axes).begin(), axes.end());
 
-  Value result = reduce(call.context, x, axes);
+  Value result = by_reading(call, reduce, x, axes);
   if (call.flag("keepdims", true)) return result;
   Shape kept;
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
@@ -265,7 +284,7 @@ Value reduce_product(Context& context, const Value& x, Axes axes) {
 }
 
 void add_reduction_kernels(KernelTable& table) {
-  const auto reduction = [&](const char* op, Value (*reduce)(Context&, const Value&, Axes)) {
+  const auto reduction = [&](const char* op, Reducer reduce) {
     table.add(op, [reduce](Call& call) { return reduction_kernel(call, reduce); });
   };
   reduction("ReduceSum", reduce_sum);

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "reference/engine/movement.h"
+#include "reference/engine/reading.h"
 #include "reference/ops/arithmetic.h"
 #include "reference/ops/families.h"
 #include "reference/ops/interpolation.h"
@@ -29,6 +30,10 @@ int64_t checked_image(double index, const Value& x) {
   return static_cast<int64_t>(index);
 }
 
+// What a bin gives: the mean or the largest of its samples, or the largest of their four weighted
+// corners. The text implies the second for `max`, and ONNX's test has the third.
+enum class Pooling : uint8_t { mean, largest_sample, largest_corner };
+
 // One side of a region of RoiAlign.
 struct Side {
   Coordinate start, size;
@@ -55,14 +60,17 @@ struct Side {
     }
   }
 
-  // The image extends one pixel beyond its outer centres, and is zero from there on.
-  Stencil sample(int64_t bin, int64_t index, double unit) const {
+  Coordinate position(int64_t bin, int64_t index, double unit) const {
     const double within = (static_cast<double>(index) + 0.5) / static_cast<double>(samples);
     const double along =
         (static_cast<double>(bin) + within) * size.value / static_cast<double>(bins);
-    const Coordinate at{start.value + along,
-                        std::hypot(start.spread, size.spread) +
-                            0.8 * unit * (std::abs(start.value) + std::abs(along))};
+    return {start.value + along, std::hypot(start.spread, size.spread) +
+                                     0.8 * unit * (std::abs(start.value) + std::abs(along))};
+  }
+
+  // The image extends one pixel beyond its outer centres, and is zero from there on.
+  Stencil sample(int64_t bin, int64_t index, double unit) const {
+    const Coordinate at = position(bin, index, unit);
     const auto end = static_cast<double>(pixels);
     const auto inside = [&](double place) { return place >= -1 && place <= end; };
     Stencil stencil = inside(at.value) ? filter_stencil({}, at) : Stencil();
@@ -89,12 +97,33 @@ struct Side {
     return all;
   }
 
-  // [bins], or [bins, samples] if they are not averaged.
-  std::vector<Stencil> stencils(bool averaged, double unit) const {
+  // The term of a sample's lower pixel, or of its upper one.
+  Stencil corner(int64_t bin, int64_t index, bool upper, double unit) const {
+    Stencil stencil = sample(bin, index, unit);
+    if (stencil.taps.empty()) return stencil;
+    const Coordinate at = position(bin, index, unit);
+    const double lower = std::floor(std::clamp(at.value, 0.0, static_cast<double>(pixels - 1)));
+    for (Tap& tap : stencil.taps) {
+      if (tap.offset != static_cast<int64_t>(lower) + (upper ? 1 : 0)) tap.weight = 0;
+    }
+    // A shift moves a lone term by its pixel's size, and not by the difference to the next.
+    stencil.weight_error += 2 * at.spread / unit;
+    return stencil;
+  }
+
+  // [bins], or [bins, terms] if they are not averaged.
+  std::vector<Stencil> stencils(Pooling pooling, double unit) const {
+    const bool averaged = pooling == Pooling::mean;
     std::vector<Stencil> all;
     for (int64_t bin = 0; bin < bins; ++bin) {
       if (averaged || samples == 0) all.push_back(mean(bin, unit));
-      for (int64_t i = 0; i < samples && !averaged; ++i) all.push_back(sample(bin, i, unit));
+      for (int64_t i = 0; i < samples && !averaged; ++i) {
+        if (pooling == Pooling::largest_sample) {
+          all.push_back(sample(bin, i, unit));
+        } else {
+          all.insert(all.end(), {corner(bin, i, false, unit), corner(bin, i, true, unit)});
+        }
+      }
     }
     for (Stencil& stencil : all) stencil.doubts |= doubts;
     return all;
@@ -103,14 +132,14 @@ struct Side {
 
 // Gives [C, rows, columns].
 Value align_region(Context& context, const Sampler& sampler, const Planes& planes, const Side& rows,
-                   const Side& columns, bool averaged, double unit) {
-  const auto down = rows.stencils(averaged, unit), across = columns.stencils(averaged, unit);
+                   const Side& columns, Pooling pooling, double unit) {
+  const auto down = rows.stencils(pooling, unit), across = columns.stencils(pooling, unit);
   std::vector<Stencil> stencils;
   for (const Stencil& row : down) {
     for (const Stencil& column : across) stencils.push_back(crossed(row, column, columns.pixels));
   }
   Value y = sampler.sample(planes, stencils);
-  if (!averaged) {
+  if (pooling != Pooling::mean) {
     const Shape by_bin{planes.rows, rows.bins, std::ssize(down) / rows.bins, columns.bins,
                        std::ssize(across) / columns.bins};
     y = reduce_max(context, reshape(y, by_bin), Shape{2, 4});
@@ -142,6 +171,10 @@ Value roi_align(Call& call) {
   if (element_count(shape) == 0) return Value(Tensor(x.dtype, shape));
   if (x.size() == 0) refuse("its image, of the shape {}, has no pixels", describe(x.shape()));
 
+  const Pooling pooling =
+      mode == "avg"
+          ? Pooling::mean
+          : choose<Pooling>(call, "max", {Pooling::largest_sample, Pooling::largest_corner});
   const bool half_pixel = is_half_pixel(call);
   Value corners = scale(context, regions, call.float_attribute("spatial_scale", 1));
   if (half_pixel) corners = subtract(context, corners, constant(regions.dtype, 0.5));
@@ -160,7 +193,7 @@ Value roi_align(Call& call) {
     }
     const int64_t image = checked_image(images.reference().double_at(r), x);
     const Planes planes{image * channels, channels, rows.pixels * columns.pixels};
-    pooled.push_back(align_region(context, sampler, planes, rows, columns, mode == "avg", unit));
+    pooled.push_back(align_region(context, sampler, planes, rows, columns, pooling, unit));
   }
   return with_doubts(reshape(concat(pooled, 0), shape),
                      selection_doubts(reshape(images, {count, 1, 1, 1})));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "reference/engine/movement.h"
+#include "reference/engine/reading.h"
 #include "reference/engine/shapes.h"
 #include "reference/ops/families.h"
 
@@ -46,7 +47,10 @@ Value flatten(Call& call) {
 Value squeeze(Call& call) {
   Shape shape = call[0].shape();
   int64_t dropped = 1;
-  if (const auto axes = call.list("axes", 1)) {
+  auto axes = call.list("axes", 1);
+  // The text does not say whether an empty list counts as none given.
+  if (axes && axes->empty() && ask(call, "empty axes") == 1) axes.reset();
+  if (axes) {
     dropped = -1;
     for (const int64_t axis : resolve_axes(*axes, call[0].rank())) {
       if (shape[axis] != 1) refuse("axis {} has size {}, not 1", axis, shape[axis]);

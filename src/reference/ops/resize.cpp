@@ -54,7 +54,7 @@ Rounder nearest_rounder(const Call& call) {
 
 Value nearest_along(Call& call, const Value& x, const Planes& planes, const ResizeAxis& axis) {
   // Before opset 11 nothing says which way to round when shrinking, and backends differ.
-  const bool early = is_early_resize(call);
+  const bool early = is_early_resize(call) && axis.transform == Transform::asymmetric;
   const Rounder round_low = early ? kDown : nearest_rounder(call);
   const Rounder round = early && axis.scale() < 1 ? kUp : round_low;
   const auto pixel = [&](double at) {
@@ -176,11 +176,9 @@ Value resize(Call& call) {
     const Planes planes = planes_around(y, d);
     shape = y.shape();
     shape[d] = axes[d].output;
-    const Tensor disputed = by_position(
-        DType::u8, axes[d], [&](int64_t i) { return axes[d].disputed(i) ? kUnspecified : 0; });
     y = mode == "nearest" ? nearest_along(call, y, planes, axes[d])
                           : filtered_along(call, y, planes, axes[d], mode == "cubic");
-    y = reshape(with_doubts(y, disputed), shape);
+    y = reshape(y, shape);
   }
   for (const int64_t d : order) {
     if (axes[d].transform == Transform::tf_crop_and_resize) y = extrapolate(call, y, axes[d], d);

@@ -4,13 +4,19 @@
 #include <array>
 #include <cmath>
 
+#include "reference/engine/reading.h"
 #include "reference/engine/shapes.h"
 
 namespace ulpine {
 namespace {
 
 Transform transform_of(const Call& call) {
-  if (is_early_resize(call)) return Transform::asymmetric;
+  if (is_early_resize(call)) {
+    // Before opset 11 nothing says where the pixels lie.
+    constexpr std::array kFair{Transform::asymmetric, Transform::half_pixel,
+                               Transform::align_corners};
+    return kFair[ask(call, "positions", kFair.size())];
+  }
   constexpr std::array<std::string_view, 7> kNames{
       "half_pixel",    "half_pixel_symmetric", "pytorch_half_pixel", "tf_half_pixel_for_nn",
       "align_corners", "asymmetric",           "tf_crop_and_resize"};
@@ -32,7 +38,7 @@ Line line_of(const ResizeAxis& axis, double x) {
     case Transform::asymmetric: return {x, axis.original, axis.resized, 0};
     case Transform::tf_half_pixel_for_nn: return {x + 0.5, axis.original, axis.resized, 0};
     case Transform::pytorch_half_pixel:
-      if (axis.output == 1) return {0, 1, 1, 0};
+      if (axis.output == 1) return {0, 1, 1, axis.lone_source};
       [[fallthrough]];
     case Transform::half_pixel: return {x + 0.5, axis.original, axis.resized, -0.5};
     case Transform::half_pixel_symmetric: {
@@ -42,13 +48,13 @@ Line line_of(const ResizeAxis& axis, double x) {
       if (exact) return {x + 0.5, axis.original, axis.resized, -0.5};
       return {x + 0.5 - output / 2, axis.original, axis.resized, (input - 1) / 2, input / 2};
     }
-    case Transform::align_corners: return {x, input - 1, std::max(1.0, output - 1), 0};
+    case Transform::align_corners: return {x, input - 1, axis.output > 1 ? axis.length - 1 : 1, 0};
     case Transform::tf_crop_and_resize: break;
   }
   const double inner = axis.start != 0 || axis.end != 1 ? 1 : 0;
   const double ends = inner * (std::abs(axis.start) + std::abs(axis.end)) * (input - 1) / 2;
   if (axis.output == 1) return {0, 1, 1, (axis.start + axis.end) * (input - 1) / 2, ends};
-  return {x, (axis.end - axis.start) * (input - 1), output - 1, axis.start * (input - 1),
+  return {x, (axis.end - axis.start) * (input - 1), axis.length - 1, axis.start * (input - 1),
           x > 0 || axis.start != 0 ? ends : 0};
 }
 
@@ -115,6 +121,34 @@ void apply_region(Call& call, std::span<ResizeAxis* const> axes) {
   }
 }
 
+// Where a scale gives a fractional length, the text takes the scale to be the ratio of the rounded
+// lengths. ONNX's tests keep the given scale, and the unrounded length with it.
+void read_lengths(const Call& call, ResizeAxis& axis) {
+  const double unrounded = static_cast<double>(axis.input) * axis.scale();
+  axis.length = static_cast<double>(axis.output);
+  if (axis.output == 0) return;
+  // By the formula this mode shifts even the batch and the channels. Backends leave them be.
+  if (axis.transform == Transform::tf_half_pixel_for_nn && axis.scale() == 1 &&
+      ask(call, "scale of 1") == 1) {
+    axis.transform = Transform::asymmetric;
+  }
+  if (axis.transform == Transform::pytorch_half_pixel && axis.output == 1 && axis.input > 1) {
+    // ONNX's Python reference takes -0.5, or half_pixel's place if the length was rounded.
+    const double by_python = unrounded == 1 ? -0.5 : 0.5 / axis.scale() - 0.5;
+    axis.lone_source = choose<double>(call, "single pixel", {0, by_python});
+  }
+  if (std::abs(unrounded - axis.length) <= 0x1p-22 * unrounded) return;
+  const bool by_length =
+      axis.transform == Transform::align_corners || axis.transform == Transform::tf_crop_and_resize;
+  if (by_length && ask(call, "unrounded length") == 1) axis.length = unrounded;
+  if (by_length && !call.flag("antialias")) return;
+  // Some backends keep the given scale, but copy an axis whose length stays.
+  if (choose<int>(call, "scale from lengths", {0, 1, axis.input == axis.output ? 1 : 0}) == 1) {
+    axis.resized = static_cast<double>(axis.output);
+    axis.original = static_cast<double>(axis.input);
+  }
+}
+
 }  // namespace
 
 bool ResizeAxis::is_identity() const {
@@ -132,17 +166,6 @@ Coordinate ResizeAxis::source(int64_t position) const {
   }
   const double largest = std::abs(travelled) + std::abs(line.offset) + line.cancelled;
   return {exact, 0.6 * largest * float_format(DType::f32).unit_roundoff()};
-}
-
-// The tests take the resized length before it is rounded down.
-bool ResizeAxis::disputed(int64_t position) const {
-  // Where a given factor leaves the length as it is, the text's scale is 1, and backends copy.
-  if (input == output && input > 1 && original == 1 && resized != 1) return true;
-  if (transform != Transform::align_corners && transform != Transform::tf_crop_and_resize) {
-    return false;
-  }
-  const double unrounded = static_cast<double>(input) * scale();
-  return position > 0 && std::abs(unrounded - static_cast<double>(output)) > 0x1p-22 * unrounded;
 }
 
 std::vector<ResizeAxis> resize_axes(Call& call) {
@@ -173,6 +196,7 @@ std::vector<ResizeAxis> resize_axes(Call& call) {
     axis.original = static_cast<double>(axis.input);
   }
   if (!sizes.empty()) keep_aspect_ratio(call, named);
+  for (ResizeAxis& axis : all) read_lengths(call, axis);
   return all;
 }
 

@@ -24,13 +24,14 @@ struct ResizeAxis {
   // The scale is resized / original: a given factor over 1, or the ratio of two sizes.
   double resized = 1, original = 1;
   double start = 0, end = 1;  // the region, for tf_crop_and_resize
+  // What align_corners and tf_crop_and_resize divide by, plus 1: `output`, or that unrounded.
+  double length = 0;
+  double lone_source = 0;  // where pytorch_half_pixel reads a single result
 
   double scale() const { return resized / original; }
   bool is_identity() const;
   // Backends work out positions in float32, whatever the type of the image.
   Coordinate source(int64_t position) const;
-  // Whether ONNX's text and its tests read this result at different places.
-  bool disputed(int64_t position) const;
 };
 
 // Upsample and the first Resize have only `mode` and scales.

@@ -6,6 +6,7 @@
 
 #include "reference/engine/integers.h"
 #include "reference/engine/movement.h"
+#include "reference/engine/reading.h"
 #include "reference/engine/shapes.h"
 #include "reference/ops/families.h"
 #include "reference/ops/selection.h"
@@ -41,9 +42,14 @@ struct Stretch {
   int64_t first, count, step;
 };
 
-Stretch clamp_slice(int64_t start, int64_t end, int64_t step, int64_t size) {
+Stretch clamp_slice(const Call& call, int64_t start, int64_t end, int64_t step, int64_t size) {
   if (step == 0) refuse("a step is zero");
   if (size == 0) return {0, 0, 1};
+  // The text clamps such a start to 0. numpy, which it cites, and ONNX's reference take nothing.
+  if (step < 0 && start < -size && ask(call, "start before the axis") == 1) return {0, 0, 1};
+  // Opset 10 recommends INT_MAX for "the end", whichever way the slice runs.
+  const bool endless = end == INT32_MAX || end == INT64_MAX;
+  if (step < 0 && endless && call.opset < 11 && ask(call, "largest end") == 1) end = INT64_MIN;
   const int64_t back = step < 0 ? 1 : 0;
   start = std::clamp<int64_t>(start < 0 ? start + size : start, 0, size - back);
   end = std::clamp<int64_t>(end < 0 ? end + size : end, -back, size - back);
@@ -67,7 +73,7 @@ Value slice_node(Call& call) {
   Shape strides = strides_of(shape);
   int64_t first = 0;
   for (size_t i = 0; i < count; ++i) {
-    const Stretch stretch = clamp_slice((*starts)[i], (*ends)[i], steps[i], shape[axes[i]]);
+    const Stretch stretch = clamp_slice(call, (*starts)[i], (*ends)[i], steps[i], shape[axes[i]]);
     first += stretch.first * strides[axes[i]];
     shape[axes[i]] = stretch.count;
     strides[axes[i]] *= stretch.step;

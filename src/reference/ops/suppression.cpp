@@ -2,7 +2,9 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <tuple>
 
+#include "reference/engine/reading.h"
 #include "reference/ops/families.h"
 #include "reference/ops/interpolation.h"
 
@@ -48,11 +50,6 @@ struct Limits {
   Coordinate overlap, score;
 };
 
-struct Kept {
-  int64_t box;
-  bool may_swap = false;
-};
-
 // The boxes that pass the score threshold, best first.
 std::vector<int64_t> candidates(std::span<const Coordinate> scores, Coordinate least, bool& open) {
   std::vector<int64_t> order;
@@ -66,30 +63,24 @@ std::vector<int64_t> candidates(std::span<const Coordinate> scores, Coordinate l
 }
 
 // Sets `open` if rounding or a tie could change which boxes are kept, and not only their order.
-std::vector<Kept> suppress(std::span<const Box> boxes, std::span<const Coordinate> scores,
-                           const Limits& limits, bool& open) {
-  std::vector<Kept> kept;
+std::vector<int64_t> suppress(std::span<const Box> boxes, std::span<const Coordinate> scores,
+                              const Limits& limits, bool& open) {
+  std::vector<int64_t> kept;
   double worst_kept = std::numeric_limits<double>::infinity();
   for (const int64_t box : candidates(scores, limits.score, open)) {
     const bool full = std::ssize(kept) >= limits.boxes;
     if (full && scores[box].high() < worst_kept) continue;
-    const auto may_outrank = [&](const Kept& k) {
-      return scores[box].high() >= scores[k.box].low();
-    };
-    const auto overlaps = [&](const Kept& k, double lean) {
+    const auto may_outrank = [&](int64_t k) { return scores[box].high() >= scores[k].low(); };
+    const auto overlaps = [&](int64_t k, double lean) {
       const double most = limits.overlap.value - lean * kReach * limits.overlap.spread;
-      return overlap(boxes[box], boxes[k.box], lean) > most;
+      return overlap(boxes[box], boxes[k], lean) > most;
     };
-    if (std::ranges::any_of(kept, [&](Kept k) { return overlaps(k, -1) && !may_outrank(k); })) {
+    if (std::ranges::any_of(kept, [&](int64_t k) { return overlaps(k, -1) && !may_outrank(k); })) {
       continue;
     }
-    if (full || std::ranges::any_of(kept, [&](Kept k) { return overlaps(k, 1); })) open = true;
-    if (full || std::ranges::any_of(kept, [&](Kept k) { return overlaps(k, 0); })) continue;
-    bool may_swap = false;
-    for (Kept& earlier : kept) {
-      if (may_outrank(earlier)) earlier.may_swap = may_swap = true;
-    }
-    kept.push_back({box, may_swap});
+    if (full || std::ranges::any_of(kept, [&](int64_t k) { return overlaps(k, 1); })) open = true;
+    if (full || std::ranges::any_of(kept, [&](int64_t k) { return overlaps(k, 0); })) continue;
+    kept.push_back(box);
     worst_kept = std::min(worst_kept, scores[box].low());
   }
   return kept;
@@ -101,6 +92,61 @@ Coordinate threshold(const Call& call, size_t index, double otherwise) {
     refuse("a threshold has the shape {}, but must be one number", describe(call[index].shape()));
   }
   return coordinates_of(call[index])[0];
+}
+
+using Place = std::array<int64_t, 3>;  // batch, class, box
+
+struct Row {
+  Place place;
+  Coordinate score;
+};
+
+// The text calls the result a set. An order that an output shows is taken whatever it is. Where
+// only later nodes see the rows, these are tried. ONNX's tests imply the first.
+enum Order : uint8_t { kBestOfClass, kAsShown, kBestOfAll, kBestOfBatch, kByPlace, kOrders };
+
+// The output being judged that holds just these rows, in any order. Absent if there is none.
+Tensor shown_rows(const Reading& reading, std::span<const Row> rows) {
+  std::vector<Place> ours, theirs(rows.size());
+  std::ranges::transform(rows, std::back_inserter(ours), &Row::place);
+  std::ranges::sort(ours);
+  for (const Data& output : reading.shown) {
+    const Tensor& shown = output.tensor;
+    if (!shown || is_float(shown.dtype()) || shown.shape() != Shape{std::ssize(rows), 3}) continue;
+    for (int64_t i = 0; i < shown.size(); ++i) theirs[i / 3][i % 3] = shown.integer_at(i);
+    std::ranges::sort(theirs);
+    if (theirs == ours) return convert(shown, DType::i64);
+  }
+  return {};
+}
+
+Value in_order(std::vector<Row> rows, Order order) {
+  // Rows are grouped by this many of their leading columns, and the best of a group comes first.
+  const int64_t grouped = order == kBestOfAll     ? 0
+                          : order == kBestOfBatch ? 1
+                          : order == kByPlace     ? 3
+                                                  : 2;
+  const auto group = [&](const Row& row) {
+    Place leading{};
+    std::copy_n(row.place.begin(), grouped, leading.begin());
+    return leading;
+  };
+  std::ranges::stable_sort(
+      rows, {}, [&](const Row& row) { return std::tuple(group(row), -row.score.value); });
+  const Shape shape{std::ssize(rows), 3};
+  const Tensor places(DType::i64, shape), doubts = Tensor::zeros(DType::u8, shape);
+  for (size_t i = 0; i < rows.size(); ++i) {
+    std::ranges::copy(rows[i].place, places.data<int64_t>() + 3 * i);
+    // A row may change places with the first that it could outrank, and moves all between.
+    size_t first = i;
+    for (size_t k = i; k-- > 0 && group(rows[k]) == group(rows[i]);) {
+      if (rows[i].score.high() >= rows[k].score.low()) first = k;
+    }
+    for (size_t k = first; first < i && k <= i; ++k) {
+      std::fill_n(doubts.data<uint8_t>() + 3 * k + grouped, 3 - grouped, kChoice);
+    }
+  }
+  return with_doubts(Value(places), doubts);
 }
 
 Value non_max_suppression(Call& call) {
@@ -122,19 +168,20 @@ Value non_max_suppression(Call& call) {
   const auto too_large = [](Coordinate at) { return !(std::abs(at.value) + at.spread < 0x1p62); };
   if (limits.boxes > 0 && std::ranges::any_of(corners, too_large)) call.path_uncertain = true;
 
-  std::vector<int64_t> rows, doubts;
+  std::vector<Row> rows;
   const int64_t classes = shape[1], count = shape[2];
   for (int64_t list = 0; list * count < std::ssize(scores) && limits.boxes > 0; ++list) {
-    for (const Kept kept :
+    for (const int64_t box :
          suppress(std::span(boxes).subspan(list / classes * count, count),
                   std::span(scores).subspan(list * count, count), limits, call.path_uncertain)) {
-      rows.insert(rows.end(), {list / classes, list % classes, kept.box});
-      doubts.insert(doubts.end(), {0, 0, kept.may_swap ? kChoice : 0});
+      rows.push_back({{list / classes, list % classes, box}, scores[list * count + box]});
     }
   }
-  const Shape result{std::ssize(rows) / 3, 3};
-  return with_doubts(Value(Tensor::from_integers(DType::i64, result, rows)),
-                     Tensor::from_integers(DType::u8, result, doubts));
+  const auto order = static_cast<Order>(rows.size() > 1 ? ask(call, "order", kOrders) : 0);
+  if (order == kAsShown) {
+    if (const Tensor shown = shown_rows(*call.context.reading, rows)) return Value(shown);
+  }
+  return in_order(std::move(rows), order);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "reference/engine/movement.h"
+#include "reference/engine/reading.h"
 #include "reference/engine/shapes.h"
 #include "reference/ops/families.h"
 #include "reference/ops/reductions.h"
@@ -52,8 +53,8 @@ Window undone_window(const Call& call, const Shape& pooled) {
 }
 
 // An index that a tie decided may name any cell of its window; any other doubt, any cell at all.
-void doubt_destinations(const Value& x, const Value& indices, const Window& window,
-                        const Tensor& doubts) {
+void doubt_destinations(const Value& x, const Value& indices, const Shape& targets,
+                        const Window& window, const Tensor& doubts) {
   const Tensor open = selection_doubts(indices);
   if (!open) return;
   const Shape pooled = output_extents(window);
@@ -71,7 +72,7 @@ void doubt_destinations(const Value& x, const Value& indices, const Window& wind
     visit_taps(window, position, [&](int64_t, int64_t offset) {
       const int64_t at = i / in_size * out_size + offset;
       doubts.data<uint8_t>()[at] |= why;
-      in_window |= at == indices.reference().integer_at(i);
+      in_window |= at == targets[i];
     });
     if (!in_window) everywhere |= why;
   }
@@ -79,21 +80,22 @@ void doubt_destinations(const Value& x, const Value& indices, const Window& wind
 }
 
 // ONNX's own test reads indices as offsets into the smallest image, and pads that to output_shape.
-// Its text has them count in the output itself. What the two readings place differently is open.
-void doubt_other_reading(const Tensor& indices, const Shape& smallest, const Tensor& doubts) {
-  if (smallest == doubts.shape() || std::ranges::min(smallest) <= 0) return;
-  const std::vector<int64_t> targets = indices.to_integers();
-  if (targets.empty() || std::ranges::max(targets) >= element_count(smallest)) return;
-  const Shape strides = strides_of(doubts.shape());
-  for (const int64_t target : targets) {
-    int64_t other = 0;
-    for (int64_t d = doubts.rank() - 1, rest = target; d >= 0; rest /= smallest[d--]) {
+// Its text has them count in the output itself.
+Shape read_targets(const Call& call, const Shape& smallest, const Shape& shape) {
+  const Shape targets = call[1].reference().to_integers();
+  if (targets.empty() || std::ranges::min(smallest) <= 0 || std::ranges::min(targets) < 0 ||
+      std::ranges::max(targets) >= element_count(smallest)) {
+    return targets;
+  }
+  const Shape strides = strides_of(shape);
+  Shape others;
+  for (int64_t rest : targets) {
+    int64_t& other = others.emplace_back();
+    for (size_t d = shape.size(); d-- > 0; rest /= smallest[d]) {
       other += rest % smallest[d] * strides[d];
     }
-    if (other == target || other >= doubts.size()) continue;
-    doubts.data<uint8_t>()[target] |= kUnspecified;
-    doubts.data<uint8_t>()[other] |= kUnspecified;
   }
+  return choose<Shape>(call, "indexed image", {targets, others});
 }
 
 Value max_unpool(Call& call) {
@@ -117,8 +119,9 @@ Value max_unpool(Call& call) {
   }
 
   const Tensor offsets = no_offsets(shape), doubts = Tensor::zeros(DType::u8, shape);
+  const Shape targets = read_targets(call, smallest, shape);
   for (int64_t i = 0; i < x.size(); ++i) {
-    const int64_t target = indices.reference().integer_at(i);
+    const int64_t target = targets[i];
     if (target < 0 || target >= offsets.size()) {
       refuse("the index {} is outside an output of the shape {}", target, describe(shape));
     }
@@ -128,8 +131,7 @@ Value max_unpool(Call& call) {
     }
     source = i;
   }
-  doubt_destinations(x, indices, window, doubts);
-  doubt_other_reading(indices.reference(), smallest, doubts);
+  doubt_destinations(x, indices, targets, window, doubts);
   return with_doubts(take(x, offsets), doubts);
 }
 

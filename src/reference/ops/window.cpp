@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "reference/engine/reading.h"
+
 namespace ulpine {
 namespace {
 
@@ -21,8 +23,8 @@ void check_list(std::string_view name, const Shape& list, size_t size, int64_t l
   }
 }
 
-void pad_to_same(WindowAxis& axis, bool extra_after) {
-  axis.output = ceil_divide(axis.input, axis.stride);
+void pad_to_same(WindowAxis& axis, int64_t output, bool extra_after) {
+  axis.output = output;
   const int64_t padding =
       std::max<int64_t>(0, (axis.output - 1) * axis.stride + axis.span() - axis.input);
   axis.pad_before = extra_after ? padding / 2 : padding - padding / 2;
@@ -37,6 +39,43 @@ void count_positions(WindowAxis& axis, bool round_up) {
     refuse("a window of {} does not fit an axis of {} with its padding", axis.span(), padded);
   }
   if (round_up && axis.output > 0 && axis.source(axis.output - 1, 0) >= axis.input) --axis.output;
+}
+
+// Shape inference heeds ceil_mode under auto_pad too, unlike the text. Before opset 22 both keep a
+// last window that starts past the input, which ONNX's Python reference drops.
+int64_t rounded_up_size(const Call& call, const WindowAxis& axis) {
+  const int64_t room = axis.input + axis.pad_before + axis.pad_after - axis.span();
+  const int64_t all = 1 + ceil_divide(room, axis.stride);
+  const int64_t inside = all - (axis.source(all - 1, 0) >= axis.input ? 1 : 0);
+  return choose<int64_t>(call, "last window",
+                         {axis.output, inside, call.opset < 22 ? all : inside});
+}
+
+// One version of AveragePool has formulas that round down where all others round up.
+int64_t automatic_size(const Call& call, int64_t usual, int64_t rounded_down) {
+  const bool open = call.node.op == "AveragePool" && call.opset >= 11 && call.opset < 19 &&
+                    !call.flag("ceil_mode") && rounded_down > 0;
+  return open ? choose<int64_t>(call, "automatic size", {usual, rounded_down}) : usual;
+}
+
+// With a kernel smaller than the stride, the formula's padding may be negative. Backends then use
+// none, or crop the start by half of it, and each rounds that half its own way.
+Window read_negative_padding(const Call& call, const Window& window) {
+  const auto unread = [](const WindowAxis& axis) {
+    return std::max<int64_t>(0, axis.input - 1 - axis.source(axis.output - 1, axis.kernel - 1));
+  };
+  // Only the pools' text has that formula, and backends' Conv takes -1 for none.
+  const int64_t least = call.node.op.ends_with("Pool") ? 1 : 2;
+  if (std::ranges::all_of(window, [&](const WindowAxis& axis) { return unread(axis) < least; })) {
+    return window;
+  }
+  std::vector<Window> readings{window};
+  for (const int64_t rounding : {0, -1, 1}) {
+    for (WindowAxis& axis : readings.emplace_back(window)) {
+      axis.pad_before -= (unread(axis) + rounding) / 2;
+    }
+  }
+  return choose(call, "negative padding", std::move(readings));
 }
 
 }  // namespace
@@ -55,7 +94,7 @@ Shape window_attribute(const Call& call, std::string_view name, size_t size, int
   return list;
 }
 
-Window sliding_window(Call& call, const Shape& spatial, const Shape& kernel) {
+Window sliding_window(const Call& call, const Shape& spatial, const Shape& kernel) {
   const size_t rank = spatial.size();
   check_list("the kernel's shape", kernel, rank, 1);
   const Shape strides = window_attribute(call, "strides", rank, 1);
@@ -67,12 +106,12 @@ Window sliding_window(Call& call, const Shape& spatial, const Shape& kernel) {
   for (size_t i = 0; i < rank; ++i) {
     WindowAxis axis{spatial[i], 0, kernel[i], strides[i], dilations[i], 0, 0};
     if (auto_pad == "SAME_UPPER" || auto_pad == "SAME_LOWER") {
-      pad_to_same(axis, auto_pad == "SAME_UPPER");
-      // Where the formula's padding is negative, some backends use none and some crop both ends.
-      const int64_t unread = axis.input - 1 - axis.source(axis.output - 1, axis.kernel - 1);
-      if (unread >= 2) call.path_uncertain = true;
+      const int64_t output = ceil_divide(axis.input, axis.stride);
+      pad_to_same(axis, automatic_size(call, output, axis.input / axis.stride),
+                  auto_pad == "SAME_UPPER");
     } else if (auto_pad == "VALID") {
       count_positions(axis, false);
+      axis.output = automatic_size(call, axis.output, (axis.input - axis.span() + 1) / axis.stride);
     } else if (auto_pad == "NOTSET" || auto_pad.empty()) {
       axis.pad_before = pads[i];
       axis.pad_after = pads[rank + i];
@@ -80,26 +119,14 @@ Window sliding_window(Call& call, const Shape& spatial, const Shape& kernel) {
     } else {
       refuse("auto_pad is \"{}\", not NOTSET, SAME_UPPER, SAME_LOWER or VALID", auto_pad);
     }
+    if (call.flag("ceil_mode") && axis.output > 0) axis.output = rounded_up_size(call, axis);
     window.push_back(axis);
   }
-  return window;
+  return auto_pad.starts_with("SAME") ? read_negative_padding(call, window) : window;
 }
 
-Window pooling_window(Call& call, const Value& x) {
-  Window window = sliding_window(call, spatial_extents(x), call.required<Shape>("kernel_shape"));
-  // ONNX's shape inference keeps a last window that the text drops: under VALID, and before
-  // opset 22 one that starts past the input. Backends follow either.
-  const std::string auto_pad = call.string_attribute("auto_pad", "NOTSET");
-  if (call.flag("ceil_mode") && !auto_pad.starts_with("SAME")) {
-    for (const WindowAxis& axis : window) {
-      const int64_t last = axis.source(axis.output - 1, axis.kernel - 1);
-      const bool one_dropped = last + 1 < axis.input + axis.pad_after;
-      if (one_dropped && (call.opset < 22 || axis.source(axis.output, 0) < axis.input)) {
-        call.path_uncertain = true;
-      }
-    }
-  }
-  return window;
+Window pooling_window(const Call& call, const Value& x) {
+  return sliding_window(call, spatial_extents(x), call.required<Shape>("kernel_shape"));
 }
 
 Shape spatial_extents(const Value& x) {

@@ -18,6 +18,7 @@ struct WindowAxis {
   int64_t source(int64_t position, int64_t tap) const {
     return position * stride + tap * dilation - pad_before;
   }
+  bool operator==(const WindowAxis&) const = default;
   int64_t span() const { return (kernel - 1) * dilation + 1; }
   // The taps of the window at `position` whose source is in [low, high).
   TapRange taps_within(int64_t position, int64_t low, int64_t high) const;
@@ -26,10 +27,9 @@ struct WindowAxis {
 using Window = std::vector<WindowAxis>;
 
 // From the node's strides, dilations, pads, auto_pad and ceil_mode. `spatial` leaves out N and C.
-// Sets path_uncertain where backends disagree on where the windows lie.
-Window sliding_window(Call& call, const Shape& spatial, const Shape& kernel);
-// The same from kernel_shape too. Sets path_uncertain where ONNX gives two output shapes.
-Window pooling_window(Call& call, const Value& x);
+Window sliding_window(const Call& call, const Shape& spatial, const Shape& kernel);
+// The same from kernel_shape too.
+Window pooling_window(const Call& call, const Value& x);
 // A list of `size` entries, none below `least`, which is also their default.
 Shape window_attribute(const Call& call, std::string_view name, size_t size, int64_t least);
 
