@@ -32,6 +32,7 @@ class Options(TypedDict, total=False):
     jobs: int
     timeout: float
     max_memory: int | str
+    trust: bool
     export_options: Mapping[str, Any]
     flags: Sequence[str]
 

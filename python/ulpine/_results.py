@@ -93,6 +93,7 @@ class Result(Judged):
     trusted_nodes: tuple[str, ...]  # computed by ONNX Runtime, and so not checked
     unreached: tuple[str, ...]  # branches and loops that no generated input runs
     path: Path | None  # the saved finding
+    own_values: tuple[str, ...] = ()  # your weights and inputs that its folder holds
 
     def __str__(self) -> str:
         who = {"got": "the given outputs", "module": "the module itself, beside its export,"}
@@ -106,6 +107,7 @@ class Result(Judged):
             "not tested, as no inputs were found that reach it: ": ", ".join(self.unreached),
             "hint: ": self.hint,
             "saved: ": self.path,
+            "the folder holds your own weights or inputs: ": ", ".join(self.own_values),
         }
         sample = f", sample {self.sample}" if self.sample else ""
         lines = [f"{title} on {self.model}{sample}", *map(str, shown)]

@@ -23,7 +23,7 @@ class Campaign {
       : store_(store),
         run_(run),
         harness_(harness),
-        maker_(store, harness),
+        maker_(store, harness, run.trust),
         triage_(store, run.known, run.limits, harness, run.save),
         totals_(store.totals()),
         seconds_before_(totals_.seconds) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "backend/stored_spec.h"
 #include "campaign/store.h"
 #include "campaign/triage.h"
 
@@ -17,6 +18,7 @@ struct CampaignRun {
   std::optional<int64_t> count;
   std::vector<std::filesystem::path> known;
   Limits limits;
+  Trust trust;  // for the seed that the folder holds
 
   SaveFinding save;
   std::function<bool()> interrupted;  // from any thread

@@ -10,16 +10,25 @@
 namespace ulpine {
 namespace {
 
-BackendTrial judge_on(Case subject, const std::optional<BackendSpec>& asked, Harness& harness) {
+void choose_backend(Case& subject, const std::optional<BackendSpec>& asked) {
   if (!subject.backends.empty()) {
     subject.backends = {replay_spec(subject.backends.front(), asked)};
   } else if (asked) {
     subject.backends = {*asked};
   }
-  return judge_gravest(subject, harness);
+}
+
+BackendTrial judge_folder(const std::filesystem::path& folder, const ReplayTarget& target,
+                          Harness& harness) {
+  const auto choose = [&](Case& stored) { choose_backend(stored, target.asked); };
+  return judge_gravest(load_case(folder, {}, target.trust(), choose), harness);
 }
 
 }  // namespace
+
+Trust ReplayTarget::trust() const {
+  return {trusts_all, asked ? std::vector{*asked} : std::vector<BackendSpec>()};
+}
 
 bool Replayed::was_failure() const {
   return std::ranges::any_of(
@@ -37,13 +46,12 @@ BackendSpec replay_spec(const BackendSpec& recorded, const std::optional<Backend
   return spec;
 }
 
-Replayed replay_folder(const std::filesystem::path& folder, const std::optional<BackendSpec>& asked,
+Replayed replay_folder(const std::filesystem::path& folder, const ReplayTarget& target,
                        Harness& harness) {
-  return {.id = folder.string(), .trial = judge_on(load_case(folder), asked, harness)};
+  return {.id = folder.string(), .trial = judge_folder(folder, target, harness)};
 }
 
-std::vector<Replayed> replay_findings(Store& store, const std::optional<BackendSpec>& asked,
-                                      Harness& harness) {
+std::vector<Replayed> replay_findings(Store& store, const ReplayTarget& target, Harness& harness) {
   std::vector<Finding> findings = store.findings();
   std::erase_if(findings, [&](const Finding& finding) {
     return !is_saved_case(store.folder() / finding.path());
@@ -51,7 +59,7 @@ std::vector<Replayed> replay_findings(Store& store, const std::optional<BackendS
   std::vector<Replayed> results(findings.size());
   run_in_lanes(findings.size(), harness.lanes(), [&](size_t i) {
     results[i] = {findings[i].id, findings[i].verdict,
-                  judge_on(load_case(store.folder() / findings[i].path()), asked, harness)};
+                  judge_folder(store.folder() / findings[i].path(), target, harness)};
   });
   return results;
 }
@@ -67,16 +75,19 @@ Case rebuild_test(const TestRecord& record, const TestMaker::Recipe& recipe,
   return test.subject;
 }
 
-void replay_tests(std::span<const TestRecord> records, TestMaker& maker,
-                  const std::optional<BackendSpec>& asked, Harness& harness,
-                  const std::function<void(Replayed)>& take) {
+void replay_tests(std::span<const TestRecord> records, TestMaker& maker, const ReplayTarget& target,
+                  Harness& harness, const std::function<void(Replayed)>& take) {
   std::vector<TestMaker::Recipe> recipes;
   recipes.reserve(records.size());
   for (const TestRecord& record : records) recipes.push_back(maker.recipe(record));
   std::vector<Replayed> results(records.size());
   run_in_lanes(records.size(), harness.lanes(), [&](size_t i) {
+    Case subject = rebuild_test(records[i], recipes[i], maker);
+    choose_backend(subject, target.asked);
+    naming(fmt::format("test {}", records[i].number),
+           [&] { target.trust().require(subject.backends.front()); });
     results[i] = {fmt::to_string(records[i].number), records[i].outcome,
-                  judge_on(rebuild_test(records[i], recipes[i], maker), asked, harness)};
+                  judge_gravest(subject, harness)};
   });
   for (Replayed& result : results) take(std::move(result));
 }

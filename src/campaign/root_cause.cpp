@@ -60,6 +60,7 @@ void drop_needless_poison(Reduction& reduction, Harness& harness) {
   BackendTrial failure = judge_gravest(plain, harness);
   if (!are_alike(failure, reduction.failure)) return;
   reduction.subject = std::move(plain);
+  failure.own_values = reduction.failure.own_values;
   reduction.failure = std::move(failure);
   if (reduction.culprit && reduction.culprit->cure)
     reduction.culprit->cure->options.erase("poison");

@@ -52,9 +52,11 @@ int64_t checksum_of(const Case& subject) {
   return static_cast<int64_t>(sum);
 }
 
-TestMaker::TestMaker(Store& store, Harness& harness)
+TestMaker::TestMaker(Store& store, Harness& harness, const Trust& trust)
     : store_(store), harness_(harness), plan_(store.plan()) {
-  if (plan_.kind == TestKind::mutants) seed_ = load_case(store.folder() / kSeedFolder);
+  if (plan_.kind != TestKind::mutants) return;
+  seed_ = load_case(store.folder() / kSeedFolder, {}, trust,
+                    [](Case& stored) { stored.backends.clear(); });
 }
 
 TestMaker::Recipe TestMaker::recipe(int64_t number, std::span<const int64_t> kept) {

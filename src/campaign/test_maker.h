@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 
+#include "backend/stored_spec.h"
 #include "campaign/store.h"
 #include "check/case.h"
 #include "check/harness.h"
@@ -24,8 +25,9 @@ struct FuzzTest {
 // Gives the test of any number, which follows from the plan and from what the store has recorded.
 class TestMaker {
  public:
-  // Throws InputError for a campaign of mutants whose folder lacks the seed.
-  TestMaker(Store& store, Harness& harness);
+  // Throws InputError for a campaign of mutants whose folder lacks the seed, or whose seed is
+  // held against a backend that `trust` does not allow.
+  TestMaker(Store& store, Harness& harness, const Trust& trust);
 
   const CampaignPlan& plan() const { return plan_; }
   // Null unless the tests are mutants.

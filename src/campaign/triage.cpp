@@ -12,6 +12,7 @@
 #include "campaign/root_cause.h"
 #include "check/judge.h"
 #include "reduce/fewest_mutations.h"
+#include "reduce/own_values.h"
 
 namespace ulpine {
 namespace {
@@ -163,8 +164,10 @@ std::optional<Reduction> Triage::reduce(const Case& subject) {
     if (seen != signs_.end()) throw Recognised{seen->second};
   };
   reduce_case(subject, subject.backends.front(),
-              {.retries = kRetries, .before_run = [&](size_t, int) { before_run(); }}, harness_,
-              take);
+              {.retries = kRetries,
+               .before_run = [&](size_t, int) { before_run(); },
+               .generated = !store_.settings().contains("from")},
+              harness_, take);
   return reduction;
 }
 
@@ -197,8 +200,9 @@ std::optional<Reduction> Triage::reduce_and_confirm(const Attempt& failed) {
     }
   }
   // What one run leaves behind for the next shows only with all the samples.
-  const BackendTrial again = judge_gravest(subject, fresh);
+  BackendTrial again = judge_gravest(subject, fresh);
   if (again.verdict() != failed.trial.verdict()) return {};
+  if (subject.lineage) again.own_values = OwnValues(subject).in(subject);
   return Reduction{
       .subject = subject, .failure = again, .original_nodes = subject.model->graph.nodes.size()};
 }

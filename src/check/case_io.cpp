@@ -1,10 +1,11 @@
 #include "check/case_io.h"
 
+#include <cstdlib>
 #include <nlohmann/json.hpp>
 
-#include "backend/installed.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "check/anonymous.h"
 #include "check/lineage.h"
 #include "graph/model_folder.h"
 #include "graph/model_io.h"
@@ -20,19 +21,6 @@ constexpr int kFormat = 1;
 constexpr std::string_view kManifest = "ulpine.json";
 constexpr std::string_view kLineageFolder = "lineage";
 
-// So that the case replays from any working directory.
-std::string with_absolute_paths(BackendSpec spec) {
-  for (const char* key : {"exe", "lib", "python"}) {
-    const auto option = spec.options.find(key);
-    if (option == spec.options.end()) continue;
-    for (std::string& path : option->second) {
-      if (path.find('/') != std::string::npos && fs::exists(path)) path = fs::absolute(path);
-    }
-  }
-  if (spec.options.contains("class")) spec.options["class"] = {class_target(spec)};
-  return to_string(spec);
-}
-
 Json manifest_of(const Case& subject) {
   const Judging& judging = subject.judging;
   Json manifest = {{"format", kFormat},
@@ -44,10 +32,10 @@ Json manifest_of(const Case& subject) {
                    {"max_undecided", judging.max_undecided},
                    {"expected", subject.samples.front().expected.has_value()}};
   for (const BackendSpec& backend : subject.backends) {
-    manifest["backends"].push_back(with_absolute_paths(backend));
+    manifest["backends"].push_back(to_string(spec_to_store(backend)));
   }
   for (const Sample& sample : subject.samples) manifest["samples"].push_back(sample.number);
-  if (judging.against) manifest["against"] = with_absolute_paths(*judging.against);
+  if (judging.against) manifest["against"] = to_string(spec_to_store(*judging.against));
   if (judging.tolerance && judging.tolerance->level) {
     manifest["tolerance"] = *judging.tolerance->level;
   } else if (judging.tolerance) {
@@ -84,7 +72,8 @@ Judging judging_in(const Json& manifest) {
   read("max_undecided", judging.max_undecided);
   judging.leeway.precision = parse_precision(manifest.value("precision", "declared"));
   judging.leeway.narrow_accumulators = manifest.value("narrow_accumulators", false);
-  if (manifest.contains("against")) judging.against = parse_spec(manifest.value("against", ""));
+  if (manifest.contains("against"))
+    judging.against = parse_stored_spec(manifest.value("against", ""));
   if (manifest.contains("atol") || manifest.contains("rtol")) {
     read("atol", judging.tolerance.emplace().atol);
     read("rtol", judging.tolerance->rtol);
@@ -118,7 +107,7 @@ void read_got(Case& subject, const fs::path& folder) {
 void apply_manifest(const Json& manifest, const fs::path& folder, Case& subject) {
   subject.judging = judging_in(manifest);
   for (const Json& backend : manifest.at("backends")) {
-    subject.backends.push_back(parse_spec(backend.get<std::string>()));
+    subject.backends.push_back(parse_stored_spec(backend.get<std::string>()));
   }
   const Json& numbers = manifest.at("samples");
   for (size_t i = 0; i < std::min(numbers.size(), subject.samples.size()); ++i) {
@@ -128,6 +117,14 @@ void apply_manifest(const Json& manifest, const fs::path& folder, Case& subject)
   if (manifest.value("expected", false)) expect_stored_outputs(subject, folder);
 }
 
+void require_trust(const Case& subject, const fs::path& folder, const Trust& trust) {
+  const char* own = std::getenv(kTrustedCaseVariable);
+  if (std::error_code missing; own != nullptr && fs::equivalent(own, folder, missing)) return;
+  for (const BackendSpec& backend : subject.backends) trust.require(backend);
+  if (!subject.judging.against) return;
+  naming("against", [&] { trust.require(*subject.judging.against); });
+}
+
 }  // namespace
 
 fs::path data_set_path(const fs::path& folder, size_t index, size_t count) {
@@ -135,9 +132,10 @@ fs::path data_set_path(const fs::path& folder, size_t index, size_t count) {
 }
 
 void save_case(const Case& subject, const fs::path& folder) {
-  const Graph& graph = subject.model->graph;
+  const Case shown = anonymous(subject);
+  const Graph& graph = shown.model->graph;
   make_directories(folder);
-  save_model(*subject.model, folder / "model.onnx");
+  save_model(*shown.model, folder / "model.onnx");
   for (size_t i = 0; i < subject.samples.size(); ++i) {
     const Sample& sample = subject.samples[i];
     const fs::path set = data_set_path(folder, i, subject.samples.size());
@@ -146,7 +144,7 @@ void save_case(const Case& subject, const fs::path& folder) {
     if (sample.expected) write_values(set, "output", *sample.expected, graph.outputs);
     if (subject.backends.empty()) write_values(set, "got", *sample.got, graph.outputs);
   }
-  if (is_mutant(subject)) save_lineage(*subject.lineage, folder / kLineageFolder);
+  if (is_mutant(shown)) save_lineage(*shown.lineage, folder / kLineageFolder);
   write_file(folder / kManifest,
              manifest_of(subject).dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
 }
@@ -156,12 +154,15 @@ bool is_saved_case(const fs::path& folder) {
   return fs::exists(folder / kManifest, unreadable);
 }
 
-Case load_case(const fs::path& folder, const InputOptions& inputs) {
+Case load_case(const fs::path& folder, const InputOptions& inputs, const Trust& trust,
+               const std::function<void(Case&)>& choose_specs) {
   const fs::path path = folder / kManifest;
   const std::string text = read_text(path);
   Case subject = load_plain_case(folder, inputs);
   try {
     apply_manifest(parse_manifest(text), folder, subject);
+    if (choose_specs) choose_specs(subject);
+    require_trust(subject, folder, trust);
   } catch (const Json::exception& error) {
     const std::string_view what = error.what();
     refuse("{}: {}", path.string(), what.substr(what.find("] ") + 2));

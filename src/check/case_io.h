@@ -1,18 +1,27 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 
+#include "backend/stored_spec.h"
 #include "check/case.h"
 
 namespace ulpine {
 
+// The variable by which a program that ulpine starts knows the case that ulpine saved for it.
+// That has only specs that the user has allowed already.
+inline constexpr const char* kTrustedCaseVariable = "ULPINE_TRUSTED_CASE";
+
 // Writes a model folder with every input, and ulpine.json, into an empty or new folder.
+// What it writes is anonymous().
 void save_case(const Case& subject, const std::filesystem::path& folder);
 
 bool is_saved_case(const std::filesystem::path& folder);
 
-// `inputs` win over those that are stored. Throws InputError naming the file.
-Case load_case(const std::filesystem::path& folder, const InputOptions& inputs = {});
+// `inputs` win over those that are stored. `choose_specs` replaces or drops the specs that will not
+// run, and `trust` must allow all that are left. Throws InputError naming the file.
+Case load_case(const std::filesystem::path& folder, const InputOptions& inputs = {},
+               const Trust& trust = {}, const std::function<void(Case&)>& choose_specs = {});
 
 // A model file or folder, with a sample for each set of inputs, no backend and the default way to
 // judge.

@@ -116,7 +116,7 @@ void search_on(const BackendSpec& backend, const Case& subject, const BisectFlag
 ExitStatus run_bisect(const BisectFlags& flags) {
   Harness harness(flags.limits, 1);
   TestWriter tests(flags, harness);
-  BisectReport report{harness.environment(), flags.models.front(), flags.repeated};
+  BisectReport report{harness.environment(), flags.models.front(), words_to_repeat(flags)};
   report.repeated.insert(report.repeated.end(), {"-o", free_path("bug")});
   PageExtras extras;
   try {

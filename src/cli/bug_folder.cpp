@@ -6,6 +6,8 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/home.h"
+#include "check/anonymous.h"
 #include "check/judge.h"
 #include "check/run.h"
 #include "cli/folders.h"
@@ -61,7 +63,7 @@ std::string debug_info(const Outcome& outcome, const BackendTrial& failure,
   if (!failure.last_output.empty()) {
     text += fmt::format("==== last output ====\n{}\n", failure.last_output);
   }
-  return text;
+  return without_home(text);
 }
 
 }  // namespace
@@ -85,8 +87,12 @@ void require_bug_folder(const fs::path& folder) {
 
 void write_bug_folder(ReduceReport& report, const FolderOwner& owner, bool last, Harness& harness) {
   Reduction& reduction = *report.reduction;
-  const Case& subject = reduction.subject;
-  if (last && !reduction.test.empty()) reduction.failure = judge(subject, harness).trials.front();
+  const Case subject = anonymous(reduction.subject);
+  if (last && !reduction.test.empty()) {
+    const Names own_values = reduction.failure.own_values;
+    reduction.failure = judge(reduction.subject, harness).trials.front();
+    reduction.failure.own_values = own_values;
+  }
   refill_folder(report.folder, owner, [&](const fs::path& draft) {
     CaseValues values{inputs_of(subject, subject.samples.front()),
                       save_with_answer(subject, draft, harness)};

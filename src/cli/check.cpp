@@ -17,6 +17,7 @@
 #include "cli/judging_options.h"
 #include "cli/report_option.h"
 #include "graph/model_folder.h"
+#include "reduce/own_values.h"
 #include "report/json.h"
 #include "report/junit.h"
 #include "report/terminal.h"
@@ -87,7 +88,10 @@ void use_expected(Case& subject, const CheckFlags& flags, const std::string& sou
 }
 
 Case make_case(const std::string& source, const CheckFlags& flags) {
-  Case subject = load_with_flags(source, flags);
+  Case subject = load_with_flags(source, flags,
+                                 {.stored_backends = flags.got.empty(),
+                                  .stored_against = !flags.expected,
+                                  .against = flags.judging.against});
   if (!flags.got.empty()) use_got(subject, flags.got, source);
   if (subject.backends.empty() && !subject.samples.front().got) {
     subject.backends.push_back(parse_spec(kDefaultBackend));
@@ -105,12 +109,17 @@ void save_findings(const Case& subject, Result& result, const std::string& sourc
     const auto belongs = [&](const BackendTrial& trial) {
       return trial.backend == first.backend && is_finding(trial.verdict());
     };
+    const Case part = failing_part(subject, result, first.backend);
+    const Names own_values = OwnValues(part).in(part);
+    for (BackendTrial& trial : result.trials) {
+      if (belongs(trial)) trial.own_values = own_values;
+    }
     Report report{result.environment, {{source}}};
     std::ranges::copy_if(result.trials, std::back_inserter(report.models[0].trials), belongs);
     const std::string name = file_name_for(model_name(source)) + "-" + file_name_for(first.backend);
     const fs::path folder = add_folder(out, name, [&](const fs::path& draft) {
-      save_case(failing_part(subject, result, first.backend), draft);
-      write_file(draft / "result.json", check_json(report));
+      save_case(part, draft);
+      write_file(draft / "result.json", json_without_home(check_json(report)));
     });
     for (BackendTrial& trial : result.trials) {
       if (belongs(trial)) trial.saved = folder;
@@ -187,7 +196,7 @@ ExitStatus check(const CheckFlags& flags) {
       });
   report.known_file = flags.known.value_or("");
   apply_known(std::move(known), report);
-  if (!flags.expected) report.repeated = flags.repeated;
+  if (!flags.expected) report.repeated = words_to_repeat(flags);
 
   print(flags.json ? check_json(report) : check_text(report, stdout_style()));
   if (flags.junit) write_junit(*flags.junit, junit_xml(report));

@@ -16,6 +16,7 @@ constexpr uint64_t kMostSamples = 100'000;
 constexpr uint64_t kMostJobs = 1024;
 constexpr double kLongestTimeout = 1e6;
 
+namespace fs = std::filesystem;
 using Text = const std::string&;
 
 // Further samples take the given sets in turn, and differ in what is generated.
@@ -34,8 +35,16 @@ void extend_samples(Case& subject, size_t count, const std::string& source) {
   }
 }
 
-Case load_any_case(const std::string& source, const InputOptions& inputs) {
-  if (is_saved_case(source)) return load_case(source, inputs);
+Case load_saved_case(const std::string& source, const CommonFlags& flags, const SpecsToRun& specs) {
+  Trust trust{flags.trust, flags.backends};
+  if (specs.against) trust.given.push_back(*specs.against);
+  return load_case(source, flags.inputs, trust, [&](Case& stored) {
+    if (!specs.stored_backends || !flags.backends.empty()) stored.backends.clear();
+    if (!specs.stored_against || specs.against) stored.judging.against.reset();
+  });
+}
+
+Case load_unsaved_case(const std::string& source, const InputOptions& inputs) {
   std::optional<Case> mutant = load_mutant(source, inputs);
   return mutant ? std::move(*mutant) : load_plain_case(source, inputs);
 }
@@ -72,6 +81,11 @@ Option json_option(bool& json) {
   return switch_option("--json", "Print one JSON document instead of text", json);
 }
 
+Option trust_option(bool& trust) {
+  return switch_option("--trust", "Let a saved case or a campaign run the programs that it names",
+                       trust);
+}
+
 Option backend_option(std::vector<BackendSpec>& backends, std::string help) {
   const auto add = [&backends](Text text) {
     BackendSpec spec = parse_spec(text);
@@ -98,9 +112,11 @@ std::vector<Option> model_options(CommonFlags& flags, std::string_view default_b
       list_option("--dim", "NAME=SIZE", "The size of a named dimension", flags.inputs.dims),
       {"--samples", "N", "Generate N sets of inputs, of varied scale",
        [&](Text text) { flags.samples = parse_whole_number(text, 1, kMostSamples); }},
-      {"--seed", "N", "Decides all that is random. Default: 0", [&](Text text) {
+      {"--seed", "N", "Decides all that is random. Default: 0",
+       [&](Text text) {
          flags.seed = parse_whole_number(text, 0, std::numeric_limits<uint64_t>::max());
-       }}};
+       }},
+      trust_option(flags.trust)};
 }
 
 std::vector<Option> limit_options(Limits& limits) {
@@ -117,12 +133,24 @@ std::vector<Option> limit_options(Limits& limits) {
            [&](Text text) { limits.memory_bytes = parse_size(text); }}};
 }
 
-Case load_with_flags(const std::string& source, const CommonFlags& flags) {
-  Case subject = load_any_case(source, flags.inputs);
+Case load_with_flags(const std::string& source, const CommonFlags& flags, const SpecsToRun& specs) {
+  Case subject = is_saved_case(source) ? load_saved_case(source, flags, specs)
+                                       : load_unsaved_case(source, flags.inputs);
   extend_samples(subject, flags.samples, source);
   if (flags.seed) subject.judging.seed = *flags.seed;
   if (!flags.backends.empty()) subject.backends = flags.backends;
   return subject;
+}
+
+std::vector<std::string> words_to_repeat(const CommonFlags& flags) {
+  std::vector<std::string> words = flags.repeated;
+  // A -b that is left out may be the one that allowed the stored `against`.
+  if (!flags.trust && flags.backends.size() > 1 &&
+      std::ranges::any_of(flags.backends, needs_trust) &&
+      std::ranges::any_of(flags.models, [](Text path) { return fs::is_directory(path); })) {
+    words.emplace_back("--trust");
+  }
+  return words;
 }
 
 }  // namespace ulpine

@@ -22,6 +22,7 @@ struct CommonFlags {
   std::optional<uint64_t> seed;
   Limits limits;
   bool json = false;
+  bool trust = false;
   std::vector<std::string> repeated;  // the words that a further verb needs, to see the same case
 };
 
@@ -34,9 +35,22 @@ std::vector<Option> limit_options(Limits& limits);
 // Adds MT-DLComp's names for the seed's option, --input, --seed, --method and --count.
 std::vector<Option> with_aliases(std::vector<Option> options, const char* seed_option);
 Option json_option(bool& json);
+Option trust_option(bool& trust);
 Option backend_option(std::vector<BackendSpec>& backends, std::string help);
 
+// Which of a saved case's specs the verb would run. The others are dropped, and need no trust.
+struct SpecsToRun {
+  bool stored_backends = true;  // unless -b is given
+  bool stored_against = true;   // unless there is this one
+  std::optional<BackendSpec> against;
+};
+inline const SpecsToRun kNoStoredSpecs = {.stored_backends = false, .stored_against = false};
+
 // A saved case or a plain model, with the inputs, samples, seed and backends that the flags name.
-Case load_with_flags(const std::string& source, const CommonFlags& flags);
+Case load_with_flags(const std::string& source, const CommonFlags& flags,
+                     const SpecsToRun& specs = {});
+
+// For a further verb that is given only one of the backends.
+std::vector<std::string> words_to_repeat(const CommonFlags& flags);
 
 }  // namespace ulpine

@@ -111,7 +111,7 @@ std::optional<Case> try_plan(const CampaignPlan& plan, const FuzzFlags& flags, H
     generate_graph(random, plan.generate);
     return {};
   }
-  Case seed = load_with_flags(flags.models.front(), flags);
+  Case seed = load_with_flags(flags.models.front(), flags, {.stored_backends = false});
   seed.samples = {{seed.samples.front().number, seed.samples.front().given}};
   avoid_nan(seed, harness);
   const std::vector<Data> inputs = inputs_of(seed, seed.samples.front());
@@ -148,6 +148,7 @@ ExitStatus fuzz(const FuzzFlags& flags) {
   Harness harness(flags.limits, flags.limits.jobs > 0 ? flags.limits.jobs : available_cores());
   CampaignRun run = flags.run;
   run.limits = flags.limits;
+  run.trust = {flags.trust, plan.backends};
   if (flags.ray.given()) {
     const std::optional<Case> seed = try_plan(plan, flags, harness);
     fuzz_on_ray(flags.ray, plan, seed ? &*seed : nullptr, run, flags.out);

@@ -102,6 +102,7 @@ Words launcher_command(const RayFlags& flags, const CampaignPlan& plan, const Ca
   if (flags.shards) add("shards", *flags.shards);
   for (const fs::path& known : run.known) add("known", known.string());
   for (const std::string& flag : flags_of(plan, run.limits)) add("flag", flag);
+  if (run.trust.all) add("flag", "--trust");
   return command;
 }
 

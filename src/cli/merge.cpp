@@ -3,6 +3,7 @@
 #include <memory>
 #include <set>
 
+#include "backend/stored_spec.h"
 #include "base/drafts.h"
 #include "base/error.h"
 #include "base/files.h"
@@ -12,6 +13,7 @@
 #include "cli/common_options.h"
 #include "cli/console.h"
 #include "cli/report_option.h"
+#include "report/printable.h"
 
 namespace ulpine {
 namespace {
@@ -26,6 +28,16 @@ struct MergeFlags {
   bool json = false;
 };
 
+std::string command_to_save(const std::string& shard, int64_t test, const fs::path& folder) {
+  std::vector<std::string> words = {"replay", as_operand(shard), "--test", std::to_string(test),
+                                    "-o",     as_operand(folder)};
+  if (const auto record = Store(shard).test(test);
+      record && needs_trust(parse_spec(record->backend))) {
+    words.insert(words.end(), {"-b", record->backend});
+  }
+  return ulpine_command(words);
+}
+
 // The first shard with a finding supplies its folder.
 void require_findings(std::span<const std::string> shards) {
   std::set<std::string> seen;
@@ -33,9 +45,9 @@ void require_findings(std::span<const std::string> shards) {
     for (const Finding& finding : Store(shard).findings()) {
       const fs::path folder = fs::path(shard) / finding.path();
       if (!seen.insert(finding.id).second || fs::exists(folder)) continue;
-      throw InputError(fmt::format("the folder of a finding is gone: {}", folder.string()),
-                       fmt::format("ulpine replay {} --test {} -o {} saves its first test there",
-                                   shard, finding.test, folder.string()));
+      throw InputError(
+          fmt::format("the folder of a finding is gone: {}", folder.string()),
+          command_to_save(shard, finding.test, folder) + " saves its first test there");
     }
   }
 }
@@ -90,10 +102,12 @@ Verb merge_verb() {
   const Option known{"--known", "DIR",
                      "An earlier campaign, whose findings do not fail this one; repeatable",
                      [flags](const std::string& text) { flags->known.emplace_back(text); }, true};
+  const Option trust{
+      "--trust", {}, "Accepted and not needed: merge runs no backend", [](const std::string&) {}};
   return {"merge",
           "Join the shards of a campaign",
           "  ulpine merge shard-1 shard-2 shard-3 -o campaign",
-          {shards, out, known, html_option(flags->html), json_option(flags->json)},
+          {shards, out, known, trust, html_option(flags->html), json_option(flags->json)},
           [flags] { return merge(*flags); }};
 }
 

@@ -42,7 +42,7 @@ ExitStatus mutate_model(const MutateFlags& flags) {
 
   const Stopwatch clock;
   Harness harness(flags.limits, 1);
-  Case seed = load_with_flags(report.model, flags);
+  Case seed = load_with_flags(report.model, flags, kNoStoredSpecs);
   avoid_nan(seed, harness);
   if (seed.samples.size() > 1) print_warning("mutants are made for the first set of inputs only");
   require_refillable(report.folder, {"mutate"});

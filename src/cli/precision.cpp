@@ -121,7 +121,9 @@ Task make_task(const std::string& source, std::optional<DType> dtype, const Prec
     task.subject = std::make_shared<const Subject>(load_subject(source, dtype, options));
     make_plan(*task.subject, flags.method);  // refuses before any work is done
     if (task.backends.empty() && !task.subject->is_operator && is_saved_case(source)) {
-      task.backends = load_case(source).backends;
+      task.backends = load_case(source, {}, {flags.trust}, [](Case& stored) {
+                        stored.judging.against.reset();
+                      }).backends;
     }
   } catch (const Unsupported& lack) {
     task.subject = std::make_shared<const Subject>(

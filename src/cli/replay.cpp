@@ -10,6 +10,7 @@
 #include "cli/folders.h"
 #include "cli/report_option.h"
 #include "cli/values.h"
+#include "reduce/own_values.h"
 #include "report/json.h"
 
 namespace ulpine {
@@ -21,7 +22,7 @@ constexpr int64_t kTestsAtOnce = 64;
 
 struct ReplayFlags {
   fs::path source;
-  std::optional<BackendSpec> backend;
+  ReplayTarget target;
   std::optional<int64_t> test;
   bool all_tests = false;
   std::optional<fs::path> out;
@@ -32,7 +33,7 @@ struct ReplayFlags {
 
 // A finding that lies in its campaign's folder has its verdict recorded there.
 Replayed replay_finding(const ReplayFlags& flags, Harness& harness) {
-  Replayed result = replay_folder(flags.source, flags.backend, harness);
+  Replayed result = replay_folder(flags.source, flags.target, harness);
   const fs::path folder = fs::canonical(flags.source);
   if (const fs::path campaign = folder.parent_path().parent_path(); Store::exists_in(campaign)) {
     for (const Finding& finding : Store(campaign).findings()) {
@@ -46,7 +47,7 @@ void replay_one_test(Store& store, int64_t number, const ReplayFlags& flags, Har
                      ReplayReport& report) {
   const std::optional<TestRecord> record = store.test(number);
   if (!record) refuse("{} has no test {}", flags.source.string(), number);
-  TestMaker maker(store, harness);
+  TestMaker maker(store, harness, flags.target.trust());
   if (flags.out) {
     const Case subject = rebuild_test(*record, maker.recipe(*record), maker);
     FolderOwner owner{"replay"};
@@ -56,15 +57,19 @@ void replay_one_test(Store& store, int64_t number, const ReplayFlags& flags, Har
     }
     refill_folder(*flags.out, owner, [&](const fs::path& draft) { save_case(subject, draft); });
   }
-  replay_tests({&*record, 1}, maker, flags.backend, harness,
+  replay_tests({&*record, 1}, maker, flags.target, harness,
                [&](Replayed result) { report.results.push_back(std::move(result)); });
   report.replayed = 1;
+  // A mutant has all the values of its seed.
+  if (const Case* seed = maker.seed(); flags.out && seed != nullptr) {
+    report.results.back().trial.own_values = OwnValues(*seed).in(*seed);
+  }
 }
 
 // Returns whether any test was judged.
 bool replay_all_tests(Store& store, const ReplayFlags& flags, Harness& harness,
                       ReplayReport& report) {
-  TestMaker maker(store, harness);
+  TestMaker maker(store, harness, flags.target.trust());
   Progress progress;
   bool judged = false;
   for (auto tests = store.tests_from(0, kTestsAtOnce); !tests.empty();) {
@@ -72,7 +77,7 @@ bool replay_all_tests(Store& store, const ReplayFlags& flags, Harness& harness,
     std::erase_if(tests, [](const TestRecord& test) {
       return test.outcome == "invalid" || test.outcome == "disallowed";
     });
-    replay_tests(tests, maker, flags.backend, harness, [&](Replayed result) {
+    replay_tests(tests, maker, flags.target, harness, [&](Replayed result) {
       ++report.replayed;
       judged |= result.trial.verdict() == Verdict::ok || is_finding(result.trial.verdict());
       if (result.was_failure() || result.trial.verdict() > Verdict::overflow)
@@ -93,7 +98,7 @@ ExitStatus replay(const ReplayFlags& flags) {
     refuse("{} is a finding of a campaign, which a test would replace", flags.out->string());
   }
   Harness harness(flags.limits, flags.limits.jobs > 0 ? flags.limits.jobs : available_cores());
-  if (flags.backend) harness.pool().describe(*flags.backend);
+  if (flags.target.asked) harness.pool().describe(*flags.target.asked);
   ReplayReport report{flags.source};
   ExitStatus status = kAllOk;
   // A case that was saved into a campaign's folder must not hide its findings.
@@ -105,7 +110,7 @@ ExitStatus replay(const ReplayFlags& flags) {
   } else if (flags.all_tests) {
     if (!replay_all_tests(store, flags, harness, report)) status = kNotJudged;
   } else {
-    report.results = replay_findings(store, flags.backend, harness);
+    report.results = replay_findings(store, flags.target, harness);
     report.replayed = std::ssize(report.results);
     if (report.results.empty()) {
       print_warning("there is no finding to replay; --all-tests runs the campaign's tests");
@@ -137,7 +142,7 @@ std::vector<Option> own_options(ReplayFlags& flags) {
            .take = [&](Text text) { flags.source = text; },
            .required = true},
           {"-b,--backend", "SPEC", "Another backend or version. Default: the recorded one",
-           [&](Text text) { flags.backend = parse_spec(text); }},
+           [&](Text text) { flags.target.asked = parse_spec(text); }},
           {"--test", "K", "Only that test of the campaign, counted from 0",
            [&](Text text) { flags.test = parse_whole_number(text, 0, kLargest); }},
           {"--err-model-id", "ID", "As --test, by the mutant's id in output_diff.txt",
@@ -145,6 +150,7 @@ std::vector<Option> own_options(ReplayFlags& flags) {
           switch_option("--all-tests", "Every test, and not only the findings", flags.all_tests),
           {"-o,--out", "DIR", "Save that one test, as a folder that check and reduce accept",
            [&](Text text) { flags.out = text; }},
+          trust_option(flags.target.trusts_all),
           html_option(flags.html),
           json_option(flags.json)};
 }

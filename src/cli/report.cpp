@@ -29,12 +29,14 @@ struct ReportFlags {
   fs::path page;
   Limits limits;
   bool json = false;
+  bool trust = false;
 };
 
 struct Contents {
   std::string verb;
   std::string document;
   PageExtras extras;
+  bool some_refused = false;
 };
 
 Contents from_document(const fs::path& file) {
@@ -48,27 +50,27 @@ Contents from_campaign(const fs::path& folder) {
   return {"fuzz", campaign_json(report_of(store, {})), campaign_extras(store)};
 }
 
-Contents by_checking(std::span<const std::string> folders, const Limits& limits) {
-  Harness harness(limits, folders.size());
+Contents by_checking(std::span<const std::string> folders, const ReportFlags& flags) {
+  Harness harness(flags.limits, folders.size());
   Gallery gallery;
   const Report report =
       for_each_model(folders, {}, harness, [&](Text folder, const ShowStep& show) {
-        const Case subject = load_case(folder);
+        const Case subject = load_case(folder, {}, {flags.trust});
         show("checking");
         std::vector<BackendTrial> trials = judge(subject, harness).trials;
         gallery.add(folder, subject, trials, harness);
         return trials;
       });
-  return {"check", check_json(report), gallery.extras()};
+  return {"check", check_json(report), gallery.extras(), exit_status(report) == kBadInput};
 }
 
-Contents from_case(Text folder, const Limits& limits) {
-  const Case subject = load_case(folder);
+Contents from_case(Text folder, const ReportFlags& flags) {
+  const Case subject = load_case(folder, {}, {flags.trust});
   // Outputs that were made or stored elsewhere say nothing of the model's parts.
   if (subject.backends.empty() || subject.samples.front().expected) {
-    return by_checking(std::span(&folder, 1), limits);
+    return by_checking(std::span(&folder, 1), flags);
   }
-  Harness harness(limits, 1);
+  Harness harness(flags.limits, 1);
   BisectReport report{harness.environment(), folder};
   Progress progress;
   for (const BackendSpec& backend : subject.backends) {
@@ -79,7 +81,7 @@ Contents from_case(Text folder, const Limits& limits) {
   return {"bisect", bisect_json(report), bisect_extras(report, subject, harness)};
 }
 
-Contents contents_of(const fs::path& source, const Limits& limits) {
+Contents contents_of(const fs::path& source, const ReportFlags& flags) {
   if (!fs::is_directory(source) && extension_of(source).starts_with(".onnx")) {
     throw InputError(fmt::format("{} is a model, and holds no results", source.string()),
                      "ulpine check MODEL --html FILE judges it and writes a page");
@@ -89,10 +91,10 @@ Contents contents_of(const fs::path& source, const Limits& limits) {
   for (const char* name : {"precision.json", "drift.json", "scan.json", "bench.json"}) {
     if (fs::exists(source / name)) return from_document(source / name);
   }
-  if (is_saved_case(source)) return from_case(source, limits);
+  if (is_saved_case(source)) return from_case(source, flags);
   std::vector<std::string> cases = find_models(std::vector{source.string()});
   std::erase_if(cases, [](Text path) { return !is_saved_case(path); });
-  if (!cases.empty()) return by_checking(cases, limits);
+  if (!cases.empty()) return by_checking(cases, flags);
   throw InputError(fmt::format("{} holds no results of ulpine's", source.string()),
                    "name a folder that a verb wrote with -o, or a file of its --json");
 }
@@ -109,7 +111,7 @@ ExitStatus report(const ReportFlags& flags) {
     refuse("name the page for {} with --html", flags.source.string());
   }
   require_page_place(page);
-  const auto [verb, document, extras] = contents_of(flags.source, flags.limits);
+  const auto [verb, document, extras, some_refused] = contents_of(flags.source, flags);
   write_page(page, verb, document, extras);
 
   using Json = nlohmann::ordered_json;
@@ -117,7 +119,7 @@ ExitStatus report(const ReportFlags& flags) {
   print((flags.json ? summary.dump(2, ' ', true, Json::error_handler_t::replace)
                     : printable("wrote " + page.string())) +
         "\n");
-  return kAllOk;
+  return some_refused ? kBadInput : kAllOk;
 }
 
 std::vector<Option> own_options(ReportFlags& flags) {
@@ -134,6 +136,7 @@ std::vector<Option> own_options(ReportFlags& flags) {
              flags.page =
                  extension_of(text) == ".html" ? fs::path(text) : fs::path(text) / kPageName;
            }},
+          trust_option(flags.trust),
           json_option(flags.json)};
 }
 

@@ -83,7 +83,7 @@ std::vector<BackendTrial> run_model(const std::string& source, const fs::path& f
                                     const RunFlags& flags, Harness& harness) {
   Case subject;
   try {
-    subject = load_with_flags(source, flags);
+    subject = load_with_flags(source, flags, kNoStoredSpecs);
   } catch (const Unsupported& lack) {
     Result result = unsupported_result(flags.backends, lack.what(), harness);
     if (flags.backends.empty()) result.trials.front().backend = kReference;

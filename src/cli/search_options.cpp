@@ -36,7 +36,7 @@ Case load_for_search(const SearchFlags& flags, Harness& harness) {
   if (!flags.backends.empty() || !is_saved_case(source)) {
     harness.pool().start(flags.backends.empty() ? parse_spec(kDefaultBackend) : flags.backends[0]);
   }
-  Case subject = load_with_flags(source, flags);
+  Case subject = load_with_flags(source, flags, {.against = flags.judging.against});
   if (subject.backends.empty() && subject.samples.front().got) {
     throw InputError(fmt::format("{} holds outputs made elsewhere, and names no backend", source),
                      "parts of the model must be run: name a backend with -b");

@@ -118,6 +118,23 @@ void normalise(onnx::FunctionProto& function, Source& source) {
   function.mutable_node()->Swap(&sorted);
 }
 
+void drop_notes(google::protobuf::Message& message) {
+  const google::protobuf::Reflection& reflection = *message.GetReflection();
+  std::vector<const google::protobuf::FieldDescriptor*> fields;
+  reflection.ListFields(message, &fields);
+  for (const auto* field : fields) {
+    if (field->name() == "doc_string" || field->name() == "metadata_props") {
+      reflection.ClearField(&message, field);
+    } else if (field->message_type() != nullptr && field->is_repeated()) {
+      for (int i = 0; i < reflection.FieldSize(message, field); ++i) {
+        drop_notes(*reflection.MutableRepeatedMessage(&message, field, i));
+      }
+    } else if (field->message_type() != nullptr) {
+      drop_notes(*reflection.MutableMessage(&message, field));
+    }
+  }
+}
+
 struct Expansion {
   int64_t nodes = 0;
   int depth = 0;  // negative while it is being measured
@@ -172,6 +189,12 @@ std::shared_ptr<const LocalFunctions> import_functions(onnx::ModelProto& model, 
     if (!measured.contains(&function)) measure(*function.mutable_node(), *functions, measured, 1);
   }
   return functions;
+}
+
+std::shared_ptr<const LocalFunctions> without_notes(const LocalFunctions& functions) {
+  const auto bare = std::make_shared<LocalFunctions>(functions);
+  for (auto& [key, function] : bare->definitions) drop_notes(function);
+  return bare;
 }
 
 bool is_local_function(const Node& node, const LocalFunctions* functions) {

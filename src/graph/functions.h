@@ -21,4 +21,7 @@ bool is_local_function(const Node& node, const LocalFunctions* functions);
 std::optional<FunctionBody> function_body(const Node& node, std::span<const Type> input_types,
                                           const Opsets& opsets, const LocalFunctions* functions);
 
+// Without doc strings and metadata, where exporters leave stack traces.
+std::shared_ptr<const LocalFunctions> without_notes(const LocalFunctions& functions);
+
 }  // namespace ulpine

@@ -50,8 +50,7 @@ class Driver {
     }
     std::optional<Accepted> result;
     const std::optional<Specimen> specimen = finish(std::move(draft), harness_);
-    // A report whose expected output is NaN, or that divides by zero, convinces nobody.
-    if (specimen && (specimen->finite || !best_.finite) && (specimen->sound || !best_.sound)) {
+    if (specimen && is_as_convincing(*specimen, best_)) {
       if (auto failure = criterion_(*specimen)) result = {*specimen, std::move(*failure)};
     }
     const std::scoped_lock lock(mutex_);

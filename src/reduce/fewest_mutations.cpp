@@ -7,6 +7,7 @@
 #include "bisect/symptom.h"
 #include "check/judge.h"
 #include "mutate/replay.h"
+#include "reduce/own_values.h"
 #include "reduce/user_test.h"
 
 namespace ulpine {
@@ -90,10 +91,12 @@ BackendTrial reduce_case(const Case& subject, const BackendSpec& backend,
                          const ReduceOptions& options, Harness& harness,
                          const TakeReduction& on_better) {
   std::optional<Case> fewest;
+  OwnValues own = options.generated ? OwnValues() : OwnValues(subject);
   const TakeReduction take = [&](Reduction reduction) {
     reduction.original_nodes = subject.model->graph.nodes.size();
     if (fewest) reduction.lineage = fewest->lineage;
     if (reduction.lineage) reduction.original_mutations = subject.lineage->mutations.size();
+    reduction.failure.own_values = own.in(reduction.subject);
     on_better(reduction);
   };
   const double timeout = harness.timeout_seconds();
@@ -104,8 +107,8 @@ BackendTrial reduce_case(const Case& subject, const BackendSpec& backend,
   }
   Examiner examiner(fewest.value_or(subject), backend, harness, options.retries);
   examiner.before_run = options.before_run;
-  return options.test ? reduce_by_test(examiner, *options.test, timeout, take)
-                      : reduce(examiner, take);
+  return options.test ? reduce_by_test(examiner, own, *options.test, timeout, take)
+                      : reduce(examiner, own, take);
 }
 
 }  // namespace ulpine

@@ -17,6 +17,7 @@ struct ReduceOptions {
   int retries = 0;
   std::optional<std::string> test;  // a user's command that decides
   decltype(Examiner::before_run) before_run;
+  bool generated = false;  // then none of its values is the user's
 };
 
 // As reduce() or reduce_by_test(), but a mutant first loses the mutations that it does not need.

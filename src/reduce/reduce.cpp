@@ -10,6 +10,7 @@
 #include "bisect/suspect.h"
 #include "graph/functions.h"
 #include "reduce/driver.h"
+#include "reduce/own_values.h"
 #include "reduce/user_test.h"
 
 namespace ulpine {
@@ -50,13 +51,16 @@ class Record {
   }
 
   // Its outputs may first need shapes, to be valid ONNX.
-  void shrink_best(const Criterion& criterion) {
+  void shrink_best(OwnValues& own, const Criterion& criterion) {
     Harness& harness = examiner_.harness();
     if (const auto whole = finish(Draft(best_.slice, best_.backend), harness)) {
       if (const auto failure = criterion(*whole)) take(*whole, *failure);
     }
-    shrink(best_, criterion, harness,
-           [&](const Specimen& specimen, const BackendTrial& failure) { take(specimen, failure); });
+    const TakeSmaller keep = [&](const Specimen& specimen, const BackendTrial& failure) {
+      take(specimen, failure);
+    };
+    shrink(best_, criterion, harness, keep);
+    own.replace(best_, criterion, harness, keep);
   }
 
   const Specimen& best() const { return best_; }
@@ -153,7 +157,7 @@ void require_started(const TestRun& run) {
 
 }  // namespace
 
-BackendTrial reduce(Examiner& examiner, const TakeReduction& on_better) {
+BackendTrial reduce(Examiner& examiner, OwnValues& own, const TakeReduction& on_better) {
   BackendTrial original = examiner.judge_whole().front();
   if (!is_finding(original.verdict())) return original;
   const Slice whole = examiner.choose_sample(original.sample);
@@ -174,27 +178,29 @@ BackendTrial reduce(Examiner& examiner, const TakeReduction& on_better) {
       state.suspect = probe.node(suspect.group.back());
     }
     record.take({probe.cut(suspect.group), examiner.backend()}, suspect.failure);
-    record.shrink_best(SameFault(probe, symptom, suspect));
+    record.shrink_best(own, SameFault(probe, symptom, suspect));
     narrow_culprit(state, record.best(), symptom, examiner);
   }
   record.conclude();
   return original;
 }
 
-BackendTrial reduce_by_test(Examiner& examiner, const std::string& command, double timeout_seconds,
-                            const TakeReduction& on_better) {
+BackendTrial reduce_by_test(Examiner& examiner, OwnValues& own, const std::string& command,
+                            double timeout_seconds, const TakeReduction& on_better) {
   const auto run = [&](const Specimen& specimen) {
     examiner.count_run(nodes_in(specimen.slice));
     Case subject = examiner.case_of(specimen.slice);
     subject.backends = {specimen.backend};
     return run_user_test(command, subject, examiner.harness(), timeout_seconds);
   };
-  BackendTrial verdict{.backend = command};
+  // Not the command, which may hold tokens: this trial reaches pages.
+  const std::string name = "--test";
+  BackendTrial verdict{.backend = name};
   for (const int64_t sample : examiner.sample_numbers()) {
     const Specimen whole{examiner.choose_sample(sample), examiner.backend()};
     const TestRun first = run(whole);
     require_started(first);
-    verdict = {.backend = command,
+    verdict = {.backend = name,
                .sample = sample,
                .message = fmt::format("the test {}", first.ending),
                .last_output = first.last_output};
@@ -204,7 +210,7 @@ BackendTrial reduce_by_test(Examiner& examiner, const std::string& command, doub
     Record record(examiner, on_better, nodes_in(whole.slice));
     record.state().test = command;
     record.take(whole, {});
-    record.shrink_best([&](const Specimen& candidate) -> std::optional<BackendTrial> {
+    record.shrink_best(own, [&](const Specimen& candidate) -> std::optional<BackendTrial> {
       // The test need not heed the spec, so it cannot vouch for another.
       if (candidate.backend != whole.backend || run(candidate).wait_status != 0) return {};
       return BackendTrial();

@@ -27,14 +27,17 @@ struct Reduction {
   size_t original_mutations = 0;
 };
 
+class OwnValues;  // in reduce/own_values.h
+
 using TakeReduction = std::function<void(const Reduction&)>;
 
 // Calls `on_better` from one thread at a time, first with the whole model and last with the
 // finished result, or never if the case does not fail. Gives the whole model's gravest trial.
-BackendTrial reduce(Examiner& examiner, const TakeReduction& on_better);
+// In the end, as many of `own` are replaced as the failure allows.
+BackendTrial reduce(Examiner& examiner, OwnValues& own, const TakeReduction& on_better);
 
 // The same, but the case fails for as long as a shell command exits with 0.
-BackendTrial reduce_by_test(Examiner& examiner, const std::string& command, double timeout_seconds,
-                            const TakeReduction& on_better);
+BackendTrial reduce_by_test(Examiner& examiner, OwnValues& own, const std::string& command,
+                            double timeout_seconds, const TakeReduction& on_better);
 
 }  // namespace ulpine

@@ -1,5 +1,7 @@
 #include "reduce/user_test.h"
 
+#include <fmt/format.h>
+
 #include "backend/failure.h"
 #include "backend/process.h"
 #include "base/memory.h"
@@ -29,7 +31,8 @@ TestRun run_user_test(const std::string& command, const Case& subject, Harness& 
                   {.timeout_seconds = timeout_seconds,
                    .memory_bytes = memory_limit(),
                    .threads = harness.environment().threads},
-                  Process::Talks::no);
+                  Process::Talks::no,
+                  {fmt::format("{}={}", kTrustedCaseVariable, folder.string())});
   process.scratch();
   save_with_answer(subject, folder, harness);
   try {

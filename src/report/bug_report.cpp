@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "backend/stored_spec.h"
+#include "base/home.h"
 #include "check/lineage.h"
 #include "graph/types.h"
 #include "report/printable.h"
@@ -18,6 +20,7 @@ constexpr size_t kLongestModelText = 20'000;
 constexpr int64_t kMostShownElements = 64;
 constexpr size_t kMostTitleOps = 6;
 constexpr size_t kMostNamedMutations = 20;
+constexpr size_t kMostNamedValues = 20;
 
 // Longer than any run of backticks in the text, which can then never end it.
 std::string backticks(std::string_view text, size_t least) {
@@ -27,13 +30,19 @@ std::string backticks(std::string_view text, size_t least) {
 }
 
 std::string code(std::string_view text) {
-  const std::string plain = printable(text);
+  const std::string plain = printable(without_home(text));
   const std::string fence = backticks(plain, 1);
   return fmt::format("{0}{1}{2}{1}{0}", fence, fence.size() > 1 ? " " : "", plain);
 }
 
+std::string code_list(std::span<const std::string> texts, std::string_view separator) {
+  std::vector<std::string> marked(texts.size());
+  std::ranges::transform(texts, marked.begin(), code);
+  return fmt::to_string(fmt::join(marked, separator));
+}
+
 std::string block(std::string_view text) {
-  const std::string lines = printable_lines(text, "");
+  const std::string lines = printable_lines(without_home(text), "");
   return fmt::format("{0}\n{1}{0}\n", backticks(lines, 3), lines);
 }
 
@@ -82,20 +91,27 @@ std::string facts(const ReduceReport& report) {
     text += fmt::format("- {}: {}\n", label, fact);
   };
   if (!failure.version.empty()) add("Version", code(failure.product + " " + failure.version));
-  add("Settings", code(to_string(reduction.subject.backends.front())));
+  add("Settings", code(to_string(spec_to_store(reduction.subject.backends.front()))));
   if (failure.truth != kReference) add("Held against", code(failure.truth));
   if (!failure.device.empty()) add("Device", code(failure.device));
   add("Processor",
-      fmt::format("{} ({}), Linux, {}", printable(environment.processor),
+      fmt::format("{} ({}), Linux, {}", code(environment.processor),
                   fmt::join(environment.features, " "), counted(environment.threads, "thread")));
   if (reduction.culprit)
-    add("Culprit", printable(culprit_phrase(*reduction.culprit, failure.verdict())));
+    add("Culprit", culprit_phrase(*reduction.culprit, failure.verdict(), code));
   if (!reduction.original_passes.empty()) {
     add("The model that this came from is right only without",
-        printable(fmt::to_string(fmt::join(reduction.original_passes, " and "))));
+        code_list(reduction.original_passes, " and "));
   }
   if (reduction.repeats.flaky()) add("Flaky", flaky_phrase(reduction.repeats));
-  if (!reduction.test.empty()) add("Fails by the test", code(reduction.test));
+  // Commands hold tokens and the names of hosts.
+  if (!reduction.test.empty())
+    add("Fails by", "the reporter's own test, whose command is left out");
+  if (const std::span own(failure.own_values); !own.empty()) {
+    const auto named = own.first(std::min(own.size(), kMostNamedValues));
+    add("Holds the reporter's own weights or inputs, or values made from them",
+        code_list(named, ", ") + (named.size() < own.size() ? " and more" : ""));
+  }
   if (reduction.lineage) add("Mutations needed", needed_mutations(reduction));
   add("Reduced", fmt::format("from {} to {} by ulpine {}{}",
                              counted(static_cast<int64_t>(reduction.original_nodes), "node"),

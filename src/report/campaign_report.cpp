@@ -40,6 +40,7 @@ int64_t CampaignReport::new_findings() const {
 
 CampaignReport report_of(Store& store, std::span<const std::filesystem::path> known) {
   CampaignReport report{store.folder(), store.totals(), store.findings()};
+  report.of_users_model = store.settings().contains("from");
   for (const std::filesystem::path& folder : known) {
     for (const Finding& finding : Store(folder).findings()) report.known.insert(finding.id);
   }
@@ -74,7 +75,10 @@ std::string campaign_text(const CampaignReport& report, Style style) {
   return text + "\n" + table(std::move(rows), style) +
          printable(fmt::format("each has a report.md and a repro.py, in {}",
                                (report.folder / "findings").string())) +
-         "\n";
+         "\n" +
+         (report.of_users_model ? "note: a finding may hold your model's own weights or inputs; "
+                                  "its report.md names them\n"
+                                : "");
 }
 
 std::string replay_text(const ReplayReport& report, Style style) {
@@ -91,7 +95,9 @@ std::string replay_text(const ReplayReport& report, Style style) {
     rows.push_back({result.id, result.was, std::string(name_of(trial.verdict())), change_of(result),
                     shortened(backend_title(trial), 50), trial_summary(trial)});
   }
-  return rows.size() > 1 ? text + table(std::move(rows), style) : text;
+  if (rows.size() > 1) text += table(std::move(rows), style);
+  for (const Replayed& result : report.results) text += own_values_line(result.trial);
+  return text;
 }
 
 }  // namespace ulpine

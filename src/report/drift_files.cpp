@@ -4,6 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "report/csv.h"
 #include "report/drift_report.h"
 
 namespace ulpine {
@@ -63,13 +64,6 @@ Json run_json(const DriftRun& run) {
   return json;
 }
 
-// Quoted as RFC 4180 says. A leading apostrophe keeps a spreadsheet from taking it as a formula.
-std::string csv_text(std::string_view text) {
-  std::string field = text.find_first_of("=+-@\t") == 0 ? "'" : "";
-  for (const char letter : text) field.append(letter == '"' ? 2 : 1, letter);
-  return text.find_first_of(",\"\r\n") == std::string_view::npos ? field : '"' + field + '"';
-}
-
 std::string csv_number(const std::optional<double>& value) {
   return value ? fmt::to_string(std::fabs(*value)) : "";
 }
@@ -113,10 +107,10 @@ std::string drift_csv(const DriftReport& report) {
   for (const DriftRun& run : report.runs) {
     for (const DriftRow& row : run.rows) {
       for (const auto& [name, twin] : twins_of(row)) {
-        text += fmt::format("{},{},{},{},{},{},{},{},{}\n", csv_text(run.backend), row.step, name,
-                            csv_number(twin->drift), csv_number(twin->max_abs),
-                            csv_number(twin->relative), csv_number(twin->train_loss),
-                            csv_number(twin->loss), csv_number(twin->accuracy));
+        text += csv_line(std::array{run.backend, fmt::to_string(row.step), std::string(name),
+                                    csv_number(twin->drift), csv_number(twin->max_abs),
+                                    csv_number(twin->relative), csv_number(twin->train_loss),
+                                    csv_number(twin->loss), csv_number(twin->accuracy)});
       }
     }
   }
@@ -128,9 +122,9 @@ std::string drift_layers_csv(const DriftReport& report) {
   for (const DriftRun& run : report.runs) {
     for (const DriftRow& row : run.rows) {
       for (size_t place = 0; place < run.layers.size(); ++place) {
-        text += fmt::format("{},{},{},{},{}\n", csv_text(run.backend), row.step,
-                            csv_text(run.layers[place].name), csv_number(row.narrow.layers[place]),
-                            csv_number(row.nudged.layers[place]));
+        text += csv_line(std::array{run.backend, fmt::to_string(row.step), run.layers[place].name,
+                                    csv_number(row.narrow.layers[place]),
+                                    csv_number(row.nudged.layers[place])});
       }
     }
   }

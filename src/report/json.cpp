@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include "base/home.h"
 #include "report/json_parts.h"
 
 namespace ulpine {
@@ -55,6 +56,7 @@ Json trial_json(const std::string& model, const BackendTrial& trial) {
   add_text(json, "last_output", trial.last_output);
   add_text(json, "hint", trial.hint);
   add_text(json, "path", trial.saved);
+  if (!trial.own_values.empty()) json["own_values"] = trial.own_values;
   return json;
 }
 
@@ -185,6 +187,13 @@ Json backend_json(const BackendReport& backend) {
 
 }  // namespace
 
+std::string json_without_home(std::string_view text) {
+  return without_home(without_home(text), [](const std::string& path) {
+    const std::string quoted = Json(path).dump(-1, ' ', true, Json::error_handler_t::replace);
+    return quoted.substr(1, quoted.size() - 2);
+  });
+}
+
 std::string check_json(const Report& report) {
   Json json = report_json(report, add_judgement);
   if (!report.known_file.empty()) json["unmatched_known"] = Json::array();
@@ -236,6 +245,7 @@ std::string reduce_json(const ReduceReport& report) {
     add_culprit(json, reduction->culprit.value_or(Culprit()));
     add_repeats(json, reduction->repeats);
     json["more_faults"] = reduction->more_faults;
+    json["own_values"] = reduction->failure.own_values;
     json["result"] = judged_json(report.folder, reduction->failure);
   } else if (report.original) {
     json["result"] = judged_json(report.model, *report.original);
@@ -250,6 +260,7 @@ std::string campaign_json(const CampaignReport& report) {
   Json json = {{"format", kDocumentFormat},   {"tests", totals.tests},
                {"seconds", totals.seconds},   {"backend_seconds", totals.backend_seconds},
                {"outcomes", totals.outcomes}, {"findings", Json::array()}};
+  if (report.of_users_model) json["may_hold_own_values"] = true;
   for (const Finding& finding : report.findings) {
     json["findings"].push_back({{"id", finding.id},
                                 {"verdict", finding.verdict},

@@ -18,4 +18,7 @@ std::string campaign_json(const CampaignReport& report);
 std::string replay_json(const ReplayReport& report);
 std::string backends_json(std::span<const BackendReport> backends);
 
+// Any JSON text, with "~" for the home folder.
+std::string json_without_home(std::string_view text);
+
 }  // namespace ulpine

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "report/json.h"
 #include "report/json_parts.h"
 
 namespace ulpine {
@@ -72,10 +73,11 @@ std::string html_page(std::string_view verb, std::string_view document, const Pa
       fmt::join(extras.graphs, ","), extras.progress);
   std::string scripts = fmt::format("{}{}", asset("parts.js"), asset("plot.js"));
   for (const std::string_view name : scripts_for(verb)) scripts += asset(name);
-  return std::string(kOpening) +
-         fmt::format(fmt::runtime(asset("page.html")), fmt::arg("verb", verb),
-                     fmt::arg("style", asset("page.css")), fmt::arg("data", inert(data)),
-                     fmt::arg("scripts", scripts));
+  return std::string(kOpening) + fmt::format(fmt::runtime(asset("page.html")),
+                                             fmt::arg("verb", verb),
+                                             fmt::arg("style", asset("page.css")),
+                                             fmt::arg("data", inert(json_without_home(data))),
+                                             fmt::arg("scripts", scripts));
 }
 
 bool is_page(std::string_view text) { return text.starts_with(kOpening); }

@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "report/csv.h"
 #include "report/json_parts.h"
 #include "report/precision_report.h"
 
@@ -149,13 +150,9 @@ Json result_json(const Measurement& result) {
   return json;
 }
 
-std::string csv_field(const Json& value) {
-  if (!value.is_string()) return value.is_null() ? "" : value.dump();
-  const auto& text = value.get_ref<const std::string&>();
-  if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
-  std::string field = "\"";
-  for (const char letter : text) field.append(letter == '"' ? 2 : 1, letter);
-  return field + '"';
+std::string field_text(const Json& value) {
+  if (value.is_string()) return value.get<std::string>();
+  return value.is_null() ? "" : value.dump();
 }
 
 // The rows have the same keys. Those of an inner object get its key before them.
@@ -166,10 +163,10 @@ std::string csv_of(const Json& rows) {
     const Json flat = row.flatten();
     for (const auto& [path, value] : flat.items()) {
       std::ranges::replace(names.emplace_back(path.substr(1)), '/', '_');
-      fields.push_back(csv_field(value));
+      fields.push_back(field_text(value));
     }
-    if (text.empty()) text = fmt::format("{}\n", fmt::join(names, ","));
-    text += fmt::format("{}\n", fmt::join(fields, ","));
+    if (text.empty()) text = csv_line(names);
+    text += csv_line(fields);
   }
   return text;
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cctype>
 
 #include "base/text.h"
 
@@ -34,6 +35,21 @@ size_t text_prefix(std::string_view text) {
   return code >= kLowestOfLength[length] && is_mere_text(code) ? length : 0;
 }
 
+std::string shell_word(const std::string& word) {
+  const auto plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("_-+=:,./@%").find(c) != std::string::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, plain)) return word;
+  // Only between $' and ' does a shell read the escapes that printable() writes.
+  const bool has_escapes = printable(word) != word;
+  std::string quoted = has_escapes ? "$'" : "'";
+  for (const char letter : word) {
+    if (has_escapes && (letter == '\'' || letter == '\\')) quoted += '\\';
+    quoted += letter == '\'' && !has_escapes ? "'\\''" : std::string(1, letter);
+  }
+  return printable(quoted) + "'";
+}
+
 }  // namespace
 
 std::string printable(std::string_view text) {
@@ -58,6 +74,16 @@ std::string printable_lines(std::string_view text, std::string_view indent) {
     shown += fmt::format("{}{}\n", indent, printable(line));
   }
   return shown;
+}
+
+std::string ulpine_command(std::span<const std::string> words) {
+  std::string command = "ulpine";
+  for (const std::string& word : words) command += " " + shell_word(word);
+  return command;
+}
+
+std::string as_operand(const std::string& path) {
+  return path.starts_with('-') ? "./" + path : path;
 }
 
 std::string grouped(long long count) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -11,6 +12,11 @@ std::string printable(std::string_view text);
 
 // Each line of `text` made printable, indented and ended. Blank lines are dropped.
 std::string printable_lines(std::string_view text, std::string_view indent);
+
+// "ulpine check 'my model.onnx'": printable, and a shell reads the same words back from it.
+std::string ulpine_command(std::span<const std::string> words);
+// The path in a form that cannot be taken for an option.
+std::string as_operand(const std::string& path);
 
 // "1 model", "1,200 models"
 std::string counted(long long count, std::string_view noun);

@@ -95,11 +95,14 @@ std::string search_lines(const Bisection& search, const std::string& model, Styl
 
 }  // namespace
 
-std::string culprit_phrase(const Culprit& culprit, Verdict verdict) {
-  const std::string cure = culprit.cure ? to_string(*culprit.cure) : "";
+std::string culprit_phrase(const Culprit& culprit, Verdict verdict,
+                           std::string (*show)(std::string_view)) {
+  const std::string cure = culprit.cure ? show(to_string(*culprit.cure)) : "";
+  Passes passes(culprit.passes.size());
+  std::ranges::transform(culprit.passes, passes.begin(), show);
   switch (culprit.kind) {
     case Culprit::Kind::passes:
-      return fmt::format("{}; it is right on {}", fmt::join(culprit.passes, " and "), cure);
+      return fmt::format("{}; it is right on {}", fmt::join(passes, " and "), cure);
     case Culprit::Kind::optimiser:
       return fmt::format("an optimisation that cannot be left out by name; it is right on {}",
                          cure);
@@ -160,7 +163,7 @@ std::string reduce_text(const ReduceReport& report, Style style) {
   }
   if (reduction.more_faults)
     text += "hint: the model fails elsewhere too; see ulpine bisect --all\n";
-  return text + line("report: ", (report.folder / "report.md").string());
+  return text + own_values_line(failure) + line("report: ", (report.folder / "report.md").string());
 }
 
 }  // namespace ulpine

@@ -40,7 +40,7 @@ std::string block(const Group& group, Style style) {
   text += trial_details(trial);
   if (!trial.hint.empty()) text += fmt::format("hint: {}\n", printable(trial.hint));
   if (!trial.saved.empty()) text += fmt::format("saved: {}\n", printable(trial.saved));
-  return text;
+  return text + own_values_line(trial);
 }
 
 // How many groups had each verdict, gravest first. Known deviations are counted apart.

@@ -140,23 +140,19 @@ std::string few_lines(std::string_view text, Keep keep, std::string_view indent)
   return fmt::format("{}", fmt::join(keep == Keep::first ? all.first(shown) : all.last(shown), ""));
 }
 
-std::string shell_word(const std::string& word) {
-  const auto plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::strchr("_-+=:,./@%", c);
-  };
-  if (!word.empty() && std::ranges::all_of(word, plain)) return word;
-  std::string quoted = "'";
-  for (const char letter : word) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
-  return quoted + "'";
-}
-
 }  // namespace
 
 std::string next_line(std::string_view verb, const std::string& model, const BackendTrial& trial,
                       std::vector<std::string> flags) {
-  flags.insert(flags.begin(), {model.starts_with('-') ? "./" + model : model, "-b", trial.backend});
-  std::ranges::transform(flags, flags.begin(), shell_word);
-  return printable(fmt::format("next: ulpine {} {}", verb, fmt::join(flags, " "))) + "\n";
+  flags.insert(flags.begin(), {std::string(verb), as_operand(model), "-b", trial.backend});
+  return fmt::format("next: {}\n", ulpine_command(flags));
+}
+
+std::string own_values_line(const BackendTrial& trial) {
+  if (trial.own_values.empty()) return {};
+  return fmt::format(
+      "note: the folder holds your own weights or inputs, or values made from them: {}\n",
+      printable(first_few(trial.own_values)));
 }
 
 std::string backend_title(const BackendTrial& trial) {

@@ -15,6 +15,9 @@ std::string trial_summary(const BackendTrial& trial);
 // Indented, printable lines on each output, or on why there were none.
 std::string trial_details(const BackendTrial& trial);
 
+// A printable line that names the user's values in the trial's folder; empty if there are none.
+std::string own_values_line(const BackendTrial& trial);
+
 // "next: ulpine bisect m.onnx -b tvm --seed 3", printable and quoted for a shell.
 std::string next_line(std::string_view verb, const std::string& model, const BackendTrial& trial,
                       std::vector<std::string> flags);

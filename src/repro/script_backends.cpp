@@ -10,6 +10,7 @@
 #include "backend/launch.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/home.h"
 #include "base/text.h"
 #include "repro/literals.h"
 
@@ -32,6 +33,21 @@ std::string option(const ScriptSubject& subject, std::string_view key) {
 Texts listed(const ScriptSubject& subject, std::string_view key) {
   const auto found = subject.spec.options.find(key);
   return found == subject.spec.options.end() ? Texts() : found->second;
+}
+
+// For a setting that may be a path, or NAME=PATH. The script finds the home folder for itself.
+std::string setting_literal(const std::string& text) {
+  const std::string shown = without_home(text);
+  if (with_home(shown) == shown) return text_literal(shown);
+  const size_t tilde = shown.find('~');
+  return fmt::format("{}os.path.expanduser({})",
+                     tilde == 0 ? "" : text_literal(shown.substr(0, tilde)) + " + ",
+                     text_literal(shown.substr(tilde)));
+}
+
+std::string list_of_settings(Texts texts, size_t indent, size_t taken) {
+  std::ranges::transform(texts, texts.begin(), setting_literal);
+  return bracketed("[", texts, "]", indent, taken);
 }
 
 const char* truth(bool value) { return value ? "True" : "False"; }
@@ -173,7 +189,7 @@ void add_iree(PythonFile& file, const ScriptSubject& subject) {
   const auto opset = subject.model.opsets.find("");
   file.set("OLD_OPSET", option(subject, "upgrade") == "auto" &&
                             opset != subject.model.opsets.end() && opset->second < kLeastOpset);
-  file.define("FLAGS", list_of_texts(iree_flags(subject), 0, 8));
+  file.define("FLAGS", list_of_settings(iree_flags(subject), 0, 8));
   file.define("DEVICE", text_literal(device));
   // A wrong result may have a type that the model does not.
   Types types = subject.types;
@@ -270,7 +286,7 @@ void add_tensorflow(PythonFile& file, const ScriptSubject& subject) {
 
 void add_command(PythonFile& file, const ScriptSubject& subject) {
   file.add_templates({"script_command", "ml_arrays"});
-  file.define("PROGRAM", text_literal(launch_command(subject.spec).front()));
+  file.define("PROGRAM", setting_literal(launch_command(subject.spec).front()));
   define_output_types(file, subject.model);
 }
 
@@ -279,11 +295,11 @@ void add_class(PythonFile& file, const ScriptSubject& subject) {
   Texts settings;
   for (const auto& [key, values] : subject.spec.options) {
     if (key == "class" || key == "python") continue;
-    settings.push_back(fmt::format("{}: {}", text_literal(key), list_of_texts(values, 4, 0)));
+    settings.push_back(fmt::format("{}: {}", text_literal(key), list_of_settings(values, 4, 0)));
   }
   Texts outputs;
   for (const ValueInfo& output : subject.model.graph.outputs) outputs.push_back(output.name);
-  file.define("CLASS", text_literal(class_target(subject.spec)));
+  file.define("CLASS", setting_literal(class_target(subject.spec)));
   file.define("SETTINGS", bracketed("{", settings, "}", 0, 11));
   file.define("OUTPUT_NAMES", list_of_texts(outputs, 0, 15));
   define_input_names(file, subject.model);
@@ -307,6 +323,7 @@ constexpr auto kWriters = std::to_array<std::pair<std::string_view, Writer>>({
 }  // namespace
 
 void add_backend(PythonFile& file, const ScriptSubject& subject) {
+  file.add_source("import os");
   if (is_users_class(subject.spec.name)) return add_class(file, subject);
   for (const auto& [name, write] : kWriters) {
     if (name == subject.spec.name) return write(file, subject);

@@ -60,4 +60,24 @@ std::set<std::string> structural_values(const Graph& graph) {
   return found;
 }
 
+Tensor tensor_in(const Attribute& attribute) {
+  if (const auto* tensor = std::get_if<Tensor>(&attribute)) return *tensor;
+  if (const auto* list = std::get_if<std::vector<int64_t>>(&attribute)) {
+    return Tensor::from_integers(DType::i64, {std::ssize(*list)}, *list);
+  }
+  const auto* list = std::get_if<std::vector<float>>(&attribute);
+  if (list == nullptr) return {};
+  return Tensor::from_doubles(DType::f32, {std::ssize(*list)},
+                              std::vector<double>(list->begin(), list->end()));
+}
+
+std::string attribute_with_weights(const Node& node) {
+  if (node.domain.empty() && node.op != "TfIdfVectorizer") return {};
+  for (const auto& [key, attribute] : node.attributes) {
+    const Tensor tensor = tensor_in(attribute);
+    if (tensor && (is_float(tensor.dtype()) || node.domain != "com.microsoft")) return key;
+  }
+  return {};
+}
+
 }  // namespace ulpine::repro

@@ -13,28 +13,10 @@
 namespace ulpine::repro {
 namespace {
 
-// The pads of 16 axes.
-constexpr int64_t kLargestStructure = 32;
 constexpr uint64_t kSeeds = 1'000'000'000;
 
-// Empty for an attribute that holds no tensor.
-Tensor tensor_in(const Attribute& attribute) {
-  if (const auto* tensor = std::get_if<Tensor>(&attribute)) return *tensor;
-  if (const auto* list = std::get_if<std::vector<int64_t>>(&attribute)) {
-    return Tensor::from_integers(DType::i64, {std::ssize(*list)}, *list);
-  }
-  const auto* list = std::get_if<std::vector<float>>(&attribute);
-  if (list == nullptr) return {};
-  return Tensor::from_doubles(DType::f32, {std::ssize(*list)},
-                              std::vector<double>(list->begin(), list->end()));
-}
-
-// Trees, linear models and n-grams are lists of attributes.
 void require_no_weights(const Node& node) {
-  if (node.domain.empty() && node.op != "TfIdfVectorizer") return;
-  for (const auto& [key, attribute] : node.attributes) {
-    const Tensor tensor = tensor_in(attribute);
-    if (!tensor || (!is_float(tensor.dtype()) && node.domain == "com.microsoft")) continue;
+  if (const std::string key = attribute_with_weights(node); !key.empty()) {
     throw Unsupported(fmt::format("a synthetic test of {}, whose attribute {} may hold weights",
                                   describe(node), key));
   }

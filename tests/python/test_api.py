@@ -208,3 +208,13 @@ def test_only_fuzz_does_without_a_model(tmp_path):
     with pytest.raises(TypeError, match="not NoneType"):
         ulpine.check(None)
     assert ulpine.fuzz(out=tmp_path, count=1, ops="Neg", known=None).tests == 1
+
+
+def test_a_saved_case_runs_its_program_only_with_trust(tmp_path):
+    backend = f"python:class={EXAMPLES / 'tiny_backend.py'},python={sys.executable}"
+    found = ulpine.check(EXAMPLES / "distance.onnxtxt", backend=backend, out=tmp_path)
+    saved = found.results[0].path
+    with pytest.raises(ulpine.InputError, match="tiny_backend"):
+        ulpine.check(saved)
+    assert ulpine.check(saved, trust=True).verdict == "wrong"
+    assert ulpine.check(saved, backend=backend).verdict == "wrong"

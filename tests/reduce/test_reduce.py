@@ -157,7 +157,7 @@ def test_a_users_command_decides(tmp_path):
     out = tmp_path / "a folder; with $(words)"
     _, graph = reduce(model, "--test", test, out=out)
     assert ops_of(graph) == ["Sin", "Erf"]
-    assert not (out / "repro.py").exists() and "both" in (out / "report.md").read_text()
+    assert not (out / "repro.py").exists() and "own test" in (out / "report.md").read_text()
 
     passing = ulpine("reduce", model, "--test", "false", "-o", tmp_path / "none")
     assert passing.code == 0 and "exited with status 1" in passing.stdout
@@ -191,7 +191,7 @@ def test_the_best_so_far_outlasts_a_signal(stop, tmp_path):
         time.sleep(0.2)
         process.send_signal(stop)
         printed = process.communicate(timeout=60)[0]
-    assert (saved_nodes(out), check(out).verdicts) == (40, ["crash"])
+    assert (saved_nodes(out), check(out, "--trust").verdicts) == (40, ["crash"])
     if stop == signal.SIGINT:
         assert process.returncode == 1 and "best so far" in printed
 
