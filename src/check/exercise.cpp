@@ -219,8 +219,9 @@ class Search {
 
   // Climbs towards fewer NaN anywhere in the model, as several inputs may each need a change.
   void cure_nan(Candidate& candidate) {
-    const auto changes = list_input_changes(
-        model_, choices_, choices_.inputs_behind(candidate.nan_outputs), candidate.thresholds);
+    const auto changes =
+        list_input_changes(model_, choices_, choices_.inputs_behind(candidate.nan_outputs),
+                           candidate.thresholds, ConstantFloats::forbidden);
     begin(candidate);
     Candidate best = candidate;
     for (size_t turn = 0; !best.sound() && may_go_on(turn, changes); ++turn) {
@@ -237,7 +238,8 @@ class Search {
 
   bool find_new_goal(std::vector<Candidate>& parents) {
     const auto changes =
-        list_input_changes(model_, choices_, choices_.inputs_behind(open_deciders()), thresholds_);
+        list_input_changes(model_, choices_, choices_.inputs_behind(open_deciders()), thresholds_,
+                           ConstantFloats::allowed);
     for (size_t turn = 0; may_go_on(turn, changes); ++turn) {
       const Candidate& parent = turn < changes.size()
                                     ? parents.back()

@@ -23,7 +23,7 @@ class Lister {
     }
   }
 
-  void add_integers(const Names& inputs) {
+  void add_constants(const Names& inputs) {
     for (const std::string& input : inputs) {
       for (const double value : around_thresholds()) add({input}, {.centre = value, .spread = 0});
     }
@@ -49,7 +49,6 @@ class Lister {
       }
     }
     add(inputs, {.centre = 0, .spread = 1, .alike_rows = true});
-    for (const double value : around_thresholds()) add(inputs, {.centre = value, .spread = 0});
   }
 
   void add_size(const std::string& name, int64_t usual) {
@@ -94,8 +93,8 @@ class Lister {
 }  // namespace
 
 std::vector<InputChange> list_input_changes(const Model& model, const OurChoices& choices,
-                                            const Names& inputs,
-                                            const std::set<double>& thresholds) {
+                                            const Names& inputs, const std::set<double>& thresholds,
+                                            ConstantFloats constant_floats) {
   Names flags;
   Names integers;
   Names floats;
@@ -110,10 +109,11 @@ std::vector<InputChange> list_input_changes(const Model& model, const OurChoices
   Lister lister(thresholds);
   lister.add_flags(flags);
   lister.add(inputs, {});
-  lister.add_integers(integers);
+  lister.add_constants(integers);
   lister.add_floats(floats);
   for (const auto& [name, size] : choices.sizes()) lister.add_size(name, size);
   for (size_t i = 0; floats.size() > 1 && i < floats.size(); ++i) lister.add_floats({floats[i]});
+  if (constant_floats == ConstantFloats::allowed) lister.add_constants(floats);
   return std::move(lister.changes);
 }
 

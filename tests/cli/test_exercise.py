@@ -18,6 +18,7 @@ def branching(folder, inputs, condition, constants="", then=FAULTY, otherwise=SO
           <float unused = {{0}} {constants}> {{
           {condition}
           y = If (c) <then_branch = t {then}, else_branch = e {otherwise}> }}""",
+        opset=20,
     )
 
 
@@ -93,7 +94,15 @@ def test_a_flag_that_selects_without_a_branch_gets_both_values(tmp_path):
       padded = Pad (x, pads)
       pooled = MaxPool <kernel_shape = [2, 2]> (padded)
       y = Where (use_cache, zero, pooled) }"""
-    assert check(write_model(tmp_path / "m.onnxtxt", graph)).verdicts == ["ok", "wrong"]
+    assert check(write_model(tmp_path / "m.onnxtxt", graph, opset=20)).verdicts == ["ok", "wrong"]
+
+
+def test_a_dimension_that_is_a_formula_hides_no_fault(tmp_path):
+    graph = """g (float["s0 - 1",2,4,4] x) => (float[?,2,5,5] y)
+      <int64[8] pads = {0, 0, 1, 1, 0, 0, 1, 1}> {
+      padded = Pad (x, pads)
+      y = MaxPool <kernel_shape = [2, 2]> (padded) }"""
+    assert check(write_model(tmp_path / "m.onnxtxt", graph, opset=20)).verdicts == ["wrong"]
 
 
 def test_a_loop_that_the_data_end_runs_twice(tmp_path):
