@@ -28,6 +28,7 @@ for i, output in enumerate(outputs):
 PYTHON
 
 # Files travel as tar archives, over the one connection.
+# shellcheck disable=SC2016  # the device expands these
 there='cd "$(mktemp -d)" && trap "rm -rf \"\$PWD\"" EXIT && tar xf - && mkdir out'
 there+=" && python3 run.py $ULPINE_TIMED_RUNS >&2 && tar cf - -C out ."
 tar cf - -C "$inputs" . | "${device[@]}" "$there" | tar xf - -C "$outputs"

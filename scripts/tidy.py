@@ -1,4 +1,4 @@
-"""Runs clang-tidy on the sources that are or include the given files, remembering which passed.
+"""Runs clang-tidy on the units that are or include the given files, remembering which passed.
 
 A pass is keyed by the text of the source and of the project headers that it includes, its flags,
 the configuration and the tool, but not by where the checkout is. Run it from the checkout's root.
@@ -52,7 +52,8 @@ def read_units(build: Path, tool: list[str]) -> list[Unit]:
     units = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source = Path(entry["file"]).resolve()
-        if source.is_relative_to(ROOT) and not source.is_relative_to(BUILD):
+        # CMake writes the unit that includes all of a folder's sources into a folder "Unity".
+        if source.parent.name == "Unity" or not source.is_relative_to(BUILD):
             words = shlex.split(entry["command"])
             folders = [Path(word[2:]).resolve() for word in words if word.startswith("-I")]
             ours = [folder for folder in folders if folder.is_relative_to(ROOT)]
@@ -106,7 +107,7 @@ def main() -> int:
 
     stamps = [(unit, args.cache / key_of(unit)) for unit in units]
     due = [(unit, stamp) for unit, stamp in stamps if not stamp.exists()]
-    print(f"{len(due)} of {len(units)} sources have not passed as they now stand", flush=True)
+    print(f"{len(due)} of {len(units)} units have not passed as they now stand", flush=True)
     with ThreadPoolExecutor(max_workers=2) as pool:
         passed = list(pool.map(lambda job: passes(*job), due))
     return 0 if all(passed) and not unbuilt else 1

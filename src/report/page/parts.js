@@ -1,5 +1,6 @@
 // What every page is made of. Strings only ever become text nodes, never markup.
 
+// oxlint-disable-next-line no-control-regex
 const HIDDEN = /[\0-\x08\x0b-\x1f\x7f-\x9f\u200e\u200f\u202a-\u202e\u2066-\u2069]/g;
 const legible = (text) =>
   String(text).replace(HIDDEN, (c) => "\\u" + c.charCodeAt(0).toString(16).padStart(4, "0"));
