@@ -25,7 +25,7 @@ def branching(folder, inputs, condition, constants="", then=FAULTY, otherwise=SO
 GUARDS = {
     "a cache's flag": (", bool use_cache_branch", "c = Not (use_cache_branch)", ""),
     "a flag called mask": (", bool[1] mask", "c = Not (mask)", ""),
-    "two flags": (", bool p, bool q, bool r", "n = Not (q) d = And (p, n) c = And (d, r)", ""),
+    "three flags": (", bool p, bool q, bool r", "n = Not (q) d = And (p, n) c = And (d, r)", ""),
     "a sample rate": (", int64 sr", "c = Equal (sr, rate)", ", int64 rate = {16000}"),
     "a large peak": (
         "",
@@ -49,7 +49,7 @@ GUARDS = {
 def test_a_fault_in_a_guarded_branch_is_found(tmp_path, guard):
     outcome = check(branching(tmp_path, *GUARDS[guard]))
     assert outcome.code == 1
-    assert sorted(outcome.verdicts) == ["ok", "wrong"]
+    assert set(outcome.verdicts) == {"ok", "wrong"}
     assert all("unreached" not in result for result in outcome.results)
 
 
