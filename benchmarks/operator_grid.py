@@ -195,7 +195,8 @@ def grid(count: int, seed: int) -> Iterator[tuple[str, onnx.ModelProto, list[np.
         }
         for opset in sorted(versions.values()):
             schema, draw = defs.get_schema(op, opset), random.Random(f"{op}-{opset}-{seed}")
-            wanted, seen = count * (RICH_FACTOR if op in RICH else 1), set()
+            wanted = count * (RICH_FACTOR if op in RICH else 1)
+            seen: set[str] = set()
             for _ in range(3 * wanted):
                 operands, attributes, outputs = draw.choice(tests)
                 attributes = {

@@ -9,6 +9,7 @@
 #include "graph/slice.h"
 #include "graph/types.h"
 #include "oracle/band.h"
+#include "reference/engine/reading.h"
 #include "reference/interpreter.h"
 #include "reference/reference.h"
 
@@ -117,7 +118,24 @@ SeedValues::SeedValues(const Model& seed, std::vector<Data> inputs, Leeway leewa
   };
   for (const auto& [name, value] : seed.graph.initializers) keep(name, value);
   for (size_t i = 0; i < inputs_.size(); ++i) keep(seed.graph.inputs[i].name, inputs_[i]);
-  run_reference(seed, inputs_, fallback_, keep);
+  Reading first;
+  run_reference(seed, inputs_, fallback_, keep, &first);
+
+  // A backend may follow another reading of the specification, so no guard may rest on this one.
+  const auto forget_if_other = [&](const Name& name, const Data& data) {
+    const Tensor known = value(name);
+    if (!known || !data.tensor || is_identical(known, data.tensor)) return;
+    std::erase(sources_, name);
+    if (fixed_.contains(name) || known.shape() != data.tensor.shape()) values_.erase(name);
+  };
+  first.try_others([&](Reading& other) {
+    try {
+      run_reference(seed, inputs_, fallback_, forget_if_other, &other);
+    } catch (const InputError&) {
+      return false;  // no backend can follow this one
+    }
+    return false;
+  });
 }
 
 Tensor SeedValues::value(const Name& name) const {

@@ -16,7 +16,9 @@ from reference.harness import (
     text_case,
     write_cases,
 )
-from support import check
+from repro.running import edit, run
+from repro.test_scripts import script_for
+from support import check, ulpine
 
 
 def f32(values):
@@ -262,3 +264,40 @@ def test_readings_count_with_a_tolerance_and_against_stored_outputs(flags, tmp_p
     for answer, status in (fair[1], 0), (unfair[0], 1):
         np.save(tmp_path / "got.npy", answer)
         assert check(folder, "--got", tmp_path / "got.npy", *flags).code == status
+
+
+def test_too_many_readings_blame_no_one(tmp_path):
+    text = """g (int32[2] x, float[1] one) => (int32[] y) {
+        a = Resize (x, one) b = ReduceMean (a) c = ReduceL2 (b) d = ReduceLogSum (c)
+        e = ReduceLogSumExp (d) y = Slice (e, far, far, zero, back) }"""
+    weights = "<int64[1] far = {-9}, int64[1] zero = {0}, int64[1] back = {-1}> {"
+    inputs = [np.int32([90, 110]), f32([1])]
+    case = text_case(text.replace("{", weights, 1), inputs, np.int32([77]), 10)
+    (result,) = judge_expected([case], tmp_path)
+    assert result["verdict"] == "inconclusive"
+    assert "too many readings" in result["outputs"][0]["undecided_reasons"][0]["reason"]
+
+
+def test_mutants_rest_on_no_reading(tmp_path):
+    """ONNX Runtime stops this loop after one step, and the first reading after three."""
+    text = """g (int64 trips, float[8] x) => (float[8] y) {
+        a = Loop (trips, , x) <body = s (int64 i, bool go, float[8] p) => (bool more, float[8] q) {
+            more = Less (i, i) q = Add (p, p) }>
+        b = Add (a, x) c = Abs (b) d = Neg (c) y = Add (d, b) }"""
+    (seed,) = write_cases([text_case(text, [ints(3), -np.ones(8, "f")], opset=16)], tmp_path)
+    done = ulpine("mutate", seed, "-o", tmp_path / "mutants", "--count", "20")
+    assert done.code == 0, done
+    results = check(tmp_path / "mutants", "-b", "ort:opt=none").results
+    assert [result["verdict"] for result in results] == ["ok"] * 21
+
+
+def test_a_reproducer_expects_the_backends_own_reading(tmp_path):
+    """ONNX Runtime gives this ConvTranspose a length of 5, and wrongly folds Pad into MaxPool."""
+    text = """g (float[1,1,3] x, float[1,1,1] w) => (float[] y) <int64[6] p = {0,0,1,0,0,1}> {
+        t = ConvTranspose <strides = [2], auto_pad = "SAME_UPPER"> (x, w)
+        q = Pad (t, p) y = MaxPool <kernel_shape = [2]> (q) }"""
+    (model,) = write_cases([text_case(text, [row(-1, -2, -3), row(1)], opset=13)], tmp_path)
+    script = script_for(model, tmp_path)
+    assert run(script).code == 1
+    edit(script, "DISABLED_OPTIMIZERS = [", "DISABLED_OPTIMIZERS = ['Pad_Fusion'] + [")
+    assert run(script).code == 0
