@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -12,12 +13,14 @@
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <fstream>
 
 #include "backend/failure.h"
 #include "backend/launch.h"
 #include "base/drafts.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "base/ulimits.h"
 
 namespace ulpine {
 namespace {
@@ -130,10 +133,42 @@ WaitingUntil::WaitingUntil(std::stop_token stop) { stop_waiting = std::move(stop
 
 WaitingUntil::~WaitingUntil() { stop_waiting = {}; }
 
+// Under `ulimit -v`, a library that gets no memory or no thread may abort or hang without a word.
+class AddressSpace {
+ public:
+  void measure(ProcessTree& tree) {
+    if (limit() == RLIM_INFINITY) return;
+    for (const Descendant& process : tree.descendants()) {
+      size_t pages = 0;
+      std::ifstream(fmt::format("/proc/{}/statm", process.pid)) >> pages;
+      largest_ = std::max(largest_, pages * static_cast<size_t>(getpagesize()));
+    }
+  }
+
+  // The last quarter can go between two measurements, in threads' stacks and heaps.
+  void require_room(std::string_view failure) const {
+    if (largest_ <= limit() / 4 * 3) return;
+    throw UlimitError(fmt::format("{}, probably out of memory: it had {} of address space", failure,
+                                  describe_bytes(static_cast<double>(largest_))));
+  }
+
+ private:
+  static rlim_t limit() {
+    static const rlim_t bytes = [] {
+      rlimit set{};
+      return getrlimit(RLIMIT_AS, &set) == 0 ? set.rlim_cur : RLIM_INFINITY;
+    }();
+    return bytes;
+  }
+
+  size_t largest_ = 0;
+};
+
 struct Process::Wait {
   double timeout_seconds;
   Stopwatch clock;
   double measured_at = 0;
+  AddressSpace address_space;
 };
 
 Process::Process(std::vector<std::string> command, std::filesystem::path scratch,
@@ -219,11 +254,13 @@ void Process::enforce_limits(Wait& wait) {
   const double now = wait.clock.seconds();
   if (stop_waiting.stop_requested()) throw BackendFailure(Verdict::timeout, "it was stopped");
   if (now > wait.timeout_seconds) {
+    wait.address_space.require_room("the backend did not answer");
     throw BackendFailure(Verdict::timeout,
                          fmt::format("no answer within {:g} s", wait.timeout_seconds));
   }
   if ((now - wait.measured_at) * 1000 < kTickMilliseconds) return;
   wait.measured_at = now;
+  wait.address_space.measure(tree_);
   struct stat reply{};
   fstat(reply_bytes_.get(), &reply);
   size_t resident = static_cast<size_t>(reply.st_blocks) * 512;
@@ -254,11 +291,14 @@ bool Process::await(Wait& wait, short events) {
 int Process::wait(double timeout_seconds) {
   Wait wait{timeout_seconds};
   while (!status_) await(wait, 0);
+  if (WIFSIGNALED(*status_))
+    wait.address_space.require_room(program_ + " " + describe_end(*status_));
   return *status_;
 }
 
 std::string Process::exchange(std::string_view request, double timeout_seconds) {
   Wait wait{timeout_seconds};
+  wait.address_space.measure(tree_);
   std::string reply;
   while (!status_) {
     ssize_t size = 0;
@@ -280,7 +320,9 @@ std::string Process::exchange(std::string_view request, double timeout_seconds) 
       messages_.reset();  // the guard will say how it ended
     }
   }
-  throw BackendFailure(Verdict::crash, "the backend " + describe_end(*status_));
+  const std::string end = "the backend " + describe_end(*status_);
+  wait.address_space.require_room(end);
+  throw BackendFailure(Verdict::crash, end);
 }
 
 }  // namespace ulpine

@@ -3,9 +3,7 @@
 #include <fmt/format.h>
 #include <sys/xattr.h>
 
-#include <algorithm>
 #include <bit>
-#include <cstring>
 
 #include "base/files.h"
 #include "base/random.h"
@@ -32,7 +30,7 @@ std::string checksum_text(std::string_view bytes) {
   uint64_t sum = bytes.size();
   const auto add = [&](size_t count) {
     uint64_t word = 0;
-    std::memcpy(&word, bytes.data(), count);
+    bytes.copy(reinterpret_cast<char*>(&word), count);
     sum = (std::rotl(sum, 29) ^ word) * kOdd;
     bytes.remove_prefix(count);
   };

@@ -39,6 +39,8 @@ def test_a_backend_is_blamed_only_for_its_own_failure(tmp_path):
         return limited(resource.RLIMIT_AS, 4096 * MIB, "check", adder(tmp_path), "-b", backend)
 
     assert_refused(outcome_of("bytearray(5 << 30)"), "MemoryError", "ulimit -v")
+    nearly_full = "room = np.empty(3300 << 20, np.uint8); time.sleep(1); os.abort()"
+    assert_refused(outcome_of(nearly_full), "Aborted", "ulimit -v")
     assert outcome_of("os.abort()").code == 1
 
 
