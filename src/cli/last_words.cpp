@@ -1,6 +1,7 @@
 #include "cli/last_words.h"
 
 #include <sys/resource.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <array>
@@ -15,11 +16,13 @@
 namespace ulpine {
 namespace {
 
-// Nothing here allocates before it has spoken, as there may be no memory left.
-void say(std::initializer_list<std::string_view> parts) {
-  for (const std::string_view part : parts) {
-    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, part.data(), part.size());
+// Allocates nothing, as there may be no memory left. One call, so that no other thread cuts in.
+void say(const std::array<std::string_view, 4>& parts) {
+  std::array<iovec, 4> pieces{};
+  for (size_t i = 0; i < parts.size(); ++i) {
+    pieces[i] = {const_cast<char*>(parts[i].data()), parts[i].size()};
   }
+  [[maybe_unused]] const ssize_t written = writev(STDERR_FILENO, pieces.data(), pieces.size());
 }
 
 bool is_limited(auto resource) {
@@ -31,7 +34,10 @@ bool memory_is_limited() { return is_limited(RLIMIT_AS) || is_limited(RLIMIT_DAT
 
 void say_error(std::string_view cause) {
   static std::atomic<bool> said = false;
-  if (said.exchange(true)) return;
+  if (said.exchange(true)) {
+    sleep(1);  // lets the thread that came first finish its words, and end the process
+    return;
+  }
   say({"error: ulpine cannot go on: ", cause, "\nhint: ",
        is_limited(RLIMIT_AS)     ? "raise `ulimit -v`, or use fewer --jobs\n"
        : is_limited(RLIMIT_DATA) ? "raise `ulimit -d`, or use fewer --jobs\n"
