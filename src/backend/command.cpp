@@ -40,26 +40,34 @@ void require_success(const std::string& program, Process& process, int status) {
   throw BackendFailure(verdict, fmt::format("{} {}", program, describe_end(status)));
 }
 
-Data read_output(const fs::path& folder, size_t index, const Type& type) {
+fs::path output_file(const fs::path& folder, size_t index, const Type& type) {
   for (const std::string_view extension : {"npy", "pb"}) {
-    const fs::path path = folder / fmt::format("output_{}.{}", index, extension);
+    fs::path path = folder / fmt::format("output_{}.{}", index, extension);
     // Opening anything else, such as a pipe, might never return.
     std::error_code ignored;
-    if (!fs::is_regular_file(path, ignored)) continue;
-    try {
-      return read_value(path, type);
-    } catch (const std::runtime_error& error) {
-      std::string message = error.what();
-      // The folder is gone by the time that anyone reads this.
-      const std::string prefix = (folder / "").string();
-      if (const size_t at = message.find(prefix); at != std::string::npos) {
-        message.erase(at, prefix.size());
-      }
-      throw BackendFailure(Verdict::error, message);
-    }
+    if (fs::is_regular_file(path, ignored)) return path;
   }
   throw BackendFailure(Verdict::error, fmt::format("the program did not write output_{}.{}", index,
                                                    type.sequence || type.optional ? "pb" : "npy"));
+}
+
+std::vector<Data> read_outputs(const fs::path& folder, std::span<const ValueInfo> outputs) {
+  std::vector<fs::path> files(outputs.size());
+  for (size_t i = 0; i < files.size(); ++i) files[i] = output_file(folder, i, outputs[i].type);
+  try {
+    files = arrange_by_name(files, outputs);
+    std::vector<Data> values(files.size());
+    for (size_t i = 0; i < files.size(); ++i) values[i] = read_value(files[i], outputs[i].type);
+    return values;
+  } catch (const std::runtime_error& error) {
+    std::string message = error.what();
+    // The folder is gone by the time that anyone reads this.
+    const std::string prefix = (folder / "").string();
+    for (size_t at = 0; (at = message.find(prefix)) != std::string::npos;) {
+      message.erase(at, prefix.size());
+    }
+    throw BackendFailure(Verdict::error, message);
+  }
 }
 
 std::vector<double> read_own_timings(const fs::path& path) {
@@ -104,9 +112,7 @@ CommandOutcome run_command(const std::string& program, const Model& model,
     require_success(program, process, process.wait(limits.timeout_seconds));
     CommandOutcome outcome{{.run_seconds = clock.seconds()}, process.take_peak_memory()};
     if (timed_runs > 0) outcome.timings = read_own_timings(output_folder / "seconds.txt");
-    for (size_t i = 0; i < model.graph.outputs.size(); ++i) {
-      outcome.outputs.push_back(read_output(output_folder, i, model.graph.outputs[i].type));
-    }
+    outcome.outputs = read_outputs(output_folder, model.graph.outputs);
     return outcome;
   } catch (const BackendFailure& failure) {
     const std::string printed = process.take_output();

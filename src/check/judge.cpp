@@ -7,11 +7,13 @@
 #include "backend/runner.h"
 #include "base/error.h"
 #include "base/random.h"
+#include "check/blame.h"
 #include "check/fallback.h"
 #include "check/lineage.h"
 #include "check/saturation.h"
 #include "check/trial.h"
 #include "check/vacuous.h"
+#include "graph/dimension_clashes.h"
 #include "graph/types.h"
 #include "oracle/oracle.h"
 #include "oracle/readings.h"
@@ -129,8 +131,12 @@ class Judge {
     for (size_t i = 0; i < judged_; ++i) {
       decide(begin_trial(contenders_[i], sample), outcomes[i], rival, sample, standard);
       explain(contenders_[i]);
+      weigh_dimension_names(contenders_[i], outcomes[i], rival, sample, inputs, standard);
     }
     if (rival != nullptr && rival->verdict != Verdict::ok && !standard.lacked()) {
+      if (is_finding(rival->verdict)) {
+        excuse_dimension_names(*case_.model, inputs, *case_.judging.against, harness_);
+      }
       record_failure(begin_trial(contenders_.back(), sample), *rival);
     }
     if (!standard.uses_reference() && has_finding(sample))
@@ -223,6 +229,20 @@ class Judge {
     if (trial.verdict() == Verdict::wrong && contender.backend != nullptr) {
       trial.hint = saturation_hint(*case_.model, *contender.backend, harness_.environment());
     }
+  }
+
+  void weigh_dimension_names(const Contender& contender, const Outcome& outcome,
+                             const Outcome* rival, const Sample& sample,
+                             std::span<const Data> inputs, Standard& standard) const {
+    const Verdict verdict = contender.trials.back().verdict();
+    if (!is_finding(verdict)) return warn_of_clashes(*case_.model, inputs, outcome.outputs);
+    if (contender.backend == nullptr) return;
+    excuse_dimension_names(*case_.model, inputs, *contender.backend, [&](const Model& unnamed) {
+      BackendTrial again;
+      decide(again, Runner(harness_.pool(), *contender.backend, unnamed).run(inputs), rival, sample,
+             standard);
+      return !is_finding(again.verdict());
+    });
   }
 
   bool has_finding(const Sample& sample) const {

@@ -2,8 +2,10 @@
 
 #include "backend/runner.h"
 #include "base/error.h"
+#include "check/blame.h"
 #include "check/fallback.h"
 #include "check/trial.h"
+#include "graph/dimension_clashes.h"
 #include "reference/reference.h"
 
 namespace ulpine {
@@ -42,8 +44,10 @@ std::vector<BackendTrial> run_case(const Case& subject, const BackendSpec* backe
       outcome = runner ? runner->run(inputs) : run_on_reference(model, inputs, harness, trials[i]);
       if (runner && outcome.verdict != Verdict::ok) {
         require_valid(model, inputs, harness);
+        if (is_finding(outcome.verdict)) excuse_dimension_names(model, inputs, *backend, harness);
         record_failure(trials[i], outcome);
       }
+      warn_of_clashes(model, inputs, outcome.outputs);
     } catch (const InputError& error) {
       throw about_sample(error, subject, subject.samples[i]);
     }

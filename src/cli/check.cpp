@@ -179,7 +179,11 @@ void apply_known(std::vector<KnownEntry> entries, Report& report) {
 }
 
 ExitStatus check(const CheckFlags& flags) {
-  const std::vector<std::string> models = find_models(flags.models);
+  std::vector<std::string> values = flags.inputs.values;
+  values.insert(values.end(), flags.got.begin(), flags.got.end());
+  const bool has_outputs = flags.expected || !flags.got.empty();
+  const std::vector<std::string> models =
+      choose_models(flags.models, has_outputs ? OtherModels::named : OtherModels::taken, values);
   refuse_conflicts(flags, models.size());
   std::vector<KnownEntry> known;
   if (flags.known) known = read_known(*flags.known);

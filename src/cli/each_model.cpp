@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/ulimits.h"
+#include "base/url.h"
 #include "cli/console.h"
 
 namespace ulpine {
@@ -20,16 +21,16 @@ Refusal refusal_naming(const std::exception& error, const std::string& model) {
 
 Refusal refusal_of(const std::exception& error) {
   const bool no_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
-  const std::string message = no_memory ? "out of memory" : error.what();
+  const std::string message = no_memory ? "out of memory" : without_url_secrets(error.what());
   if (const std::string limit = ulimit_behind(message); !limit.empty()) {
     return {message, limit + ", which is too little for this; raise it"};
   }
   if (const auto* bad_input = dynamic_cast<const InputError*>(&error)) {
-    return {bad_input->what(), bad_input->hint()};
+    return {message, without_url_secrets(bad_input->hint())};
   }
   if (no_memory) return {message, "use smaller inputs, or fewer --jobs"};
-  if (dynamic_cast<const std::system_error*>(&error) != nullptr) return {error.what()};
-  return {error.what(), "this is probably a bug in ulpine; please report it"};
+  if (dynamic_cast<const std::system_error*>(&error) != nullptr) return {message};
+  return {message, "this is probably a bug in ulpine; please report it"};
 }
 
 Report for_each_model(std::span<const std::string> models, std::span<const BackendSpec> backends,
@@ -47,14 +48,14 @@ Report for_each_model(std::span<const std::string> models, std::span<const Backe
   Report report{harness.environment(), std::vector<ModelReport>(models.size())};
   std::atomic<size_t> done = 0;
   run_in_lanes(models.size(), harness.lanes(), [&](size_t index) {
-    const std::string& model = report.models[index].model = models[index];
+    const std::string& model = report.models[index].model = shown_url(models[index]);
     const ShowStep show = [&](std::string_view step) {
       const std::string count = fmt::format("[{}/{}] ", done.load(), models.size());
       progress.show(fmt::format("{}{}: {}", models.size() > 1 ? count : "", step, model));
     };
     try {
       show("loading");
-      report.models[index].trials = task(model, show);
+      report.models[index].trials = task(models[index], show);
     } catch (const std::exception& error) {
       report.models[index].refusal = refusal_naming(error, model);
     }

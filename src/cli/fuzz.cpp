@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "campaign/campaign.h"
 #include "check/exercise.h"
+#include "check/find_models.h"
 #include "check/judge.h"
 #include "cli/bug_folder.h"
 #include "cli/campaign_folder.h"
@@ -111,6 +112,7 @@ std::optional<Case> try_plan(const CampaignPlan& plan, const FuzzFlags& flags, H
     generate_graph(random, plan.generate);
     return {};
   }
+  name_unread_files(flags.models.front(), flags.inputs.values);
   Case seed = load_with_flags(flags.models.front(), flags, {.stored_backends = false});
   seed.samples = {{seed.samples.front().number, seed.samples.front().given}};
   avoid_nan(seed, harness);

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "base/drafts.h"
+#include "base/warnings.h"
 #include "cli/console.h"
 #include "cli/each_model.h"
 #include "cli/interrupts.h"
@@ -12,6 +13,7 @@ namespace ulpine {
 namespace {
 
 ExitStatus run(std::vector<std::string> arguments) {
+  send_warnings_to(print_warning);
   try {
     hold_standard_streams();
     watch_signals();

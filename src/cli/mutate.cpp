@@ -4,6 +4,7 @@
 #include "backend/process.h"
 #include "base/error.h"
 #include "check/exercise.h"
+#include "check/find_models.h"
 #include "cli/common_options.h"
 #include "cli/console.h"
 #include "cli/folders.h"
@@ -42,6 +43,7 @@ ExitStatus mutate_model(const MutateFlags& flags) {
 
   const Stopwatch clock;
   Harness harness(flags.limits, 1);
+  name_unread_files(report.model, flags.inputs.values);
   Case seed = load_with_flags(report.model, flags, kNoStoredSpecs);
   avoid_nan(seed, harness);
   if (seed.samples.size() > 1) print_warning("mutants are made for the first set of inputs only");

@@ -72,6 +72,7 @@ ExitStatus run_keep_f32(const PrecisionFlags& flags) {
   if (names_operator(report.model) && read_operator(report.model)) {
     refuse("--keep-f32 is for a model, and {} is an operator", report.model);
   }
+  name_unread_files(report.model, flags.inputs.values);
   Case subject = load_plain_case(report.model, flags.inputs);
   subject.backends = flags.backends;
   subject.judging.seed = flags.seed.value_or(0);

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "check/case_io.h"
+#include "check/find_models.h"
 #include "cli/common_options.h"
 #include "cli/console.h"
 #include "cli/folders.h"
@@ -33,6 +34,7 @@ struct ReplayFlags {
 
 // A finding that lies in its campaign's folder has its verdict recorded there.
 Replayed replay_finding(const ReplayFlags& flags, Harness& harness) {
+  name_unread_files(flags.source, {});
   Replayed result = replay_folder(flags.source, flags.target, harness);
   const fs::path folder = fs::canonical(flags.source);
   if (const fs::path campaign = folder.parent_path().parent_path(); Store::exists_in(campaign)) {

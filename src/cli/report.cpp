@@ -65,6 +65,7 @@ Contents by_checking(std::span<const std::string> folders, const ReportFlags& fl
 }
 
 Contents from_case(Text folder, const ReportFlags& flags) {
+  name_unread_files(folder, {});
   const Case subject = load_case(folder, {}, {flags.trust});
   // Outputs that were made or stored elsewhere say nothing of the model's parts.
   if (subject.backends.empty() || subject.samples.front().expected) {

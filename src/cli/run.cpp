@@ -119,7 +119,8 @@ void refuse_shared_folders(std::span<const std::string> models, const RunFlags& 
 ExitStatus run(const RunFlags& flags) {
   if (flags.dump_ir && flags.backends.empty())
     refuse("--dump-ir needs a backend: name one with -b");
-  const std::vector<std::string> models = find_models(flags.models);
+  const std::vector<std::string> models =
+      choose_models(flags.models, OtherModels::taken, flags.inputs.values);
   const bool several = models.size() > 1 || models.front() != flags.models.front();
   refuse_shared_folders(models, flags);
 

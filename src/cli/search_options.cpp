@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "check/case_io.h"
 #include "check/exercise.h"
+#include "check/find_models.h"
 #include "cli/console.h"
 #include "cli/values.h"
 
@@ -36,6 +37,7 @@ Case load_for_search(const SearchFlags& flags, Harness& harness) {
   if (!flags.backends.empty() || !is_saved_case(source)) {
     harness.pool().start(flags.backends.empty() ? parse_spec(kDefaultBackend) : flags.backends[0]);
   }
+  name_unread_files(source, flags.inputs.values);
   Case subject = load_with_flags(source, flags, {.against = flags.judging.against});
   if (subject.backends.empty() && subject.samples.front().got) {
     throw InputError(fmt::format("{} holds outputs made elsewhere, and names no backend", source),

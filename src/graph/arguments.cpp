@@ -1,10 +1,14 @@
 #include "graph/arguments.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <set>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "base/warnings.h"
 #include "graph/value_io.h"
 #include "tensor/bundle.h"
 #include "tensor/literal.h"
@@ -38,9 +42,16 @@ Parts split_argument(const std::string& argument, const Slots& slots) {
 
 fs::path path_in(std::string_view value) { return value.substr(value.starts_with('@') ? 1 : 0); }
 
+bool means_literal(const std::string& value) {
+  return is_literal(value) || (!is_file(value) && value.find('=') < value.find_first_of("/."));
+}
+
+bool is_pb(const std::string& value) {
+  return !means_literal(value) && extension_of(value) == ".pb";
+}
+
 Argument read_single(const std::string& value, const Type& type) {
-  if (is_literal(value) || (!is_file(value) && value.find('=') < value.find_first_of("/.")))
-    return {parse_literal(value, type.dtype), "the literal"};
+  if (means_literal(value)) return {parse_literal(value, type.dtype), "the literal"};
   if (!is_file(value) && value.find_first_not_of("0123456789.+-e, []") == std::string::npos) {
     throw InputError(fmt::format("\"{}\" is neither a file nor a literal", value),
                      "a literal has a shape and a type, as in 2x2xf32=0 or i64=3");
@@ -62,6 +73,7 @@ class Binder {
     if (!name.empty()) {
       find_slot(name, slots_);
       if (arrays.size() == 1) arrays.front().name = name;
+      for (const NamedArray& array : arrays) offered_[path].insert(array.name);
       std::erase_if(arrays, [&](const NamedArray& array) { return array.name != name; });
       if (arrays.empty()) refuse("{} has no array \"{}\"", path.string(), name);
     }
@@ -77,6 +89,44 @@ class Binder {
     for (size_t i = 0; i < sets_.size(); ++i) put_all(sets_[i], iterations[i], path);
   }
 
+  // Says whether the file holds the name of a slot.
+  bool add_by_own_name(const std::string& value) {
+    const auto place = is_pb(value) ? place_named_in(path_in(value), slots_.infos) : std::nullopt;
+    // A file that is given again is meant for another slot.
+    if (!place || !placed_by_name_.insert(path_in(value)).second) return false;
+    add_single(slots_.infos[*place], value);
+    return true;
+  }
+
+  // A .npy file fills a slot with each of its arrays.
+  void add_next(const std::string& value) {
+    if (means_literal(value) || is_pb(value) || !is_file(value)) {
+      return add_single(next_free(value), value);
+    }
+    const std::string path = path_in(value);
+    const MappedFile file = map_file(path);
+    const std::vector<std::string_view> arrays = split_npy(file.view(), path);
+    for (size_t i = 0; i < arrays.size(); ++i) {
+      const std::string origin =
+          arrays.size() == 1 ? path
+                             : fmt::format("array {} of {} in {}", i + 1, arrays.size(), path);
+      const ValueInfo& slot = next_free(origin);
+      const Argument argument{parse_npy(arrays[i], origin, slot.type.dtype), origin};
+      for (Arguments& set : sets_) put(set, slot, argument);
+    }
+  }
+
+  std::vector<Arguments> finish() {
+    for (auto& [path, spare] : offered_) {
+      for (const std::string& name : used_[path]) spare.erase(name);
+      if (spare.empty()) continue;
+      warn("{} also holds \"{}\", which no {} of the model takes", path.string(),
+           fmt::join(spare, "\", \""), slots_.role);
+    }
+    return std::move(sets_);
+  }
+
+ private:
   const ValueInfo& next_free(const std::string& value) const {
     for (const ValueInfo& slot : std::span(slots_.infos).first(slots_.positional)) {
       if (!sets_.front().contains(slot.name)) return slot;
@@ -84,9 +134,6 @@ class Binder {
     refuse("{} is one too many: the model has {} {}s", value, slots_.positional, slots_.role);
   }
 
-  std::vector<Arguments> take() { return std::move(sets_); }
-
- private:
   void put(Arguments& set, const ValueInfo& slot, const Argument& argument) const {
     const auto [earlier, is_new] = set.emplace(slot.name, argument);
     if (is_new) return;
@@ -106,10 +153,12 @@ class Binder {
     return slots_.allow_extra_arrays ? nullptr : &find_slot(name, slots_);
   }
 
-  void put_all(Arguments& set, const Bundle& arrays, const fs::path& path) const {
+  void put_all(Arguments& set, const Bundle& arrays, const fs::path& path) {
     for (const auto& [name, npy] : arrays) {
       const ValueInfo* slot = naming(path.string(), [&] { return slot_for(name); });
+      offered_[path].insert(name);
       if (slot == nullptr) continue;
+      used_[path].insert(name);
       const std::string origin = fmt::format("\"{}\" in {}", name, path.string());
       put(set, *slot, {parse_npy(npy, origin, slot->type.dtype), origin});
     }
@@ -117,6 +166,10 @@ class Binder {
 
   const Slots& slots_;
   std::vector<Arguments> sets_{1};
+  std::set<fs::path> placed_by_name_;
+  // The names of arrays, by their file.
+  std::map<fs::path, std::set<std::string>> offered_;
+  std::map<fs::path, std::set<std::string>> used_;
 };
 
 }  // namespace
@@ -142,13 +195,13 @@ std::vector<Arguments> read_arguments(std::span<const std::string> arguments, co
     } else if (extension_of(value) == ".json") {
       binder.add_polygraphy(name, path_in(value));
     } else if (name.empty()) {
-      unnamed.push_back(value);
+      if (!binder.add_by_own_name(value)) unnamed.push_back(value);
     } else {
       binder.add_single(find_slot(name, slots), value);
     }
   }
-  for (const std::string& value : unnamed) binder.add_single(binder.next_free(value), value);
-  return binder.take();
+  for (const std::string& value : unnamed) binder.add_next(value);
+  return binder.finish();
 }
 
 }  // namespace ulpine

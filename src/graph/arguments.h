@@ -22,8 +22,8 @@ using Arguments = std::map<std::string, Argument, std::less<>>;  // by the model
 struct Slots {
   std::string_view role;  // "input" or "output"
   std::vector<ValueInfo> infos;
-  size_t positional = 0;  // arguments without a name fill these first ones
-  bool allow_extra_arrays = false;
+  size_t positional = 0;            // arguments without a name fill these first ones
+  bool allow_extra_arrays = false;  // with a warning that names them
 };
 
 // One set of values, or one for each iteration in a Polygraphy file.

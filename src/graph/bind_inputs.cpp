@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/warnings.h"
 #include "graph/arguments.h"
 #include "graph/dimensions.h"
 #include "graph/inputs.h"
@@ -16,6 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kDimFlag = "--dim ";
 constexpr const char* kGenerateHint = "leave out --input to have ulpine generate one";
 
 bool suits(const Data& value, const Type& type) {
@@ -45,7 +47,7 @@ class Collector {
                            ? "its dimensions have no names; use --shape"
                            : fmt::format("did you mean \"{}\"?", nearest_match(name, names)));
     }
-    fix_size(name, size->front(), "--dim " + argument);
+    fix_size(name, size->front(), kDimFlag + argument);
   }
 
   void add_shape(const std::string& argument) {
@@ -87,8 +89,11 @@ class Collector {
     const int64_t earlier = given.sizes.emplace(name, size).first->second;
     const std::string& fixed_by = origins_.emplace(name, origin).first->second;
     if (earlier == size) return;
-    refuse("dimension \"{}\" of {} is {} in {}, but {} in {}", name, model_, earlier, fixed_by,
-           size, origin);
+    const std::string clash = fmt::format("dimension \"{}\" of {} is {} in {}, but {} in {}", name,
+                                          model_, earlier, fixed_by, size, origin);
+    // --dim speaks of the name itself. Inputs may differ, as exporters reuse names.
+    if (fixed_by.starts_with(kDimFlag)) throw InputError(clash);
+    warn("{}; a runtime may refuse that", clash);
   }
 
   void fix_shape(const ValueInfo& input, const Shape& shape, const std::string& origin) {
@@ -114,30 +119,38 @@ Slots input_slots(const Model& model) {
   return slots;
 }
 
-Arguments read_stored_inputs(const fs::path& data_set, const Model& model, const Arguments& given) {
-  const std::vector<fs::path> files = numbered_files(data_set, "input");
-  const std::vector<ValueInfo>& inputs = model.graph.inputs;
-  if (!files.empty() && files.size() != inputs.size()) {
-    refuse("the model has {} inputs, but {} holds {}", inputs.size(), data_set.string(),
-           files.size());
+Arguments read_stored_inputs(const fs::path& data_set, const Slots& slots, const Arguments& given) {
+  std::vector<fs::path> files = numbered_files(data_set, "input");
+  if (files.empty()) return {};
+  // Only by its name does a file replace an initializer.
+  const size_t initializers = std::ranges::count_if(files, [&](const fs::path& file) {
+    return place_named_in(file, slots.infos, slots.positional).has_value();
+  });
+  if (files.size() - initializers != slots.positional) {
+    refuse("the model has {} inputs, but {} holds {}", slots.positional, data_set.string(),
+           files.size() - initializers);
   }
+  if (files.size() > slots.infos.size()) refuse("{} holds an input twice", data_set.string());
+  files = arrange_by_name(files, slots.infos);
   Arguments stored;
   for (size_t i = 0; i < files.size(); ++i) {
-    if (given.contains(inputs[i].name)) continue;
-    stored[inputs[i].name] = {read_value(files[i], inputs[i].type), files[i].string()};
+    const auto& [name, type] = slots.infos[i];
+    if (files[i].empty() || given.contains(name)) continue;
+    stored[name] = {read_value(files[i], type), files[i].string()};
   }
   return stored;
 }
 
 void apply_overrides(Model& model, std::vector<GivenInputs>& sets) {
   for (const ValueInfo& input : model.overridable) {
-    const auto first = sets.front().values.find(input.name);
-    if (first == sets.front().values.end()) continue;
-    const Tensor value = first->second.tensor;
+    const auto gives = [&](const GivenInputs& set) { return set.values.contains(input.name); };
+    const auto first = std::ranges::find_if(sets, gives);
+    if (first == sets.end()) continue;
+    const Tensor value = first->values.at(input.name).tensor;
     for (GivenInputs& set : sets) {
       const Tensor other = set.values[input.name].tensor;
-      if (!std::ranges::equal(std::span(value.bytes(), value.byte_size()),
-                              std::span(other.bytes(), other.byte_size()))) {
+      if (!other || !std::ranges::equal(std::span(value.bytes(), value.byte_size()),
+                                        std::span(other.bytes(), other.byte_size()))) {
         refuse("initializer \"{}\" must have one value in all iterations", input.name);
       }
       set.values.erase(input.name);
@@ -169,7 +182,7 @@ std::vector<GivenInputs> bind_inputs(Model& model, const fs::path& source,
     for (const auto& [name, value] : arguments) collector.add_value(name, value, kGenerateHint);
     if (!folders.empty()) {
       for (const auto& [name, value] :
-           read_stored_inputs(folders[i % folders.size()], model, arguments)) {
+           read_stored_inputs(folders[i % folders.size()], slots, arguments)) {
         collector.add_value(name, value, "name the model's file to leave its folder's data out");
       }
     }

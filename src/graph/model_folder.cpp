@@ -89,12 +89,13 @@ std::vector<fs::path> data_sets(const fs::path& file_or_folder) {
 }
 
 std::vector<Data> read_stored_outputs(const fs::path& data_set, const Model& model) {
-  const std::vector<fs::path> files = numbered_files(data_set, "output");
+  std::vector<fs::path> files = numbered_files(data_set, "output");
   const std::vector<ValueInfo>& outputs = model.graph.outputs;
   if (files.size() != outputs.size()) {
     refuse("the model has {} outputs, but {} holds {}", outputs.size(), data_set.string(),
            files.size());
   }
+  files = arrange_by_name(files, outputs);
   std::vector<Data> values;
   values.reserve(files.size());
   for (size_t i = 0; i < files.size(); ++i) values.push_back(read_value(files[i], outputs[i].type));

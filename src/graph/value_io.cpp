@@ -4,8 +4,12 @@
 // Needs the macros of the header above.
 #include <onnx/onnx-data.pb.h>
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "graph/proto.h"
+#include "graph/wire.h"
+#include "tensor/narrow_types.h"
 #include "tensor/npy.h"
 
 namespace ulpine {
@@ -21,10 +25,7 @@ Proto parsed(std::string_view bytes, std::string_view what) {
 }
 
 Tensor import_value(const onnx::TensorProto& proto, DType wanted, Source& source) {
-  const Tensor tensor = import_tensor(proto, source);
-  // Test data from before numpy had bfloat16 stores it so.
-  const bool bits = wanted == DType::bf16 && tensor.dtype() == DType::u16;
-  return bits ? tensor.reinterpreted(wanted) : tensor;
+  return restore_narrow_type(import_tensor(proto, source), wanted);
 }
 
 Data import_sequence(const onnx::SequenceProto& proto, DType wanted, Source& source) {
@@ -69,6 +70,42 @@ Data read_pb(const fs::path& path, const Type& type) {
   const MappedFile file = map_file(path);
   Source source{.path = path};
   return naming(path.string(), [&] { return parse_pb(file.view(), type, source); });
+}
+
+std::optional<size_t> place_named_in(const fs::path& path, std::span<const ValueInfo> infos,
+                                     size_t first) {
+  if (extension_of(path) != ".pb") return {};
+  const MappedFile file = map_file(path);
+  const std::string_view of_tensor = find_field(file.view(), onnx::TensorProto::kNameFieldNumber);
+  static_assert(int{onnx::SequenceProto::kNameFieldNumber} ==
+                int{onnx::OptionalProto::kNameFieldNumber});
+  const std::string_view of_other = find_field(file.view(), onnx::SequenceProto::kNameFieldNumber);
+  for (size_t i = first; i < infos.size(); ++i) {
+    const auto& [name, type] = infos[i];
+    if (!name.empty() && name == (type.sequence || type.optional ? of_other : of_tensor)) return i;
+  }
+  return {};
+}
+
+std::vector<fs::path> arrange_by_name(std::span<const fs::path> files,
+                                      std::span<const ValueInfo> infos) {
+  std::vector<fs::path> arranged(infos.size());
+  std::vector<fs::path> unnamed;
+  for (const fs::path& file : files) {
+    std::optional<size_t> place = place_named_in(file, infos);
+    if (!place) unnamed.push_back(file);
+    // A model may list one value among its outputs twice.
+    while (place && !arranged[*place].empty()) {
+      const size_t taken = *place;
+      place = place_named_in(file, infos, taken + 1);
+      if (place) continue;
+      refuse("{} and {} both hold \"{}\"", arranged[taken].string(), file.string(),
+             infos[taken].name);
+    }
+    if (place) arranged[*place] = file;
+  }
+  for (const fs::path& file : unnamed) *std::ranges::find(arranged, fs::path()) = file;
+  return arranged;
 }
 
 void write_pb(const fs::path& path, const Data& value, const ValueInfo& info) {

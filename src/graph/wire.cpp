@@ -97,6 +97,19 @@ std::string stripped(std::string_view bytes, Message message, std::string_view f
 
 }  // namespace
 
+std::string_view find_field(std::string_view message, int field) {
+  try {
+    while (!message.empty()) {
+      const uint64_t tag = take_varint(message);
+      const std::string_view payload = take_payload(message, tag & 7);
+      if (tag >> 3 == static_cast<uint64_t>(field)) return payload;
+    }
+  } catch (const InputError&) {
+    return {};  // whoever parses it will say so
+  }
+  return {};
+}
+
 std::string field_header(int field, uint64_t length) {
   return varint(field << 3 | kBytes) + varint(length);
 }

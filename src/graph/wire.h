@@ -11,6 +11,9 @@ namespace ulpine {
 // the range of `model` that holds them instead. Refuses malformed bytes and deep nesting.
 std::string without_weights(std::string_view model);
 
+// The bytes of a message's string field. Empty if it has none, or is malformed before it.
+std::string_view find_field(std::string_view message, int field);
+
 // What precedes the `length` bytes of a string or message field.
 std::string field_header(int field, uint64_t length);
 

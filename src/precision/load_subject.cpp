@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "check/find_models.h"
 #include "graph/arguments.h"
 #include "graph/model_folder.h"
 #include "graph/model_io.h"
@@ -50,6 +51,7 @@ Source from_operator(const Spelling& spelling, std::optional<DType> dtype,
 Source from_model(const std::string& path, const SubjectOptions& options) {
   if (!options.attributes.empty()) refuse("--attr is for an operator, and {} is a model", path);
   if (options.backward) refuse("--backward is for an operator, and {} is a model", path);
+  name_unread_files(path, options.inputs.values);
   Source source{load_model(model_file(path))};
   InputOptions inputs = options.inputs;
   for (std::string& shape : inputs.shapes) {

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "tensor/narrow_types.h"
 #include "tensor/unused_bits.h"
 
 namespace ulpine {
@@ -24,8 +25,7 @@ constexpr size_t kMostDimensions = 64;  // numpy's own limit
 std::string type_code(DType dtype) {
   const DTypeInfo& type = info(dtype);
   if (dtype == DType::boolean) return "b1";
-  const bool named = type.is_float ? type.bits >= 16 && dtype != DType::bf16 : type.bits >= 8;
-  const char kind = !named ? 'V' : type.is_float ? 'f' : type.is_signed ? 'i' : 'u';
+  const char kind = !numpy_can_name(dtype) ? 'V' : type.is_float ? 'f' : type.is_signed ? 'i' : 'u';
   return fmt::format("{}{}", kind, size_of(dtype));
 }
 
@@ -103,15 +103,6 @@ void swap_bytes(const Tensor& tensor) {
   }
 }
 
-// Without ml_dtypes, people save such types through a view as unsigned integers.
-bool holds_bits_of(const Tensor& tensor, DType wanted) {
-  if (!stored_as_bits(wanted)) return false;
-  if (type_code(tensor.dtype()) != fmt::format("u{}", size_of(wanted))) return false;
-  const int bits = info(wanted).bits;
-  return bits >= 8 || std::ranges::all_of(std::span(tensor.data<uint8_t>(), tensor.size()),
-                                          [bits](uint8_t byte) { return byte >> bits == 0; });
-}
-
 // Leaves the elements in `bytes`.
 std::string_view take_header(std::string_view& bytes) {
   if (!bytes.starts_with(kMagic)) refuse("it is not a .npy file");
@@ -128,30 +119,62 @@ std::string_view take_header(std::string_view& bytes) {
   return header;
 }
 
-Tensor parse(std::string_view bytes, DType wanted) {
-  const std::string_view header = take_header(bytes);
-  const std::string_view descr = read_descr(header);
-  const DType dtype = read_dtype(descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0), wanted);
-  Shape shape = read_shape(header);
-  const size_t needed = element_count(shape) * size_of(dtype);
+struct Array {
+  std::string_view header;
+  std::string_view code;  // of its type, without the byte order
+  Shape shape;
+  std::string_view elements;
+};
+
+// Leaves what follows it in `bytes`.
+Array take_array(std::string_view& bytes) {
+  Array array{take_header(bytes)};
+  const std::string_view descr = read_descr(array.header);
+  array.code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
+  // Any type of the right size will do for raw bits.
+  const DType dtype = array.code == "V1"   ? DType::u8
+                      : array.code == "V2" ? DType::u16
+                                           : read_dtype(array.code, DType::undefined);
+  array.shape = read_shape(array.header);
+  const size_t needed = element_count(array.shape) * size_of(dtype);
   if (needed > bytes.size()) {
-    refuse("its header claims {}{} ({}), but only {} follow", name_of(dtype), describe(shape),
+    refuse("its header claims {}{} ({}), but only {} follow", name_of(dtype), describe(array.shape),
            describe_bytes(static_cast<double>(needed)),
            describe_bytes(static_cast<double>(bytes.size())));
   }
+  array.elements = bytes.substr(0, needed);
+  bytes.remove_prefix(needed);
+  return array;
+}
 
-  const Tensor tensor(dtype, std::move(shape));
-  if (entry(header, "fortran_order").starts_with("True")) {
-    copy_from_fortran_order(bytes, tensor);
-  } else {
-    std::memcpy(tensor.bytes(), bytes.data(), needed);
+Tensor parse(std::string_view bytes, DType wanted) {
+  const Array array = take_array(bytes);
+  if (bytes.starts_with(kMagic)) {
+    throw InputError("it holds several arrays, where one is wanted",
+                     "save each in a file of its own, or give this one without a name");
   }
-  if (descr.starts_with('>')) swap_bytes(tensor);
+  const Tensor tensor(read_dtype(array.code, wanted), array.shape);
+  if (entry(array.header, "fortran_order").starts_with("True")) {
+    copy_from_fortran_order(array.elements, tensor);
+  } else {
+    std::memcpy(tensor.bytes(), array.elements.data(), array.elements.size());
+  }
+  if (read_descr(array.header).starts_with('>')) swap_bytes(tensor);
   clear_unused_bits(tensor);
-  return holds_bits_of(tensor, wanted) ? tensor.reinterpreted(wanted) : tensor;
+  return restore_narrow_type(tensor, wanted);
 }
 
 }  // namespace
+
+std::vector<std::string_view> split_npy(std::string_view bytes, std::string_view origin) {
+  std::vector<std::string_view> arrays;
+  while (arrays.empty() || bytes.starts_with(kMagic)) {
+    const std::string_view start = bytes;
+    naming(origin, [&] { take_array(bytes); });
+    arrays.push_back(start.substr(0, start.size() - bytes.size()));
+  }
+  return arrays;
+}
 
 Tensor parse_npy(std::string_view bytes, std::string_view origin, DType wanted) {
   return naming(origin, [&] { return parse(bytes, wanted); });

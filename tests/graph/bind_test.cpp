@@ -47,7 +47,6 @@ TEST_F(Bind, SaysWhatIsWrong) {
   EXPECT_THAT(why_refused({{"2xui8"}}),
               HasSubstr("needs float32[N,2], but the literal holds uint8[2]"));
   EXPECT_THAT(why_refused({{"A=1x2xf32"}}), HasSubstr("did you mean \"a\""));
-  EXPECT_THAT(why_refused({{"1x2xf32", "3x2xf32"}}), HasSubstr("dimension \"N\""));
   EXPECT_THAT(why_refused({{"1x2xf32", "1x2xf32", "1xf32"}}), HasSubstr("one too many"));
   EXPECT_THAT(why_refused({{"a=1x2xf32", "a=1x2xf32"}}), HasSubstr("given twice"));
   EXPECT_THAT(why_refused({{"a=3"}}), HasSubstr("i64=3"));
@@ -57,6 +56,11 @@ TEST_F(Bind, SaysWhatIsWrong) {
               HasSubstr("5 in --dim N=5, but 4"));
   EXPECT_THAT(why_refused({.dims = {"n=5"}}), HasSubstr("did you mean \"N\""));
   EXPECT_THAT(why_refused({.dims = {"N=-1"}}), HasSubstr("NAME=SIZE"));
+}
+
+TEST_F(Bind, TakesTwoLengthsForOneName) {
+  const auto values = bind({{"1x2xf32", "3x2xf32"}})[0].values;
+  EXPECT_THAT(values.at("b").tensor.shape(), ElementsAre(3, 2));
 }
 
 TEST_F(Bind, ReplacesAnInitializerThatIsAlsoAnInput) {
