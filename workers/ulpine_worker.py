@@ -16,6 +16,7 @@ import time
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
+from types import ModuleType
 from typing import Any
 
 PROTOCOL = 1
@@ -203,6 +204,13 @@ class ReplyBytes:
         return {"dtype": array.dtype.name, "shape": list(array.shape), "offset": offset}
 
 
+def source_files() -> list[str]:
+    """Of the modules imported so far. Asking a lazy module for __file__ would import more."""
+    modules = [each for each in list(sys.modules.values()) if issubclass(type(each), ModuleType)]
+    files = [object.__getattribute__(module, "__dict__").get("__file__") for module in modules]
+    return [file.encode(errors="replace").decode() for file in files if isinstance(file, str)]
+
+
 class Session:
     """One method for each request."""
 
@@ -215,7 +223,7 @@ class Session:
         import numpy  # noqa: F401  (its absence is reported here, not at the first run)
 
         self.description = self.backend.describe()
-        return {"protocol": PROTOCOL, **asdict(self.description)}
+        return {"protocol": PROTOCOL, "source_files": source_files(), **asdict(self.description)}
 
     def compile(self, request: dict[str, Any]) -> dict[str, Any]:
         self.program = Program()  # frees the last one first

@@ -24,6 +24,7 @@ TimedProgram::TimedProgram(BackendSpec spec, const WorkerLimits& limits)
   description_ = worker_->describe(spec_);
   validate(spec_, description_);
   if (!description_.can("time")) refuse("backend \"{}\" cannot time itself", to_string(spec_));
+  files_.insert(worker_->source_files().begin(), worker_->source_files().end());
   for (const Descendant& process : worker_->process().descendants()) {
     files_.merge(loaded_code(process.pid));
   }
@@ -45,11 +46,13 @@ Outcome TimedProgram::start(const Model& model, std::span<const Data> inputs) {
   return outcome;
 }
 
-Outcome TimedProgram::run() {
-  if (!worker_) return run_command(command_.front(), *model_, inputs_, limits_);
+Outcome TimedProgram::run() { return run(inputs_); }
+
+Outcome TimedProgram::run(std::span<const Data> inputs) {
+  if (!worker_) return run_command(command_.front(), *model_, inputs, limits_);
   Outcome outcome;
   const Stopwatch clock;
-  attempt(*worker_, outcome, [&] { outcome.outputs = worker_->run(inputs_); });
+  attempt(*worker_, outcome, [&] { outcome.outputs = worker_->run(inputs); });
   outcome.run_seconds = clock.seconds();
   return outcome;
 }

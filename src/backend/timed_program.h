@@ -40,6 +40,8 @@ class TimedProgram {
   // Compiles, and runs for the first time. The model and the inputs must outlive this.
   Outcome start(const Model& model, std::span<const Data> inputs);
   Outcome run();
+  // On other inputs, of the same shapes.
+  Outcome run(std::span<const Data> inputs);
   // A command may give another number of timings. The timeout is on top of `expected_seconds`.
   TimedRuns time(int runs, double expected_seconds);
 

@@ -106,7 +106,10 @@ const Description& Worker::describe(const BackendSpec& spec) {
   if (description_) return *description_;
   try {
     description_ = ask({{"request", "describe"}, {"protocol", kProtocolVersion}},
-                       std::max(timeout_seconds_, kLeastStartSeconds), read_description);
+                       std::max(timeout_seconds_, kLeastStartSeconds), [&](const json& reply) {
+                         source_files_ = reply.value("source_files", source_files_);
+                         return read_description(reply);
+                       });
   } catch (const BackendFailure& failure) {
     std::string cause = failure.what();
     if (failure.verdict() > Verdict::error) cause += after_printing(take_output());

@@ -32,6 +32,8 @@ class Worker {
   // Frees the files and shared memory of the last model.
   void tidy();
 
+  // The modules that it had imported when it described itself.
+  const std::vector<std::string>& source_files() const { return source_files_; }
   int compilations() const { return compilations_; }
   std::string take_output() { return process_.take_output(); }
   Process& process() { return process_; }
@@ -45,6 +47,7 @@ class Worker {
   Process process_;
   double timeout_seconds_;
   std::optional<Description> description_;
+  std::vector<std::string> source_files_;
   std::string spec_text_;
   int compilations_ = 0;
   std::filesystem::path saved_model_;

@@ -18,6 +18,7 @@ namespace ulpine {
 namespace {
 
 constexpr long kMostRedirects = 10;
+constexpr long kNotModified = 304;
 
 struct Receiver {
   AtomicFile file;
@@ -57,10 +58,17 @@ const char* certificates() {
   return nullptr;
 }
 
+// A weak tag, like a date, may stay the same when the bytes change.
+std::string strong_etag(CURL* curl) {
+  curl_header* header = nullptr;
+  const CURLHcode code = CURL_CALL(curl_easy_header)(curl, "ETag", 0, CURLH_HEADER, -1, &header);
+  return code == CURLHE_OK && header->value[0] == '"' ? header->value : "";
+}
+
 }  // namespace
 
-void download(const std::string& url, const std::filesystem::path& file,
-              const TransferLimits& limits) {
+Download download(const std::string& url, const std::filesystem::path& file,
+                  const TransferLimits& limits, const std::string& known_etag) {
   const std::unique_ptr<CURL, void (*)(CURL*)> curl(CURL_CALL(curl_easy_init)(),
                                                     CURL_CALL(curl_easy_cleanup));
   if (!curl) refuse("libcurl does not start");
@@ -85,6 +93,11 @@ void download(const std::string& url, const std::filesystem::path& file,
   set(CURLOPT_WRITEFUNCTION, receive);
   set(CURLOPT_WRITEDATA, &receiver);
   if (const char* bundle = certificates()) set(CURLOPT_CAINFO, bundle);
+  const std::string condition = "If-None-Match: " + known_etag;
+  const std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(
+      known_etag.empty() ? nullptr : CURL_CALL(curl_slist_append)(nullptr, condition.c_str()),
+      CURL_CALL(curl_slist_free_all));
+  set(CURLOPT_HTTPHEADER, headers.get());
 
   const CURLcode result = CURL_CALL(curl_easy_perform)(curl.get());
   if (receiver.failure) std::rethrow_exception(receiver.failure);
@@ -92,11 +105,19 @@ void download(const std::string& url, const std::filesystem::path& file,
   CURL_CALL(curl_easy_getinfo)(curl.get(), CURLINFO_RESPONSE_CODE, &status);
   if (result == CURLE_PARTIAL_FILE) refuse("the download was cut off ({})", cause.data());
   if (result != CURLE_OK && result != CURLE_HTTP_RETURNED_ERROR) {
-    refuse("cannot download it: {}",
-           cause[0] != '\0' ? cause.data() : CURL_CALL(curl_easy_strerror)(result));
+    // curl quotes what it took for the host, which may be a part of a password.
+    const bool may_quote = cause[0] != '\0' && url.find('@') == std::string::npos;
+    const std::string message = fmt::format(
+        "cannot download it: {}", may_quote ? cause.data() : CURL_CALL(curl_easy_strerror)(result));
+    if (result == CURLE_COULDNT_RESOLVE_HOST || result == CURLE_COULDNT_CONNECT) {
+      throw Unreachable(message);
+    }
+    throw InputError(message);
   }
+  if (status == kNotModified && !known_etag.empty()) return {.unchanged = true};
   if (status != 200) refuse("the server answered with status {}", status);
   receiver.file.commit();
+  return {.etag = strong_etag(curl.get())};
 }
 
 }  // namespace ulpine

@@ -9,6 +9,8 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "base/url.h"
+#include "base/warnings.h"
 #include "bench/sha256.h"
 
 namespace ulpine {
@@ -18,6 +20,8 @@ namespace fs = std::filesystem;
 
 constexpr size_t kKeyDigits = 32;
 constexpr size_t kLongestName = 100;
+// Beside a download, whose own name never begins with a dot.
+constexpr std::string_view kEtagFile = ".etag";
 
 bool has_scheme(std::string_view location, std::string_view scheme) {
   return lowercase(location.substr(0, scheme.size())) == scheme;
@@ -36,7 +40,7 @@ std::string wanted_digest(std::string_view location) {
   if (mark == std::string_view::npos) return {};
   std::string digest = lowercase(trim(location.substr(mark + kDigestMark.size())));
   if (digest.size() != 64 || digest.find_first_not_of("0123456789abcdef") != std::string::npos) {
-    refuse("\"{}\" is not a SHA-256, which has 64 hexadecimal digits", digest);
+    refuse("its digest is not a SHA-256, which has 64 hexadecimal digits");
   }
   return digest;
 }
@@ -122,33 +126,39 @@ fs::path fetch_remote(const std::string& url, const std::string& digest,
                       const TransferLimits& limits) {
   const fs::path file = cache_folder("downloads") /
                         sha256(url + '\n' + digest).substr(0, kKeyDigits) / file_name_in(url);
-  if (fs::exists(file) && (digest.empty() || sha256_of_file(file) == digest)) {
-    return opened(file, limits);
-  }
+  const bool cached = fs::exists(file);
+  if (cached && !digest.empty() && sha256_of_file(file) == digest) return opened(file, limits);
+  const fs::path etag_file = file.parent_path() / kEtagFile;
+  const std::string known_etag = cached && fs::exists(etag_file) ? read_text(etag_file) : "";
   // Only what has passed every check enters the cache.
   const TempDir draft(cache_folder("downloads"));
   const fs::path fresh = draft.path() / file.filename();
-  download(url, fresh, limits);
+  Download answer;
+  try {
+    answer = download(url, fresh, limits, known_etag);
+  } catch (const Unreachable& error) {
+    if (!cached || !digest.empty()) throw;
+    warn("{}: {}; using an earlier copy, which may be out of date", shown_url(url), error.what());
+    return opened(file, limits);
+  }
+  if (answer.unchanged) return opened(file, limits);
   require_digest(fresh, digest);
   const fs::path contents = opened(fresh, limits);
   make_directories(file.parent_path());
+  fs::remove(etag_file);
   fs::rename(fresh, file);
+  if (digest.empty() && !answer.etag.empty()) write_file(etag_file, answer.etag);
   return contents == fresh ? file : contents;
 }
 
 }  // namespace
 
 bool is_url(std::string_view location) {
-  return is_remote(location) || has_scheme(location, "file:");
+  return has_url_scheme(location) || has_scheme(location, "file:");
 }
 
 std::string shown_location(std::string_view location) {
-  std::string shown(without_digest(location));
-  if (!is_remote(shown)) return shown;
-  shown = shown.substr(0, shown.find_first_of("?#"));
-  const size_t host = shown.find("//") + 2;
-  const size_t at = shown.rfind('@', shown.find('/', host));
-  return at == std::string::npos ? shown : shown.erase(host, at + 1 - host);
+  return shown_url(without_digest(location));
 }
 
 fs::path fetch(std::string_view location, const fs::path& base, const TransferLimits& limits) {
@@ -156,7 +166,7 @@ fs::path fetch(std::string_view location, const fs::path& base, const TransferLi
     const std::string digest = wanted_digest(location);
     const std::string where(without_digest(location));
     if (is_remote(where)) return fetch_remote(where, digest, limits);
-    if (!is_url(where) && where.find("://") != std::string::npos) {
+    if (!has_scheme(where, "file:") && where.find("://") != std::string::npos) {
       refuse("only file:, http: and https: URLs can be read");
     }
     const fs::path path = base / (is_url(where) ? path_of_file_url(where) : fs::path(where));

@@ -24,6 +24,12 @@ struct Metrics {
   bool noisy() const { return latency.noise > kTooNoisy; }
 };
 
+// Where an earlier run measured a result. A file of results may span commits and machines.
+struct BenchOrigin {
+  std::string commit;
+  std::string processor;
+};
+
 // One case on one backend.
 struct BenchResult {
   std::string name;
@@ -35,6 +41,7 @@ struct BenchResult {
   bool verified = false;  // otherwise `ok` means only that there were outputs
   bool vacuous = false;
   bool reused = false;  // from an earlier run
+  BenchOrigin origin;
   std::optional<Metrics> metrics;
   std::vector<std::string> warnings;
 

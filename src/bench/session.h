@@ -1,24 +1,16 @@
 #pragma once
 
-#include <functional>
 #include <map>
 #include <memory>
 #include <span>
 #include <string>
 
-#include "bench/measure.h"
+#include "bench/benchmark.h"
 #include "bench/suite.h"
 #include "bench/workload.h"
 #include "check/harness.h"
 
 namespace ulpine {
-
-struct BenchSettings {
-  bool verify = false;
-  MinTime min_time;
-  Limits limits;
-  size_t most_download_bytes = TransferLimits().bytes;
-};
 
 // Runs benchmarks, one at a time. Its calls throw InputError for bad input.
 class BenchSession {
@@ -30,11 +22,10 @@ class BenchSession {
   // Starts a backend ahead of its turn, so that a bad spec does not end a long run.
   void prepare(const BenchCase& bench_case, const BackendSpec& backend);
 
-  // Takes a timed result from `earlier` if nothing that it depends on has changed. `show` is told
+  // Takes the timing from `earlier` if nothing that it depends on has changed. `show` is told
   // of each step. The case's address must stay its own.
   BenchResult run(const BenchCase& bench_case, const BackendSpec& backend,
-                  std::span<const BenchResult> earlier,
-                  const std::function<void(std::string_view)>& show);
+                  std::span<const BenchResult> earlier, const ShowBenchStep& show);
 
  private:
   std::unique_ptr<TimedProgram>& fresh_program(const BackendSpec& spec);

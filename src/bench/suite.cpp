@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "bench/fetch.h"
 #include "check/find_models.h"
 
@@ -175,7 +176,7 @@ class Reader {
     refuse_unknown_keys(table, joined(kCaseKeys, kSharedKeys));
     if (!table.contains("model")) fail(table.source(), "this case has no model");
     result.model = location(*table.get("model"), "model");
-    result.name = table.contains("name") ? text(*table.get("name"), "name")
+    result.name = table.contains("name") ? without_url_secrets(text(*table.get("name"), "name"))
                                          : default_case_name(result.model, result.base);
     result.inputs = {locations(table, "inputs"), assignments(table, "shapes"),
                      assignments(table, "dims")};

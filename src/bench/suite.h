@@ -21,6 +21,7 @@ struct BenchCase {
   std::string function;        // of a compiled module
   std::vector<BackendSpec> backends;
   VerifyParams verify;
+  bool was_surveyed = false;  // its folder's other files have become cases, or have been named
 };
 
 // Each case starts as `defaults`. Throws InputError naming the file and the line.

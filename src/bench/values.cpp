@@ -1,12 +1,11 @@
 #include "bench/values.h"
 
 #include <algorithm>
-#include <cstdint>
-#include <cstring>
 #include <map>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/warnings.h"
 #include "bench/fetch.h"
 #include "graph/model_folder.h"
 #include "tensor/literal.h"
@@ -17,22 +16,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Of the first array, which must be valid.
-size_t npy_length(std::string_view bytes, const std::string& origin) {
-  constexpr size_t kVersionAt = 6;
-  constexpr size_t kLengthAt = 8;
-  const size_t elements = parse_npy(bytes, origin).byte_size();
-  const size_t length_bytes = bytes[kVersionAt] == 1 ? 2 : 4;
-  uint32_t header = 0;
-  std::memcpy(&header, &bytes[kLengthAt], length_bytes);
-  return kLengthAt + length_bytes + header + elements;
-}
-
 class Localiser {
  public:
   Localiser(std::string_view prefix, const fs::path& base, const fs::path& scratch,
-            const TransferLimits& limits)
-      : prefix_(prefix), base_(base), scratch_(scratch), limits_(limits) {}
+            const TransferLimits& limits, bool alone)
+      : prefix_(prefix), base_(base), scratch_(scratch), limits_(limits), alone_(alone) {}
 
   // `name` is "NAME=" or empty.
   void add(const std::string& value, const std::string& name = {}) {
@@ -55,6 +43,14 @@ class Localiser {
     add_file(value, name);
   }
 
+  void warn_of_unread_arrays() const {
+    for (const auto& [path, arrays] : arrays_) {
+      if (arrays.taken >= arrays.count) continue;
+      warn("only {} of the {} arrays in {} are read; +FILE takes the next, and *FILE the rest",
+           arrays.taken, arrays.count, path.string());
+    }
+  }
+
   std::vector<std::string> values;
 
  private:
@@ -72,7 +68,10 @@ class Localiser {
     if (mode == '+' || mode == '*') return add_further_arrays(path, mode == '*', name);
     std::error_code unreadable;
     if (!fs::is_directory(path, unreadable)) {
-      arrays_taken_[path] = 1;
+      if (extension_of(path) == ".npy" && fs::is_regular_file(path, unreadable) && !alone_) {
+        arrays_.erase(path);
+        return add_further_arrays(path, false, name);
+      }
       return values.push_back(name + '@' + path.string());
     }
     const std::vector<fs::path> files = numbered_files(path, prefix_);
@@ -83,26 +82,28 @@ class Localiser {
   // IREE reads the next array of a file for "+", and all that are left for "*".
   void add_further_arrays(const fs::path& path, bool all, const std::string& name) {
     const MappedFile file = map_file(path);
-    size_t& taken = arrays_taken_[path];
-    std::string_view rest = file.view();
-    for (size_t index = 0; !rest.empty(); ++index) {
-      const std::string_view array = rest.substr(0, npy_length(rest, path));
-      rest.remove_prefix(array.size());
-      if (index < taken) continue;
+    const std::vector<std::string_view> arrays = split_npy(file.view(), path.string());
+    auto& [taken, count] = arrays_[path];
+    count = arrays.size();
+    if (!all && taken == count) refuse("{} holds only {} arrays", path.string(), count);
+    for (const size_t end = all ? count : taken + 1; taken < end; ++taken) {
       const fs::path copy = scratch_ / fmt::format("{}_{}.npy", prefix_, values.size());
-      write_file(copy, array);
-      values.push_back(name + '@' + copy.string());
-      ++taken;
-      if (!all) return;
+      if (count > 1) write_file(copy, arrays[taken]);
+      values.push_back(name + '@' + (count > 1 ? copy : path).string());
     }
-    if (!all) refuse("{} holds only {} arrays", path.string(), taken);
   }
+
+  struct Arrays {
+    size_t taken = 0;
+    size_t count = 0;
+  };
 
   std::string_view prefix_;
   const fs::path& base_;
   const fs::path& scratch_;
   const TransferLimits& limits_;
-  std::map<fs::path, size_t> arrays_taken_;
+  bool alone_;  // the only value is passed on whole, to fill a slot with each of its arrays
+  std::map<fs::path, Arrays> arrays_;
 };
 
 }  // namespace
@@ -110,8 +111,9 @@ class Localiser {
 std::vector<std::string> local_values(std::span<const std::string> values, std::string_view prefix,
                                       const fs::path& base, const fs::path& scratch,
                                       const TransferLimits& limits) {
-  Localiser localiser(prefix, base, scratch, limits);
+  Localiser localiser(prefix, base, scratch, limits, values.size() == 1);
   for (const std::string& value : values) localiser.add(value);
+  localiser.warn_of_unread_arrays();
   return std::move(localiser.values);
 }
 

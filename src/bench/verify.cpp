@@ -6,9 +6,12 @@
 #include <cmath>
 #include <set>
 
+#include "bench/made_up_inputs.h"
+#include "check/fallback.h"
 #include "check/judge.h"
 #include "graph/walk.h"
 #include "oracle/tolerance.h"
+#include "reference/reference.h"
 
 namespace ulpine {
 namespace {
@@ -30,26 +33,18 @@ Tolerance threshold_for(const Data& expected, const VerifyParams& params) {
   }
 }
 
-void compare_with_stored(const Workload& workload, const VerifyParams& params,
+void compare_with_stored(const Workload& workload, const DataSet& set, const VerifyParams& params,
                          std::span<const Data> got, BackendTrial& trial) {
   const std::span<const ValueInfo> outputs = workload.model->graph.outputs;
   trial.truth = kExpected;
   trial.judgement = {};
-  for (const auto& [place, expected] : workload.expected) {
+  for (const auto& [place, expected] : set.expected) {
     trial.tolerance = threshold_for(expected, params);
     Judgement one = judge_by_tolerance(outputs.subspan(place, 1), got.subspan(place, 1),
                                        {&expected, 1}, *trial.tolerance);
     trial.judgement.verdict = std::max(trial.judgement.verdict, one.verdict);
     trial.judgement.outputs.push_back(std::move(one.outputs.front()));
   }
-}
-
-bool holds_only(const Tensor& tensor, double value) {
-  for (int64_t i = 0; i < tensor.size(); ++i) {
-    const double element = tensor.double_at(i);
-    if (element != value && !(std::isnan(element) && std::isnan(value))) return false;
-  }
-  return true;
 }
 
 // A single number that is not zero is an answer; many equal ones are not.
@@ -77,27 +72,46 @@ const Node* first_product_of_zeros(const Graph& graph, Names zeros) {
 
 }  // namespace
 
-void verify(const Workload& workload, const VerifyParams& params, std::span<const Data> got,
-            Harness& harness, BackendTrial& trial) {
-  if (!workload.expected.empty()) return compare_with_stored(workload, params, got, trial);
-  const Sample sample{.given = workload.given, .got = std::vector(got.begin(), got.end())};
+void verify(const Workload& workload, const DataSet& set, const VerifyParams& params,
+            std::span<const Data> got, Harness& harness, BackendTrial& trial) {
+  if (!set.expected.empty()) return compare_with_stored(workload, set, params, got, trial);
+  Sample sample = set.sample;
+  sample.got.emplace(got.begin(), got.end());
   BackendTrial judged = judge_gravest({workload.model, {sample}, {}, params.judging}, harness);
+  trial.truth = kReference;
+  trial.tolerance.reset();
   trial.judgement = std::move(judged.judgement);
   trial.message = std::move(judged.message);
   trial.hint = std::move(judged.hint);
 }
 
+bool reference_misses_stored(const Workload& workload, const DataSet& set,
+                             const VerifyParams& params, Harness& harness) {
+  if (workload.compiled) return false;
+  BackendTrial trial;
+  try {
+    const ReferenceResult exact =
+        run_reference(*workload.model, set.inputs, runtime_fallback(harness.pool()));
+    compare_with_stored(workload, set, params, exact.outputs, trial);
+  } catch (const Unsupported&) {
+    return false;
+  }
+  return trial.verdict() == Verdict::wrong;
+}
+
 std::string vacuity(const Workload& workload, std::span<const Data> outputs) {
+  if (workload.sets.size() > 1) return {};
+  const std::vector<Data>& inputs = workload.timed().inputs;
   const Graph& graph = workload.model->graph;
   Names zeros;
-  for (size_t i = 0; i < workload.inputs.size(); ++i) {
-    const Tensor& input = workload.inputs[i].tensor;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Tensor& input = inputs[i].tensor;
     if (input && input.size() > 0 && holds_only(input, 0)) zeros.insert(graph.inputs[i].name);
   }
   const bool plain = std::ranges::all_of(outputs, [](const Data& output) {
     return std::ranges::all_of(tensors_of(output), says_nothing);
   });
-  if (!zeros.empty() && zeros.size() == workload.inputs.size() && plain) {
+  if (!zeros.empty() && zeros.size() == inputs.size() && plain) {
     return "the check is vacuous: with zero inputs each output is one value throughout";
   }
   const Node* product = first_product_of_zeros(graph, zeros);

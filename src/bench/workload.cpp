@@ -6,8 +6,10 @@
 #include "base/files.h"
 #include "bench/compiled_module.h"
 #include "bench/fetch.h"
+#include "bench/made_up_inputs.h"
 #include "bench/sha256.h"
 #include "bench/values.h"
+#include "check/find_models.h"
 #include "graph/arguments.h"
 #include "graph/model_family.h"
 #include "graph/model_folder.h"
@@ -21,12 +23,11 @@ namespace {
 namespace fs = std::filesystem;
 using Words = std::vector<std::string>;
 
-// Those in the first data set of a model's folder.
-Words stored_values(const fs::path& source, std::string_view prefix) {
-  const std::vector<fs::path> sets = data_sets(source);
+// Those in one data set of a model's folder.
+Words stored_values(std::span<const fs::path> sets, size_t index, std::string_view prefix) {
   Words values;
-  if (sets.empty()) return values;
-  for (const fs::path& file : numbered_files(sets.front(), prefix)) {
+  if (index >= sets.size()) return values;
+  for (const fs::path& file : numbered_files(sets[index], prefix)) {
     values.push_back('@' + file.string());
   }
   return values;
@@ -39,7 +40,7 @@ std::vector<ValueInfo> ports_for(const Words& values, std::string_view role) {
     ValueInfo& port = ports.emplace_back(fmt::format("{}{}", role, ports.size()));
     if (value == kIgnoredOutput) continue;
     const Arguments given = read_arguments({&value, 1}, {role, {port}, 1}).front();
-    port.type = type_of(given.at(port.name).value);
+    port.type = {given.at(port.name).value.tensor.dtype()};
   }
   return ports;
 }
@@ -70,26 +71,11 @@ Model module_as_model(const fs::path& file, const std::string& function, const W
   return model;
 }
 
-Data zeros_like(const Data& value) {
-  const auto zeros = [](const Tensor& like) { return Tensor::zeros(like.dtype(), like.shape()); };
-  Data result = value;
-  if (result.tensor) result.tensor = zeros(result.tensor);
-  std::ranges::transform(result.items, result.items.begin(), zeros);
-  return result;
-}
+using Expected = std::map<size_t, Data>;
 
-void complete_inputs(const BenchCase& bench_case, Workload& workload) {
-  const Model& model = *workload.model;
-  workload.inputs = generate_inputs(model, workload.given, bench_case.verify.judging.seed);
-  for (size_t i = 0; i < workload.inputs.size(); ++i) {
-    const std::string& name = model.graph.inputs[i].name;
-    if (workload.given.values.contains(name)) continue;
-    if (!bench_case.random_inputs) workload.inputs[i] = zeros_like(workload.inputs[i]);
-    workload.given.values[name] = workload.inputs[i];
-  }
-}
-
-std::map<size_t, Data> read_expected(const Words& values, const std::vector<ValueInfo>& outputs) {
+// One set, or one for each iteration in a Polygraphy file.
+std::vector<Expected> read_expected(const Words& values, const std::vector<ValueInfo>& outputs) {
+  if (values.empty()) return {};
   Slots slots{.role = "output", .infos = outputs, .allow_extra_arrays = true};
   Words kept;
   for (size_t i = 0; i < values.size(); ++i) {
@@ -100,27 +86,43 @@ std::map<size_t, Data> read_expected(const Words& values, const std::vector<Valu
     if (std::erase_if(slots.infos, ignores) == 0) kept.push_back(values[i]);
   }
   slots.positional = slots.infos.size();
-  const Arguments given = read_arguments(kept, slots).front();
-  std::map<size_t, Data> expected;
-  for (const ValueInfo& output : slots.infos) {
-    const auto found = given.find(output.name);
-    if (found == given.end()) {
-      throw InputError(fmt::format("nothing is expected of the output \"{}\"", output.name),
-                       fmt::format("give a value, or {}, for each of the {} outputs",
-                                   kIgnoredOutput, outputs.size()));
+  std::vector<Expected> sets;
+  for (const Arguments& given : read_arguments(kept, slots)) {
+    Expected& expected = sets.emplace_back();
+    for (const ValueInfo& output : slots.infos) {
+      const auto found = given.find(output.name);
+      if (found == given.end()) {
+        throw InputError(fmt::format("nothing is expected of the output \"{}\"", output.name),
+                         fmt::format("give a value, or {}, for each of the {} outputs",
+                                     kIgnoredOutput, outputs.size()));
+      }
+      const auto place = std::ranges::find(outputs, output.name, &ValueInfo::name);
+      expected[place - outputs.begin()] = found->second.value;
     }
-    const auto place = std::ranges::find(outputs, output.name, &ValueInfo::name);
-    expected[place - outputs.begin()] = found->second.value;
   }
-  return expected;
+  return sets;
+}
+
+// A folder's outputs are for its own inputs, so without those they say nothing of zeros.
+Expected read_own_outputs(const Model& model, std::span<const fs::path> folders, size_t index,
+                          const GivenInputs& given, bool verify) {
+  const Words values = stored_values(folders, index, "output");
+  if (values.empty()) return {};
+  if (missing_inputs(model, given).empty()) return read_expected(values, model.graph.outputs)[0];
+  if (!verify) return {};
+  throw InputError(
+      fmt::format("{} stores outputs, but no input_0.npy that they came from",
+                  folders[index].string()),
+      "add the inputs, or give --input and --expected_output; or name the model's file, and the "
+      "oracle judges");
 }
 
 std::string digest_of(const Workload& workload, const std::string& function) {
   const Model& model = *workload.model;
   std::string text = workload.compiled ? sha256_of_file(model.file) + function
                                        : std::to_string(fingerprint(model));
-  text += fmt::format(" {}", fingerprint(workload.inputs));
-  for (const auto& [place, value] : workload.expected) {
+  text += fmt::format(" {}", fingerprint(workload.timed().inputs));
+  for (const auto& [place, value] : workload.timed().expected) {
     text += fmt::format(" {}:{}", place, fingerprint(std::span(&value, 1)));
   }
   return sha256(text);
@@ -128,30 +130,50 @@ std::string digest_of(const Workload& workload, const std::string& function) {
 
 }  // namespace
 
-Workload load_workload(const BenchCase& bench_case, const TransferLimits& limits) {
+Workload load_workload(const BenchCase& bench_case, const TransferLimits& limits, bool verify,
+                       Harness& harness) {
   const TempDir scratch;
   const fs::path source = fetch(bench_case.model, bench_case.base, limits);
   InputOptions inputs = bench_case.inputs;
   inputs.values = local_values(inputs.values, "input", bench_case.base, scratch.path(), limits);
-  Words expected =
+  const Words expected =
       local_values(bench_case.expected, "output", bench_case.base, scratch.path(), limits);
-  // A folder's outputs are for its own inputs.
-  if (expected.empty() && inputs.values.empty()) expected = stored_values(source, "output");
+  const std::vector<fs::path> folders =
+      inputs.values.empty() ? data_sets(source) : std::vector<fs::path>();
+  if (!bench_case.was_surveyed || source != bench_case.model) {
+    Words values = inputs.values;
+    values.insert(values.end(), expected.begin(), expected.end());
+    name_unread_files(source, values);
+  }
 
   const std::optional<fs::path> module = find_module(source);
-  if (module && inputs.values.empty()) inputs.values = stored_values(source, "input");
   if (!module && !bench_case.function.empty()) refuse("only a .vmfb has functions to choose from");
   const auto model = std::make_shared<Model>(
-      module ? module_as_model(*module, bench_case.function, inputs.values, expected)
+      module ? module_as_model(*module, bench_case.function,
+                               folders.empty() ? inputs.values : stored_values(folders, 0, "input"),
+                               expected.empty() ? stored_values(folders, 0, "output") : expected)
              : load_model(model_file(source)));
-  Workload workload{model, module.has_value(), bind_inputs(*model, source, inputs).front()};
-  if (!expected.empty()) workload.expected = read_expected(expected, model->graph.outputs);
-  if (bench_case.random_inputs && !workload.expected.empty() &&
-      !missing_inputs(*model, workload.given).empty()) {
+  std::vector<GivenInputs> givens = bind_inputs(*model, source, inputs);
+  std::vector<Expected> stated = read_expected(expected, model->graph.outputs);
+  if (stated.size() > 1 && stated.size() != givens.size()) {
+    refuse("there are {} sets of stored outputs, but {} of inputs", stated.size(), givens.size());
+  }
+  if (bench_case.random_inputs && !stated.empty() && !stated.front().empty() &&
+      !missing_inputs(*model, givens.front()).empty()) {
     throw InputError("the stored outputs cannot be those of random inputs",
                      "give the inputs too, or leave them as zeros");
   }
-  complete_inputs(bench_case, workload);
+
+  Workload workload{model, module.has_value()};
+  for (size_t i = 0; i < (verify ? givens.size() : 1); ++i) {
+    workload.sets.push_back(
+        {.title = i < folders.size() && folders[i] != source ? folders[i].filename().string()
+                                                             : fmt::format("set {} of inputs", i),
+         .sample = {static_cast<int64_t>(i), givens[i]},
+         .expected = i < stated.size() ? std::move(stated[i])
+                                       : read_own_outputs(*model, folders, i, givens[i], verify)});
+  }
+  make_up_inputs(bench_case, verify, harness, workload);
   workload.digest = digest_of(workload, bench_case.function);
   return workload;
 }

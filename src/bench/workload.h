@@ -7,23 +7,37 @@
 
 #include "bench/suite.h"
 #include "bench/transfer.h"
+#include "check/harness.h"
 #include "graph/graph.h"
 #include "tensor/data.h"
 
 namespace ulpine {
 
+// One set of inputs, and what its outputs are held to.
+struct DataSet {
+  std::string title;  // reads after "on": "generated inputs"
+  Sample sample;
+  std::vector<Data> inputs;
+  // Stored outputs by their place, without those that are ignored. With none, the oracle judges.
+  std::map<size_t, Data> expected;
+  // Generated beside inputs that the user gave in full, which alone say whether it is `ok`.
+  bool only_for_faults = false;
+};
+
 // A case, fetched and loaded.
 struct Workload {
   std::shared_ptr<const Model> model;
-  bool compiled = false;  // an IREE module: the model has its file, but no nodes
-  GivenInputs given;      // all of them
-  std::vector<Data> inputs;
-  // Stored outputs by their place, without those that are ignored.
-  std::map<size_t, Data> expected;
-  std::string digest;  // of the model, the inputs and the stored outputs
+  bool compiled = false;               // an IREE module: the model has its file, but no nodes
+  std::vector<DataSet> sets;           // the first is timed, and all are verified
+  bool has_zeros = false;              // for inputs of the first set that were not given
+  std::vector<std::string> unreached;  // as Case::unreached
+  std::string digest;                  // of the model and the first set
+
+  const DataSet& timed() const { return sets.front(); }
 };
 
-// Throws InputError, or Unsupported as load_model does.
-Workload load_workload(const BenchCase& bench_case, const TransferLimits& limits);
+// Unless `verify`, it has one set. Throws InputError, or Unsupported as load_model does.
+Workload load_workload(const BenchCase& bench_case, const TransferLimits& limits, bool verify,
+                       Harness& harness);
 
 }  // namespace ulpine

@@ -41,24 +41,40 @@ std::vector<BenchCase> suite_cases(const std::string& file, const BenchCase& giv
   return cases;
 }
 
-std::vector<BenchCase> gather_cases(const BenchFlags& flags) {
-  std::vector<BenchCase> cases;
-  for (const std::string& source : find_models(flags.sources)) {
-    if (!is_url(source) && extension_of(source) == ".toml") {
-      std::ranges::move(suite_cases(source, flags.given), std::back_inserter(cases));
-      continue;
-    }
-    cases.push_back(flags.given);
-    cases.back().model = source;
-    cases.back().name = default_case_name(source, {});
-  }
+// Cases that share a name are called by their models' places. URLs may differ only in their
+// secrets, and are then numbered.
+void tell_names_apart(std::vector<BenchCase>& cases) {
   std::map<std::string, int> uses;
   for (const BenchCase& each : cases) ++uses[each.name];
   std::set<std::string> names;
   for (BenchCase& each : cases) {
-    if (uses[each.name] > 1) each.name = shown_location((each.base / each.model).string());
+    const bool url = is_url(each.model);
+    if (uses[each.name] > 1) each.name = (url ? "" : each.base) / shown_location(each.model);
+    const std::string shared = each.name;
+    for (int number = 2; url && names.contains(each.name); ++number) {
+      each.name = fmt::format("{} ({})", shared, number);
+    }
     if (!names.insert(each.name).second) refuse("two cases are called \"{}\"", each.name);
   }
+}
+
+std::vector<BenchCase> gather_cases(const BenchFlags& flags) {
+  const BenchCase& given = flags.given;
+  std::vector<std::string> values = given.inputs.values;
+  values.insert(values.end(), given.expected.begin(), given.expected.end());
+  const OtherModels others = given.expected.empty() ? OtherModels::taken : OtherModels::named;
+  std::vector<BenchCase> cases;
+  for (const std::string& source : choose_models(flags.sources, others, values)) {
+    if (!is_url(source) && extension_of(source) == ".toml") {
+      std::ranges::move(suite_cases(source, given), std::back_inserter(cases));
+      continue;
+    }
+    cases.push_back(given);
+    cases.back().model = source;
+    cases.back().name = default_case_name(source, {});
+    cases.back().was_surveyed = true;
+  }
+  tell_names_apart(cases);
   return cases;
 }
 
@@ -89,7 +105,7 @@ class BenchRun {
       print_warning(fmt::format("{} was measured on another processor: {}", flags.compare.string(),
                                 old_->environment.processor));
     }
-    if (!flags.out.empty()) folder_.emplace(flags.out, flags.resume);
+    if (!flags.out.empty()) folder_.emplace(flags.out);
     report_ = {flags.commit ? *flags.commit : current_commit(), session_.environment()};
     for (const BenchCase& each : cases_) total_ += each.backends.size();
     report_.not_run = total_;
@@ -122,8 +138,9 @@ class BenchRun {
                                 each.name, to_string(backend)));
     };
     try {
-      report_.results.push_back(session_.run(
-          each, backend, folder_ ? folder_->earlier() : std::span<const BenchResult>(), show));
+      report_.results.push_back(
+          session_.run(each, backend,
+                       flags_.resume ? folder_->earlier() : std::span<const BenchResult>(), show));
       return !is_finding(report_.results.back().trial.verdict());
     } catch (const std::exception& error) {
       Refusal refusal = refusal_of(error);

@@ -28,7 +28,7 @@ BenchReport read_bench_results(const fs::path& file_or_folder) {
   return naming(file.string(), [&] { return parse_bench_json(text); });
 }
 
-BenchFolder::BenchFolder(fs::path folder, bool resume) : folder_(std::move(folder)) {
+BenchFolder::BenchFolder(fs::path folder) : folder_(std::move(folder)) {
   make_directories(folder_);
   lock_ = Descriptor(open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
@@ -48,13 +48,9 @@ BenchFolder::BenchFolder(fs::path folder, bool resume) : folder_(std::move(folde
   } catch (const InputError& error) {
     throw InputError(error.what(), kInTheWay);
   }
-  replaces_results_ = !resume && !earlier_.empty();
-  if (!resume) earlier_.clear();
 }
 
 void BenchFolder::save(BenchReport report) const {
-  // A slip in the command must not cost the results of the last run.
-  if (replaces_results_ && report.results.empty() && !report.refusals.empty()) return;
   for (const BenchResult& old : earlier_) {
     const auto same = [&](const BenchResult& result) { return result.same_benchmark(old); };
     if (std::ranges::any_of(report.results, same)) continue;

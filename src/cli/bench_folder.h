@@ -16,8 +16,7 @@ BenchReport read_bench_results(const std::filesystem::path& file_or_folder);
 // Where `bench` keeps bench.json and bench.md. One process has it at a time.
 class BenchFolder {
  public:
-  // Unless `resume`, what it held is replaced by the first save() of more than refusals.
-  BenchFolder(std::filesystem::path folder, bool resume);
+  explicit BenchFolder(std::filesystem::path folder);
 
   std::span<const BenchResult> earlier() const { return earlier_; }
 
@@ -28,7 +27,6 @@ class BenchFolder {
   std::filesystem::path folder_;
   Descriptor lock_;
   std::vector<BenchResult> earlier_;
-  bool replaces_results_ = false;
 };
 
 }  // namespace ulpine

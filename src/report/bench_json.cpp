@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/url.h"
 #include "report/bench_report.h"
 #include "report/json_parts.h"
 
@@ -85,6 +86,11 @@ void outcome_fields(auto& field, auto& result) {
   field.unless_empty("hint", result.trial.hint);
 }
 
+void origin_fields(auto& field, auto& origin) {
+  field.if_known("commit", origin.commit);
+  field("processor", origin.processor);
+}
+
 void metrics_fields(auto& field, auto& metrics) {
   field("median_seconds", metrics.latency.median);
   field("mean_seconds", metrics.latency.mean);
@@ -158,6 +164,11 @@ Json result_json(const BenchReport& report, const BenchResult& result) {
   writer("info", info.json);
   writer("verdict", result.verdict_name());
   outcome_fields(writer, result);
+  if (is_from_elsewhere(report, result)) {
+    Writer origin;
+    origin_fields(origin, result.origin);
+    writer("origin", origin.json);
+  }
   writer("against", text_or_null(result.verified ? result.trial.truth : ""));
   writer("max_abs_error", optional_number(largest_error(result)));
   writer("trusted_nodes", result.trial.judgement.trusted_nodes);
@@ -249,7 +260,17 @@ BenchReport report_in(const Json& json) {
   reader("not_run", report.not_run);
   const Reader environment{json.at("environment")};
   environment_fields(environment, report.environment);
-  for (const Json& entry : array_in(json, "benchmarks")) report.results.push_back(result_in(entry));
+  for (const Json& entry : array_in(json, "benchmarks")) {
+    BenchResult& result = report.results.emplace_back(result_in(entry));
+    if (entry.contains("origin")) {
+      const Reader origin{entry["origin"]};
+      origin_fields(origin, result.origin);
+    } else {
+      result.origin = {report.commit, report.environment.processor};
+    }
+    // Results are written out again, and a stored name may be a whole URL.
+    result.name = without_url_secrets(result.name);
+  }
   return report;
 }
 

@@ -43,6 +43,9 @@ std::string bench_text(const BenchReport& report, Style style);
 inline constexpr std::string_view kBenchMarkdownMark = "<!-- Written by ulpine bench. -->\n";
 std::string bench_markdown(const BenchReport& report);
 
+// Whether it was kept from a run at another commit, or on another processor.
+bool is_from_elsewhere(const BenchReport& report, const BenchResult& result);
+
 // The result's median over that of the first timed backend of its case. Empty without a timing.
 std::optional<double> latency_ratio(const BenchReport& report, const BenchResult& result);
 

@@ -131,6 +131,11 @@ std::vector<std::string> notes(const BenchReport& report) {
       add(fmt::format("note: {} writes no seconds.txt, so its whole process was timed",
                       result.trial.backend));
     }
+    if (is_from_elsewhere(report, result)) {
+      const auto& [commit, processor] = result.origin;
+      add(fmt::format("note: {} on {} was measured on {}{}", result.name, result.trial.backend,
+                      processor, commit.empty() ? "" : ", at commit " + commit));
+    }
     if (result.verdict_name() == "unverified") add("note: without --verify no answer is checked");
   }
   if (const auto reused = std::ranges::count(report.results, true, &BenchResult::reused)) {
@@ -146,7 +151,11 @@ std::vector<std::string> notes(const BenchReport& report) {
 std::string markdown_text(std::string_view text) {
   std::string escaped;
   for (const char letter : printable(text)) {
-    if (std::string_view("\\`*_[]<>|&~$").find(letter) != std::string_view::npos) escaped += '\\';
+    // A bare URL, "www." or an address would become a link.
+    const bool links = (letter == '/' && escaped.ends_with(':')) ||
+                       (letter == '.' && (escaped.ends_with("www") || escaped.ends_with("WWW")));
+    const bool marks = std::string_view("\\`*_[]<>|&~$@#").find(letter) != std::string_view::npos;
+    if (links || marks) escaped += '\\';
     escaped += letter;
   }
   return escaped;
@@ -169,9 +178,15 @@ std::string markdown_table(const std::vector<Row>& rows) {
 
 }  // namespace
 
+bool is_from_elsewhere(const BenchReport& report, const BenchResult& result) {
+  return result.reused && (result.origin.commit != report.commit ||
+                           result.origin.processor != report.environment.processor);
+}
+
 std::optional<double> latency_ratio(const BenchReport& report, const BenchResult& result) {
   const auto first = std::ranges::find_if(report.results, [&](const BenchResult& other) {
-    return other.name == result.name && other.metrics && other.metrics->latency.median > 0;
+    return other.name == result.name && other.case_digest == result.case_digest && other.metrics &&
+           other.metrics->latency.median > 0;
   });
   if (!result.metrics || first == report.results.end()) return {};
   return result.metrics->latency.median / first->metrics->latency.median;

@@ -4,13 +4,14 @@ import gzip
 import hashlib
 import http.server
 import io
+import json
 import tarfile
 import threading
 
 import numpy as np
 import pytest
-from benching import AFFINE, bench, only, verdicts, write_suite
-from support import assert_refused
+from benching import AFFINE, X, bench, echo_backend, only, verdicts, write_suite
+from support import assert_refused, ulpine
 
 MODEL = AFFINE.read_bytes()
 
@@ -49,7 +50,14 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if name not in self.server.files:
             return self.send_error(404)
         body = self.server.files[name]
+        etag = f'"{hashlib.sha256(body).hexdigest()}"'
+        if how == "tagged" and self.headers["If-None-Match"] == etag:
+            self.send_response(304)
+            return self.end_headers()
+        self.server.sent += 1
         self.send_response(200)
+        if how == "tagged":
+            self.send_header("ETag", etag)
         if how != "unsized":
             self.send_header("Content-Length", len(body))
         self.end_headers()
@@ -62,7 +70,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 @pytest.fixture
 def server():
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.files, server.asked = {"affine.onnxtxt": MODEL}, []
+        server.files, server.asked, server.sent = {"affine.onnxtxt": MODEL}, [], 0
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
@@ -80,7 +88,7 @@ def cached(tmp_path):
     return sorted(path for path in (tmp_path / "cache").rglob("*") if path.is_file())
 
 
-def test_a_suite_is_fetched_once(server, fetching, tmp_path):
+def test_what_has_not_changed_is_sent_once(server, fetching, tmp_path):
     server.files["out.tgz"] = tgz({"./set/output_0.npy": OUTPUT, "./._set": b"from macOS"})
     server.files["in.tgz"] = tgz({"./set/input_0.npy": INPUT, "./.DS_Store": b"from macOS"})
     digest = hashlib.sha256(MODEL).hexdigest().upper()
@@ -89,14 +97,33 @@ def test_a_suite_is_fetched_once(server, fetching, tmp_path):
         f"""
         [[case]]
         model = {{ url = "{server.url}/moved/affine.onnxtxt", sha256 = "{digest}" }}
-        inputs = "{server.url}/in.tgz?version=1"
-        expected_outputs = "{server.url}/out.tgz"
+        inputs = "{server.url}/tagged/in.tgz?version=1"
+        expected_outputs = "{server.url}/tagged/out.tgz"
         """,
     )
     for _ in range(2):
         entry = only(fetching(suite, "--verify"))
         assert (entry["verdict"], entry["against"]) == ("ok", "expected")
-        assert len(server.asked) == 4
+        assert server.sent == 3
+
+
+@pytest.mark.parametrize("how", ["", "tagged/"])
+def test_a_url_whose_content_has_changed_is_fetched_again(server, fetching, how):
+    flags = [AFFINE, "--input", X, "--expected_output", f"{server.url}/{how}y.npy"]
+    server.files["y.npy"] = OUTPUT
+    assert verdicts(fetching(*flags)) == ["ok"]
+    server.files["y.npy"] = INPUT
+    assert verdicts(fetching(*flags)) == ["wrong"]
+    del server.files["y.npy"]
+    assert_refused(fetching(*flags), "404")
+
+
+def test_without_a_server_the_earlier_copy_serves(server, fetching):
+    assert fetching(f"{server.url}/affine.onnxtxt").code == 0
+    server.shutdown()
+    server.server_close()
+    outcome = fetching(f"{server.url}/affine.onnxtxt")
+    assert outcome.code == 0 and "may be out of date" in outcome.stderr
 
 
 def test_an_archive_may_hold_a_whole_case(fetching, tmp_path):
@@ -139,6 +166,67 @@ def test_results_do_not_hold_a_url_s_secrets(server, fetching):
     outcome = fetching(server.url.replace("//", "//me:secret@") + "/affine.onnxtxt?token=secret")
     assert only(outcome)["info"]["model"] == f"{server.url}/affine.onnxtxt"
     assert "secret" not in outcome.stdout
+
+
+def test_cases_with_urls_that_end_alike_are_named_without_secrets(server, fetching, tmp_path):
+    suites = []
+    for name in ("one", "two"):
+        url = server.url.replace("//", "//me:hush@") + f"/affine.onnxtxt?token=hush{name}"
+        (tmp_path / name).mkdir()
+        suites.append(write_suite(tmp_path / name, f"[[case]]\nmodel = '{url}'"))
+    outcome = fetching(*suites, "-o", tmp_path / "out", "--html", tmp_path / "out/page.html")
+    shown = f"{server.url}/affine.onnxtxt"
+    assert [entry["info"]["name"] for entry in outcome.json["benchmarks"]] == [
+        shown,
+        f"{shown} (2)",
+    ]
+    written = [*(tmp_path / "out").iterdir(), *cached(tmp_path)]
+    texts = [outcome.stdout, outcome.stderr, *(f"{path} {path.read_text()}" for path in written)]
+    assert not any("hush" in text for text in texts)
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "s3://key:hush@bucket/m.onnx?signature=hush",
+        "S3://key:hush/hush@bucket/m.onnx#hush",
+        "gs://key:hush@hush/hush@bucket.example/m.onnx?token=hush=hush",
+        "file://me:hush@elsewhere/m.onnx",
+    ],
+)
+def test_a_refused_url_keeps_its_secrets(fetching, tmp_path, url):
+    suite = write_suite(tmp_path, f"[[case]]\nmodel = '{url}'")
+    for outcome in (
+        fetching(url, "-o", tmp_path / "out"),
+        fetching(suite),
+        *(fetching(AFFINE, "--input", f"{mark}{url}") for mark in ("", "x=", "2x2xf32=@")),
+        fetching(AFFINE, "--compare", url),
+        ulpine("check", url, "--json"),
+        ulpine("check", AFFINE, "--input", url),
+        ulpine("bisect", url),
+    ):
+        assert_refused(outcome, "m.onnx")
+        assert "hush" not in outcome.stdout + outcome.stderr
+    assert not any("hush" in path.read_text() for path in (tmp_path / "out").iterdir())
+
+
+def test_a_spec_in_a_folder_an_archive_or_a_download_is_not_run(server, fetching, tmp_path):
+    spec = echo_backend(tmp_path / "program")
+    files = {
+        "model.onnxtxt": MODEL,
+        "ulpine.json": json.dumps(
+            {"format": 1, "backends": [spec], "against": spec, "samples": [0]}
+        ).encode(),
+        "suite.toml": f"backends = '{spec}'\n[[case]]\nmodel = '{AFFINE}'".encode(),
+    }
+    (tmp_path / "case").mkdir()
+    for name, content in files.items():
+        (tmp_path / "case" / name).write_bytes(content)
+    server.files |= files | {"case.tgz": tgz(files)}
+    for source in (tmp_path / "case", f"{server.url}/case.tgz"):
+        assert only(fetching(source, "--verify"))["info"]["backend"] == "ort"
+    assert_refused(fetching(f"{server.url}/suite.toml"), "suite.toml")
+    assert not (tmp_path / "program.calls").exists()
 
 
 @pytest.mark.parametrize(

@@ -78,6 +78,14 @@ def test_the_folder_holds_the_json_and_a_table(model, tmp_path):
     assert r"| a\|\<b\> | ort | unverified |" in (tmp_path / "out/bench.md").read_text()
 
 
+def test_names_do_not_become_links_or_headings(model, tmp_path):
+    name = r"![a](b) www.a.example http://a.example/ @a #1\n# b"
+    suite = write_suite(tmp_path, f'[[case]]\nname = "{name}"\nmodel = "m.onnxtxt"')
+    assert bench(suite, "-o", tmp_path / "out").code == 0
+    escaped = r"| !\[a\](b) www\.a.example http:\//a.example/ \@a \#1\\"
+    assert escaped in (tmp_path / "out/bench.md").read_text()
+
+
 def test_the_commit_is_the_working_directory_s(model, tmp_path):
     alone = {"cwd": tmp_path, "env": {"GIT_CEILING_DIRECTORIES": tmp_path.parent}}
     assert bench(model, **alone).json["commit"] is None
@@ -146,6 +154,57 @@ def test_a_user_s_class_is_found_beside_the_suite_and_watched(tmp_path):
     assert reused(bench(*flags)) + reused(bench(*flags)) == [False, True]
     mine.write_text(mine.read_text() + "# changed\n")
     assert reused(bench(*flags)) == [False]
+
+
+def test_a_resumed_run_verifies_again(model, tmp_path):
+    hidden = tmp_path / "library.sh"
+    hidden.write_text(":")
+    spec = echo_backend(tmp_path / "device", f". {hidden}")
+    flags = [model, "-b", spec, "--verify", "-o", tmp_path / "out", "--continue_from_previous"]
+    first, second = only(bench(*flags)), only(bench(*flags))
+    assert (second["verdict"], second["reused"], second["metrics"]) == (
+        "ok",
+        True,
+        first["metrics"],
+    )
+    np.save(tmp_path / "y.npy", np.float32([7, 7]))
+    hidden.write_text(f'cp {tmp_path}/y.npy "$3/output_0.npy"')
+    assert bench(*flags).code == 1
+    (entry,) = stored(tmp_path / "out")["benchmarks"]
+    assert (entry["verdict"], entry["reused"], entry["metrics"]) == ("wrong", False, None)
+
+
+def test_a_module_that_a_backend_imports_is_watched(model, tmp_path):
+    (tmp_path / "kernels.py").write_text("def same(x):\n    return x\n")
+    (tmp_path / "mine.py").write_text(
+        "import kernels\nclass Mine:\n    def compile(self, model):\n"
+        "        return lambda inputs: [kernels.same(inputs['x'])]\n"
+    )
+    spec = f"python:class={tmp_path}/mine.py:Mine,python={sys.executable}"
+    flags = [model, "-b", spec, "-o", tmp_path / "out", "--continue_from_previous"]
+    assert reused(bench(*flags)) + reused(bench(*flags)) == [False, True]
+    (tmp_path / "kernels.py").write_text("def same(x):\n    return x.copy()\n")
+    assert reused(bench(*flags)) == [False]
+
+
+@pytest.mark.parametrize(
+    ("flags", "commits"),
+    [
+        (["--model_name_regex", "b"], {"a": "old", "b": "new"}),
+        (["--shard_count", "3", "--shard_index", "2"], {"a": "old", "b": "old"}),
+    ],
+)
+def test_a_partial_run_keeps_the_other_results(model, tmp_path, flags, commits):
+    cases = "".join(f"[[case]]\nname = '{name}'\nmodel = '{model}'\n" for name in "ab")
+    suite, out = write_suite(tmp_path, cases), tmp_path / "out"
+    first = bench(suite, "-o", out, "--commit", "old").json["benchmarks"][0]
+    for _ in range(2):
+        assert bench(suite, "-o", out, "--commit", "new", *flags).code == 0
+        file = stored(out)
+        kept = {entry["info"]["name"]: entry for entry in file["benchmarks"]}
+        assert {name: kept[name].get("origin", file)["commit"] for name in kept} == commits
+        assert kept["a"]["metrics"] == first["metrics"]
+    assert "at commit old" in (out / "bench.md").read_text()
 
 
 def test_a_failure_is_tried_again(model, tmp_path):

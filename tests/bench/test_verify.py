@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from benching import AFFINE, BRIEFLY, X, Y, bench, calls, echo_backend, names, only, verdicts
-from support import EXAMPLES, assert_refused, save, ulpine, write_model
+from support import EXAMPLES, adder, assert_refused, save, ulpine, write_model
 
 TYPES = {"f16": "float16", "bf16": "bfloat16", "f32": "float", "f64": "double", "i32": "int32"}
 
@@ -134,7 +134,9 @@ def test_values_are_written_as_for_iree(pair, tmp_path):
     assert verdicts(run("(ignored)", "2xf32=[6 9]")) == ["wrong"]
     assert verdicts(run("d=(ignored)", "s=2xf32=6 9")) == ["ok"]
     assert only(run("(ignored)", "(ignored)"))["against"] == "reference"
-    assert_refused(run("@both.npy"), 'output "d"', "(ignored)")
+    assert verdicts(run("@both.npy")) == ["ok"]
+    assert "only 1 of the 2 arrays in both.npy" in run("@both.npy", "(ignored)").stderr
+    assert_refused(run("@b.npy"), 'output "d"', "(ignored)")
     assert_refused(run("@b.npy", "+b.npy"), "b.npy", "only 1")
 
 
@@ -164,9 +166,54 @@ def test_a_folder_s_outputs_hold_for_its_own_inputs_only(tmp_path):
 def test_zeros_that_hide_faults_are_named(tmp_path, nodes, says):
     graph = f"g (float[2,2] x) => (float[2,2] y) <float[2,2] w = {{1, 2, 3, 4}}> {{ {nodes} }}"
     model = write_model(tmp_path / "m.onnxtxt", graph)
-    assert only(bench(model, "--verify"))["vacuous"] == bool(says)
-    assert (says or "ok") in ulpine("bench", model, "--verify", *BRIEFLY).stdout
-    assert not only(bench(model, "--verify", "--random-inputs"))["vacuous"]
+    assert ulpine("run", model, "--input", "2x2xf32=0", "-o", tmp_path / "exact").code == 0
+    stored = [model, "--expected_output", tmp_path / "exact"]
+    assert only(bench(*stored))["vacuous"] == bool(says)
+    assert (says or "ok") in ulpine("bench", *stored, *BRIEFLY).stdout
+    assert not only(bench(model, "--verify"))["vacuous"]
+
+
+@pytest.mark.parametrize("inputs", [[], ["--input", "1x4x8x8xf32=0"]])
+def test_the_oracle_also_judges_generated_inputs(inputs):
+    flags = ["-b", "ort", "-b", "ort:opt=none", "--verify", "--keep_going", *inputs]
+    outcome = bench(EXAMPLES / "pad-maxpool.onnxtxt", *flags)
+    assert (outcome.code, verdicts(outcome)) == (1, ["wrong", "ok"])
+    wrong = outcome.json["benchmarks"][0]
+    assert (wrong["metrics"], wrong["warnings"]) == (None, ["it failed on generated inputs"])
+
+
+def test_generated_inputs_do_not_spoil_what_the_user_s_show(tmp_path):
+    """Normal floats overflow float16 here, which is no fault of the backend's."""
+    graph = """g (float16[64] x) => (float16[64] y) <float16 big = {31743}> {
+        wide = Mul(x, big) y = Div(wide, big) }"""
+    model = write_model(tmp_path / "m.onnxtxt", graph)
+    assert verdicts(bench(model, "--verify", "--input", "64xf16=0")) == ["ok"]
+
+
+@pytest.mark.parametrize("second", [[3, 4], [3, 4, 5]])
+def test_every_data_set_is_verified(tmp_path, second):
+    adder(tmp_path, "model.onnxtxt")
+    for number, values in enumerate([[1, 2], second]):
+        save(tmp_path / f"test_data_set_{number}/input_0.npy", np.float32(values))
+        last = save(tmp_path / f"test_data_set_{number}/output_0.npy", np.float32(values) + 1.5)
+    assert verdicts(bench(tmp_path, "--verify")) == ["ok"]
+    save(last, np.float32(second))
+    entry = only(bench(tmp_path, "--verify"))
+    assert (entry["verdict"], entry["metrics"]) == ("wrong", None)
+    assert entry["warnings"] == ["it failed on test_data_set_1"]
+
+
+def test_stored_outputs_are_not_held_to_zeros_in_place_of_their_inputs(tmp_path):
+    model = adder(tmp_path, "model.onnxtxt")
+    save(tmp_path / "x.npy", np.float32([1, 2]))
+    y = save(tmp_path / "output_0.npy", np.float32([2.5, 3.5]))
+    assert_refused(bench(tmp_path, "--verify"), "no input_0.npy", "x.npy")
+    assert verdicts(bench(tmp_path)) == ["unverified"]
+    assert_refused(bench(model, "--dim", "n=2", "--expected_output", y), "not those of zeros")
+    save(y, np.float32([1.5, 1.5]))
+    flags = ["--dim", "n=2", "--expected_output", y, "--keep_going"]
+    outcome = bench(model, *flags, "-b", "ort", "-b", echo_backend(tmp_path / "echo"))
+    assert verdicts(outcome) == ["ok", "wrong"]
 
 
 def test_what_cannot_be_decided_is_timed_but_not_passed(tmp_path):
@@ -222,3 +269,14 @@ def test_a_stored_output_that_does_not_suit_the_model_is_named(expected):
     entry = only(bench(AFFINE, "--input", X, "--expected_output", expected))
     assert (entry["verdict"], entry["max_abs_error"]) == ("wrong", None)
     assert 'declares "y" as float32[2,2]' in entry["hint"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--random-inputs"]])
+@pytest.mark.parametrize("branches", [("Identity", "Neg"), ("Neg", "Identity")])
+def test_every_branch_is_verified(tmp_path, flags, branches):
+    graph = """g (float[2] x, bool flag) => (float[2] y) { y = If(flag) <
+        then_branch = a () => (float[2] p) { p = %s(x) },
+        else_branch = b () => (float[2] q) { q = %s(x) }> }"""
+    model = write_model(tmp_path / "m.onnxtxt", graph % branches)
+    backends = ["-b", "ort", "-b", echo_backend(tmp_path / "echo")]
+    assert verdicts(bench(model, *backends, "--verify", *flags)) == ["ok", "wrong"]
