@@ -95,6 +95,21 @@ def test_the_right_bits_in_another_type_are_wrong(declared, right, other):
         ulpine.check(model, x.astype(ml_dtypes.float8_e3m4))
 
 
+def test_a_narrow_result_may_be_widened():
+    model = model_of("g (float[2] x) => (bfloat16[2] y) { y = Cast<to = 16>(x) }")
+    x = np.float32([0.1, -3.3])
+    assert_correct(model, x, x.astype(ml_dtypes.bfloat16).astype(np.float32))
+    assert ulpine.check(model, x, got=x).verdict == "wrong"
+
+
+def test_a_spare_result_is_named(tmp_path):
+    model = model_of("g (float[2] x) => (float[2] y) { y = Neg(x) }")
+    x = np.float32([1, 2])
+    np.savez(tmp_path / "got.npz", y=-x, spare=x)
+    with pytest.warns(UserWarning, match='"spare"'):
+        assert_correct(model, x, tmp_path / "got.npz")
+
+
 @pytest.mark.parametrize("shape", [(), (0, 2), (3, 2)])
 def test_narrow_types_keep_their_layout(shape):
     sizes = str(list(shape)) if shape else ""
