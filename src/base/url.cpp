@@ -54,7 +54,9 @@ std::string without_url_secrets(std::string_view message) {
     url = url.substr(0, url.find_first_of(" \n\""));
     // The message's own punctuation.
     if (url.ends_with(':') || url.ends_with(',')) url.remove_suffix(1);
-    shown.append(message.substr(0, start)).append(shown_url(url));
+    shown.append(message.substr(0, start));
+    const bool in_spec = shown.find(':', shown.find_last_of(" \n") + 1) != kNowhere;
+    shown.append(in_spec ? std::string(url) : shown_url(url));
     message.remove_prefix(start + url.size());
   }
   return shown.append(message);

@@ -22,6 +22,7 @@ TEST(Url, HidesAPasswordThatIsNotEscaped) {
 TEST(Url, IsFoundInAMessage) {
   EXPECT_EQ(without_url_secrets("x/s3://a:b@c/m?t: no \"https://d/e?t\" here"),
             "x/s3://c/m: no \"https://d/e\" here");
+  EXPECT_EQ(without_url_secrets("run iree:device=a://?b,lib=c"), "run iree:device=a://?b,lib=c");
 }
 
 }  // namespace
