@@ -1,22 +1,15 @@
 #include <onnx/defs/parser.h>
 
 #include <algorithm>
-#include <ranges>
-#include <unordered_map>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "graph/limits.h"
 #include "graph/model_io.h"
+#include "graph/old_opsets.h"
 #include "graph/proto.h"
 #include "graph/shapes.h"
-#include "graph/types.h"
 #include "graph/wire.h"
-
-// Its header defines every adapter inline, and takes a minute to compile.
-namespace onnx::version_conversion {
-ModelProto ConvertVersion(const ModelProto& model, int target_version);
-}
 
 namespace ulpine {
 namespace {
@@ -55,49 +48,6 @@ Model import_model(onnx::ModelProto& proto, Source& source) {
   source.repaired |= import_missing_domains(model.graph, model.opsets);
   source.repaired |= validate_model(model);
   return model;
-}
-
-// The converter sees the weights as inputs, as it would copy them several times.
-onnx::ModelProto convert_structure(Model model) {
-  for (const auto& [name, value] : std::exchange(model.graph.initializers, {})) {
-    model.graph.inputs.push_back({name, type_of(value)});
-  }
-  onnx::ModelProto proto = export_model(model);
-  for (const auto& [name, type] : model.graph.types) {
-    onnx::ValueInfoProto& value = *proto.mutable_graph()->add_value_info();
-    value.set_name(name);
-    *value.mutable_type() = export_type(type);
-  }
-  try {
-    return onnx::version_conversion::ConvertVersion(proto, kOldestOpset);
-  } catch (const std::exception& error) {
-    // Its messages begin with a place in ONNX's source.
-    std::string_view cause = error.what();
-    if (const size_t at = cause.find("failed: "); at != std::string_view::npos) {
-      cause.remove_prefix(cause.find(' ', at));
-    }
-    throw Unsupported(fmt::format("ONNX cannot convert it from opset {} to {}: {}",
-                                  model.opsets.at(""), kOldestOpset, trim(cause)));
-  }
-}
-
-void convert_old_opset(Model& model) {
-  Source source;
-  Graph converted = import_graph(convert_structure(model).graph(), source);
-  std::unordered_map<std::string_view, int64_t> places;
-  for (const Node& node : model.graph.nodes) {
-    for (const std::string& name : node.outputs) places[name] = node.index;
-  }
-  // A node that the converter added counts as part of the one after it.
-  int64_t place = std::ssize(model.graph.nodes) - 1;
-  for (Node& node : std::views::reverse(converted.nodes)) {
-    const auto found = node.outputs.empty() ? places.end() : places.find(node.outputs[0]);
-    node.index = place = found != places.end() ? found->second : place;
-  }
-  model.graph.nodes = std::move(converted.nodes);
-  std::ranges::move(converted.initializers, std::back_inserter(model.graph.initializers));
-  model.opsets[""] = kOldestOpset;
-  validate_model(model);
 }
 
 Model finish(onnx::ModelProto& proto, Source& source) {
