@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "graph/attention_schema.h"
 #include "graph/limits.h"
 #include "graph/own_operators.h"
 #include "graph/proto.h"
@@ -36,6 +37,7 @@ const onnx::OpSchema* find_schema(const std::string& op, const std::string& doma
   if (domain == kOwnDomain) return find_own_schema(op);
   if (!domain.empty() && !domain.starts_with("ai.onnx.")) return nullptr;
   version = std::clamp<int64_t>(version, 0, kNewestOpset);
+  if (domain.empty() && op == "Attention") return find_attention_schema(version);
   if (domain.empty()) {
     static std::mutex mutex;
     static auto& built =

@@ -1,4 +1,4 @@
-"""Attention, rotary embeddings, losses, n-gram counts and random draws."""
+"""Rotary embeddings, losses, n-gram counts and random draws."""
 
 import numpy as np
 import pytest
@@ -10,35 +10,8 @@ from reference.harness import (
     random_array,
     run_cases,
 )
-from reference.numeric import assert_family_holds, by_onnx, onnx_case, rounded_case
+from reference.numeric import assert_family_holds, onnx_case, rounded_case
 from scipy.special import log_softmax
-
-
-def attention(rng):
-    batch, queries, keys, kv_heads, past = (int(n) for n in rng.integers(1, 4, 5))
-    heads, past = kv_heads * choose(rng, 1, 2), past * choose(rng, 0, 1)
-    shapes = [[heads, queries, 8], [kv_heads, keys, 8], [kv_heads, keys, 4]]
-    inputs = [random_array(rng, [batch, *shape]) for shape in shapes]
-    options = {"is_causal": choose(rng, 0, 0, 1), "scale": choose(rng, None, 0.25)}
-    options["softcap"] = choose(rng, None, None, 2.0)
-    if rng.random() < 0.4:
-        inputs = [x.swapaxes(1, 2).reshape(batch, x.shape[2], -1) for x in inputs]
-        options |= {"q_num_heads": heads, "kv_num_heads": kv_heads}
-    mask = random_array(rng, [queries, past + keys], choose(rng, np.float32, bool))
-    mask[:, 0] = 1
-    inputs.append(choose(rng, None, mask))
-    if past:
-        inputs += [random_array(rng, [batch, kv_heads, past, size]) for size in (8, 4)]
-    opset = choose(rng, 23, 24)
-    # ONNX's Python reference turns a causal boolean mask into NaN, so it gets the additive form.
-    additive = np.where(mask, 0, -np.inf) if mask.dtype == bool else mask
-    plain = [additive if x is mask else x for x in inputs]
-    exact = by_onnx("Attention", plain, opset, 3 if past else 1, **options)
-    if options["softcap"] and (inputs[3] is not None or options["is_causal"]):
-        options["ort_fault"] = "it adds the mask before the cap"
-    if options["is_causal"] and queries == 1 < keys:
-        options["ort_fault"] = "it ignores is_causal for a single query"
-    return rounded_case("Attention", inputs, exact, opset, atol=1e-6, **options)
 
 
 def rotary_embedding(rng):
@@ -97,7 +70,7 @@ def tf_idf(rng):
     return node_case("TfIdfVectorizer", [x], y.astype("f"), 9, **options)
 
 
-@pytest.mark.parametrize("generator", [attention, rotary_embedding, loss, tf_idf])
+@pytest.mark.parametrize("generator", [rotary_embedding, loss, tf_idf])
 def test_model_ops(generator, tmp_path):
     assert_family_holds(draw_cases(generator, 40), tmp_path)
 

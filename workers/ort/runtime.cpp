@@ -22,6 +22,7 @@ constexpr auto kLacks = std::to_array<std::string_view>({
     "support for models stamped with official released onnx opset",
     "is not a registered function/op",
     "no op registered for",
+    "unrecognized attribute",  // of a later definition: we have checked the node against ours
     "unsupported",
     "not supported",
     "not currently supported",

@@ -7,6 +7,7 @@ const KernelTable& kernel_table() {
     KernelTable all;
     add_activation_kernels(all);
     add_arithmetic_kernels(all);
+    add_attention_kernels(all);
     add_cast_kernels(all);
     add_constant_kernels(all);
     add_control_kernels(all);

@@ -9,6 +9,7 @@ const KernelTable& kernel_table();
 
 void add_activation_kernels(KernelTable& table);
 void add_arithmetic_kernels(KernelTable& table);
+void add_attention_kernels(KernelTable& table);
 void add_cast_kernels(KernelTable& table);
 void add_constant_kernels(KernelTable& table);
 void add_control_kernels(KernelTable& table);
