@@ -7,6 +7,7 @@
 #include "graph/fold.h"
 #include "graph/functions.h"
 #include "graph/node_inference.h"
+#include "graph/operand_ranks.h"
 #include "graph/types.h"
 #include "graph/walk.h"
 
@@ -179,10 +180,15 @@ class Inference {
     std::vector<const Graph*> visited;
     const SubgraphTypes subgraph_types = [&](const Graph& graph, std::span<const Type> types) {
       visited.push_back(&graph);
-      return run_subgraph(graph, types, scope);
+      std::vector<Type> given(types.begin(), types.end());
+      // A Loop's body has its condition at the rank that it declares.
+      if (node.op == "Loop" && given.size() > 1) given[1].shape.reset();
+      return run_subgraph(graph, given, scope);
     };
     std::vector<Known> outputs;
     if (verify_node(node, opset->second) && has_input_types(node, inputs)) {
+      // A subgraph may hold a branch that never runs at these ranks.
+      if (scope.outer == nullptr) require_ranks(node, inputs);
       outputs = infer_node(node, opset->second, inputs, subgraph_types);
       if (outputs.empty()) return call(node, inputs, scope);
       Known& first = outputs.front();
@@ -195,6 +201,16 @@ class Inference {
       if (graph && std::ranges::count(visited, graph->get()) == 0) run_subgraph(**graph, {}, scope);
     }
     return outputs;
+  }
+
+  static void require_ranks(const Node& node, std::span<const Known> inputs) {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const Type& type = inputs[i].type;
+      if (!type.shape || type.sequence) continue;
+      Shape shape;
+      for (const Dim& dim : *type.shape) shape.push_back(dim.size);
+      require_rank(node, i, shape);
+    }
   }
 
   static bool has_input_types(const Node& node, std::span<const Known> inputs) {

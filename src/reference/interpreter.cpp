@@ -6,6 +6,7 @@
 
 #include "graph/functions.h"
 #include "graph/limits.h"
+#include "graph/operand_ranks.h"
 #include "reference/engine/call.h"
 #include "reference/engine/elementwise.h"
 #include "reference/engine/reading.h"
@@ -190,6 +191,9 @@ class Interpreter {
   }
 
   Values run_node(const Node& node, Values inputs, const Scope& scope, bool& path_uncertain) {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (inputs[i].kind == Value::Kind::tensor) require_rank(node, i, inputs[i].shape());
+    }
     if (const Kernel* kernel = find_kernel(node)) {
       const auto opset = scope.opsets.find("");
       if (opset == scope.opsets.end()) refuse("the model imports no opset of the default domain");

@@ -1,8 +1,19 @@
 """Operands and attributes that the specification forbids are refused, with the cause."""
 
+import copy
+
 import numpy as np
+import pytest
 from onnx import AttributeProto
-from reference.harness import choose, draw_cases, ints, node_case, run_cases
+from reference.harness import (
+    check_cases,
+    choose,
+    draw_cases,
+    ints,
+    node_case,
+    run_cases,
+    text_case,
+)
 
 from reference import test_control_ops, test_movement_ops, test_quantized_ops, test_ranking_ops
 
@@ -102,6 +113,61 @@ def test_each_is_refused_with_its_cause(tmp_path):
         for (cause, case), message in zip(CASES, messages, strict=True)
         if not (isinstance(message, str) and message.startswith("refused") and cause in message)
     ] == []
+
+
+def at_rank(op, *inputs, result=X, opset=21, **attributes):
+    return node_case(op, inputs, result, opset, **attributes)
+
+
+WRONG_RANKS = [
+    at_rank("Slice", X, ints(0), ints(1)),
+    at_rank("Slice", X, ints([0]), ints([1]), ints([0]), ints([[1]])),
+    at_rank("Reshape", X, ints(6)),
+    at_rank("Squeeze", X[:1], ints(0)),
+    at_rank("Unsqueeze", X, ints([[0]])),
+    at_rank("ReduceMax", X, ints(0)),
+    at_rank("ConstantOfShape", ints(2)),
+    at_rank("Tile", X, ints([[1, 1]])),
+    at_rank("TopK", X, ints(1), result=(X, ints(0))),
+    at_rank("Split", X, ints([[1, 1]]), result=(X, X)),
+    at_rank("Pad", X, ints([[0]] * 4)),
+    at_rank("Clip", X, X[:1, :1]),
+    at_rank("CumSum", X, ints([[0]])),
+    at_rank("Range", ints([[0]]), ints(2), ints(1), result=ints(0)),
+    at_rank("Dropout", X, X[0] / 2),
+    at_rank("HannWindow", ints([[4]])),
+    at_rank("InstanceNormalization", IMAGE, IMAGE[0, :, :1, 0], IMAGE[0, :, 0, 0]),
+    at_rank("QuantizeLinear", X, X[:1, :1], result=U8),
+    at_rank("MatMulInteger", U8, U8.T, None, U8[:1, :1], result=np.int32(0)),
+]
+
+
+@pytest.mark.parametrize("declared", [True, False])
+def test_no_backend_is_blamed_for_an_operand_of_the_wrong_rank(declared, tmp_path):
+    cases = copy.deepcopy(WRONG_RANKS)
+    for given in (given for case in cases for given in case.model.graph.input if not declared):
+        given.type.tensor_type.ClearField("shape")
+    results = check_cases(cases, tmp_path)
+    assert [result["model"] for result in results if result["verdict"] != "refused"] == []
+    assert 'its input "x1" must be 1-D, but has rank 0' in results[0]["message"]
+
+
+def test_ranks_that_exporters_write_and_runtimes_take_are_accepted(tmp_path):
+    dead_branch = """g (float[2,3] x, bool c, int64 n) => (float[] y) {
+        y = If (c) <then_branch = a () => (float[] p) { p = Neg (x) },
+                    else_branch = b () => (float[] q) { q = Slice (x, n, n) }> }"""
+    cases = [
+        at_rank("Unsqueeze", X, ints(0)),
+        at_rank("Clip", X, X[0, :1]),
+        at_rank("CumSum", X, ints([0])),
+        at_rank("Trilu", X, ints([0])),
+        at_rank("Pad", X, ints([[0, 1, 0, 1]])),
+        at_rank("Range", ints([0]), ints([2]), ints([1]), result=ints(0)),
+        at_rank("OneHot", ints([0]), ints([2]), X[0, :2]),
+        at_rank("QuantizeLinear", X, X[0, :1], ZERO, result=U8),
+        text_case(dead_branch, [X, np.True_, ints(0)]),
+    ]
+    assert [result["verdict"] for result in check_cases(cases, tmp_path)] == ["ok"] * len(cases)
 
 
 def spoiled(rng):

@@ -207,3 +207,19 @@ def test_loops_share_one_limit(tmp_path):
     cases = [text_case(endless, [np.True_, x]), text_case(nested, [ints(1_000_000), x])]
     for message in run_cases(cases, tmp_path):
         assert "refused" in message and "limit of 1000000 iterations" in message
+
+
+@pytest.mark.parametrize("given", ["", "[1]"])
+def test_a_loop_body_gets_its_counter_and_condition_at_the_rank_that_it_declares(given, tmp_path):
+    graph = f"""g (int64 n, bool{given} go) => (int64[] counts, bool[] flags) {{
+        counts, flags = Loop (n, go)
+          <body = b (int64[1] i, bool[1] c) => (bool[1] d, int64[1] j, bool[2] e) {{
+            d = Identity (c)
+            j = Identity (i)
+            e = Concat <axis = 0> (c, c) }}> }}"""
+    expected = ints([[0], [1], [2]]), np.ones([3, 2], bool)
+    cases = [text_case(graph, [ints(3), np.ones([1] * bool(given), bool)], expected)]
+    assert_reference_matches(cases, tmp_path)
+    # ONNX Runtime wants the condition at one rank, inside and out.
+    if given:
+        assert_no_false_alarm(cases, tmp_path, least_ok=1)

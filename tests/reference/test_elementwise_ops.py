@@ -11,6 +11,7 @@ from reference.harness import (
     assert_reference_matches,
     choose,
     draw_cases,
+    judge_expected,
     node_case,
     random_array,
     random_shape,
@@ -219,3 +220,17 @@ def test_reference_matches_numpy(family, tmp_path):
 @pytest.mark.parametrize("family", [float_arithmetic, function, activation, decision, cast])
 def test_onnx_runtime_raises_no_false_alarm(family, tmp_path):
     assert_no_false_alarm(draw_cases(family, 200), tmp_path)
+
+
+def test_an_integer_to_a_float_power_is_exact_or_goes_through_float64(tmp_path):
+    bases, powers = [3, -7, 2**53 + 1, 5], [39, 21, 1, 22]
+    exact = [base**power for base, power in zip(bases, powers, strict=True)]
+    rounded = [int(math.pow(base, power)) for base, power in zip(bases, powers, strict=True)]
+    in_float32 = [int(np.float32(exact[0])), *exact[1:]]
+    one_off = [*exact[:3], exact[3] - 1]
+    x, y = np.int64(bases), np.float32(powers)
+    cases = [node_case("Pow", [x, y], np.int64(z)) for z in (exact, rounded, in_float32, one_off)]
+    cases.append(node_case("Pow", [x, np.int64(powers)], np.int64(rounded)))
+    verdicts = [result["verdict"] for result in judge_expected(cases, tmp_path)]
+    assert verdicts == ["ok", "ok", "wrong", "wrong", "wrong"]
+    assert_no_false_alarm(cases[:1], tmp_path, least_ok=1)

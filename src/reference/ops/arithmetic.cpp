@@ -1,6 +1,7 @@
 #include "reference/ops/arithmetic.h"
 
 #include <cmath>
+#include <limits>
 
 #include "reference/engine/blocks.h"
 #include "reference/engine/elementwise.h"
@@ -130,6 +131,21 @@ IntegerResult integer_power(Wide base, Wide exponent) {
   return result;
 }
 
+// A float exponent may take the power through float64, which rounds integers beyond 2^53.
+// The shadows lie about one of its steps to either side.
+Value through_float64(const Context& context, const Value& exact) {
+  constexpr int kDigits = std::numeric_limits<double>::digits;
+  Value sides(DType::i64, {});
+  for (int lane = 0; lane <= context.shadows; ++lane) {
+    const int64_t side = lane == 0 ? 0 : 1 - 2 * (lane % 2);
+    sides.lanes.push_back(Tensor::from_integers(DType::i64, {}, {&side, 1}));
+  }
+  return integerwise(exact.dtype, exact, sides, [](Wide x, Wide side) {
+    const Wide size = x < 0 ? -x : x;
+    return size > Wide{1} << kDigits ? x + side * (size >> (kDigits - 1)) : x;
+  });
+}
+
 // It may be done as a - trunc(a / b) * b, and it jumps wherever that quotient is whole.
 void remainder_noise(Noise& n) {
   const Operand& a = n.x[0];
@@ -240,7 +256,7 @@ Value power(Context& context, const Value& base, const Value& exponent) {
   if (!is_float(exponent.dtype)) return integerwise(base.dtype, base, exponent, integer_power);
   const auto fractional = [](const Block& x) { return x != trunc(x); };
   if (!exponent.noisy() && !any_element(exponent.reference(), fractional)) {
-    return power(context, base, cast(context, exponent, DType::i64));
+    return through_float64(context, power(context, base, cast(context, exponent, DType::i64)));
   }
   const DType via = exponent.dtype == DType::f64 ? DType::f64 : DType::f32;
   return cast(context, power(context, cast(context, base, via), exponent), base.dtype);

@@ -85,6 +85,12 @@ Values if_node(Call& call) {
   return call.run(branch, {});
 }
 
+// A Loop's body may declare its counter and its condition with rank 1, as old exporters did.
+Value at_declared_rank(const Value& x, const Type& declared) {
+  if (!declared.shape || x.kind != Value::Kind::tensor || x.size() != 1) return x;
+  return reshape(x, Shape(declared.shape->size(), 1));
+}
+
 Values loop(Call& call) {
   const Graph& body = subgraph(call, "body");
   Values state{call.has(1) ? call[1] : scalar(DType::boolean, 1)};
@@ -108,7 +114,8 @@ Values loop(Call& call) {
     return only_counts && (surely_true || ask(call, "body's condition") == 0);
   };
   for (int64_t i = 0; i < trips && (ignores_condition() || holds(call, state.front())); ++i) {
-    state.insert(state.begin(), scalar(DType::i64, i));
+    state.front() = at_declared_rank(state.front(), body.inputs[1].type);
+    state.insert(state.begin(), at_declared_rank(scalar(DType::i64, i), body.inputs[0].type));
     state = iterate(call, body, std::move(state));
     set_aside(state, kept, scanned);
   }

@@ -43,7 +43,7 @@ void check_pair(const Call& call, size_t scale_index) {
 }
 
 Value per_tensor(const Value& parameter) {
-  if (parameter.size() != 1) {
+  if (parameter.size() != 1 || parameter.rank() > 1) {
     refuse("a scale or zero point must be a scalar, not of shape {}", describe(parameter.shape()));
   }
   return reshape(parameter, {});
@@ -132,8 +132,7 @@ Value dequantize_linear(Call& call) {
                       .noise = [reach](Noise& n) { dequantizing_noise(n, reach); }});
 }
 
-// The function body would do, but for a tensor of zeros, where it divides 0 by 0 and backends each
-// pick a scale of their own.
+// A tensor of zeros has the scale 1. The function body of onnx 1.22 divides 0 by 0 there.
 Values dynamic_quantize_linear(Call& call) {
   Context& context = call.context;
   const Value& x = call[0];
@@ -145,8 +144,10 @@ Values dynamic_quantize_linear(Call& call) {
   const Value range = subtract(context, high, low);
   // A backend may find a scale this small to be zero.
   const double least = range.reference().double_at(0) - kReach * spread_of(range).double_at(0);
-  const Value scale = least < 255 * 0x1p-126 ? with_doubt(constant(x.dtype, 1), kUnspecified)
-                                             : divide(context, range, constant(x.dtype, 255));
+  const bool all_zero = range.reference().double_at(0) == 0 && least == 0 && !range.doubts;
+  Value scale = least < 255 * 0x1p-126 ? constant(x.dtype, 1)
+                                       : divide(context, range, constant(x.dtype, 255));
+  if (least < 255 * 0x1p-126 && !all_zero) scale = with_doubt(std::move(scale), kUnspecified);
   const Value offset = quantize(context, divide(context, negate(context, low), scale),
                                 Value(Tensor::zeros(DType::u8, {})));
   return {quantize(context, divide(context, x, scale), offset), scale, offset};
@@ -159,12 +160,11 @@ Value centred(Context& context, const Value& x, const Value& zero, DType wide) {
 
 // A parameter of each row (axis -2) or column (axis -1), as a vector or with every axis.
 Value per_line(const Value& parameter, const Value& matrix, int64_t axis) {
-  if (parameter.size() == 1 || parameter.rank() == 1) {
-    return per_axis(parameter, matrix.shape(), axis);
-  }
+  if (parameter.rank() <= 1) return per_axis(parameter, matrix.shape(), axis);
   const int64_t summed = axis == -1 ? -2 : -1;
   if (broadcast_shapes(parameter.shape(), matrix.shape()) != matrix.shape() ||
-      parameter.shape()[parameter.rank() + summed] != 1) {
+      parameter.shape()[parameter.rank() + summed] != 1 ||
+      parameter.shape()[parameter.rank() + axis] != matrix.shape()[matrix.rank() + axis]) {
     refuse("a scale or zero point of shape {} does not fit the shape {}",
            describe(parameter.shape()), describe(matrix.shape()));
   }
