@@ -1,42 +1,50 @@
-"""ONNX's own node tests, read from the onnx package."""
+"""ONNX's own tests, read from the packages of onnx 1.24 and 1.22."""
 
 import json
 import re
+import subprocess
+from fnmatch import fnmatchcase
 from pathlib import Path
 
+import ml_dtypes
 import onnx
 import pytest
 from reference.harness import judge_stored, mismatch, read_outputs, run_folders
-from support import check
+from support import ROOT, check
 
-NODE_TESTS = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
+SHIPPED = Path(onnx.__file__).parent / "backend" / "test" / "data"
+WRITE_NEWEST = """source scripts/common.sh && use_toolchain &&
+    use_venv newest-onnx tests/reference/newest-onnx.txt &&
+    "$venv/bin/python" tests/reference/write_onnx_tests.py "$0"
+"""
 KNOWN_ON_ORT = Path(__file__).parent / "ort-node-tests.known"
 
 RANDOM = {"Bernoulli", "Multinomial"} | {
     f"Random{kind}{like}" for kind in ("Normal", "Uniform") for like in ("", "Like")
 }
 
-FLOAT32_ZEROS = "ok", "it stores float32 rounding errors where the answer is 0"
-FLOAT32_TIE = "ok", "a quotient is a tie, which the stored float32 scale tips the other way"
-UNROUNDED_LENGTH = "ok", "it aligns corners by the resized length before rounding it down"
+NEWEST_OPSET = 27
 
-# The tests in scope whose stored outputs the reference does not give: the verdict of `check` on
-# those outputs, and the reason.
+FOUR_DECIMALS = "its answer was typed in with four decimals"
+
+# The tests in scope whose stored outputs the reference does not give at ONNX's tolerance, and why.
 LEFT = {
-    "test_dft_inverse": FLOAT32_ZEROS,
-    "test_dft_inverse_opset19": FLOAT32_ZEROS,
-    "test_dynamicquantizelinear": FLOAT32_TIE,
-    "test_dynamicquantizelinear_expanded": FLOAT32_TIE,
-    "test_maxunpool_export_with_output_shape": (
-        "ok",
-        "its indices count in the smallest image; by the text they count in the output",
-    ),
-    "test_resize_downsample_scales_cubic_align_corners": UNROUNDED_LENGTH,
-    "test_resize_downsample_scales_linear_align_corners": UNROUNDED_LENGTH,
-    "test_roialign_mode_max": (
-        "ok",
-        "it stores the largest weighted corner of a sample, not the largest interpolated sample",
-    ),
+    "test_averagepool_3d_*_is_1_ceil_mode_is_True": "it counts the cells beyond the padding",
+    "test_castlike_FLOAT*_to_*INT[24]*": "it casts floats that the type cannot hold",
+    "test_dft_inverse*": "it stores float32 rounding errors where the answer is 0",
+    "test_dynamicquantizelinear": "a quotient is a tie, which a float32 scale tips the other way",
+    "test_dynamicquantizelinear_expanded": "the same tie",
+    "test_logsoftmax_small_log_probability_float64_*": "float64 loses 1e-17 beside 1",
+    "test_sce_small_loss_float64_*": "float64 loses 1e-17 beside 1",
+    "test_roialign_mode_max": "it takes the largest weighted corner of a sample",
+}
+
+# The stored answers that `check` calls wrong, and the error in each.
+ERRORS = {
+    "test_averagepool_2d_ceil_last_window_starts_on_pad": FOUR_DECIMALS,
+    "test_gridsample_bicubic": FOUR_DECIMALS,
+    "test_roialign_aligned_false": FOUR_DECIMALS,
+    "test_roialign_aligned_true": FOUR_DECIMALS,
 }
 
 
@@ -45,6 +53,10 @@ def all_nodes(graph):
         yield node
         for attribute in node.attribute:
             yield from all_nodes(attribute.g)
+
+
+def newest_opset(folder):
+    return max(entry.version for entry in onnx.load(folder / "model.onnx").opset_import)
 
 
 def out_of_scope(name, model):
@@ -63,19 +75,39 @@ def out_of_scope(name, model):
 
 
 @pytest.fixture(scope="module")
-def in_scope():
-    models = {path.parent: onnx.load(path) for path in sorted(NODE_TESTS.glob("*/model.onnx"))}
-    assert len(models) > 1700
-    return {
-        folder: model for folder, model in models.items() if not out_of_scope(folder.name, model)
-    }
+def newest(tmp_path_factory):
+    """The folders of 1.24's node tests and simple models."""
+    out = tmp_path_factory.mktemp("onnx")
+    subprocess.run(["bash", "-c", WRITE_NEWEST, out], cwd=ROOT, check=True)
+    folders = sorted(out.glob("*/test_*"))
+    assert len(folders) > 2200
+    return folders
 
 
-def tolerance(folder):
+@pytest.fixture(scope="module")
+def in_scope(newest):
+    """The last version of each test that is in scope.
+
+    1.24 has moved some to opsets that we do not read, and dropped the converted PyTorch models.
+    """
+    last = {}
+    for folder in [*sorted(SHIPPED.glob("*/test_*")), *newest]:
+        if (folder / "model.onnx").exists():
+            model = onnx.load(folder / "model.onnx")
+            if not out_of_scope(folder.name, model):
+                last[folder.name] = folder, model
+    assert sum("pytorch" in folder.parent.name for folder, _ in last.values()) > 100
+    return dict(last.values())
+
+
+def tolerance(folder, stored):
     """The one that ONNX's test runner uses."""
     own = folder / "data.json"
     given = json.loads(own.read_text()) if own.exists() else {}
-    return {"rtol": given.get("rtol", 1e-3), "atol": given.get("atol", 1e-7)}
+    rtol = given.get("rtol", 1e-3)
+    if any(getattr(value, "dtype", None) == ml_dtypes.bfloat16 for value in stored):
+        rtol = max(rtol, 2**-6)
+    return {"rtol": rtol, "atol": given.get("atol", 1e-7)}
 
 
 def test_the_reference_gives_the_stored_outputs(in_scope, tmp_path):
@@ -83,17 +115,24 @@ def test_the_reference_gives_the_stored_outputs(in_scope, tmp_path):
     failures = {}
     for (folder, model), got in zip(in_scope.items(), results, strict=True):
         stored = read_outputs(folder / "test_data_set_0", model)
-        if problem := mismatch(got, stored, **tolerance(folder)):
+        if problem := mismatch(got, stored, **tolerance(folder, stored)):
             failures[folder.name] = problem
-    unlisted = [f"{name}: {problem}" for name, problem in failures.items() if name not in LEFT]
+    listed = {name: key for name in failures for key in LEFT if fnmatchcase(name, key)}
+    unlisted = [f"{name}: {problem}" for name, problem in failures.items() if name not in listed]
     assert not unlisted, "\n".join(unlisted)
-    assert sorted(LEFT.keys() - failures.keys()) == [], "these pass now"
-    assert len(failures) <= 0.01 * len(in_scope)
+    assert LEFT.keys() - listed.values() == set(), "these pass now"
+    assert len(failures) == 37, "docs/operators.md counts them"
 
 
-def test_the_outputs_that_are_left_get_their_verdicts():
-    verdicts = {name: judge_stored(NODE_TESTS / name)["verdict"] for name in LEFT}
-    assert verdicts == {name: verdict for name, (verdict, _) in LEFT.items()}
+def test_a_stored_answer_is_wrong_only_where_its_error_is_named(newest, in_scope):
+    # Those that ulpine cannot read would each cost a process, and get no verdict.
+    readable = [folder for folder in newest if newest_opset(folder) <= NEWEST_OPSET]
+    verdicts = {folder: judge_stored(folder)["verdict"] for folder in {*readable, *in_scope}}
+    faulted = {folder.name for folder in verdicts if verdicts[folder] in ("wrong", "refused")}
+    assert faulted == ERRORS.keys()
+    judged = [verdicts[folder] for folder in in_scope]
+    assert "unsupported" not in judged
+    assert judged.count("ok") >= 0.95 * len(judged)
 
 
 def test_onnx_runtime_is_wrong_only_where_that_is_explained(in_scope):
