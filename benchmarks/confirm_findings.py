@@ -50,7 +50,7 @@ def is_slight(folder: Path, values: list[np.ndarray], outputs: list[np.ndarray])
     floats = [value for value in floats if value.itemsize > 1]
     if not floats:
         return False
-    report = common.run([common.ULPINE, "check", folder, "--json"], accepted=(0, 1, 3))
+    report = common.run([common.ULPINE, "check", folder, "--json", "--trust"], accepted=(0, 1, 3))
     result = json.loads(report)["results"][0]
     if result["verdict"] != "wrong":
         return False

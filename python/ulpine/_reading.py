@@ -58,7 +58,6 @@ def read_result(json: Json, subject: Subject) -> Result:
         trusted_nodes=tuple(json["trusted_nodes"]),
         unreached=tuple(json.get("unreached", ())),
         path=Path(json["path"]) if "path" in json else None,
-        own_values=tuple(json.get("own_values", ())),
     )
 
 

@@ -93,7 +93,6 @@ class Result(Judged):
     trusted_nodes: tuple[str, ...]  # computed by ONNX Runtime, and so not checked
     unreached: tuple[str, ...]  # branches and loops that no generated input runs
     path: Path | None  # the saved finding
-    own_values: tuple[str, ...] = ()  # your weights and inputs that its folder holds
 
     def __str__(self) -> str:
         who = {"got": "the given outputs", "module": "the module itself, beside its export,"}
@@ -107,11 +106,14 @@ class Result(Judged):
             "not tested, as no inputs were found that reach it: ": ", ".join(self.unreached),
             "hint: ": self.hint,
             "saved: ": self.path,
-            "the folder holds your own weights or inputs: ": ", ".join(self.own_values),
         }
         sample = f", sample {self.sample}" if self.sample else ""
         lines = [f"{title} on {self.model}{sample}", *map(str, shown)]
         return "\n  ".join(lines + [f"{label}{note}" for label, note in notes.items() if note])
+
+
+def _own_values_note(names: tuple[str, ...]) -> list[str]:
+    return [f"note: your own weights or inputs were saved: {', '.join(names)}"] if names else []
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,9 +121,10 @@ class Check(Judged):
     """`verdict` is the gravest of the results'."""
 
     results: tuple[Result, ...]
+    own_values: tuple[str, ...] = ()  # your weights and inputs that the saved findings hold
 
     def __str__(self) -> str:
-        return "\n".join(map(str, self.results))
+        return "\n".join([*map(str, self.results), *_own_values_note(self.own_values)])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,10 +174,12 @@ class Reduction(Judged):
     suspect: Suspect | None  # a node of the original
     result: Result | None  # of the reduced model; None if time ran out before the first
     finished: bool  # or else `time` stopped it
+    own_values: tuple[str, ...] = ()  # your weights and inputs that the folder holds
 
     def __str__(self) -> str:
         sizes = self.path and f"reduced from {self.original_nodes} to {self.nodes} in {self.path}"
         parts = [part for part in (self.result, self.suspect, sizes) if part is not None]
+        parts += _own_values_note(self.own_values)
         return "\n".join(map(str, parts)) or "stopped before the model was judged"
 
 

@@ -56,7 +56,8 @@ def check(
         words = _words(subject, backend, {**options, "out": out})
         document = run("check", words + got_flags(got, subject), subject.scratch)
         results = read_results(document, subject) + _judge_module(subject, options)
-    return Check(json=document, verdict=gravest(results), results=results)
+    own_values = tuple(document.get("own_values", ()))
+    return Check(json=document, verdict=gravest(results), results=results, own_values=own_values)
 
 
 def bisect(
@@ -109,6 +110,7 @@ def reduce(
         suspect=read_suspect(document | suspect, subject) if suspect else None,
         result=read_result(document["result"], subject) if "result" in document else None,
         finished=document["finished"],
+        own_values=tuple(document.get("own_values", ())),
     )
 
 

@@ -150,7 +150,10 @@ std::string values_text(std::span<const ValueInfo> ports, std::span<const Data> 
 
 std::string results(const Reduction& reduction, const CaseValues& values) {
   const Graph& graph = reduction.subject.model->graph;
-  const BackendTrial& failure = reduction.failure;
+  // Before long lines are cut, perhaps in the middle of a path.
+  BackendTrial failure = reduction.failure;
+  failure.message = without_home(failure.message);
+  failure.last_output = without_home(failure.last_output);
   std::string text = "\n## Expected and actual\n\n" +
                      block(values_text(graph.inputs, values.inputs, "input   ") +
                            values_text(graph.outputs, values.expected, "expected") +

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <set>
 #include "base/home.h"
 #include "report/json_parts.h"
 
@@ -56,7 +57,6 @@ Json trial_json(const std::string& model, const BackendTrial& trial) {
   add_text(json, "last_output", trial.last_output);
   add_text(json, "hint", trial.hint);
   add_text(json, "path", trial.saved);
-  if (!trial.own_values.empty()) json["own_values"] = trial.own_values;
   return json;
 }
 
@@ -196,6 +196,13 @@ std::string json_without_home(std::string_view text) {
 
 std::string check_json(const Report& report) {
   Json json = report_json(report, add_judgement);
+  std::set<std::string> own_values;
+  for (const ModelReport& model : report.models) {
+    for (const BackendTrial& trial : model.trials) {
+      own_values.insert(trial.own_values.begin(), trial.own_values.end());
+    }
+  }
+  if (!own_values.empty()) json["own_values"] = own_values;
   if (!report.known_file.empty()) json["unmatched_known"] = Json::array();
   for (const KnownEntry& entry : report.unmatched_known) {
     json["unmatched_known"].push_back({{"line", entry.line}, {"entry", entry.text}});
@@ -285,6 +292,8 @@ std::string replay_json(const ReplayReport& report) {
     Json entry = judged_json(report.source, result.trial);
     entry.update({{"id", result.id}, {"fixed", result.fixed()}});
     add_text(entry, "was", result.was);
+    // Only one test can be saved.
+    if (!result.trial.own_values.empty()) json["own_values"] = result.trial.own_values;
     json["results"].push_back(std::move(entry));
   }
   return document(json);

@@ -270,12 +270,12 @@ def test_a_saved_finding_replays_from_anywhere(tmp_path):
     assert list(folder.parent.iterdir()) == [folder]
     assert (folder / "result.json").read_text().count('"sample"') == 2
 
-    again = check(folder).results
+    again = check(folder, "--trust").results
     assert [(r["sample"], r["outputs"]) for r in again] == [
         (r["sample"], r["outputs"]) for r in found[:2]
     ]
     assert check(folder, "-b", "ort").code == 0
-    assert check(folder, "--rtol", 0.01).code == 0
+    assert check(folder, "--rtol", 0.01, "--trust").code == 0
 
 
 def test_a_saved_finding_keeps_how_it_was_judged(tmp_path, judge_got):

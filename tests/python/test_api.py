@@ -225,6 +225,11 @@ def test_only_fuzz_does_without_a_model(tmp_path):
     assert ulpine.fuzz(out=tmp_path, count=1, ops="Neg", known=None).tests == 1
 
 
+def test_it_says_which_of_your_values_were_saved(tmp_path):
+    found = ulpine.check(FAULTY, np.full((1, 4, 8, 8), -2.5, np.float32), out=tmp_path)
+    assert found.own_values == ("image",) and "own weights or inputs" in str(found)
+
+
 def test_a_saved_case_runs_its_program_only_with_trust(tmp_path):
     backend = f"python:class={EXAMPLES / 'tiny_backend.py'},python={sys.executable}"
     found = ulpine.check(EXAMPLES / "distance.onnxtxt", backend=backend, out=tmp_path)

@@ -141,14 +141,22 @@ def test_values_that_the_failure_needs_are_named(tmp_path):
         "own weights or inputs, or values made from them: `v0`" in (out / "report.md").read_text()
     )
     assert ulpine("reduce", *flags, tmp_path / "again", "--json").json["own_values"] == ["v0"]
-    assert check(*flags, tmp_path / "found").result["own_values"] == ["v0"]
+    assert check(*flags, tmp_path / "found").json["own_values"] == ["v0"]
     assert "your own weights or inputs" in ulpine("check", *flags, tmp_path / "found").stdout
 
 
 def test_generated_inputs_are_not_the_users(tmp_path):
     backend = command_backend(tmp_path / "tool", "y = x")
-    result = check(chain(tmp_path, 1, {}), "-b", backend, "-o", tmp_path / "found").result
-    assert result["verdict"] == "wrong" and "own_values" not in result
+    found = check(chain(tmp_path, 1, {}), "-b", backend, "-o", tmp_path / "found")
+    assert found.verdicts == ["wrong"] and "own_values" not in found.json
+
+
+def test_a_saved_mutant_has_its_seeds_weights(tmp_path):
+    graph = "g (float[2] x) => (float[2] y) <float[2] w = {0.3, 0.7}> { y = Mul(x, w) }"
+    model, campaign = write_model(tmp_path / "m.onnxtxt", graph), tmp_path / "campaign"
+    assert ulpine("fuzz", "--from", model, "--count", 1, "-o", campaign).code == 0
+    saved = ulpine("replay", campaign, "--test", 0, "-o", tmp_path / "case", "--json")
+    assert "w" in saved.json["own_values"]
 
 
 def test_a_culprit_is_no_markup(tmp_path):
