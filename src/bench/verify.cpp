@@ -9,6 +9,7 @@
 #include "bench/made_up_inputs.h"
 #include "check/fallback.h"
 #include "check/judge.h"
+#include "graph/operator_table.h"
 #include "graph/walk.h"
 #include "oracle/tolerance.h"
 #include "reference/reference.h"
@@ -56,16 +57,13 @@ bool says_nothing(const Tensor& tensor) {
 
 // The first product whose other factor could be anything.
 const Node* first_product_of_zeros(const Graph& graph, Names zeros) {
-  static const Names kProducts = {"Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul", "Mul"};
-  static const Names kKeepZero = {"Abs",     "AveragePool", "Cast",    "Expand",    "Flatten",
-                                  "Gather",  "Identity",    "MaxPool", "Neg",       "Relu",
-                                  "Reshape", "Slice",       "Squeeze", "Transpose", "Unsqueeze"};
   const auto is_zero = [&](const std::string& name) { return zeros.contains(name); };
   for (const Node& node : graph.nodes) {
     if (node.inputs.empty() || node.outputs.empty()) continue;
     const auto factors = std::span(node.inputs).first(std::min<size_t>(node.inputs.size(), 2));
-    if (kProducts.contains(node.op) && std::ranges::any_of(factors, is_zero)) return &node;
-    if (kKeepZero.contains(node.op) && is_zero(node.inputs[0])) zeros.insert(node.outputs[0]);
+    const bool multiplies = is_kind(node, OpKind::product) || is_op(node, "Mul");
+    if (multiplies && std::ranges::any_of(factors, is_zero)) return &node;
+    if (facts_of(node).has(kKeepsZero) && is_zero(node.inputs[0])) zeros.insert(node.outputs[0]);
   }
   return nullptr;
 }

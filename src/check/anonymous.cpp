@@ -4,6 +4,7 @@
 #include "check/lineage.h"
 #include "graph/functions.h"
 #include "graph/model_family.h"
+#include "graph/subgraphs.h"
 
 namespace ulpine {
 namespace {
@@ -27,13 +28,7 @@ void hide_home(Graph& graph) {
     hide_home(node.name);
     for (std::string& name : node.inputs) hide_home(name);
     for (std::string& name : node.outputs) hide_home(name);
-    for (auto& [key, attribute] : node.attributes) {
-      auto* body = std::get_if<std::shared_ptr<const Graph>>(&attribute);
-      if (body == nullptr) continue;
-      const auto copy = std::make_shared<Graph>(**body);
-      hide_home(*copy);
-      *body = copy;
-    }
+    edit_subgraphs(node, [](Graph& body) { hide_home(body); });
   }
 }
 

@@ -8,6 +8,7 @@
 #include "check/input_changes.h"
 #include "check/judge.h"
 #include "check/trial.h"
+#include "graph/operator_table.h"
 #include "graph/walk.h"
 #include "reference/coverage.h"
 
@@ -54,8 +55,8 @@ using Goals = std::map<std::string, Goal>;
 
 Names deciders_of(const Route& route) {
   const Node& node = *route.outermost;
-  if (!route.nested && node.op == "If") return node.inputs;
-  if (!route.nested && node.op == "Loop" && !node.inputs.empty() && !node.inputs[0].empty() &&
+  if (!route.nested && is_op(node, "If")) return node.inputs;
+  if (!route.nested && is_op(node, "Loop") && !node.inputs.empty() && !node.inputs[0].empty() &&
       (node.inputs.size() < 2 || node.inputs[1].empty())) {
     return {node.inputs[0]};
   }

@@ -1,33 +1,18 @@
 #include "check/saturation.h"
 
 #include <algorithm>
-#include <array>
 #include <set>
+
+#include "graph/operator_table.h"
+#include "graph/subgraphs.h"
 
 namespace ulpine {
 namespace {
 
 using Names = std::set<std::string_view>;
 
-// Which operand is the weight. ONNX Runtime makes the other one uint8 on x86, if it is not already.
-struct Product {
-  std::string_view op;
-  size_t weight;
-};
-
-constexpr std::array<Product, 11> kProducts = {{{"MatMulInteger", 1},
-                                                {"ConvInteger", 1},
-                                                {"QLinearMatMul", 3},
-                                                {"QLinearConv", 3},
-                                                {"QGemm", 3},
-                                                {"QAttention", 1},
-                                                {"DynamicQuantizeMatMul", 1},
-                                                {"MatMulIntegerToFloat", 1},
-                                                {"MatMul", 1},
-                                                {"Gemm", 1},
-                                                {"Conv", 1}}};
-
-// `int8` holds the values that are int8, or dequantised from it.
+// `int8` holds the values that are int8, or dequantised from it. ONNX Runtime makes the other
+// factor uint8 on x86, if it is not already.
 bool multiplies_by_int8(const Graph& graph, Names int8) {
   for (const ValueInfo& input : graph.inputs) {
     if (input.type.dtype == DType::i8) int8.insert(input.name);
@@ -39,15 +24,14 @@ bool multiplies_by_int8(const Graph& graph, Names int8) {
     if (type.dtype == DType::i8) int8.insert(name);
   }
   for (const Node& node : graph.nodes) {
-    const auto is_int8 = [&](size_t operand) {
-      return operand < node.inputs.size() && int8.contains(node.inputs[operand]);
-    };
-    if (node.op == "DequantizeLinear" && is_int8(0)) int8.insert(node.outputs.front());
-    const auto* product = std::ranges::find(kProducts, node.op, &Product::op);
-    if (product != kProducts.end() && is_int8(product->weight)) return true;
-    for (const auto& [key, attribute] : node.attributes) {
-      const auto* body = std::get_if<std::shared_ptr<const Graph>>(&attribute);
-      if (body != nullptr && multiplies_by_int8(**body, int8)) return true;
+    const OpFacts& facts = facts_of(node);
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (!int8.contains(node.inputs[i])) continue;
+      if (facts.operands.weights.contains(i)) return true;
+      if (i == 0 && facts.name == "DequantizeLinear") int8.insert(node.outputs.front());
+    }
+    for (const Graph* body : subgraphs_of(node)) {
+      if (multiplies_by_int8(*body, int8)) return true;
     }
   }
   return false;

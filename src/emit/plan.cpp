@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "graph/functions.h"
+#include "graph/operator_table.h"
 
 namespace ulpine::emitter {
 namespace {
@@ -78,7 +79,7 @@ class Planner {
 
   void add_node(const Graph& graph, const Node& node, const Opsets& opsets, Scope& scope,
                 int depth) {
-    if (node.domain.empty() && node.op == "Constant") {
+    if (is_op(node, "Constant")) {
       const Tensor value = constant_value(node);
       if (!value) refuse_node(table_, node, "of this kind");
       define(scope, {node.outputs.front(), value.dtype(), value});

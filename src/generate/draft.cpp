@@ -4,41 +4,11 @@
 #include <cmath>
 #include <utility>
 
+#include "graph/operator_table.h"
+#include "graph/subgraphs.h"
+
 namespace ulpine::generation {
 namespace {
-
-// Operators all of whose operands are data.
-constexpr std::string_view kCombining[] = {"Add",
-                                           "And",
-                                           "BitwiseAnd",
-                                           "BitwiseOr",
-                                           "BitwiseXor",
-                                           "Concat",
-                                           "Conv",
-                                           "ConvTranspose",
-                                           "Div",
-                                           "Einsum",
-                                           "Equal",
-                                           "Gemm",
-                                           "Greater",
-                                           "GreaterOrEqual",
-                                           "LayerNormalization",
-                                           "Less",
-                                           "LessOrEqual",
-                                           "MatMul",
-                                           "Max",
-                                           "Mean",
-                                           "Min",
-                                           "Mod",
-                                           "Mul",
-                                           "Or",
-                                           "PRelu",
-                                           "Pow",
-                                           "RMSNormalization",
-                                           "Sub",
-                                           "Sum",
-                                           "Where",
-                                           "Xor"};
 
 // Floats that become integers keep their signs and stay away from 0, as divisors must.
 Tensor converted(const Tensor& tensor, DType to) {
@@ -170,14 +140,8 @@ void Draft::resize(const std::string& name, const std::vector<Dim>& dims, Dice& 
 
 bool is_data_operand(const Node& node, size_t operand) {
   if (node.inputs[operand].empty() || has_subgraph(node)) return false;
-  if (operand == 0) return node.op != "ConstantOfShape" && node.op != "Range";
-  return std::ranges::count(kCombining, node.op) != 0;
-}
-
-bool has_subgraph(const Node& node) {
-  return std::ranges::any_of(node.attributes, [](const auto& entry) {
-    return std::holds_alternative<std::shared_ptr<const Graph>>(entry.second);
-  });
+  if (operand == 0) return !is_any_op(node, {"ConstantOfShape", "Range"});
+  return facts_of(node).has(kAllData);
 }
 
 void retype(Draft& draft, DType from, DType to) {
@@ -203,9 +167,11 @@ void retype(Draft& draft, DType from, DType to) {
 bool raise_opset(Draft& draft, int64_t opset) {
   if (draft.opset() < kFirstOpset || draft.model.functions) return false;
   for (Node& node : draft.graph().nodes) {
-    if (has_subgraph(node) || node.op == "GridSample") return false;
+    if (has_subgraph(node) || is_op(node, "GridSample")) return false;
     const Shape* axes = node.find<Shape>("axes");
-    if (opset < 18 || axes == nullptr || !node.op.starts_with("Reduce")) continue;
+    const OpFacts& facts = facts_of(node);
+    if (axes == nullptr || facts.kind != OpKind::reduction || opset < facts.operands.axes_since)
+      continue;
     node.inputs.push_back(
         draft.add_weight(Tensor::from_integers(DType::i64, {std::ssize(*axes)}, *axes)));
     node.attributes.erase("axes");

@@ -49,7 +49,6 @@ struct Draft {
 
 // Whether the operand carries the data, rather than saying what to do with it.
 bool is_data_operand(const Node& node, size_t operand);
-bool has_subgraph(const Node& node);
 
 // Converts every tensor of one type to another, as do the casts to it.
 void retype(Draft& draft, DType from, DType to);

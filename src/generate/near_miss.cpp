@@ -7,6 +7,7 @@
 #include "generate/generate.h"
 #include "generate/patterns.h"
 #include "generate/settle.h"
+#include "graph/operator_table.h"
 
 namespace ulpine {
 namespace generation {
@@ -25,7 +26,7 @@ TypeSet types_in(const Graph& graph) {
 int64_t count_rare_nodes(const Draft& draft) {
   return std::ranges::count_if(draft.model.graph.nodes, [&](const Node& node) {
     const Operator* op = find_operator(node.op);
-    const size_t subject = node.op == "Where" ? 1 : 0;
+    const size_t subject = is_op(node, "Where") ? 1 : 0;
     if (op == nullptr || subject >= node.inputs.size() || !is_data_operand(node, subject))
       return false;
     const Type* type = draft.tensor_type(node.inputs[subject]);

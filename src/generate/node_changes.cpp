@@ -3,6 +3,7 @@
 
 #include "generate/builder.h"
 #include "generate/changes.h"
+#include "graph/subgraphs.h"
 
 namespace ulpine::generation {
 namespace {

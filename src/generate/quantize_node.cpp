@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "generate/changes.h"
+#include "graph/operator_table.h"
+#include "graph/subgraphs.h"
 
 namespace ulpine::generation {
 namespace {
@@ -45,7 +47,7 @@ bool is_f32(const Draft& draft, const std::string& name) {
 bool quantize_node(Draft& draft, Dice& dice, const Palette& palette, size_t node) {
   const Node original = draft.graph().nodes[node];
   const TypeSet types = palette.dtypes() & (draft.opset() >= 21 ? kBytes | kShorts : kBytes);
-  if (types == 0 || original.op.ends_with("izeLinear") || has_subgraph(original)) return false;
+  if (types == 0 || is_kind(original, OpKind::quantization) || has_subgraph(original)) return false;
   const DType dtype = dice.dtype(types);
   // Compilers move data on integers only where all grids are the same.
   const Grid first = draw_grid(draft, dice, dtype);

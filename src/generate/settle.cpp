@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "generate/soundness.h"
 #include "graph/shapes.h"
+#include "graph/subgraphs.h"
 #include "graph/types.h"
 #include "graph/walk.h"
 #include "reference/reference.h"

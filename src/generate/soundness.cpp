@@ -5,6 +5,9 @@
 #include <ranges>
 #include <set>
 
+#include "graph/operator_table.h"
+#include "graph/subgraphs.h"
+
 namespace ulpine {
 namespace {
 
@@ -27,32 +30,32 @@ bool all_below(const Shape* values, const Shape* limits) {
 
 // What the specification's text or every runtime demands, and inference does not check.
 bool has_sound_attributes(const Node& node, const Graph& graph) {
-  if (node.op == "LSTM" || node.op == "GRU" || node.op == "RNN") {
+  if (is_kind(node, OpKind::recurrent)) {
     const auto* activations = node.find<std::vector<std::string>>("activations");
-    const size_t each = node.op == "LSTM" ? 3 : node.op == "GRU" ? 2 : 1;
+    const size_t each = is_op(node, "LSTM") ? 3 : is_op(node, "GRU") ? 2 : 1;
     const size_t ways = text_of(node, "direction") == "bidirectional" ? 2 : 1;
     return node.attributes.contains("hidden_size") &&
            (activations == nullptr || activations->size() == each * ways);
   }
-  if (node.op == "Mod" || node.attributes.contains("block_size")) {
+  if (is_op(node, "Mod") || node.attributes.contains("block_size")) {
     const Type* second = node.inputs.size() > 1 ? shaped_type(graph, node.inputs[1]) : nullptr;
     if (second == nullptr) return false;
-    if (node.op != "Mod") return second->shape->size() > 1;
+    if (!is_op(node, "Mod")) return second->shape->size() > 1;
     const int64_t* fmod = node.find<int64_t>("fmod");
     return !is_float(second->dtype) || (fmod != nullptr && *fmod == 1);
   }
-  if (node.op == "STFT") {  // its window or its frame length must tell the size of a frame
+  if (is_op(node, "STFT")) {  // its window or its frame length must tell the size of a frame
     return !std::ranges::all_of(node.inputs | std::views::drop(2), &std::string::empty);
   }
   const Shape* pads = node.find<Shape>("pads");
   if (node.attributes.contains("auto_pad") && text_of(node, "auto_pad") != "NOTSET") {
     if (pads != nullptr || node.attributes.contains("ceil_mode")) return false;
-    if (node.op.find("Conv") != std::string::npos && node.attributes.contains("dilations")) {
+    if (facts_of(node).has(kConvolves) && node.attributes.contains("dilations")) {
       return false;
     }
   }
-  if (node.op.ends_with("Pool")) return all_below(pads, node.find<Shape>("kernel_shape"));
-  if (node.op == "Resize") {
+  if (is_kind(node, OpKind::pool)) return all_below(pads, node.find<Shape>("kernel_shape"));
+  if (is_op(node, "Resize")) {
     const std::string_view mode = text_of(node, "mode");
     return (mode == "cubic" || !node.attributes.contains("exclude_outside")) &&
            (mode == "cubic" || mode == "linear" || !node.attributes.contains("antialias"));
@@ -62,8 +65,8 @@ bool has_sound_attributes(const Node& node, const Graph& graph) {
 
 // A window must fit in its image, and a reflection needs two elements.
 bool has_sound_shapes(const Node& node, const Graph& graph) {
-  const bool slides = node.op.ends_with("Pool") || node.op.find("Conv") != std::string::npos;
-  if (!slides && (node.op != "Pad" || text_of(node, "mode") != "reflect")) return true;
+  const bool slides = is_kind(node, OpKind::pool) || facts_of(node).has(kConvolves);
+  if (!slides && (!is_op(node, "Pad") || text_of(node, "mode") != "reflect")) return true;
   const Type* image = shaped_type(graph, node.inputs.front());
   const Type* result = shaped_type(graph, node.outputs.front());
   if (image == nullptr || result == nullptr) return true;
@@ -77,23 +80,18 @@ bool has_sound_shapes(const Node& node, const Graph& graph) {
 // One number for each channel or axis. Some runtimes take any shape that has as many, and some do
 // not.
 bool has_flat_parameters(const Node& node, const Graph& graph) {
-  size_t first = node.inputs.size();
-  if (node.op == "Conv" || node.op == "ConvTranspose") first = 2;
-  if (node.op == "QLinearConv") first = 8;
-  if (node.op == "ConstantOfShape") first = 0;
-  if (node.op == "BatchNormalization" || node.op == "InstanceNormalization" ||
-      node.op == "GroupNormalization") {
-    first = 1;
+  const OperandSet flat =
+      is_op(node, "ConstantOfShape") ? OperandSet{0} : facts_of(node).operands.per_channel;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    const Type* type = flat.contains(i) ? shaped_type(graph, node.inputs[i]) : nullptr;
+    if (type != nullptr && type->shape->size() != 1) return false;
   }
-  return std::ranges::all_of(node.inputs | std::views::drop(first), [&](const std::string& name) {
-    const Type* type = shaped_type(graph, name);
-    return type == nullptr || type->shape->size() == 1;
-  });
+  return true;
 }
 
 // The last part may be smaller than the others, but nothing is said of an empty one.
 bool splits_into_parts(const Node& node, const Graph& graph) {
-  if (node.op != "Split" || !node.attributes.contains("num_outputs")) return true;
+  if (!is_op(node, "Split") || !node.attributes.contains("num_outputs")) return true;
   const Type* whole = shaped_type(graph, node.inputs.front());
   const Type* last = shaped_type(graph, node.outputs.back());
   const auto zeros = [](const Type* type) {
@@ -104,7 +102,7 @@ bool splits_into_parts(const Node& node, const Graph& graph) {
 
 // Its function body would broadcast the positions, which the text does not allow.
 bool has_all_positions(const Node& node, const Graph& graph) {
-  if (node.op != "RotaryEmbedding" || node.inputs.size() < 4) return true;
+  if (!is_op(node, "RotaryEmbedding") || node.inputs.size() < 4) return true;
   const Type* x = shaped_type(graph, node.inputs[0]);
   const Type* positions = shaped_type(graph, node.inputs[3]);
   if (x == nullptr || positions == nullptr) return true;
@@ -115,7 +113,7 @@ bool has_all_positions(const Node& node, const Graph& graph) {
 
 // It would also cut a cache that is too wide.
 bool has_an_angle_for_each_pair(const Node& node, const Graph& graph) {
-  if (node.op != "RotaryEmbedding") return true;
+  if (!is_op(node, "RotaryEmbedding")) return true;
   const Type* x = shaped_type(graph, node.inputs[0]);
   const int64_t* heads = node.find<int64_t>("num_heads");
   const int64_t* given = node.find<int64_t>("rotary_embedding_dim");
@@ -131,7 +129,7 @@ bool has_an_angle_for_each_pair(const Node& node, const Graph& graph) {
 
 // Nor may one value serve for all keys.
 bool has_a_value_for_each_key(const Node& node, const Graph& graph) {
-  if (node.op != "Attention") return true;
+  if (!is_op(node, "Attention")) return true;
   const Type* keys = shaped_type(graph, node.inputs[1]);
   const Type* values = shaped_type(graph, node.inputs[2]);
   if (keys == nullptr || values == nullptr) return true;
@@ -149,7 +147,7 @@ bool has_known_ellipses(const Node& node, const Graph& graph) {
 
 // Only blocks take a scale with several axes.
 bool has_a_flat_scale(const Node& node, const Graph& graph) {
-  if (node.op != "QuantizeLinear" && node.op != "DequantizeLinear") return true;
+  if (!is_any_op(node, {"QuantizeLinear", "DequantizeLinear"})) return true;
   const int64_t* block = node.find<int64_t>("block_size");
   const Type* scale = shaped_type(graph, node.inputs[1]);
   return (block != nullptr && *block != 0) || scale == nullptr || scale->shape->size() <= 1;
@@ -158,7 +156,7 @@ bool has_a_flat_scale(const Node& node, const Graph& graph) {
 bool gives_its_body_the_declared_shapes(const Node& node, const Graph& graph) {
   const auto* body = node.find<std::shared_ptr<const Graph>>("body");
   const int64_t* scanned = node.find<int64_t>("num_scan_inputs");
-  if (body == nullptr || (scanned == nullptr && node.op != "Loop")) return true;
+  if (body == nullptr || (scanned == nullptr && !is_op(node, "Loop"))) return true;
   const Shape* axes = node.find<Shape>("scan_input_axes");
   const int64_t count = std::min(std::ssize(node.inputs), std::ssize((*body)->inputs));
   const int64_t carried = count - (scanned != nullptr ? *scanned : 0);
@@ -220,19 +218,18 @@ bool has_sound_nodes(const Graph& graph) {
 
 bool is_sound_operand(const Graph& graph, const std::string& name, const Tensor& value) {
   return std::ranges::all_of(graph.nodes, [&](const Node& node) {
-    for (const auto& attribute : node.attributes) {
-      const auto* body = std::get_if<std::shared_ptr<const Graph>>(&attribute.second);
-      if (body != nullptr && !is_sound_operand(**body, name, value)) return false;
+    for (const Graph* body : subgraphs_of(node)) {
+      if (!is_sound_operand(*body, name, value)) return false;
     }
     if (node.inputs.size() < 2 || node.inputs[1] != name) return true;
-    if (node.op == "Div" || node.op == "Mod") {
+    if (facts_of(node).operands.divisors.contains(1)) {
       return std::ranges::count(value.to_doubles(), 0) == 0;
     }
-    if (node.op == "OneHot") return value.size() == 1 && value.double_at(0) >= 1;
+    if (is_op(node, "OneHot")) return value.size() == 1 && value.double_at(0) >= 1;
     if (value.dtype() != DType::i64) return true;
     const Type* subject = shaped_type(graph, node.inputs[0]);
-    if (node.op.starts_with("Reduce")) return names_each_axis_once(value, subject);
-    return node.op != "Pad" || crops_less_than_all(node, value, subject);
+    if (is_kind(node, OpKind::reduction)) return names_each_axis_once(value, subject);
+    return !is_op(node, "Pad") || crops_less_than_all(node, value, subject);
   });
 }
 

@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "generate/changes.h"
+#include "graph/operator_table.h"
+#include "graph/subgraphs.h"
 #include "graph/types.h"
 #include "graph/walk.h"
 
@@ -65,8 +67,8 @@ bool alter_constant(Draft& draft, Dice& dice, const Palette&) {
   if (reaches_subgraph(draft, name)) return false;
   // Scales stay positive, and wide or float zero points stay 0.
   const bool quantizes = !every_use(draft, name, [](const Node& node, size_t operand) {
-    return operand == 0 || (!node.op.ends_with("izeLinear") && !node.op.starts_with("QLinear") &&
-                            node.op != "Dropout" && node.op != "Resize");
+    return operand == 0 ||
+           (!facts_of(node).has(kScaled) && !is_any_op(node, {"Dropout", "Resize"}));
   });
   if (quantizes && has(kLongs | kFloat8, dtype)) return false;
 

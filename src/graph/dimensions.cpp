@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "graph/idle_sizes.h"
+#include "graph/operator_table.h"
 #include "graph/shapes.h"
 #include "graph/size_formula.h"
 #include "graph/types.h"
@@ -108,9 +109,9 @@ class Chooser {
       const Tensor weights = operand == 0 ? index_.constant(*node, 1) : Tensor();
       if (!weights || weights.rank() < 2) continue;
       const int64_t* group = node->find<int64_t>("group");
-      if (node->op == "Conv" && axis == 1) return weights.shape()[1] * (group ? *group : 1);
-      if (node->op == "ConvTranspose" && axis == 1) return weights.shape()[0];
-      if (node->op == "MatMul" && axis + 1 == input.type.shape->size()) {
+      if (is_op(*node, "Conv") && axis == 1) return weights.shape()[1] * (group ? *group : 1);
+      if (is_op(*node, "ConvTranspose") && axis == 1) return weights.shape()[0];
+      if (is_op(*node, "MatMul") && axis + 1 == input.type.shape->size()) {
         return weights.shape()[weights.rank() - 2];
       }
     }

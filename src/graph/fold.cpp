@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/operator_table.h"
 #include "graph/types.h"
 
 namespace ulpine {
@@ -11,25 +12,25 @@ constexpr int64_t kLargestFolded = 64;
 
 using Integers = std::vector<int64_t>;
 
-bool only_moves(const Node& node) {
-  return node.op == "Cast" || node.op == "Expand" || node.op == "Identity" ||
-         node.op == "Reshape" || node.op == "Squeeze" || node.op == "Unsqueeze";
+// Within one dimension, these leave each element where it is.
+bool keeps_places(const Node& node) {
+  return is_any_op(node, {"Cast", "Expand", "Identity", "Reshape", "Squeeze", "Unsqueeze"});
 }
 
 std::optional<int64_t> fold_element(const Node& node, std::span<const int64_t> x) {
   int64_t result = 0;
-  if (only_moves(node)) return x[0];
-  if (node.op == "Add" && !__builtin_add_overflow(x[0], x[1], &result)) return result;
-  if (node.op == "Sub" && !__builtin_sub_overflow(x[0], x[1], &result)) return result;
-  if (node.op == "Mul" && !__builtin_mul_overflow(x[0], x[1], &result)) return result;
-  if (node.op == "Neg" && !__builtin_sub_overflow(0, x[0], &result)) return result;
-  if (node.op == "Equal") return x[0] == x[1];
-  if (node.op == "Where") return x[0] != 0 ? x[1] : x[2];
-  if (node.op == "Div" && x[1] > 0) return x[0] / x[1];
-  if (node.op == "Mod" && x[0] >= 0 && x[1] > 0) return x[0] % x[1];
-  if (node.op == "Min") return std::ranges::min(x);
-  if (node.op == "Max") return std::ranges::max(x);
-  const Tensor* fill = node.op == "ConstantOfShape" ? node.find<Tensor>("value") : nullptr;
+  if (keeps_places(node)) return x[0];
+  if (is_op(node, "Add") && !__builtin_add_overflow(x[0], x[1], &result)) return result;
+  if (is_op(node, "Sub") && !__builtin_sub_overflow(x[0], x[1], &result)) return result;
+  if (is_op(node, "Mul") && !__builtin_mul_overflow(x[0], x[1], &result)) return result;
+  if (is_op(node, "Neg") && !__builtin_sub_overflow(0, x[0], &result)) return result;
+  if (is_op(node, "Equal")) return x[0] == x[1];
+  if (is_op(node, "Where")) return x[0] != 0 ? x[1] : x[2];
+  if (is_op(node, "Div") && x[1] > 0) return x[0] / x[1];
+  if (is_op(node, "Mod") && x[0] >= 0 && x[1] > 0) return x[0] % x[1];
+  if (is_op(node, "Min")) return std::ranges::min(x);
+  if (is_op(node, "Max")) return std::ranges::max(x);
+  const Tensor* fill = is_op(node, "ConstantOfShape") ? node.find<Tensor>("value") : nullptr;
   if (fill != nullptr && fill->size() == 1) return fill->integer_at(0);
   return {};
 }
@@ -41,15 +42,15 @@ std::optional<int64_t> fold_at(const Node& node, std::span<const Integers> opera
   const auto entry = [&](int64_t index) {
     return index >= 0 && index < size ? std::optional(operands[0][index]) : std::nullopt;
   };
-  if (node.op == "Concat") {
+  if (is_op(node, "Concat")) {
     for (const Integers& part : operands) {
       if (i < std::ssize(part)) return part[i];
       i -= std::ssize(part);
     }
   }
   if (std::ranges::any_of(operands, &Integers::empty)) return {};
-  if (node.op == "Gather") return entry(from_end(operands[1][i]));
-  if (node.op == "Slice") {
+  if (is_op(node, "Gather")) return entry(from_end(operands[1][i]));
+  if (is_op(node, "Slice")) {
     const auto* starts = node.find<Integers>("starts");
     const int64_t start = starts != nullptr ? starts->at(0) : operands[1][0];
     const int64_t step = operands.size() > 4 ? operands[4][0] : 1;
@@ -63,7 +64,7 @@ std::optional<int64_t> fold_at(const Node& node, std::span<const Integers> opera
 Tensor measure(const Node& node, const Type& input, const Shape& shape) {
   const std::optional<Shape> sizes = static_shape(input);
   if (!sizes) return {};
-  if (node.op == "Size")
+  if (is_op(node, "Size"))
     return Tensor::from_integers(DType::i64, {}, Integers{element_count(*sizes)});
   const int64_t* given = node.find<int64_t>("start");
   const int64_t rank = std::ssize(*sizes);
@@ -76,7 +77,7 @@ Tensor measure(const Node& node, const Type& input, const Shape& shape) {
 }  // namespace
 
 Tensor constant_value(const Node& node) {
-  if (node.op != "Constant" || !node.domain.empty()) return {};
+  if (!is_op(node, "Constant")) return {};
   if (const auto* value = node.find<Tensor>("value")) return *value;
   if (const auto* value = node.find<int64_t>("value_int")) {
     return Tensor::from_integers(DType::i64, {}, {value, 1});
@@ -97,11 +98,11 @@ Tensor constant_value(const Node& node) {
 Tensor fold_shape_arithmetic(const Node& node, std::span<const Known> inputs, const Type& output) {
   const std::optional<Shape> shape = static_shape(output);
   if (!shape || shape->size() > 1 || is_float(output.dtype) || inputs.empty()) return {};
-  if (node.op == "Shape" || node.op == "Size") return measure(node, inputs[0].type, *shape);
+  if (is_kind(node, OpKind::measure)) return measure(node, inputs[0].type, *shape);
   const int64_t count = element_count(*shape);
   if (count > kLargestFolded) return {};
   std::vector<Integers> operands;
-  for (const auto& [type, value] : inputs.first(only_moves(node) ? 1 : inputs.size())) {
+  for (const auto& [type, value] : inputs.first(keeps_places(node) ? 1 : inputs.size())) {
     if (!value || value.rank() > 1 || value.size() > kLargestFolded || is_float(type.dtype))
       return {};
     operands.push_back(value.to_integers());

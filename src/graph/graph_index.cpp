@@ -1,6 +1,8 @@
 #include "graph/graph_index.h"
 
 #include "graph/fold.h"
+#include "graph/operator_table.h"
+#include "graph/subgraphs.h"
 
 namespace ulpine {
 
@@ -12,11 +14,9 @@ void GraphIndex::add(const Graph& graph) {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (!node.inputs[i].empty()) readers_[node.inputs[i]].push_back({&node, i});
     }
-    const Tensor value = node.op == "Identity" ? constant(node, 0) : constant_value(node);
+    const Tensor value = is_op(node, "Identity") ? constant(node, 0) : constant_value(node);
     if (value && !node.outputs.empty()) constants_[node.outputs[0]] = value;
-    for (const auto& [name, attribute] : node.attributes) {
-      if (const auto* inner = std::get_if<std::shared_ptr<const Graph>>(&attribute)) add(**inner);
-    }
+    for (const Graph* inner : subgraphs_of(node)) add(*inner);
   }
 }
 

@@ -2,35 +2,13 @@
 
 #include <algorithm>
 
+#include "graph/operator_table.h"
 #include "graph/types.h"
 
 namespace ulpine {
 namespace {
 
 using Types = std::map<std::string, Type, std::less<>>;
-
-// An operator that combines the entries along one axis of an operand.
-struct WorksAlong {
-  std::string_view op;
-  std::string_view axis_attribute;
-  int64_t default_axis;
-  size_t operand = 0;
-};
-
-constexpr WorksAlong kWorksAlong[] = {
-    {"ArgMax", "axis", 0},
-    {"ArgMin", "axis", 0},
-    {"Attention", "", -2, 1},
-    {"GRU", "layout", 0},
-    {"Hardmax", "axis", -1},
-    {"LogSoftmax", "axis", -1},
-    {"LpNormalization", "axis", -1},
-    {"LSTM", "layout", 0},
-    {"ReverseSequence", "time_axis", 0},
-    {"RNN", "layout", 0},
-    {"Softmax", "axis", -1},
-    {"TopK", "axis", -1},
-};
 
 const Type* find_type(const Types& types, std::span<const std::string> names, size_t index) {
   const auto found = index < names.size() ? types.find(names[index]) : types.end();
@@ -53,23 +31,21 @@ bool reduces_nothing(const Type* operand, const Type* result) {
 }
 
 bool works_along_unit_axis(const Node& node, const GraphIndex& index, const Types& types) {
+  const OpFacts& facts = facts_of(node);
   const Type* first = find_type(types, node.inputs, 0);
-  if (node.op.starts_with("Reduce"))
+  if (facts.kind == OpKind::reduction)
     return reduces_nothing(first, find_type(types, node.outputs, 0));
-  if (node.op == "CumSum" || node.op == "CumProd") {
+  if (is_any_op(node, {"CumSum", "CumProd"})) {
     const Tensor axis = index.constant(node, 1);
     return axis && axis.size() == 1 && has_unit_axis(first, axis.integer_at(0));
   }
-  if (node.op == "Scan") {
+  if (is_op(node, "Scan")) {
     const auto* axes = node.find<std::vector<int64_t>>("scan_input_axes");
     return has_unit_axis(find_type(types, node.inputs, node.inputs.size() - 1),
                          axes != nullptr && !axes->empty() ? axes->back() : 0);
   }
-  const auto* row = std::ranges::find(kWorksAlong, node.op, &WorksAlong::op);
-  if (row == std::end(kWorksAlong)) return false;
-  const int64_t* axis = node.find<int64_t>(row->axis_attribute);
-  return has_unit_axis(find_type(types, node.inputs, row->operand),
-                       axis != nullptr ? *axis : row->default_axis);
+  const OperandAxis& axis = facts.operands.along;
+  return has_unit_axis(find_type(types, node.inputs, axis.operand), axis.in(node));
 }
 
 }  // namespace

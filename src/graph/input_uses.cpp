@@ -5,6 +5,7 @@
 #include <set>
 
 #include "graph/functions.h"
+#include "graph/operator_table.h"
 
 namespace ulpine {
 namespace {
@@ -13,119 +14,16 @@ using Types = std::map<std::string, Type, std::less<>>;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-bool is_one_of(std::string_view op, std::initializer_list<std::string_view> names) {
-  return std::ranges::count(names, op) != 0;
-}
-
-struct Range {
-  std::string_view op;
-  size_t operand;
-  double low;
-  double high;
-};
-
-constexpr Range kRanges[] = {
-    {"Acos", 0, -1, 1},
-    {"Acosh", 0, 1, kInfinity},
-    {"Asin", 0, -1, 1},
-    {"Atanh", 0, -1, 1},
-    {"BatchNormalization", 4, 0, kInfinity},
-    {"Bernoulli", 0, 0, 1},
-    {"BitShift", 1, 0, 7},
-    {"Clip", 1, -2, 0},
-    {"Clip", 2, 0, 2},
-    {"CumProd", 1, 0, 0},
-    {"CumSum", 1, 0, 0},
-    {"DequantizeLinear", 1, 0.01, 0.1},
-    {"Dropout", 1, 0, 0.5},
-    {"Dropout", 2, 0, 0},
-    {"GridSample", 1, -1.2, 1.2},
-    {"Log", 0, 0, kInfinity},
-    {"Loop", 0, 2, 4},
-    {"Loop", 1, 1, 1},
-    {"NegativeLogLikelihoodLoss", 2, 0, kInfinity},
-    {"NonMaxSuppression", 2, 1, 8},
-    {"NonMaxSuppression", 3, 0, 1},
-    {"Pow", 1, 0, 3},
-    {"QLinearConv", 1, 0.01, 0.1},
-    {"QLinearConv", 4, 0.01, 0.1},
-    {"QLinearConv", 6, 0.1, 1},
-    {"QLinearMatMul", 1, 0.01, 0.1},
-    {"QLinearMatMul", 4, 0.01, 0.1},
-    {"QLinearMatMul", 6, 0.1, 1},
-    {"QuantizeLinear", 1, 0.01, 0.1},
-    {"ReduceLogSum", 0, 0, kInfinity},
-    {"RoiAlign", 1, 0, kInfinity},
-    {"SequenceAt", 1, 0, 0},
-    {"SequenceErase", 1, 0, 0},
-    {"SequenceInsert", 2, 0, 0},
-    {"SoftmaxCrossEntropyLoss", 2, 0, kInfinity},
-    {"Sqrt", 0, 0, kInfinity},
-    {"TensorScatter", 2, 0, 0},
-    {"Trilu", 1, -1, 1},
-};
-
-// The operand picks from, or with `is_length` counts, the entries along an axis of another.
-struct Lookup {
-  std::string_view op;
-  size_t operand;
-  size_t table;
-  int64_t axis;
-  std::string_view axis_attribute;
-  bool is_length = false;
-};
-
-constexpr Lookup kLookups[] = {
-    {"ArrayFeatureExtractor", 1, 0, -1},
-    {"Attention", 6, 1, -2, "", true},
-    {"EmbedLayerNormalization", 0, 2, 0},
-    {"EmbedLayerNormalization", 1, 4, 0},
-    {"Gather", 1, 0, 0, "axis"},
-    {"GatherBlockQuantized", 1, 0, 0, "gather_axis"},
-    {"GatherElements", 1, 0, 0, "axis"},
-    {"GRU", 4, 0, 0, "layout", true},
-    {"LSTM", 4, 0, 0, "layout", true},
-    {"NegativeLogLikelihoodLoss", 1, 0, 1},
-    {"ReverseSequence", 1, 0, 0, "time_axis", true},
-    {"RNN", 4, 0, 0, "layout", true},
-    {"RoiAlign", 2, 0, 0},
-    {"RotaryEmbedding", 3, 1, 0},
-    {"Scatter", 1, 0, 0, "axis"},
-    {"ScatterElements", 1, 0, 0, "axis"},
-    {"SoftmaxCrossEntropyLoss", 1, 0, 1},
-};
-
+// No range will do for MaxUnpool's indices either: each must lie in its own window.
 bool is_structural(const Node& node, size_t operand) {
-  if (is_one_of(node.op, {"BlackmanWindow", "ConstantOfShape", "HammingWindow", "HannWindow",
-                          "MelWeightMatrix", "Range"})) {
-    return true;
-  }
-  if (node.op == "Pad" || node.op == "STFT") return operand == 1 || operand == 3;
-  if (node.op == "OneHot") return operand == 1;
-  return operand > 0 &&
-         (node.op.starts_with("Reduce") ||
-          is_one_of(node.op, {"AffineGrid", "CenterCropPad", "Col2Im", "DFT", "Expand", "MaxUnpool",
-                              "Reshape", "Resize", "Slice", "Split", "SplitToSequence", "Squeeze",
-                              "Tile", "TopK", "Unsqueeze", "Upsample"}));
+  return facts_of(node).operands.shapes.contains(operand) ||
+         (is_op(node, "MaxUnpool") && operand == 1);
 }
 
-bool keeps_values(const Node& node, size_t operand) {
-  if (node.op == "Where") return operand > 0;
-  return node.op == "Concat" ||
-         (operand == 0 &&
-          is_one_of(
-              node.op,
-              {"Cast",      "CastLike",       "DepthToSpace", "Dropout",      "Expand", "Flatten",
-               "Gather",    "GatherElements", "GatherND",     "Identity",     "Pad",    "ReduceMax",
-               "ReduceMin", "Reshape",        "Slice",        "SpaceToDepth", "Split",  "Squeeze",
-               "Tile",      "Transpose",      "Unsqueeze"}));
-}
-
-// Positive operands give a positive result. A square is positive whatever its operand.
+// A square is positive whatever its operand.
 bool keeps_sign(const Node& node) {
-  if (node.op == "Mul") return node.inputs.front() != node.inputs.back();
-  return is_one_of(node.op, {"Add", "AveragePool", "Div", "MaxPool", "Mean", "Min", "Reciprocal",
-                             "ReduceMean", "ReduceSum", "Sum"});
+  if (is_op(node, "Mul") && node.inputs.front() == node.inputs.back()) return false;
+  return facts_of(node).has(kKeepsSign);
 }
 
 // A value that is `scale * input + offset`, or, if not `exact`, one that only shares its sign.
@@ -196,70 +94,71 @@ class Tracer {
   }
 
   void constrain_index(const Node& node, size_t operand) {
-    for (const Lookup& lookup : kLookups) {
-      if (lookup.op != node.op || lookup.operand != operand) continue;
-      const int64_t* given = node.find<int64_t>(lookup.axis_attribute);
-      const int64_t axis = given != nullptr ? *given : lookup.axis;
-      const double first = lookup.is_length ? 1 : 0;
-      limit(first, first + size_along(node, lookup.table, axis) - 1);
-      if (node.op.starts_with("Scatter")) use_.distinct_along = axis;
+    const OpFacts& facts = facts_of(node);
+    for (const IndexOperand& index : facts.operands.indices) {
+      if (index.operand != operand) continue;
+      const int64_t axis = index.into.in(node);
+      const double first = index.is_length ? 1 : 0;
+      limit(first, first + size_along(node, index.into.operand, axis) - 1);
+      if (facts.has(kScatters)) use_.distinct_along = axis;
     }
-    if (operand == 1 && is_one_of(node.op, {"GatherND", "ScatterND"})) {
+    if (operand == 1 && (facts.name == "GatherND" || facts.name == "ScatterND")) {
       const int64_t* batch = node.find<int64_t>("batch_dims");
       const double depth = std::min<double>(size_along(node, 1, -1), 64);
       for (int64_t axis = 0; axis < static_cast<int64_t>(depth); ++axis) {
         limit(0, size_along(node, 0, axis + (batch != nullptr ? *batch : 0)) - 1);
       }
-      if (node.op == "ScatterND") use_.distinct_along = 0;
+      if (facts.has(kScatters)) use_.distinct_along = 0;
     }
-    if (const Tensor depth = index_.constant(node, 1); node.op == "OneHot" && operand == 0) {
+    if (const Tensor depth = index_.constant(node, 1); is_op(node, "OneHot") && operand == 0) {
       limit(0, depth && depth.size() == 1 ? depth.double_at(0) - 1 : 1);
     }
   }
 
   void constrain(const Node& node, size_t operand) {
-    for (const Range& range : kRanges) {
-      if (range.op == node.op && range.operand == operand) limit(range.low, range.high);
+    const OperandFacts& operands = facts_of(node).operands;
+    for (const OperandRange& range : operands.ranges) {
+      if (range.operand == operand) limit(range.low, range.high);
     }
-    if (node.op == "Pow" && operand == 0) {
+    if (is_op(node, "Pow") && operand == 0) {
       const Tensor exponent = index_.constant(node, 1);
       const auto is_whole = [](double value) { return value == std::floor(value); };
       if (!exponent || !std::ranges::all_of(exponent.to_doubles(), is_whole)) limit(0, kInfinity);
     }
-    const int64_t* to = node.op == "Cast" ? node.find<int64_t>("to") : nullptr;
+    const int64_t* to = is_op(node, "Cast") ? node.find<int64_t>("to") : nullptr;
     const DType target = to ? dtype_from_onnx(*to).value_or(DType::f32) : DType::f32;
     if (!info(target).is_signed && target != DType::boolean) limit(0, kInfinity);
     if (!path_.exact) return;
 
     constrain_index(node, operand);
     if (is_structural(node, operand)) use_.structural.push_back({&node, operand});
-    const bool divides =
-        node.op == "Reciprocal" || (operand == 1 && is_one_of(node.op, {"Div", "Mod"}));
+    const bool divides = operands.divisors.contains(operand);
     use_.nonzero |= divides && path_.offset == 0;
     if (divides && path_.offset != 0) limit(0.5, kInfinity);
     use_.condition |= target == DType::boolean;
     const auto type = types_.find(node.inputs[operand]);
     const bool whole = type != types_.end() && !is_float(type->second.dtype);
-    use_.mask |= whole && node.op == "Attention" && operand == 3;
+    use_.mask |= whole && operands.masks.contains(operand);
   }
 
   void pass_through(const Node& node, size_t operand) {
     if (is_local_function(node, model_.functions.get())) return enter_function(node, operand);
+    const OperandFacts& operands = facts_of(node).operands;
     if (const auto* body = node.find<std::shared_ptr<const Graph>>("body")) {
       // A Loop's first two operands are not its body's.
-      if (operand >= (*body)->inputs.size() || (node.op == "Loop" && operand < 2)) return;
+      if (operand >= (*body)->inputs.size() || operands.settings.contains(operand)) return;
       return follow({(*body)->inputs[operand].name, path_.scale, path_.offset, path_.exact});
     }
-    if (keeps_values(node, operand)) return follow_outputs(node, 1, 0);
-    if (node.op == "Neg") return follow_outputs(node, -1, 0);
+    if (operands.copied.contains(operand)) return follow_outputs(node, 1, 0);
+    if (is_op(node, "Neg")) return follow_outputs(node, -1, 0);
     const Tensor other = node.inputs.size() == 2 ? index_.constant(node, 1 - operand) : Tensor();
     const double c = other && other.size() == 1 ? other.double_at(0) : kInfinity;
     if (std::isfinite(c)) {
       const double sign = operand == 0 ? 1 : -1;
-      if (node.op == "Add") return follow_outputs(node, 1, c);
-      if (node.op == "Sub") return follow_outputs(node, sign, -sign * c);
-      if (node.op == "Mul" && c != 0) return follow_outputs(node, c, 0);
-      if (node.op == "Div" && c != 0 && operand == 0) return follow_outputs(node, 1 / c, 0);
+      if (is_op(node, "Add")) return follow_outputs(node, 1, c);
+      if (is_op(node, "Sub")) return follow_outputs(node, sign, -sign * c);
+      if (is_op(node, "Mul") && c != 0) return follow_outputs(node, c, 0);
+      if (is_op(node, "Div") && c != 0 && operand == 0) return follow_outputs(node, 1 / c, 0);
     }
     if (keeps_sign(node)) follow_outputs(node, 1, 0, false);
   }

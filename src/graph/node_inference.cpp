@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "graph/limits.h"
+#include "graph/operator_table.h"
 #include "graph/proto.h"
 #include "graph/types.h"
 
@@ -61,7 +62,7 @@ void verify_more(const Node& node, const onnx::OpSchema& schema) {
     refuse("an input that it needs is left out");
   }
   // Inference says so only where it knows the shape.
-  if (node.op == "Split" && schema.SinceVersion() >= 18 &&
+  if (is_op(node, "Split") && schema.SinceVersion() >= 18 &&
       (node.inputs.size() > 1 && !node.inputs[1].empty()) ==
           node.attributes.contains("num_outputs")) {
     refuse("it needs either the input split or the attribute num_outputs");
@@ -93,14 +94,15 @@ void verify_ellipses(std::string_view equation, std::span<const Known> inputs) {
 
 // Values on which ONNX's inference would crash.
 void verify_operands(const Node& node, std::span<const Known> inputs) {
-  const std::string* equation = node.op == "Einsum" ? node.find<std::string>("equation") : nullptr;
+  const std::string* equation =
+      is_op(node, "Einsum") ? node.find<std::string>("equation") : nullptr;
   if (equation != nullptr) verify_ellipses(*equation, inputs);
   if (inputs.size() < 2 || !inputs[1].value) return;
   const Tensor& second = inputs[1].value;
-  if (node.op == "SplitToSequence" && second.rank() == 0 && second.integer_at(0) < 1) {
+  if (is_op(node, "SplitToSequence") && second.rank() == 0 && second.integer_at(0) < 1) {
     refuse("it cannot split into parts of {}", second.integer_at(0));
   }
-  if (node.op == "OneHot" && second.size() == 0) refuse("its depth is empty");
+  if (is_op(node, "OneHot") && second.size() == 0) refuse("its depth is empty");
 }
 
 class Subgraph final : public onnx::GraphInferencer {

@@ -1,6 +1,7 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "graph/operator_table.h"
 #include "graph/proto.h"
 #include "graph/walk.h"
 
@@ -111,7 +112,7 @@ Node import_node(const onnx::NodeProto& proto, Source& source, const Caller* cal
     if (caller != nullptr && caller->absent_inputs.contains(input)) input.clear();
   }
   for (const AttributeProto& attribute : proto.attribute()) {
-    const bool sparse = attribute.name() == "sparse_value" && node.op == "Constant";
+    const bool sparse = attribute.name() == "sparse_value" && is_op(node, "Constant");
     const std::string name = sparse ? "value" : attribute.name();
     naming(fmt::format("{}, attribute {}", describe(node), name), [&] {
       if (node.attributes.contains(name)) refuse("it is given twice");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/operator_table.h"
 #include "graph/types.h"
 
 namespace ulpine {
@@ -46,7 +47,7 @@ std::optional<int64_t> pick(const Node& node, size_t operand, size_t i, size_t c
   if (op == "Slice" && operand == 2) return same_rank && i < to->size() ? (*to)[i] : INT32_MAX;
   if (op == "Slice" && operand == 4) return 1;
   if (op == "Slice" || op == "Pad") return i;
-  if (op != "Squeeze" && op != "Unsqueeze" && !op.starts_with("Reduce")) return {};
+  if (facts_of(node).operands.axes_since == 0) return {};
   if (!from || !to) return i;
   const auto axes = op == "Unsqueeze" ? changed_axes(*to, *from) : changed_axes(*from, *to);
   return axes.size() == count ? axes[i] : static_cast<int64_t>(i);

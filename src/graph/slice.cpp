@@ -4,15 +4,12 @@
 #include <numeric>
 #include <unordered_set>
 
+#include "graph/operator_table.h"
 #include "graph/types.h"
 #include "graph/walk.h"
 
 namespace ulpine {
 namespace {
-
-bool is_random(const Node& node) {
-  return node.op.starts_with("Random") || node.op == "Bernoulli" || node.op == "Multinomial";
-}
 
 NodeSet places_of(const std::vector<bool>& mask) {
   NodeSet nodes;
@@ -64,8 +61,8 @@ Slicer::Slicer(const Model& model) : model_(model), reads_(model.graph.nodes.siz
 
 bool Slicer::computes_fixed(size_t node) const {
   const Node& subject = model_.graph.nodes[node];
-  if (subject.op == "Shape" || subject.op == "Size") return true;
-  return !is_random(subject) &&
+  if (is_kind(subject, OpKind::measure)) return true;
+  return !is_kind(subject, OpKind::random) &&
          std::ranges::all_of(reads_[node], [&](const auto& name) { return flow(name).fixed; });
 }
 

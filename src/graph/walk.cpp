@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "graph/subgraphs.h"
 #include "graph/types.h"
 
 namespace ulpine {
@@ -96,11 +97,7 @@ bool sort_nodes(std::vector<Node>& nodes) {
 
 std::vector<std::string> captured_names(const Node& node) {
   std::vector<std::string> names;
-  for (const auto& [key, value] : node.attributes) {
-    if (const auto* graph = std::get_if<std::shared_ptr<const Graph>>(&value)) {
-      add_captured(**graph, names);
-    }
-  }
+  for (const Graph* graph : subgraphs_of(node)) add_captured(*graph, names);
   return names;
 }
 

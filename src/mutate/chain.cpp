@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "check/fallback.h"
+#include "graph/operator_table.h"
 #include "mutate/kind.h"
 #include "mutate/replay.h"
 #include "mutate/seed_values.h"
@@ -27,10 +28,6 @@ constexpr int kDraws = 200;
 constexpr int kSitesPerDraw = 8;
 // A backend that folds a detour keeps one more copy of the weight.
 constexpr int64_t kLargestMovedWeight = 1 << 18;
-
-// Their float operands may decide the result's shape, which few compilers can leave open.
-constexpr std::array<std::string_view, 5> kShapedByFloats = {"Resize", "Upsample", "Range",
-                                                             "OneHot", "NonMaxSuppression"};
 
 }  // namespace
 
@@ -60,7 +57,7 @@ struct MutantChain::State {
     if (!mutate::is_common(value.dtype(), piece.opset()) || value.size() == 0) return false;
     if (!values.is_fixed(origin)) return true;
     if (kind.effect == Effect::dead_code || !is_float(value.dtype()) || value.rank() == 0 ||
-        std::ranges::count(kShapedByFloats, site.node().op) > 0) {
+        facts_of(site.node()).has(kShapedByFloats)) {
       return false;
     }
     return kind.effect != Effect::detour || value.size() <= kLargestMovedWeight;
@@ -93,7 +90,7 @@ struct MutantChain::State {
       std::vector<size_t> places;
       std::ranges::copy_if(live, std::back_inserter(places), [&](size_t place) {
         const Node& node = piece.node(place);
-        return !node.inputs.empty() && (kind.op.empty() || node.op == kind.op);
+        return !node.inputs.empty() && (kind.op.empty() || is_op(node, kind.op));
       });
       for (int left = kSitesPerDraw; left > 0 && !places.empty(); --left) {
         if (auto found = attempt(kind, any_one(places), draw < kDraws)) return std::move(*found);

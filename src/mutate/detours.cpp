@@ -4,6 +4,7 @@
 #include <limits>
 #include <numeric>
 
+#include "graph/operator_table.h"
 #include "graph/types.h"
 #include "mutate/kind.h"
 #include "mutate/seed_values.h"

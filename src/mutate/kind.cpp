@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/operator_table.h"
+
 namespace ulpine::mutate {
 namespace {
 

@@ -1,5 +1,7 @@
 #include "mutate/patch.h"
 
+#include "graph/operator_table.h"
+
 namespace ulpine::mutate {
 
 Name Patch::fresh() { return stem_ + std::to_string(names_++); }
@@ -48,8 +50,7 @@ Name Patch::slice(const Name& x, int64_t axis, int64_t start, int64_t end) {
 }
 
 Name Patch::along(const std::string& op, const Name& x, const std::vector<int64_t>& axes) {
-  const int64_t operand_since = op.starts_with("Reduce") && op != "ReduceSum" ? 18 : 13;
-  if (opset_ >= operand_since) return add(op, {x, integers(axes)});
+  if (opset_ >= facts_of(op).operands.axes_since) return add(op, {x, integers(axes)});
   return add(op, {x}, {{"axes", axes}});
 }
 

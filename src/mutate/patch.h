@@ -10,10 +10,6 @@ namespace ulpine::mutate {
 
 using Name = std::string;
 
-inline bool is_op(const Node& node, std::string_view op) {
-  return node.op == op && node.domain.empty();
-}
-
 // The nodes and constants that one mutation adds, spelled as the opset wants them. Each call gives
 // the name of its result. Arguments that add something must be made one after another, as C++
 // leaves their order open; a braced list does that.

@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "graph/limits.h"
 #include "graph/node_inference.h"
+#include "graph/operator_table.h"
+#include "graph/subgraphs.h"
 #include "graph/types.h"
 #include "graph/walk.h"
 #include "mutate/patch.h"
@@ -23,10 +25,8 @@ bool uses_prefix(const Graph& graph, const std::string& prefix) {
   };
   const auto node_uses = [&](const Node& node) {
     return std::ranges::any_of(node.outputs, uses) ||
-           std::ranges::any_of(node.attributes, [&](const auto& attribute) {
-             const auto* inner = std::get_if<std::shared_ptr<const Graph>>(&attribute.second);
-             return inner != nullptr && uses_prefix(**inner, prefix);
-           });
+           std::ranges::any_of(subgraphs_of(node),
+                               [&](const Graph* inner) { return uses_prefix(*inner, prefix); });
   };
   return std::ranges::any_of(graph.inputs, uses, &ValueInfo::name) ||
          std::ranges::any_of(graph.initializers, uses, &Initializer::name) ||

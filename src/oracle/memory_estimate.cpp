@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "graph/operator_table.h"
 #include "graph/shapes.h"
 #include "graph/types.h"
 #include "oracle/oracle.h"

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <unordered_set>
 
-#include "reference/schedule.h"
+#include "graph/operator_table.h"
 
 namespace ulpine {
 
@@ -22,7 +22,7 @@ size_t first_stage(const Model& model) {
       if (!shown.contains(output)) continue;
       if (only_moves(node) && !node.inputs.empty()) {
         shown.insert(node.inputs.front());
-      } else if (node.op != "MatMul" && node.op != "Gemm" && node.op != "Conv") {
+      } else if (!is_any_op(node, {"MatMul", "Gemm", "Conv"})) {
         return kFewShadows;
       }
     }

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "check/case_io.h"
 #include "graph/model_folder.h"
+#include "graph/operator_table.h"
 #include "graph/own_operators.h"
 #include "graph/types.h"
 #include "precision/meter.h"
@@ -69,11 +70,10 @@ void run_plan(const Plan& plan, Measurement& result, Harness& harness, const Wat
 
 // These rows of the dialects in src/emit take their sums in float32.
 bool is_widened_by_dialect(const Node& node, std::string_view dialect) {
-  if (dialect == "tensorflow") return node.op == "LayerNormalization";
+  if (dialect == "tensorflow") return is_op(node, "LayerNormalization");
   return dialect == "jax" &&
-         (node.op == "AveragePool" || node.op == "LRN" || node.op == "BatchNormalization" ||
-          node.op == "InstanceNormalization" || node.op == "GroupNormalization" ||
-          node.op == "LayerNormalization");
+         is_any_op(node, {"AveragePool", "LRN", "BatchNormalization", "InstanceNormalization",
+                          "GroupNormalization", "LayerNormalization"});
 }
 
 struct Showing {

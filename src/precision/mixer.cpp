@@ -7,7 +7,9 @@
 #include "base/error.h"
 #include "graph/fold.h"
 #include "graph/functions.h"
+#include "graph/operator_table.h"
 #include "graph/own_operators.h"
+#include "graph/subgraphs.h"
 #include "graph/walk.h"
 #include "precision/float_grid.h"
 #include "precision/opset.h"
@@ -16,11 +18,8 @@
 namespace ulpine::precision {
 namespace {
 
-bool reads_only_shape(const Node& node) { return node.op == "Shape" || node.op == "Size"; }
-
 bool is_opaque(const Node& node, const Model& model) {
-  return (!node.domain.empty() && node.domain != kOwnDomain) ||
-         node.op.find("Sequence") != std::string::npos || node.op.starts_with("Optional") ||
+  return (!node.domain.empty() && node.domain != kOwnDomain) || facts_of(node).has(kContainers) ||
          is_local_function(node, model.functions.get()) || has_subgraph(node);
 }
 
@@ -32,7 +31,8 @@ Mixer::Mixer(Model model, DType narrow)
       suffix_(fmt::format("_{}", info(narrow).short_name)) {
   if (narrow == DType::bf16) raise_opset(model_, kBfloat16Opset);
   // From there on, the exponent may have another type than the base.
-  if (std::ranges::count(model_.graph.nodes, "Pow", &Node::op) != 0) raise_opset(model_, 12);
+  const auto is_power = [](const Node& node) { return is_op(node, "Pow"); };
+  if (std::ranges::any_of(model_.graph.nodes, is_power)) raise_opset(model_, 12);
   Graph& graph = model_.graph;
   std::erase_if(graph.nodes, [&](const Node& node) {
     const Tensor value = constant_value(node);
@@ -55,7 +55,7 @@ bool Mixer::is_f32(const std::string& name) const {
 
 Mixer::Form Mixer::narrow_form(const Node& node) const {
   const auto wide = [this](const std::string& name) { return is_f32(name); };
-  if (reads_only_shape(node) ||
+  if (is_kind(node, OpKind::measure) ||
       (std::ranges::none_of(node.inputs, wide) && std::ranges::none_of(node.outputs, wide))) {
     return {};
   }
@@ -63,7 +63,7 @@ Mixer::Form Mixer::narrow_form(const Node& node) const {
   // Some operands, such as the scales of a Resize, are float32 whatever the first is.
   std::array<size_t, 2> choices = {node.inputs.size(), 1};
   // ONNX Runtime cannot load a normalisation, spelt out in nodes, whose exponent is float16.
-  if (node.op == "Pow" && weights_.contains(node.inputs[1])) std::swap(choices[0], choices[1]);
+  if (is_op(node, "Pow") && weights_.contains(node.inputs[1])) std::swap(choices[0], choices[1]);
   for (const size_t narrowed : choices) {
     Model alone{.graph = {.nodes = {node}}, .opsets = model_.opsets};
     Node& form = alone.graph.nodes.front();
@@ -127,7 +127,7 @@ Model Mixer::mixed(const std::vector<bool>& kept) {
   for (size_t place = 0; place < whole.nodes.size(); ++place) {
     const Node& own = whole.nodes[place];
     Node node = role(place) == Role::free && !kept[place] ? forms_[place].node : own;
-    if (reads_only_shape(node) && !present.contains(own.inputs[0]) &&
+    if (is_kind(node, OpKind::measure) && !present.contains(own.inputs[0]) &&
         present.contains(narrow_name(own.inputs[0]))) {
       node.inputs[0] = narrow_name(own.inputs[0]);
     }

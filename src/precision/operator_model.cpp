@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "graph/definitions.h"
+#include "graph/operator_table.h"
 #include "graph/own_operators.h"
 #include "graph/types.h"
 #include "precision/retype.h"
@@ -106,9 +107,10 @@ Recipe recipe_for(const Spelling& spelling) {
     return {image, {}, {"kernel_shape=2"}};
   if (op == "LRN") return {image, {}, {"size=3"}};
   if (op.starts_with("Global") || op == "MeanVarianceNormalization") return {image};
-  if (op.starts_with("Reduce")) return {row, {}, {"axes=-1"}};
+  if (facts_of(op).kind == OpKind::reduction) return {row, {}, {"axes=-1"}};
   if (op == "CumSum") return {row, {}, {"axis=-1"}};
-  if (op.ends_with("max") || op == "LogCumSumExp" || op == "LpNormalization") return {row};
+  if (facts_of(op).kind == OpKind::softmax || op == "LogCumSumExp" || op == "LpNormalization")
+    return {row};
   if (op == "DFT") return {{1, 32, 2}};
   if (op == "Mod") return {{2, 2}, {}, {"fmod=1"}};
   return {{2, 2}};

@@ -3,15 +3,16 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "graph/operator_table.h"
 #include "graph/shapes.h"
+#include "graph/subgraphs.h"
 
 namespace ulpine::precision {
 namespace {
 
 // All other changes between these opsets leave an old node either as it was, or invalid.
 bool may_change_meaning(const Node& node) {
-  return node.op == "RoiAlign" || node.op == "GroupNormalization" || node.op == "GridSample" ||
-         node.op == "DFT" || has_subgraph(node);
+  return facts_of(node).has(kRedefined) || has_subgraph(node);
 }
 
 void move_to_operand(Node& node, const char* name, Graph& graph) {
@@ -56,12 +57,6 @@ void add_old_softmax(Node node, Graph& graph) {
 
 }  // namespace
 
-bool has_subgraph(const Node& node) {
-  return std::ranges::any_of(node.attributes, [](const auto& attribute) {
-    return std::holds_alternative<std::shared_ptr<const Graph>>(attribute.second);
-  });
-}
-
 void raise_opset(Model& model, int64_t wanted) {
   constexpr int64_t kOldest = 11;
   const int64_t own = model.opsets.contains("") ? model.opsets.at("") : wanted;
@@ -75,15 +70,12 @@ void raise_opset(Model& model, int64_t wanted) {
   Graph& graph = raised.graph;
   graph.nodes.clear();
   for (Node node : model.graph.nodes) {
-    const std::string op = node.domain.empty() ? node.op : "";
-    if (op == "Dropout") node.attributes.erase("ratio");
-    if (passes(13) && (op == "ReduceSum" || op == "Squeeze" || op == "Unsqueeze"))
-      move_to_operand(node, "axes", graph);
-    if (passes(18) && op.starts_with("Reduce")) move_to_operand(node, "axes", graph);
-    if (passes(13) && op == "Split") move_to_operand(node, "split", graph);
-    if (passes(18) && op == "Split" && node.inputs.size() == 1)
+    if (is_op(node, "Dropout")) node.attributes.erase("ratio");
+    if (passes(facts_of(node).operands.axes_since)) move_to_operand(node, "axes", graph);
+    if (passes(13) && is_op(node, "Split")) move_to_operand(node, "split", graph);
+    if (passes(18) && is_op(node, "Split") && node.inputs.size() == 1)
       node.attributes["num_outputs"] = std::ssize(node.outputs);
-    if (passes(13) && (op == "Softmax" || op == "LogSoftmax" || op == "Hardmax")) {
+    if (passes(13) && is_kind(node, OpKind::softmax)) {
       add_old_softmax(std::move(node), graph);
     } else {
       graph.nodes.push_back(std::move(node));

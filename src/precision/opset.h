@@ -11,6 +11,4 @@ constexpr int64_t kBfloat16Opset = 22;
 // or is before 11, or if the meaning of a node might change.
 void raise_opset(Model& model, int64_t wanted);
 
-bool has_subgraph(const Node& node);
-
 }  // namespace ulpine::precision

@@ -5,8 +5,10 @@
 
 #include "base/error.h"
 #include "graph/fold.h"
+#include "graph/operator_table.h"
 #include "graph/own_operators.h"
 #include "graph/shapes.h"
+#include "graph/subgraphs.h"
 #include "precision/opset.h"
 
 namespace ulpine::precision {
@@ -16,7 +18,7 @@ void retype_graph(Graph& graph, DType from, DType to) {
   // A Resize's scales are float32 whatever it resizes.
   std::unordered_set<std::string> scales;
   for (const Node& node : graph.nodes) {
-    if (node.op == "Resize" || node.op == "Upsample")
+    if (is_any_op(node, {"Resize", "Upsample"}))
       scales.insert(node.inputs.begin() + 1, node.inputs.end());
   }
   for (auto* ports : {&graph.inputs, &graph.outputs}) {
@@ -29,20 +31,13 @@ void retype_graph(Graph& graph, DType from, DType to) {
   }
   graph.types.clear();
   for (Node& node : graph.nodes) {
-    if (node.op != "Constant" || !scales.contains(node.outputs.front()))
+    if (!is_op(node, "Constant") || !scales.contains(node.outputs.front()))
       retype_attributes(node, from, to);
     // ONNX has it in float32 only.
-    if (node.op == "Celu" && node.domain.empty() && to != DType::f64) node.domain = kOwnDomain;
-    const bool stashes = node.op == "LayerNormalization" || node.op == "RMSNormalization" ||
-                         node.op == "GroupNormalization";
-    if (stashes && to == DType::f64) node.attributes["stash_type"] = static_cast<int64_t>(to);
-    for (auto& [name, value] : node.attributes) {
-      auto* inner = std::get_if<std::shared_ptr<const Graph>>(&value);
-      if (inner == nullptr) continue;
-      Graph copy = **inner;
-      retype_graph(copy, from, to);
-      *inner = std::make_shared<const Graph>(std::move(copy));
-    }
+    if (is_op(node, "Celu") && to != DType::f64) node.domain = kOwnDomain;
+    if (facts_of(node).has(kStashes) && to == DType::f64)
+      node.attributes["stash_type"] = static_cast<int64_t>(to);
+    edit_subgraphs(node, [&](Graph& inner) { retype_graph(inner, from, to); });
   }
 }
 
@@ -51,7 +46,7 @@ void retype_graph(Graph& graph, DType from, DType to) {
 void retype_attributes(Node& node, DType from, DType to) {
   if (const Tensor value = constant_value(node); value && value.dtype() == from) {
     node.attributes = {{"value", convert(value, to)}};
-  } else if (node.op == "ConstantOfShape") {
+  } else if (is_op(node, "ConstantOfShape")) {
     node.attributes.try_emplace("value", Tensor::zeros(DType::f32, {1}));
     auto& fill = std::get<Tensor>(node.attributes["value"]);
     if (fill.dtype() == from) fill = convert(fill, to);

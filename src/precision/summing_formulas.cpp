@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "graph/operator_table.h"
 #include "precision/formulas.h"
 #include "reference/engine/shapes.h"
 
@@ -201,7 +202,7 @@ std::optional<Big> summing_formula(const Site& site, int64_t index) {
   if (op == "CumSum") {
     return sum_of(prefix(site, index, static_cast<int64_t>(site.read(1, 0).to_double())));
   }
-  if (op.starts_with("Reduce")) return reduction(site, index);
+  if (is_kind(*site.node, OpKind::reduction)) return reduction(site, index);
   if (op.ends_with("Normalization")) return normalisation(site, index);
   if (op == "MatMul" || op == "Gemm") return matrix_product(site, index);
   if (op == "Conv") return convolution(site, index);

@@ -9,6 +9,7 @@
 #include "base/random.h"
 #include "bisect/delta.h"
 #include "graph/fold.h"
+#include "graph/subgraphs.h"
 #include "repro/inline_functions.h"
 #include "repro/structure.h"
 
@@ -46,13 +47,7 @@ void visit_weights(Graph& graph, const Visit& visit) {
       visit(node.outputs.front(), value, true);
       if (value.bytes() != before.bytes()) node.attributes = {{"value", value}};
     }
-    for (auto& [key, attribute] : node.attributes) {
-      auto* body = std::get_if<std::shared_ptr<const Graph>>(&attribute);
-      if (body == nullptr) continue;
-      const auto copy = std::make_shared<Graph>(**body);
-      visit_weights(*copy, visit);
-      *body = copy;
-    }
+    edit_subgraphs(node, [&](Graph& body) { visit_weights(body, visit); });
   }
 }
 
@@ -82,10 +77,9 @@ Names telling_tensors(Graph graph, NamedValues inputs) {
 }
 
 void add_nodes_with_weights(const Graph& graph, Names& names) {
-  for (const Node& node : graph.nodes) {
+  visit_nodes(graph, [&](const Node& node) {
     if (!repro::attribute_with_weights(node).empty()) add_once(names, node.label());
-    for (const Graph* body : bodies_of(node)) add_nodes_with_weights(*body, names);
-  }
+  });
 }
 
 // A fault may need nothing of the values, their order of magnitude, or all to be that large.

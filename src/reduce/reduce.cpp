@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "bisect/suspect.h"
 #include "graph/functions.h"
+#include "graph/operator_table.h"
 #include "reduce/driver.h"
 #include "reduce/own_values.h"
 #include "reduce/user_test.h"
@@ -88,7 +89,7 @@ class SameFault {
         op_(probe.node(suspect.group.back()).op),
         description_(examiner_.harness().pool().describe(examiner_.backend())) {
     const Node& node = probe.node(suspect.group.back());
-    if (suspect.culprit.kind == Culprit::Kind::passes || node.op == "If" ||
+    if (suspect.culprit.kind == Culprit::Kind::passes || is_op(node, "If") ||
         is_local_function(node, probe.slicer().model().functions.get())) {
       op_.clear();
     }

@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 #include "graph/functions.h"
+#include "graph/operator_table.h"
+#include "graph/subgraphs.h"
 #include "reduce/shrinker.h"
 #include "repro/inline_functions.h"
 
@@ -50,11 +52,10 @@ Offer inline_functions(const Specimen& specimen, Harness& /*harness*/) {
 // Only of the last node with bodies: the names of a branch might be those of a later body.
 Offer take_branch(const Specimen& specimen, Harness& /*harness*/) {
   const Graph& graph = specimen.slice.model->graph;
-  const auto last = std::find_if(graph.nodes.rbegin(), graph.nodes.rend(),
-                                 [](const Node& node) { return !bodies_of(node).empty(); });
-  if (last == graph.nodes.rend() || last->op != "If") return {};
+  const auto last = std::find_if(graph.nodes.rbegin(), graph.nodes.rend(), has_subgraph);
+  if (last == graph.nodes.rend() || !is_op(*last, "If")) return {};
   const size_t place = graph.nodes.rend() - last - 1;
-  std::vector<const Graph*> branches = bodies_of(*last);
+  std::vector<const Graph*> branches = subgraphs_of(*last);
   std::erase_if(branches, [&](const Graph* branch) { return shares_a_name(graph, *branch); });
   return {.count = branches.size(),
           .without =

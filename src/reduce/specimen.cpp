@@ -8,7 +8,9 @@
 #include "base/random.h"
 #include "check/fallback.h"
 #include "generate/soundness.h"
+#include "graph/operator_table.h"
 #include "graph/shapes.h"
+#include "graph/subgraphs.h"
 #include "graph/types.h"
 #include "graph/walk.h"
 #include "reference/reference.h"
@@ -39,8 +41,6 @@ void complete(Type& type, const Data& value) {
   if (!type.shape) type.shape = actual.shape;
 }
 
-using Body = std::shared_ptr<const Graph>;
-
 // Ranks stay, as backends need them; so do sizes of 1, as that of a loop's counter.
 void loosen(Type& type) {
   if (!type.shape) return;
@@ -51,26 +51,23 @@ void loosen(Type& type) {
 
 void loosen_bodies(Graph& graph) {
   for (Node& node : graph.nodes) {
-    for (auto& [name, attribute] : node.attributes) {
-      if (!std::holds_alternative<Body>(attribute)) continue;
-      Graph body = *std::get<Body>(attribute);
+    edit_subgraphs(node, [](Graph& body) {
       body.types.clear();
       for (ValueInfo& input : body.inputs) loosen(input.type);
       for (ValueInfo& output : body.outputs) loosen(output.type);
       loosen_bodies(body);
-      attribute = std::make_shared<const Graph>(std::move(body));
-    }
+    });
   }
 }
 
 // A body declares the ranks of what it is given, and an edit outside it may have changed those.
 bool suits_bodies(const Graph& graph, const std::string& name, const Tensor& value) {
   for (const Node& node : graph.nodes) {
-    const Body* body = node.find<Body>("body");
+    const auto* body = node.find<std::shared_ptr<const Graph>>("body");
     if (body == nullptr || (*body)->inputs.size() != node.inputs.size()) continue;
     const int64_t* scanned = node.find<int64_t>("num_scan_inputs");
     const int64_t carried = std::ssize(node.inputs) - (scanned != nullptr ? *scanned : 0);
-    for (int64_t i = node.op == "Loop" ? 2 : 0; i < std::ssize(node.inputs); ++i) {
+    for (int64_t i = is_op(node, "Loop") ? 2 : 0; i < std::ssize(node.inputs); ++i) {
       const auto& declared = (*body)->inputs[i].type.shape;
       if (node.inputs[i] == name && declared &&
           std::ssize(*declared) != value.rank() - (i < carried ? 0 : 1)) {
@@ -83,20 +80,8 @@ bool suits_bodies(const Graph& graph, const std::string& name, const Tensor& val
 
 }  // namespace
 
-std::vector<const Graph*> bodies_of(const Node& node) {
-  std::vector<const Graph*> bodies;
-  for (const auto& [name, attribute] : node.attributes) {
-    if (const Body* body = std::get_if<Body>(&attribute)) bodies.push_back(body->get());
-  }
-  return bodies;
-}
-
 bool has_branches(const Graph& graph) {
-  return std::ranges::any_of(graph.nodes, [](const Node& node) {
-    return node.op == "If" || std::ranges::any_of(bodies_of(node), [](const Graph* body) {
-             return has_branches(*body);
-           });
-  });
+  return any_node(graph, [](const Node& node) { return is_op(node, "If"); });
 }
 
 Draft::Draft(const Slice& slice, BackendSpec spec) : model(*slice.model), backend(std::move(spec)) {

@@ -36,8 +36,6 @@ struct Draft {
   BackendSpec backend;
 };
 
-// Its subgraphs.
-std::vector<const Graph*> bodies_of(const Node& node);
 // An If, at any depth. The reference runs one branch, and so cannot vouch for other sizes.
 bool has_branches(const Graph& graph);
 

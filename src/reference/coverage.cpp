@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "graph/functions.h"
+#include "graph/operator_table.h"
 #include "graph/walk.h"
 #include "reference/interpreter.h"
 
@@ -17,15 +18,7 @@ constexpr int64_t kWorkOfANode = 1000;
 // A loop would otherwise add its counter's every value.
 constexpr size_t kMostThresholds = 24;
 
-bool is_loop(const Node& node) {
-  return node.domain.empty() && (node.op == "Loop" || node.op == "Scan");
-}
-
-bool is_if(const Node& node) { return node.domain.empty() && node.op == "If"; }
-
-bool compares(const Node& node) {
-  return node.op == "Equal" || node.op.starts_with("Less") || node.op.starts_with("Greater");
-}
+bool is_loop(const Node& node) { return is_any_op(node, {"Loop", "Scan"}); }
 
 void count_elements(const Value& value, Census& census) {
   for (const Value& item : value.items) count_elements(item, census);
@@ -55,10 +48,11 @@ class Recorder final : public Watcher {
       if (operand.kind != Value::Kind::tensor) continue;
       coverage_.work += operand.size();
       coverage_.nan_operands += count_computed_nan(operand.reference());
-      if (operand.size() == 1 && compares(node)) add_threshold(operand.reference().double_at(0));
+      if (operand.size() == 1 && is_kind(node, OpKind::comparison))
+        add_threshold(operand.reference().double_at(0));
     }
     if (coverage_.work > most_work_) refuse("these inputs take too long");
-    if (is_if(node)) {
+    if (is_op(node, "If")) {
       route("the then_branch", outermost, node);
       route("the else_branch", outermost, node);
     } else if (is_loop(node)) {
@@ -68,7 +62,7 @@ class Recorder final : public Watcher {
   }
 
   void before_subgraph(const Node& outermost, const Node& node, const Graph& graph) override {
-    if (is_if(node)) {
+    if (is_op(node, "If")) {
       const bool then = node.find<std::shared_ptr<const Graph>>("then_branch")->get() == &graph;
       route(then ? "the then_branch" : "the else_branch", outermost, node).taken = true;
     } else if (is_loop(node) && ++turns_[&node] <= 2) {
@@ -100,8 +94,7 @@ class Recorder final : public Watcher {
 
 bool has_routes(const Model& model) {
   return std::ranges::any_of(model.graph.nodes, [&](const Node& node) {
-    return is_if(node) || is_loop(node) || node.op == "SequenceMap" ||
-           is_local_function(node, model.functions.get());
+    return is_kind(node, OpKind::control) || is_local_function(node, model.functions.get());
   });
 }
 

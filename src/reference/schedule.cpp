@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "graph/operator_table.h"
 #include "graph/own_operators.h"
 #include "graph/walk.h"
 #include "reference/ops/families.h"
@@ -58,11 +59,6 @@ std::vector<Step> in_order(const Graph& graph) {
 const Kernel* find_kernel(const Node& node) {
   if (node.domain == kOwnDomain) return kernel_table().find(own_kernel_name(node.op));
   return node.domain.empty() ? kernel_table().find(node.op) : nullptr;
-}
-
-bool only_moves(const Node& node) {
-  const Kernel* kernel = find_kernel(node);
-  return kernel != nullptr && kernel->only_moves;
 }
 
 std::vector<Step> schedule(const Graph& graph) {

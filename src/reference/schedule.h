@@ -18,8 +18,6 @@ struct Kernel;
 
 // Null if the node is a function, or is not known.
 const Kernel* find_kernel(const Node& node);
-// Whether its result has the rounding of the operator before it.
-bool only_moves(const Node& node);
 
 // The nodes in the order of the graph, except that those computed from weights alone wait until
 // they are needed: dequantising every weight first would hold them all at once, with shadows.

@@ -5,12 +5,11 @@
 
 #include "base/error.h"
 #include "graph/functions.h"
+#include "graph/subgraphs.h"
 #include "graph/walk.h"
 
 namespace ulpine::repro {
 namespace {
-
-using Subgraph = std::shared_ptr<const Graph>;
 
 struct Renaming {
   std::string prefix;
@@ -30,12 +29,7 @@ struct Renaming {
     for (Node& node : graph.nodes) {
       for (std::string& name : node.inputs) apply(name);
       for (std::string& name : node.outputs) apply(name);
-      for (auto& [key, attribute] : node.attributes) {
-        if (!std::holds_alternative<Subgraph>(attribute)) continue;
-        Graph body = *std::get<Subgraph>(attribute);
-        apply(body);
-        attribute = std::make_shared<const Graph>(std::move(body));
-      }
+      edit_subgraphs(node, [&](Graph& body) { apply(body); });
     }
   }
 };
@@ -71,10 +65,7 @@ Graph inlined(Graph graph, Model& model) {
       std::ranges::move(body.initializers, std::back_inserter(graph.initializers));
       continue;
     }
-    for (auto& [key, attribute] : node.attributes) {
-      if (!std::holds_alternative<Subgraph>(attribute)) continue;
-      attribute = std::make_shared<const Graph>(inlined(*std::get<Subgraph>(attribute), model));
-    }
+    edit_subgraphs(node, [&](Graph& body) { body = inlined(std::move(body), model); });
     graph.nodes.push_back(std::move(node));
   }
   return graph;

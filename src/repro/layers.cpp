@@ -8,6 +8,7 @@
 #include "emit/emit.h"
 #include "emit/python.h"
 #include "graph/model_io.h"
+#include "graph/operator_table.h"
 #include "graph/types.h"
 #include "repro/literals.h"
 
@@ -152,8 +153,8 @@ std::vector<Initializer> take_weights(Model& model) {
   };
   std::vector<Initializer> weights;
   std::erase_if(model.graph.nodes, [&](const Node& node) {
-    const Tensor* value = node.op == "Constant" ? node.find<Tensor>("value") : nullptr;
-    if (value == nullptr || !node.domain.empty() || !is_large(*value)) return false;
+    const Tensor* value = is_op(node, "Constant") ? node.find<Tensor>("value") : nullptr;
+    if (value == nullptr || !is_large(*value)) return false;
     weights.push_back({node.outputs.front(), *value});
     return true;
   });

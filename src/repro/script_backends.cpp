@@ -12,6 +12,7 @@
 #include "base/files.h"
 #include "base/home.h"
 #include "base/text.h"
+#include "graph/subgraphs.h"
 #include "repro/literals.h"
 
 namespace ulpine::repro {
@@ -96,15 +97,10 @@ void add_ort(PythonFile& file, const ScriptSubject& subject) {
 }
 
 bool trains(const Graph& graph) {
-  for (const Node& node : graph.nodes) {
+  return any_node(graph, [](const Node& node) {
     const auto* training = node.find<int64_t>("training_mode");
-    if (training != nullptr && *training != 0) return true;
-    for (const auto& [key, attribute] : node.attributes) {
-      const auto* body = std::get_if<std::shared_ptr<const Graph>>(&attribute);
-      if (body != nullptr && trains(**body)) return true;
-    }
-  }
-  return false;
+    return training != nullptr && *training != 0;
+  });
 }
 
 void add_tvm(PythonFile& file, const ScriptSubject& subject) {

@@ -3,51 +3,24 @@
 #include <algorithm>
 #include <ranges>
 
+#include "graph/operator_table.h"
+#include "graph/subgraphs.h"
+
 namespace ulpine::repro {
 namespace {
 
-bool is_one_of(std::string_view op, std::initializer_list<std::string_view> names) {
-  return std::ranges::count(names, op) != 0;
-}
-
-bool decides_structure(const Node& node, size_t operand) {
-  const std::string& op = node.op;
-  if (is_one_of(op, {"BlackmanWindow", "ConstantOfShape", "HammingWindow", "HannWindow", "If",
-                     "MelWeightMatrix", "Range"})) {
-    return true;
-  }
-  if (op == "Loop") return operand < 2;
-  if (op == "Pad" || op == "STFT") return operand == 1 || operand == 3;
-  if (op == "MaxUnpool") return operand == 2;
-  return operand > 0 && (op.starts_with("Reduce") ||
-                         is_one_of(op, {"AffineGrid", "CenterCropPad", "Col2Im", "CumProd",
-                                        "CumSum", "DFT", "Expand", "OneHot", "Reshape", "Resize",
-                                        "Slice", "Split", "SplitToSequence", "Squeeze", "Tile",
-                                        "TopK", "Trilu", "Unsqueeze", "Upsample"}));
-}
-
-// What exporters compute shapes with. A count that comes through anything else is data.
-bool is_shape_arithmetic(std::string_view op) {
-  return is_one_of(
-      op, {"Abs",      "Add",     "And",    "Cast",       "Ceil",      "Clip",      "Concat",
-           "Div",      "Equal",   "Expand", "Flatten",    "Floor",     "Gather",    "Greater",
-           "Identity", "Less",    "Max",    "Min",        "Mod",       "Mul",       "Neg",
-           "Not",      "Or",      "Pad",    "ReduceProd", "Reshape",   "ScatterND", "Slice",
-           "Split",    "Squeeze", "Sub",    "Tile",       "Transpose", "Unsqueeze", "Where"});
-}
-
 void collect(const Graph& graph, std::set<std::string>& found) {
   for (const Node& node : std::views::reverse(graph.nodes)) {
-    for (const auto& [key, attribute] : node.attributes) {
-      const auto* body = std::get_if<std::shared_ptr<const Graph>>(&attribute);
-      if (body != nullptr) collect(**body, found);
-    }
+    for (const Graph* body : subgraphs_of(node)) collect(*body, found);
+    const OpFacts& facts = facts_of(node);
+    // A count that comes through any other operator is data.
     const bool passes_on =
-        is_shape_arithmetic(node.op) &&
+        facts.has(kShapeArithmetic) &&
         std::ranges::any_of(node.outputs, [&](const auto& name) { return found.contains(name); });
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (node.inputs[i].empty()) continue;
-      if (passes_on || decides_structure(node, i)) found.insert(node.inputs[i]);
+      if (passes_on || facts.operands.shapes.contains(i) || facts.operands.settings.contains(i))
+        found.insert(node.inputs[i]);
     }
   }
 }
@@ -75,7 +48,7 @@ std::string attribute_with_weights(const Node& node) {
   if (node.domain.empty() && node.op != "TfIdfVectorizer") return {};
   for (const auto& [key, attribute] : node.attributes) {
     const Tensor tensor = tensor_in(attribute);
-    if (tensor && (is_float(tensor.dtype()) || node.domain != "com.microsoft")) return key;
+    if (tensor && (is_float(tensor.dtype()) || node.domain != kMicrosoftDomain)) return key;
   }
   return {};
 }

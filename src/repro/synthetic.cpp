@@ -4,7 +4,9 @@
 
 #include "base/error.h"
 #include "base/random.h"
+#include "graph/operator_table.h"
 #include "graph/shapes.h"
+#include "graph/subgraphs.h"
 #include "graph/walk.h"
 #include "reference/reference.h"
 #include "repro/inline_functions.h"
@@ -60,15 +62,12 @@ class Synthesiser {
     }
     for (Node& node : graph.nodes) {
       require_no_weights(node);
-      if (node.domain.empty() && node.op == "Constant" && !node.attributes.empty()) {
+      if (is_op(node, "Constant") && !node.attributes.empty()) {
         const Tensor value = tensor_in(node.attributes.begin()->second);
         if (!value || value.rank() == 0) continue;
         node.attributes = {{"value", replacement(node.outputs.front(), value)}};
       }
-      for (auto& [key, attribute] : node.attributes) {
-        const auto* body = std::get_if<std::shared_ptr<const Graph>>(&attribute);
-        if (body != nullptr) attribute = std::make_shared<const Graph>(redrawn(**body));
-      }
+      edit_subgraphs(node, [&](Graph& body) { body = redrawn(std::move(body)); });
     }
     return graph;
   }

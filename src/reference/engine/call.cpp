@@ -76,24 +76,17 @@ DType Call::dtype_attribute(std::string_view name, DType otherwise) const {
   throw Unsupported(fmt::format("ulpine has no tensors of ONNX type {}", code));
 }
 
-void KernelTable::add(std::string op, std::function<Value(Call&)> run, bool only_moves) {
-  add_multi(
-      std::move(op),
-      [run = std::move(run)](Call& call) {
-        Values outputs;
-        outputs.push_back(run(call));
-        return outputs;
-      },
-      only_moves);
+void KernelTable::add(std::string op, std::function<Value(Call&)> run) {
+  add_multi(std::move(op), [run = std::move(run)](Call& call) {
+    Values outputs;
+    outputs.push_back(run(call));
+    return outputs;
+  });
 }
 
-void KernelTable::add_multi(std::string op, std::function<Values(Call&)> run, bool only_moves) {
+void KernelTable::add_multi(std::string op, std::function<Values(Call&)> run) {
   if (kernels_.contains(op)) throw std::logic_error("two kernels for " + op);
-  kernels_.emplace(std::move(op), Kernel{std::move(run), only_moves});
-}
-
-void KernelTable::add_move(std::string op, std::function<Value(Call&)> run) {
-  add(std::move(op), std::move(run), true);
+  kernels_.emplace(std::move(op), Kernel{std::move(run)});
 }
 
 void KernelTable::add_in_place(const std::string& op, std::function<Value(Call&)> run) {

@@ -60,18 +60,17 @@ struct Call {
 
 struct Kernel {
   std::function<Values(Call&)> run;
-  bool only_moves = false;  // its result's rounding is that of the operator before it
-  bool in_place = false;    // it is done with each operand after the first elementwise pass over it
+  bool in_place = false;  // it is done with each operand after the first elementwise pass over it
 };
 
 // Kernels of the default domain, by operator. A kernel may give more outputs than the node wants.
 class KernelTable {
  public:
-  void add(std::string op, std::function<Value(Call&)> run, bool only_moves = false);
-  void add_multi(std::string op, std::function<Values(Call&)> run, bool only_moves = false);
-  void add_move(std::string op, std::function<Value(Call&)> run);
+  void add(std::string op, std::function<Value(Call&)> run);
+  void add_multi(std::string op, std::function<Values(Call&)> run);
   void add_in_place(const std::string& op, std::function<Value(Call&)> run);
   const Kernel* find(std::string_view op) const;
+  const std::map<std::string, Kernel, std::less<>>& all() const { return kernels_; }
 
  private:
   std::map<std::string, Kernel, std::less<>> kernels_;

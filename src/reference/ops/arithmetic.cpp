@@ -329,7 +329,7 @@ void add_arithmetic_kernels(KernelTable& table) {
   });
   table.add("Reciprocal",
             [](Call& call) { return divide(call.context, constant(call[0].dtype, 1), call[0]); });
-  table.add_move("Neg", [](Call& call) { return negate(call.context, call[0]); });
+  table.add("Neg", [](Call& call) { return negate(call.context, call[0]); });
   table.add("Abs", [](Call& call) { return absolute(call.context, call[0]); });
   table.add("Mod", mod);
   table.add("Clip", clip);

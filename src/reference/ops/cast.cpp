@@ -177,10 +177,10 @@ Value rounded_constant(Context& context, DType dtype, double value) {
 }
 
 void add_cast_kernels(KernelTable& table) {
-  table.add_move("Cast", [](Call& call) {
+  table.add("Cast", [](Call& call) {
     return cast_as_told(call, call.dtype_attribute("to", DType::undefined));
   });
-  table.add_move("CastLike", [](Call& call) { return cast_as_told(call, call[1].dtype); });
+  table.add("CastLike", [](Call& call) { return cast_as_told(call, call[1].dtype); });
 }
 
 }  // namespace ulpine

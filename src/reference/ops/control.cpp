@@ -269,10 +269,10 @@ Values sequence_map(Call& call) {
 }  // namespace
 
 void add_control_kernels(KernelTable& table) {
-  table.add_multi("If", if_node, true);
-  table.add_multi("Loop", loop, true);
-  table.add_multi("Scan", scan, true);
-  table.add_multi("SequenceMap", sequence_map, true);
+  table.add_multi("If", if_node);
+  table.add_multi("Loop", loop);
+  table.add_multi("Scan", scan);
+  table.add_multi("SequenceMap", sequence_map);
 }
 
 }  // namespace ulpine

@@ -115,9 +115,9 @@ Values unique(Call& call) {
 }  // namespace
 
 void add_filtering_kernels(KernelTable& table) {
-  table.add_move("Compress", compress);
+  table.add("Compress", compress);
   table.add("NonZero", non_zero);
-  table.add_multi("Unique", unique, true);
+  table.add_multi("Unique", unique);
 }
 
 }  // namespace ulpine

@@ -169,11 +169,11 @@ Value likelihood_loss(Call& call) {
 }  // namespace
 
 void add_gather_kernels(KernelTable& table) {
-  table.add_move("Gather", gather);
-  table.add_move("GatherElements", gather_elements);
-  table.add_move("GatherND", gather_nd);
-  table.add_move("ReverseSequence", reverse_sequence);
-  table.add_move("OneHot", one_hot);
+  table.add("Gather", gather);
+  table.add("GatherElements", gather_elements);
+  table.add("GatherND", gather_nd);
+  table.add("ReverseSequence", reverse_sequence);
+  table.add("OneHot", one_hot);
   table.add("NegativeLogLikelihoodLoss", likelihood_loss);
 }
 

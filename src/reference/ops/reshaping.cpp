@@ -154,17 +154,17 @@ Values dropout(Call& call) {
 }  // namespace
 
 void add_reshaping_kernels(KernelTable& table) {
-  table.add_move("Identity", identity);
-  table.add_move("Reshape", reshape_node);
-  table.add_move("Flatten", flatten);
-  table.add_move("Squeeze", squeeze);
-  table.add_move("Unsqueeze", unsqueeze);
-  table.add_move("Transpose", transpose_node);
-  table.add_move("Expand", expand);
-  table.add_move("Tile", tile);
-  table.add_move("DepthToSpace", depth_to_space);
-  table.add_move("SpaceToDepth", space_to_depth);
-  table.add_multi("Dropout", dropout, true);
+  table.add("Identity", identity);
+  table.add("Reshape", reshape_node);
+  table.add("Flatten", flatten);
+  table.add("Squeeze", squeeze);
+  table.add("Unsqueeze", unsqueeze);
+  table.add("Transpose", transpose_node);
+  table.add("Expand", expand);
+  table.add("Tile", tile);
+  table.add("DepthToSpace", depth_to_space);
+  table.add("SpaceToDepth", space_to_depth);
+  table.add_multi("Dropout", dropout);
 }
 
 }  // namespace ulpine

@@ -186,10 +186,10 @@ Value tensor_scatter(Call& call) {
 }  // namespace
 
 void add_scatter_kernels(KernelTable& table) {
-  table.add_move("Scatter", scatter_elements);
-  table.add_move("ScatterElements", scatter_elements);
-  table.add_move("ScatterND", scatter_nd);
-  table.add_move("TensorScatter", tensor_scatter);
+  table.add("Scatter", scatter_elements);
+  table.add("ScatterElements", scatter_elements);
+  table.add("ScatterND", scatter_nd);
+  table.add("TensorScatter", tensor_scatter);
 }
 
 }  // namespace ulpine

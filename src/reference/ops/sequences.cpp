@@ -112,15 +112,14 @@ Value optional_element(Call& call) {
 void add_sequence_kernels(KernelTable& table) {
   table.add("SequenceEmpty", [](Call&) { return Value::sequence({}); });
   table.add("SequenceLength", length);
-  table.add_move("SequenceConstruct", construct);
-  table.add_move("SequenceAt", item_at);
-  table.add_move("SequenceInsert", insert);
-  table.add_move("SequenceErase", erase);
-  table.add_move("ConcatFromSequence", concat_from_sequence);
-  table.add_move("SplitToSequence", split_to_sequence);
-  table.add_move("Optional",
-                 [](Call& call) { return call.inputs.empty() ? Value() : call.inputs[0]; });
-  table.add_move("OptionalGetElement", optional_element);
+  table.add("SequenceConstruct", construct);
+  table.add("SequenceAt", item_at);
+  table.add("SequenceInsert", insert);
+  table.add("SequenceErase", erase);
+  table.add("ConcatFromSequence", concat_from_sequence);
+  table.add("SplitToSequence", split_to_sequence);
+  table.add("Optional", [](Call& call) { return call.inputs.empty() ? Value() : call.inputs[0]; });
+  table.add("OptionalGetElement", optional_element);
   table.add("OptionalHasElement", [](Call& call) {
     return Value(Tensor::from_integers(DType::boolean, {}, Shape{has_element(call) ? 1 : 0}));
   });

@@ -210,11 +210,11 @@ Value entry(const Value& x, int64_t axis, int64_t position) {
 }
 
 void add_slicing_kernels(KernelTable& table) {
-  table.add_move("Concat", concat_node);
-  table.add_multi("Split", split_node, true);
-  table.add_move("Slice", slice_node);
-  table.add_move("Pad", pad);
-  table.add_move("Trilu", triangle);
+  table.add("Concat", concat_node);
+  table.add_multi("Split", split_node);
+  table.add("Slice", slice_node);
+  table.add("Pad", pad);
+  table.add("Trilu", triangle);
 }
 
 }  // namespace ulpine

@@ -171,7 +171,7 @@ Value col2im(Call& call) {
 }  // namespace
 
 void add_unpooling_kernels(KernelTable& table) {
-  table.add_move("MaxUnpool", max_unpool);
+  table.add("MaxUnpool", max_unpool);
   table.add("Col2Im", col2im);
 }
 
