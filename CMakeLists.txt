@@ -9,23 +9,29 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 
 # Contraction would make the reference's last bit depend on the compiler's choices.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+# The compiler collects its garbage less often, and lets ccache see precompiled headers.
+add_compile_options(--param=ggc-min-heapsize=1048576 -fpch-preprocess)
 add_link_options(LINKER:--as-needed)
 
-include(cmake/Layers.cmake)
 enable_testing()
 
 find_package(fmt REQUIRED)
 find_package(GTest REQUIRED)
 find_package(Threads REQUIRED)
 
+include(cmake/Layers.cmake)
+
 # Everything that scripts/ulpine needs; tests and benchmarks are left to the default target.
 add_custom_target(programs)
 # Only the C++ tests.
 add_custom_target(test_programs)
 
-foreach(folder src/base src/tensor src/graph src/reference src/oracle src/emit src/backend
-               src/check src/repro src/generate src/mutate src/bisect src/bench src/precision src/reduce src/campaign
-               src/report scan/driver src/cli workers benchmarks fuzzers)
+foreach(folder base tensor ir process frontends/onnx reference oracle inputs emit backend judge
+               tools/generate tools/mutate tools/bisect tools/precision tools/keep_f32 tools/bench
+               tools/scan tools/reduce tools/campaign views artifacts cli)
+  add_subdirectory(src/${folder})
+endforeach()
+foreach(folder workers benchmarks fuzzers)
   add_subdirectory(${folder})
 endforeach()
 

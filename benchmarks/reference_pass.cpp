@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "graph/model_io.h"
-#include "reference/parallel.h"
+#include "base/resources.h"
+#include "frontends/onnx/model_io.h"
 #include "reference/reference.h"
 #include "tensor/npy.h"
 
@@ -39,7 +39,7 @@ int main(int argc, char** argv) try {
     fmt::print(stderr, "usage: reference_pass THREADS REPEATS MODEL INPUT.npy...\n");
     return 2;
   }
-  ulpine::set_thread_count(std::stoi(arguments[1]));
+  ulpine::current_resources()->threads = std::stoi(arguments[1]);
   const ulpine::Model model = ulpine::load_model(arguments[3]);
   std::vector<ulpine::Data> inputs;
   for (const char* file : arguments.subspan(4)) inputs.emplace_back(ulpine::read_npy(file));

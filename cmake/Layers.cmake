@@ -1,7 +1,29 @@
-# ulpine_compile_by_folder(TARGET)
+# Nearly every unit needs these. A precompiled header suits only the flags that it was made with, so
+# tests, which are not optimised, have their own.
+set(common_headers
+    <algorithm> <array> <bit> <charconv> <chrono> <cmath> <filesystem> <functional> <map> <memory>
+    <mutex> <numeric> <optional> <ranges> <set> <span> <sstream> <string> <unordered_map>
+    <unordered_set> <variant> <vector> <fmt/format.h> <fmt/ranges.h>)
+file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+foreach(holder source_headers test_headers)
+  add_library(${holder} OBJECT ${CMAKE_BINARY_DIR}/empty.cpp)
+  target_link_libraries(${holder} PRIVATE fmt::fmt)
+  target_precompile_headers(${holder} PRIVATE ${common_headers})
+endforeach()
+target_link_libraries(test_headers PRIVATE GTest::gmock)
+target_precompile_headers(test_headers PRIVATE <gmock/gmock.h>)
+target_compile_options(test_headers PRIVATE -O0)
+
+# ulpine_compile_by_folder(TARGET [ONE_UNIT])
 # Compiles the sources of each folder as one unit. Most of a small file's time goes to templates
 # that its neighbours need too, so this is three times as fast. Their private names must differ.
+# ONE_UNIT joins folders that are small.
 function(ulpine_compile_by_folder target)
+  if(target MATCHES "_tests$")
+    target_precompile_headers(${target} REUSE_FROM test_headers)
+  else()
+    target_precompile_headers(${target} REUSE_FROM source_headers)
+  endif()
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP
                                              UNITY_BUILD_RELOCATABLE ON)
   get_target_property(sources ${target} SOURCES)
@@ -9,32 +31,44 @@ function(ulpine_compile_by_folder target)
     cmake_path(ABSOLUTE_PATH source)
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(GET folder FILENAME group)
+    if(ONE_UNIT IN_LIST ARGN)
+      set(group all)
+    endif()
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()
 endfunction()
 
-# ulpine_layer(NAME [PUBLIC libs...] [PRIVATE libs...])
-# The library ulpine_NAME from the sources under src/NAME, and NAME_tests from tests/NAME.
+# ulpine_layer(NAME [ONE_UNIT] [PUBLIC libs...] [PRIVATE libs...] [TESTS_USE libs...])
+# The library ulpine_NAME from the sources under this folder, and NAME_tests from its twin in tests/.
 function(ulpine_layer name)
-  cmake_parse_arguments(arg "" "" "PUBLIC;PRIVATE" ${ARGN})
+  cmake_parse_arguments(arg "ONE_UNIT" "" "PUBLIC;PRIVATE;TESTS_USE" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_library(ulpine_${name} STATIC ${sources})
-  ulpine_compile_by_folder(ulpine_${name})
+  ulpine_compile_by_folder(ulpine_${name} ${ARGN})
   target_include_directories(ulpine_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(ulpine_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 
-  file(GLOB tests CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${name}/*.cpp)
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR})
+  file(GLOB tests CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${folder}/*.cpp)
   if(tests)
     add_executable(${name}_tests ${tests})
     ulpine_compile_by_folder(${name}_tests)
     target_include_directories(${name}_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
     # Test bodies are run once; optimising them only slows the build.
     target_compile_options(${name}_tests PRIVATE -O0)
-    target_link_libraries(${name}_tests PRIVATE ulpine_${name} GTest::gmock GTest::gtest_main)
+    target_link_libraries(${name}_tests PRIVATE ulpine_${name} ${arg_TESTS_USE} GTest::gmock
+                                                GTest::gtest_main)
     add_dependencies(test_programs ${name}_tests)
     add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1
              WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endif()
+endfunction()
+
+# ulpine_compile_with(OPTIONS SOURCE...)
+# Compiles those sources apart from the rest, with further options.
+function(ulpine_compile_with options)
+  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS "${options}"
+                                                 SKIP_PRECOMPILE_HEADERS ON)
 endfunction()
 
 # ulpine_embed(NAME OUTPUT KEY GLOB...)

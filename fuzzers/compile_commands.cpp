@@ -1,5 +1,5 @@
-#include "scan/driver/commands.h"
 #include "target.h"
+#include "tools/scan/commands.h"
 
 void ulpine::fuzz(std::string_view bytes) {
   for (const scan::CompileCommand& command : scan::parse_compile_commands(bytes)) {

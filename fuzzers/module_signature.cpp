@@ -1,5 +1,5 @@
-#include "bench/compiled_module.h"
 #include "target.h"
+#include "tools/bench/compiled_module.h"
 
 void ulpine::fuzz(std::string_view bytes) {
   const std::optional<Graph> graph = declared_signature(bytes, "");

@@ -1,8 +1,9 @@
 #include <nlohmann/json.hpp>
 
-#include "backend/failure.h"
-#include "backend/wire.h"
+#include "backend/description_wire.h"
 #include "no_plugins.h"
+#include "process/failure.h"
+#include "process/wire.h"
 #include "tensors.h"
 
 namespace ulpine {

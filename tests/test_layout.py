@@ -1,6 +1,7 @@
 """The folders of src/ depend one way."""
 
 import re
+from collections import Counter
 
 from support import ROOT
 
@@ -8,25 +9,33 @@ from support import ROOT
 ORDER = [
     {"base"},
     {"tensor"},
-    {"graph"},
+    {"ir"},
+    {"process"},
+    {"frontends/onnx"},
     {"reference"},
-    {"oracle"},
-    {"emit"},
+    {"oracle", "inputs", "emit"},
     {"backend"},
-    {"check"},
-    {"repro"},
-    {"mutate", "generate", "bisect", "precision", "bench"},
-    {"reduce"},
-    {"campaign"},
-    {"report"},
+    {"judge"},
+    {f"tools/{tool}" for tool in ("generate", "mutate", "bisect", "precision", "bench", "scan")},
+    {"tools/keep_f32", "tools/reduce"},
+    {"tools/campaign"},
+    {"views"},
+    {"artifacts"},
     {"cli"},
 ]
 LEVEL = {folder: level for level, folders in enumerate(ORDER) for folder in folders}
 SOURCES = sorted(path for path in (ROOT / "src").rglob("*") if path.suffix in (".h", ".cpp"))
+MOST_FILES_IN_A_FOLDER = 40
+
+
+def layer_of(name):
+    """For a path under src/, with slashes."""
+    parts = name.split("/")
+    return "/".join(parts[: 2 if parts[0] in ("frontends", "tools") else 1])
 
 
 def folder_of(path):
-    return path.relative_to(ROOT / "src").parts[0]
+    return layer_of(path.relative_to(ROOT / "src").as_posix())
 
 
 def includes(path):
@@ -41,7 +50,7 @@ def test_every_folder_has_a_place():
 
 def test_a_folder_uses_only_folders_above_it():
     def allowed(folder, header):
-        used = header.split("/")[0]
+        used = layer_of(header)
         return used != ".." and (used == folder or LEVEL.get(used, -1) < LEVEL[folder])
 
     assert [
@@ -52,13 +61,24 @@ def test_a_folder_uses_only_folders_above_it():
     ] == []
 
 
-def test_only_graph_sees_protobuf():
+def test_only_the_onnx_front_end_sees_protobuf():
     users = {
         folder_of(path)
         for path in SOURCES
         if any(header.startswith(("onnx/", "google/protobuf/")) for header in includes(path))
     }
-    assert users == {"graph"}
+    assert users == {"frontends/onnx"}
+
+
+def test_searches_and_backends_read_and_write_programs_only_as_subjects():
+    users = {folder_of(path) for path in SOURCES if "frontends/onnx/model_io.h" in includes(path)}
+    assert "frontends/onnx" in users
+    assert not users & {"backend", "judge", "tools/bisect", "tools/reduce", "tools/campaign"}
+
+
+def test_no_folder_is_too_large_to_take_in():
+    sizes = Counter(path.parent.relative_to(ROOT).as_posix() for path in SOURCES)
+    assert {folder: n for folder, n in sizes.items() if n > MOST_FILES_IN_A_FOLDER} == {}
 
 
 def test_no_two_headers_define_one_type():

@@ -2,14 +2,15 @@ find_package(nlohmann_json REQUIRED)
 find_path(ONNXRUNTIME_INCLUDE onnxruntime_c_api.h PATH_SUFFIXES onnxruntime/core/session REQUIRED)
 find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
 
-# Both start with every check, so they take single sources from src/backend and link little.
-set(backend ${PROJECT_SOURCE_DIR}/src/backend)
+# Both start with every check, so they take single sources from src and link little.
+set(src ${PROJECT_SOURCE_DIR}/src)
 
-add_executable(ulpine-guard guard/main.cpp ${backend}/process_tree.cpp)
+add_executable(ulpine-guard guard/main.cpp ${src}/process/process_tree.cpp)
 target_include_directories(ulpine-guard PRIVATE ${PROJECT_SOURCE_DIR}/src)
 
 add_executable(ulpine-ort ort/main.cpp ort/runtime.cpp ort/session.cpp ort/values.cpp
-                          ${backend}/wire.cpp)
+                          ${src}/process/wire.cpp ${src}/backend/description_wire.cpp)
+ulpine_compile_by_folder(ulpine-ort ONE_UNIT)
 target_include_directories(ulpine-ort SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE})
 target_link_libraries(ulpine-ort PRIVATE ulpine_tensor nlohmann_json::nlohmann_json
                                          ${CMAKE_DL_LIBS})

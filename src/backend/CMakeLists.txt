@@ -1,2 +1,3 @@
 find_package(nlohmann_json REQUIRED)
-ulpine_layer(backend PUBLIC ulpine_graph PRIVATE ulpine_emit nlohmann_json::nlohmann_json)
+ulpine_layer(backend PUBLIC ulpine_onnx ulpine_process
+             PRIVATE ulpine_emit nlohmann_json::nlohmann_json)

@@ -6,13 +6,12 @@
 #include <cmath>
 #include <sstream>
 
-#include "backend/failure.h"
-#include "backend/process.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/ulimits.h"
-#include "graph/model_io.h"
-#include "graph/value_io.h"
+#include "frontends/onnx/value_io.h"
+#include "process/failure.h"
+#include "process/process.h"
 
 namespace ulpine {
 namespace {
@@ -89,11 +88,12 @@ std::vector<double> read_own_timings(const fs::path& path) {
 
 }  // namespace
 
-CommandOutcome run_command(const std::string& program, const Model& model,
-                           std::span<const Data> inputs, const WorkerLimits& limits,
-                           int timed_runs) {
+CommandObservation run_command(const std::string& program, const Subject& subject,
+                               std::span<const Data> inputs, const WorkerLimits& limits,
+                               int timed_runs) {
   const fs::path scratch = new_scratch_path();
-  const fs::path model_file = model.file.empty() ? scratch / "model.onnx" : absolute(model.file);
+  const fs::path model_file =
+      subject.file().empty() ? scratch / subject.file_name() : absolute(subject.file());
   const fs::path input_folder = scratch / "inputs";
   const fs::path output_folder = scratch / "outputs";
   Process process({program, model_file, input_folder, output_folder}, scratch, limits,
@@ -101,19 +101,19 @@ CommandOutcome run_command(const std::string& program, const Model& model,
   process.scratch();
   make_directories(input_folder);
   make_directories(output_folder);
-  if (model.file.empty()) save_model(model, model_file);
+  if (subject.file().empty()) subject.save(model_file);
   for (size_t i = 0; i < inputs.size(); ++i) {
-    write_value(input_folder, fmt::format("input_{}", i), inputs[i], model.graph.inputs.at(i));
+    write_value(input_folder, fmt::format("input_{}", i), inputs[i], subject.graph().inputs.at(i));
   }
 
   try {
     const Stopwatch clock;
     process.start();
     require_success(program, process, process.wait(limits.timeout_seconds));
-    CommandOutcome outcome{{.run_seconds = clock.seconds()}, process.take_peak_memory()};
-    if (timed_runs > 0) outcome.timings = read_own_timings(output_folder / "seconds.txt");
-    outcome.outputs = read_outputs(output_folder, model.graph.outputs);
-    return outcome;
+    CommandObservation observation{{.run_seconds = clock.seconds()}, process.take_peak_memory()};
+    if (timed_runs > 0) observation.timings = read_own_timings(output_folder / "seconds.txt");
+    observation.outputs = read_outputs(output_folder, subject.graph().outputs);
+    return observation;
   } catch (const BackendFailure& failure) {
     const std::string printed = process.take_output();
     require_no_ulimit_behind(failure.what(), printed);

@@ -4,11 +4,12 @@
 #include <sstream>
 #include <vector>
 
-#include "backend/failure.h"
 #include "backend/launch.h"
-#include "backend/process.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "process/failure.h"
+#include "process/installation.h"
+#include "process/process.h"
 
 namespace ulpine {
 namespace {

@@ -8,6 +8,7 @@
 #include "backend/installed.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "process/installation.h"
 
 namespace ulpine {
 namespace {
@@ -27,11 +28,6 @@ fs::path user_path(const std::string& text) {
 bool is_executable(const fs::path& path) {
   std::error_code ignored;
   return fs::is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0;
-}
-
-const fs::path& own_prefix() {
-  static const fs::path prefix = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
-  return prefix;
 }
 
 // Of the environment that this ulpine is installed in; empty if there is none.
@@ -108,13 +104,6 @@ std::vector<std::string> ort_worker(const BackendSpec& spec) {
 }
 
 }  // namespace
-
-fs::path own_file(std::string_view relative) {
-  fs::path path = own_prefix() / relative;
-  std::error_code ignored;
-  if (!fs::exists(path, ignored)) refuse("{} is missing from this build of ulpine", path.string());
-  return path;
-}
 
 std::string own_python() {
   const std::string named = environments_python();

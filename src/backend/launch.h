@@ -9,9 +9,6 @@
 
 namespace ulpine {
 
-// A file of this installation, such as "bin/ulpine-ort". Throws InputError if it is missing.
-std::filesystem::path own_file(std::string_view relative);
-
 // The Python that goes with this ulpine: $ULPINE_PYTHON, which the Python package sets; the one
 // that it is installed beside; or else python3 on PATH. Throws InputError if there is none.
 std::string own_python();

@@ -112,14 +112,14 @@ const Description& WorkerPool::describe(const BackendSpec& spec) {
   return description;
 }
 
-std::vector<Outcome> WorkerPool::run(const BackendSpec& spec, const Model& model,
-                                     std::span<const std::vector<Data>> input_sets,
-                                     const RunOptions& options) {
-  Runner runner(*this, spec, model, options);
-  std::vector<Outcome> outcomes;
-  outcomes.reserve(input_sets.size());
-  for (const std::vector<Data>& inputs : input_sets) outcomes.push_back(runner.run(inputs));
-  return outcomes;
+std::vector<Observation> WorkerPool::run(const BackendSpec& spec, const Subject& subject,
+                                         std::span<const std::vector<Data>> input_sets,
+                                         const RunOptions& options) {
+  Runner runner(*this, spec, subject, options);
+  std::vector<Observation> observations;
+  observations.reserve(input_sets.size());
+  for (const std::vector<Data>& inputs : input_sets) observations.push_back(runner.run(inputs));
+  return observations;
 }
 
 const WorkerLimits& WorkerPool::limits() const { return state_->limits(); }

@@ -5,10 +5,10 @@
 #include <vector>
 
 #include "backend/description.h"
-#include "backend/outcome.h"
+#include "backend/observation.h"
 #include "backend/spec.h"
-#include "backend/worker_limits.h"
-#include "graph/graph.h"
+#include "ir/subject.h"
+#include "process/worker_limits.h"
 
 namespace ulpine {
 
@@ -34,11 +34,12 @@ class WorkerPool {
   // if the spec has a key or a value that it does not know.
   const Description& describe(const BackendSpec& spec);
 
-  // Compiles once and gives one outcome for each input set. Inputs follow model.graph.inputs.
-  // Whatever the backend does is an outcome; this throws only as describe() does.
-  std::vector<Outcome> run(const BackendSpec& spec, const Model& model,
-                           std::span<const std::vector<Data>> input_sets,
-                           const RunOptions& options = {});
+  // Compiles once and gives one observation for each input set. Inputs follow
+  // subject.graph().inputs. Whatever the backend does is an observation; this throws only as
+  // describe() does.
+  std::vector<Observation> run(const BackendSpec& spec, const Subject& subject,
+                               std::span<const std::vector<Data>> input_sets,
+                               const RunOptions& options = {});
 
  private:
   friend class Runner;

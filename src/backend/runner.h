@@ -15,31 +15,38 @@ namespace ulpine {
 class Runner {
  public:
   // Throws as WorkerPool::describe does.
-  Runner(WorkerPool& pool, BackendSpec spec, const Model& model, RunOptions options = {});
+  Runner(WorkerPool& pool, BackendSpec spec, const Subject& subject, RunOptions options = {});
   ~Runner();
 
-  // Inputs follow model.graph.inputs. Whatever the backend does is an outcome.
-  Outcome run(std::span<const Data> inputs);
+  // Inputs follow subject.graph().inputs. Whatever the backend does is an observation.
+  Observation run(std::span<const Data> inputs);
 
  private:
-  Outcome run_as_specified(std::span<const Data> inputs);
-  Outcome run_in_worker(std::span<const Data> inputs);
+  Observation run_as_specified(std::span<const Data> inputs);
+  Observation run_in_worker(std::span<const Data> inputs);
   void compile(std::span<const Data> inputs);
-  void execute(std::span<const Data> inputs, Outcome& outcome);
-  void dump_ir(Outcome& outcome);
+  void execute(std::span<const Data> inputs, Observation& observation);
+  void dump_ir(Observation& observation);
   void release_worker();
 
   WorkerPool& pool_;
   BackendSpec spec_;
   const Description& description_;
-  const Model& model_;
+  const Subject& subject_;
   RunOptions options_;
 
   std::unique_ptr<Worker> worker_;
-  bool served_others_ = false;       // the worker had compiled other models before this one
-  std::optional<Outcome> compiled_;  // a failure stands for all inputs that it would have served
+  bool served_others_ = false;  // the worker had compiled other models before this one
+  std::optional<Observation>
+      compiled_;  // a failure stands for all inputs that it would have served
   std::vector<std::vector<Shape>> compiled_shapes_;
   std::unique_ptr<Runner> unoptimised_;
 };
+
+// What the backend does with one set of inputs. Throws as WorkerPool::describe does.
+inline Observation observe(const Subject& subject, std::span<const Data> inputs,
+                           const BackendSpec& spec, WorkerPool& pool, RunOptions options = {}) {
+  return Runner(pool, spec, subject, options).run(inputs);
+}
 
 }  // namespace ulpine

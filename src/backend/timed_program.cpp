@@ -32,29 +32,29 @@ TimedProgram::TimedProgram(BackendSpec spec, const WorkerLimits& limits)
 
 TimedProgram::~TimedProgram() = default;
 
-Outcome TimedProgram::start(const Model& model, std::span<const Data> inputs) {
-  model_ = &model;
+Observation TimedProgram::start(const Subject& subject, std::span<const Data> inputs) {
+  subject_ = &subject;
   inputs_ = inputs;
   if (!worker_) return run();
-  Outcome outcome;
+  Observation observation;
   const Stopwatch clock;
-  attempt(*worker_, outcome, [&] { worker_->compile(spec_, model, inputs, false, true); });
+  attempt(*worker_, observation, [&] { worker_->compile(spec_, subject, inputs, false, true); });
   const double compile_seconds = clock.seconds();
-  if (outcome.verdict == Verdict::ok) outcome = run();
-  outcome.compile_seconds = compile_seconds;
+  if (observation.verdict == Verdict::ok) observation = run();
+  observation.compile_seconds = compile_seconds;
   start_memory_ = take_peak_memory();
-  return outcome;
+  return observation;
 }
 
-Outcome TimedProgram::run() { return run(inputs_); }
+Observation TimedProgram::run() { return run(inputs_); }
 
-Outcome TimedProgram::run(std::span<const Data> inputs) {
-  if (!worker_) return run_command(command_.front(), *model_, inputs, limits_);
-  Outcome outcome;
+Observation TimedProgram::run(std::span<const Data> inputs) {
+  if (!worker_) return run_command(command_.front(), *subject_, inputs, limits_);
+  Observation observation;
   const Stopwatch clock;
-  attempt(*worker_, outcome, [&] { outcome.outputs = worker_->run(inputs); });
-  outcome.run_seconds = clock.seconds();
-  return outcome;
+  attempt(*worker_, observation, [&] { observation.outputs = worker_->run(inputs); });
+  observation.run_seconds = clock.seconds();
+  return observation;
 }
 
 TimedRuns TimedProgram::time(int runs, double expected_seconds) {
@@ -77,11 +77,12 @@ TimedRuns TimedProgram::time(int runs, double expected_seconds) {
 TimedRuns TimedProgram::time_command(int runs, double extra_seconds) {
   WorkerLimits limits = limits_;
   limits.timeout_seconds += extra_seconds;
-  const CommandOutcome outcome = run_command(command_.front(), *model_, inputs_, limits, runs);
+  const CommandObservation observation =
+      run_command(command_.front(), *subject_, inputs_, limits, runs);
   // One that times itself may have run elsewhere, so its memory here says nothing.
-  if (!outcome.timings.empty()) return {outcome, "command"};
-  TimedRuns timed{outcome, "process", outcome.peak_memory};
-  timed.timings = {outcome.run_seconds};
+  if (!observation.timings.empty()) return {observation, "command"};
+  TimedRuns timed{observation, "process", observation.peak_memory};
+  timed.timings = {observation.run_seconds};
   return timed;
 }
 

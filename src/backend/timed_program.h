@@ -7,17 +7,17 @@
 #include <vector>
 
 #include "backend/description.h"
-#include "backend/outcome.h"
-#include "backend/usage.h"
-#include "backend/worker_limits.h"
-#include "graph/graph.h"
+#include "backend/observation.h"
+#include "ir/subject.h"
+#include "process/usage.h"
+#include "process/worker_limits.h"
 
 namespace ulpine {
 
 class Worker;
 
-// An Outcome with `timings`, and what they cost. Only a command's has outputs.
-struct TimedRuns : Outcome {
+// An Observation with `timings`, and what they cost. Only a command's has outputs.
+struct TimedRuns : Observation {
   // Whose they are: the worker's, a command's own, or ours around a command's whole process.
   std::string clock;
   size_t peak_memory = 0;               // 0 if unknown
@@ -38,10 +38,10 @@ class TimedProgram {
   const std::set<std::string>& files() const { return files_; }
 
   // Compiles, and runs for the first time. The model and the inputs must outlive this.
-  Outcome start(const Model& model, std::span<const Data> inputs);
-  Outcome run();
+  Observation start(const Subject& subject, std::span<const Data> inputs);
+  Observation run();
   // On other inputs, of the same shapes.
-  Outcome run(std::span<const Data> inputs);
+  Observation run(std::span<const Data> inputs);
   // A command may give another number of timings. The timeout is on top of `expected_seconds`.
   TimedRuns time(int runs, double expected_seconds);
 
@@ -59,7 +59,7 @@ class TimedProgram {
   std::unique_ptr<Worker> worker_;  // null for a command
   Description description_;
   std::set<std::string> files_;
-  const Model* model_ = nullptr;
+  const Subject* subject_ = nullptr;
   std::span<const Data> inputs_;
   size_t start_memory_ = 0;
 };

@@ -7,16 +7,15 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
-#include "backend/failure.h"
+#include "backend/description_wire.h"
 #include "backend/launch.h"
-#include "backend/wire.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "emit/emit.h"
-#include "graph/model_bytes.h"
-#include "graph/model_io.h"
-#include "graph/types.h"
+#include "ir/types.h"
+#include "process/failure.h"
+#include "process/wire.h"
 
 namespace ulpine {
 namespace {
@@ -58,9 +57,9 @@ bool is_utf8(const std::string& text) {
          string.dump(-1, ' ', false, json::error_handler_t::replace);
 }
 
-void add_source(json& request, const Model& model, Dialect dialect, int file) {
+void add_source(json& request, const Subject& subject, Dialect dialect, int file) {
   try {
-    const Program program = emit(model, dialect);
+    const Program program = emit(subject.model(), dialect);
     request["source"] = program.source;
     WireWriter writer(file);
     for (const auto& [name, value] : program.weights) {
@@ -121,18 +120,18 @@ const Description& Worker::describe(const BackendSpec& spec) {
   return *description_;
 }
 
-std::filesystem::path Worker::model_file(const Model& model) {
-  if (!model.file.empty()) {
-    std::filesystem::path path = std::filesystem::absolute(model.file);
+std::filesystem::path Worker::model_file(const Subject& subject) {
+  if (!subject.file().empty()) {
+    std::filesystem::path path = std::filesystem::absolute(subject.file());
     if (is_utf8(path)) return path;
   }
   if (!saved_model_.empty()) return saved_model_;
-  if (const std::optional<std::string> bytes = model_bytes(model, kLargestRewritten)) {
+  if (const std::optional<std::string> bytes = subject.bytes(kLargestRewritten)) {
     return saved_model_ = rewrite_small_model(*bytes);
   }
-  const std::filesystem::path path = process_.scratch() / kLargeModel / "model.onnx";
+  const std::filesystem::path path = process_.scratch() / kLargeModel / subject.file_name();
   make_directories(path.parent_path());
-  save_model(model, path);
+  subject.save(path);
   return saved_model_ = path;
 }
 
@@ -152,25 +151,25 @@ std::filesystem::path Worker::rewrite_small_model(std::string_view bytes) {
   return path;
 }
 
-void Worker::compile(const BackendSpec& spec, const Model& model, std::span<const Data> inputs,
+void Worker::compile(const BackendSpec& spec, const Subject& subject, std::span<const Data> inputs,
                      bool dump_ir, bool timed) {
   const BackendKind& kind = backend_kind(spec.name);
   json request{{"request", "compile"}, {"options", spec.options}, {"dump_ir", dump_ir},
                {"timed", timed},       {"inputs", json::array()}, {"outputs", json::array()}};
   for (const OptionInfo& option : launch_options(kind)) request["options"].erase(option.key);
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const ValueInfo& input = model.graph.inputs.at(i);
+    const ValueInfo& input = subject.graph().inputs.at(i);
     const bool tensor = inputs[i].kind == Data::Kind::tensor;
     request["inputs"].push_back(port(input.name, tensor ? type_of(inputs[i]) : input.type,
                                      inputs[i].kind == Data::Kind::none));
   }
-  for (const ValueInfo& output : model.graph.outputs) {
+  for (const ValueInfo& output : subject.graph().outputs) {
     request["outputs"].push_back(port(output.name, output.type));
   }
   if (kind.dialect.empty()) {
-    request["model"] = model_file(model).string();
+    request["model"] = model_file(subject).string();
   } else {
-    add_source(request, model, dialect_named(kind.dialect), process_.request_bytes());
+    add_source(request, subject, dialect_named(kind.dialect), process_.request_bytes());
   }
   spec_text_ = to_string(spec);
   ++compilations_;

@@ -5,11 +5,11 @@
 #include <span>
 
 #include "backend/description.h"
-#include "backend/failure.h"
-#include "backend/outcome.h"
-#include "backend/process.h"
+#include "backend/observation.h"
 #include "base/ulimits.h"
-#include "graph/graph.h"
+#include "ir/subject.h"
+#include "process/failure.h"
+#include "process/process.h"
 
 namespace ulpine {
 
@@ -22,7 +22,7 @@ class Worker {
   // Waits for the worker to start. Throws InputError if it does not.
   const Description& describe(const BackendSpec& spec);
 
-  void compile(const BackendSpec& spec, const Model& model, std::span<const Data> inputs,
+  void compile(const BackendSpec& spec, const Subject& subject, std::span<const Data> inputs,
                bool dump_ir, bool timed);
   std::vector<Data> run(std::span<const Data> inputs);
   // `extra_seconds` is added to the timeout.
@@ -41,7 +41,7 @@ class Worker {
  private:
   template <typename Read>
   auto ask(const nlohmann::json& request, double timeout_seconds, Read read);
-  std::filesystem::path model_file(const Model& model);
+  std::filesystem::path model_file(const Subject& subject);
   std::filesystem::path rewrite_small_model(std::string_view bytes);
 
   Process process_;
@@ -54,17 +54,17 @@ class Worker {
   Descriptor small_model_;
 };
 
-// Runs `step`, and records in `outcome` how it failed.
+// Runs `step`, and records in `observation` how it failed.
 template <typename Step>
-void attempt(Worker& worker, Outcome& outcome, const Step& step) {
+void attempt(Worker& worker, Observation& observation, const Step& step) {
   try {
     step();
   } catch (const BackendFailure& failure) {
-    outcome.verdict = failure.verdict();
-    outcome.message = failure.what();
-    outcome.last_output = worker.take_output();
-    outcome.outputs.clear();
-    require_no_ulimit_behind(outcome.message, outcome.last_output);
+    observation.verdict = failure.verdict();
+    observation.message = failure.what();
+    observation.last_output = worker.take_output();
+    observation.outputs.clear();
+    require_no_ulimit_behind(observation.message, observation.last_output);
   }
 }
 

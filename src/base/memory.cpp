@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <bit>
 #include <chrono>
 #include <cstdlib>
@@ -15,6 +14,7 @@
 #include <string>
 
 #include "base/error.h"
+#include "base/resources.h"
 #include "base/text.h"
 
 namespace ulpine {
@@ -26,9 +26,6 @@ constexpr size_t kHugePage = size_t{2} << 20;
 constexpr size_t kPoolCapacity = size_t{96} << 20;
 // Or a long campaign would fill the pool with sizes that it met once.
 constexpr auto kLongestIdle = std::chrono::seconds(2);
-
-std::atomic<size_t> live_bytes{0};
-std::atomic<size_t> chosen_limit{0};
 
 // Released blocks by size. The most recently released comes back first, as it is still in cache.
 class Pool {
@@ -117,27 +114,26 @@ std::shared_ptr<std::byte> allocate(size_t bytes) {
     if (small == nullptr) throw std::bad_alloc();
     return {exposed(small, bytes, rounded), std::free};
   }
-  const size_t live = live_bytes += bytes;
+  const std::shared_ptr<Resources>& owner = current_resources();
+  const size_t live = owner->live_bytes += bytes;
   void* block = live <= memory_limit() ? pool().take(rounded) : nullptr;
   if (block == nullptr) {
-    live_bytes -= bytes;
+    owner->live_bytes -= bytes;
     if (live <= memory_limit()) throw std::bad_alloc();
     throw InputError(fmt::format("this needs at least {} of memory, and the limit is {}",
                                  describe_bytes(static_cast<double>(live)),
                                  describe_bytes(static_cast<double>(memory_limit()))),
                      "use smaller inputs, or raise --max-memory");
   }
-  return {exposed(block, bytes, rounded), [bytes, rounded](std::byte* released) {
-            live_bytes -= bytes;
+  return {exposed(block, bytes, rounded), [owner, bytes, rounded](std::byte* released) {
+            owner->live_bytes -= bytes;
             pool().give(exposed(released, 0, rounded), rounded);
           }};
 }
 
-void set_memory_limit(size_t bytes) { chosen_limit = bytes; }
-
 size_t memory_limit() {
   static const size_t most_of_free = available_memory() / 5 * 4;
-  const size_t chosen = chosen_limit;
+  const size_t chosen = current_resources()->memory_limit;
   return chosen != 0 ? chosen : most_of_free;
 }
 

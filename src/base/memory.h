@@ -10,8 +10,7 @@ namespace ulpine {
 // Throws InputError when the live total would pass the limit.
 std::shared_ptr<std::byte> allocate(size_t bytes);
 
-// The most that allocate() hands out at once, over all threads. Default: most of what is free.
-void set_memory_limit(size_t bytes);
+// The most that allocate() hands out at once under the current Resources.
 size_t memory_limit();
 
 // What the system, and this process's control group, could still give.

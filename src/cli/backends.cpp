@@ -5,8 +5,8 @@
 #include "base/error.h"
 #include "cli/common_options.h"
 #include "cli/console.h"
-#include "report/json.h"
-#include "report/terminal.h"
+#include "views/json.h"
+#include "views/terminal.h"
 
 namespace ulpine {
 namespace {
@@ -44,7 +44,7 @@ BackendReport inspect(const BackendSpec& spec, const Limits& limits) {
 std::vector<BackendReport> inspect_all(std::span<const BackendSpec> specs, const Limits& limits) {
   std::vector<BackendReport> reports(specs.size());
   Progress progress;
-  run_in_lanes(specs.size(), limits.jobs > 0 ? limits.jobs : available_cores(), [&](size_t i) {
+  run_concurrently(specs.size(), limits.jobs > 0 ? limits.jobs : available_cores(), [&](size_t i) {
     progress.show("asking " + to_string(specs[i]));
     reports[i] = inspect(specs[i], limits);
   });

@@ -8,14 +8,14 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "bench/compiled_module.h"
-#include "bench/fetch.h"
-#include "check/find_models.h"
 #include "cli/bench_folder.h"
 #include "cli/bench_options.h"
 #include "cli/console.h"
 #include "cli/each_model.h"
 #include "cli/report_option.h"
+#include "judge/folders/find_models.h"
+#include "tools/bench/compiled_module.h"
+#include "tools/bench/fetch/fetch.h"
 
 namespace ulpine {
 namespace {

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "backend/descriptors.h"
-#include "report/bench_report.h"
+#include "process/descriptors.h"
+#include "views/bench_report.h"
 
 // These throw InputError naming the file.
 namespace ulpine {

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "bench/selection.h"
-#include "bench/session.h"
 #include "cli/verb.h"
+#include "tools/bench/selection.h"
+#include "tools/bench/session.h"
 
 namespace ulpine {
 

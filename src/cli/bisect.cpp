@@ -1,20 +1,21 @@
-#include "bisect/bisect.h"
+#include "tools/bisect/bisect.h"
 
 #include <algorithm>
 #include <memory>
 
+#include "artifacts/repro/unit_test.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "bisect/split.h"
-#include "check/judge.h"
 #include "cli/console.h"
 #include "cli/folders.h"
 #include "cli/report_option.h"
 #include "cli/search_options.h"
-#include "report/json.h"
-#include "report/page_extras.h"
-#include "report/printable.h"
-#include "report/search_text.h"
+#include "judge/judge.h"
+#include "tools/bisect/split.h"
+#include "views/json.h"
+#include "views/page_extras.h"
+#include "views/printable.h"
+#include "views/search_text.h"
 
 namespace ulpine {
 namespace {
@@ -50,8 +51,8 @@ size_t find_node(const Model& model, const std::string& name, const std::string&
 
 class TestWriter {
  public:
-  TestWriter(const BisectFlags& flags, Harness& harness)
-      : file_(flags.test_file), options_(flags.test), harness_(harness) {
+  TestWriter(const BisectFlags& flags, Runtime& runtime)
+      : file_(flags.test_file), options_(flags.test), runtime_(runtime) {
     if (!file_ && (flags.node || options_.synthetic || !options_.framework.empty())) {
       refuse("--framework, --synthetic and --node go with --emit-test");
     }
@@ -71,9 +72,9 @@ class TestWriter {
     const BackendSpec& backend = examiner.backend();
     options_.compiled = backend.name == "inductor" || option_text(backend, "mode") == "static";
     try {
-      const SplitModel split = split_at(examiner.choose_sample(sample), group, harness_);
+      const SplitModel split = split_at(examiner.choose_sample(sample), group, runtime_);
       for (const fs::path& path :
-           write_unit_test(file, split, examiner.judging(), options_, harness_)) {
+           write_unit_test(file, split, examiner.judging(), options_, runtime_)) {
         report.test_files.push_back(path);
       }
     } catch (const Unsupported& lack) {
@@ -90,17 +91,17 @@ class TestWriter {
  private:
   std::optional<fs::path> file_;
   UnitTestOptions options_;
-  Harness& harness_;
+  Runtime& runtime_;
   int written_ = 0;
   std::optional<Refusal> refusal_;
 };
 
-void search_on(const BackendSpec& backend, const Case& subject, const BisectFlags& flags,
-               Harness& harness, TestWriter& tests, BisectReport& report) {
-  Examiner examiner(subject, backend, harness, flags.retries);
+void search_on(const BackendSpec& backend, const Case& test_case, const BisectFlags& flags,
+               Runtime& runtime, TestWriter& tests, BisectReport& report) {
+  Examiner examiner(test_case, backend, runtime, flags.retries);
   if (flags.node) {
-    const size_t node = find_node(*subject.model, *flags.node, report.model);
-    return tests.write(examiner, subject.samples.front().number, {node}, report);
+    const size_t node = find_node(test_case.subject->model(), *flags.node, report.model);
+    return tests.write(examiner, test_case.samples.front().number, {node}, report);
   }
   Progress progress;
   examiner.before_run = [&](size_t nodes, int) {
@@ -114,20 +115,20 @@ void search_on(const BackendSpec& backend, const Case& subject, const BisectFlag
 }
 
 ExitStatus run_bisect(const BisectFlags& flags) {
-  Harness harness(flags.limits, 1);
-  TestWriter tests(flags, harness);
-  BisectReport report{harness.environment(), flags.models.front(), words_to_repeat(flags)};
+  Runtime runtime(flags.limits, 1);
+  TestWriter tests(flags, runtime);
+  BisectReport report{runtime.environment(), flags.models.front(), words_to_repeat(flags)};
   report.repeated.insert(report.repeated.end(), {"-o", free_path("bug")});
   PageExtras extras;
   try {
-    Case subject = load_for_search(flags, harness);
-    if (flags.node) subject.backends.resize(1);
-    for (const BackendSpec& backend : subject.backends) {
-      search_on(backend, subject, flags, harness, tests, report);
+    Case test_case = load_for_search(flags, runtime);
+    if (flags.node) test_case.backends.resize(1);
+    for (const BackendSpec& backend : test_case.backends) {
+      search_on(backend, test_case, flags, runtime, tests, report);
     }
-    if (!flags.html.empty()) extras = bisect_extras(report, subject, harness);
+    if (!flags.html.empty()) extras = bisect_extras(report, test_case, runtime);
   } catch (const Unsupported& lack) {
-    report.searches.push_back({.trials = unsupported_result({}, lack.what(), harness).trials});
+    report.searches.push_back({.trials = unsupported_result({}, lack.what(), runtime).trials});
     report.searches.back().trials.front().backend = kReference;
   }
   print(flags.json ? bisect_json(report) : bisect_text(report, stdout_style()));

@@ -4,17 +4,18 @@
 
 #include <cctype>
 
+#include "artifacts/repro/script.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/home.h"
-#include "check/anonymous.h"
-#include "check/judge.h"
-#include "check/run.h"
 #include "cli/folders.h"
-#include "graph/model_io.h"
-#include "reduce/user_test.h"
-#include "report/bug_report.h"
-#include "repro/script.h"
+#include "frontends/onnx/model_io.h"
+#include "judge/assessment.h"
+#include "judge/folders/anonymous.h"
+#include "judge/judge.h"
+#include "judge/run.h"
+#include "tools/reduce/user_test.h"
+#include "views/bug_report.h"
 
 namespace ulpine {
 namespace {
@@ -44,18 +45,20 @@ std::string readable(const IrFile& file, const fs::path& scratch) {
 }
 
 // A hang would only be waited for again, and a crash leaves no IR.
-Outcome run_for_the_record(const Case& subject, const BackendTrial& failure, Harness& harness) {
-  Outcome result;
+Observation run_for_the_record(const Case& test_case, const BackendTrial& failure,
+                               Runtime& runtime) {
+  Observation result;
   if (failure.verdict() >= Verdict::timeout) return result;
-  run_case(subject, &subject.backends.front(), true, harness,
-           [&](size_t, std::span<const Data>, const Outcome& outcome) { result = outcome; });
+  run_case(
+      test_case, &test_case.backends.front(), true, runtime,
+      [&](size_t, std::span<const Data>, const Observation& observation) { result = observation; });
   return result;
 }
 
-std::string debug_info(const Outcome& outcome, const BackendTrial& failure,
+std::string debug_info(const Observation& observation, const BackendTrial& failure,
                        const fs::path& scratch) {
   std::string text;
-  for (const IrFile& file : outcome.ir) {
+  for (const IrFile& file : observation.ir) {
     text += fmt::format("==== {} ====\n{}\n", file.name, readable(file, scratch));
   }
   if (text.empty()) text = fmt::format("{} gave no IR for this model.\n", failure.backend);
@@ -85,26 +88,29 @@ void require_bug_folder(const fs::path& folder) {
   }
 }
 
-void write_bug_folder(ReduceReport& report, const FolderOwner& owner, bool last, Harness& harness) {
+void write_bug_folder(ReduceReport& report, const FolderOwner& owner, bool last, Runtime& runtime) {
   Reduction& reduction = *report.reduction;
-  const Case subject = anonymous(reduction.subject);
+  const Case test_case = anonymous(reduction.test_case);
   if (last && !reduction.test.empty()) {
     const Names own_values = reduction.failure.own_values;
-    reduction.failure = judge(reduction.subject, harness).trials.front();
+    reduction.failure =
+        judge(reduction.test_case, runtime, {.keeps_assessments = true}).trials.front();
     reduction.failure.own_values = own_values;
   }
   refill_folder(report.folder, owner, [&](const fs::path& draft) {
-    CaseValues values{inputs_of(subject, subject.samples.front()),
-                      save_with_answer(subject, draft, harness)};
-    const std::string text = fits_text(*subject.model) ? model_to_text(*subject.model) : "";
+    CaseValues values{inputs_of(test_case, test_case.samples.front()),
+                      save_with_answer(test_case, draft, runtime)};
+    const std::string text = fits_text(test_case.subject->model()) ? test_case.subject->text() : "";
     if (!text.empty()) write_file(draft / "model.onnxtxt", text);
     if (is_finding(reduction.failure.verdict())) {
-      write_repro_script(draft, subject, reduction.failure, harness);
+      write_repro_script(draft, test_case, reduction.failure, runtime);
     }
     if (last) {
-      const Outcome outcome = run_for_the_record(subject, reduction.failure, harness);
-      if (!reduction.repeats.flaky()) values.actual = outcome.outputs;
-      write_file(draft / "debug_info.txt", debug_info(outcome, reduction.failure, draft));
+      const Observation observation = run_for_the_record(test_case, reduction.failure, runtime);
+      const auto& assessment = reduction.failure.assessment;
+      if (assessment || !reduction.repeats.flaky())
+        values.actual = (assessment ? assessment->observation : observation).outputs;
+      write_file(draft / "debug_info.txt", debug_info(observation, reduction.failure, draft));
     }
     write_file(draft / "report.md", bug_report(report, values, text));
   });

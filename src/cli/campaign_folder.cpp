@@ -7,14 +7,14 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "campaign/merge.h"
-#include "campaign/test_maker.h"
-#include "check/case_io.h"
 #include "cli/console.h"
 #include "cli/folders.h"
 #include "cli/report_option.h"
-#include "report/json.h"
-#include "report/page_extras.h"
+#include "judge/folders/case_io.h"
+#include "tools/campaign/merge.h"
+#include "tools/campaign/test_maker.h"
+#include "views/json.h"
+#include "views/page_extras.h"
 
 namespace ulpine {
 namespace {

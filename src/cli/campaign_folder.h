@@ -3,10 +3,10 @@
 #include <filesystem>
 #include <span>
 
-#include "backend/descriptors.h"
-#include "campaign/store.h"
-#include "check/case.h"
 #include "cli/verb.h"
+#include "judge/case.h"
+#include "process/descriptors.h"
+#include "tools/campaign/store.h"
 
 namespace ulpine {
 

@@ -5,22 +5,22 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "check/case_io.h"
-#include "check/exercise.h"
-#include "check/find_models.h"
-#include "check/judge.h"
-#include "check/layers.h"
 #include "cli/common_options.h"
 #include "cli/console.h"
 #include "cli/each_model.h"
 #include "cli/folders.h"
 #include "cli/judging_options.h"
 #include "cli/report_option.h"
-#include "graph/model_folder.h"
-#include "reduce/own_values.h"
-#include "report/json.h"
-#include "report/junit.h"
-#include "report/terminal.h"
+#include "frontends/onnx/model_folder.h"
+#include "judge/exercise/exercise.h"
+#include "judge/folders/case_io.h"
+#include "judge/folders/find_models.h"
+#include "judge/judge.h"
+#include "judge/layers.h"
+#include "tools/reduce/own_values.h"
+#include "views/json.h"
+#include "views/junit.h"
+#include "views/terminal.h"
 
 namespace ulpine {
 namespace {
@@ -55,9 +55,10 @@ void refuse_conflicts(const CheckFlags& flags, size_t models) {
   }
 }
 
-void refuse_to_generate(const Case& subject, std::string_view flag, const std::string& source) {
-  for (const Sample& sample : subject.samples) {
-    const std::vector<std::string> missing = missing_inputs(*subject.model, sample.given);
+void refuse_to_generate(const Case& test_case, std::string_view flag, const std::string& source) {
+  for (const Sample& sample : test_case.samples) {
+    const std::vector<std::string> missing =
+        missing_inputs(test_case.subject->model(), sample.given);
     if (missing.empty()) continue;
     throw InputError(fmt::format("{} needs the inputs that those outputs came from, but {} has no "
                                  "value for \"{}\"",
@@ -66,50 +67,50 @@ void refuse_to_generate(const Case& subject, std::string_view flag, const std::s
   }
 }
 
-void use_got(Case& subject, std::span<const std::string> files, const std::string& source) {
-  refuse_to_generate(subject, "--got", source);
-  std::vector<std::vector<Data>> sets = bind_outputs(*subject.model, files);
-  if (sets.size() != subject.samples.size()) {
-    refuse("{} has {} sets of inputs, but --got has outputs for {}", source, subject.samples.size(),
-           sets.size());
+void use_got(Case& test_case, std::span<const std::string> files, const std::string& source) {
+  refuse_to_generate(test_case, "--got", source);
+  std::vector<std::vector<Data>> sets = bind_outputs(test_case.subject->model(), files);
+  if (sets.size() != test_case.samples.size()) {
+    refuse("{} has {} sets of inputs, but --got has outputs for {}", source,
+           test_case.samples.size(), sets.size());
   }
-  for (size_t i = 0; i < sets.size(); ++i) subject.samples[i].got = std::move(sets[i]);
-  subject.backends.clear();
+  for (size_t i = 0; i < sets.size(); ++i) test_case.samples[i].got = std::move(sets[i]);
+  test_case.backends.clear();
 }
 
-void use_expected(Case& subject, const CheckFlags& flags, const std::string& source) {
-  expect_stored_outputs(subject, source);
-  refuse_to_generate(subject, "--expected", source);
+void use_expected(Case& test_case, const CheckFlags& flags, const std::string& source) {
+  expect_stored_outputs(test_case, source);
+  refuse_to_generate(test_case, "--expected", source);
   if (!flags.inputs.values.empty() && !numbered_files(data_sets(source).front(), "input").empty()) {
     refuse("the outputs in {} belong to its own inputs, so --expected cannot go with --input",
            source);
   }
-  subject.judging.against.reset();
+  test_case.judging.against.reset();
 }
 
 Case make_case(const std::string& source, const CheckFlags& flags) {
-  Case subject = load_with_flags(source, flags,
-                                 {.stored_backends = flags.got.empty(),
-                                  .stored_against = !flags.expected,
-                                  .against = flags.judging.against});
-  if (!flags.got.empty()) use_got(subject, flags.got, source);
-  if (subject.backends.empty() && !subject.samples.front().got) {
-    subject.backends.push_back(parse_spec(kDefaultBackend));
+  Case test_case = load_with_flags(source, flags,
+                                   {.stored_backends = flags.got.empty(),
+                                    .stored_against = !flags.expected,
+                                    .against = flags.judging.against});
+  if (!flags.got.empty()) use_got(test_case, flags.got, source);
+  if (test_case.backends.empty() && !test_case.samples.front().got) {
+    test_case.backends.push_back(parse_spec(kDefaultBackend));
   }
-  if (flags.expected) use_expected(subject, flags, source);
-  apply_judging(flags.judging, subject);
-  return subject;
+  if (flags.expected) use_expected(test_case, flags, source);
+  apply_judging(flags.judging, test_case);
+  return test_case;
 }
 
 // One folder for each backend with findings, holding the samples that show them.
-void save_findings(const Case& subject, Result& result, const std::string& source,
+void save_findings(const Case& test_case, Result& result, const std::string& source,
                    const fs::path& out) {
   for (const BackendTrial& first : result.trials) {
     if (!is_finding(first.verdict()) || !first.saved.empty()) continue;
     const auto belongs = [&](const BackendTrial& trial) {
       return trial.backend == first.backend && is_finding(trial.verdict());
     };
-    const Case part = failing_part(subject, result, first.backend);
+    const Case part = failing_part(test_case, result, first.backend);
     const Names own_values = OwnValues(part).in(part);
     for (BackendTrial& trial : result.trials) {
       if (belongs(trial)) trial.own_values = own_values;
@@ -128,15 +129,15 @@ void save_findings(const Case& subject, Result& result, const std::string& sourc
 }
 
 // For each backend, of its gravest sample.
-void add_layers(Case subject, Result& result, Harness& harness) {
-  subject.judging.against.reset();
-  const size_t samples = subject.samples.size();
-  for (size_t i = 0; i < subject.backends.size(); ++i) {
+void add_layers(Case test_case, Result& result, Runtime& runtime) {
+  test_case.judging.against.reset();
+  const size_t samples = test_case.samples.size();
+  for (size_t i = 0; i < test_case.backends.size(); ++i) {
     const auto trials = std::span(result.trials).subspan(i * samples, samples);
     const auto gravest = std::ranges::max_element(trials, {}, &BackendTrial::verdict);
     if (gravest->verdict() == Verdict::unsupported) continue;
-    const Sample& sample = subject.samples[gravest - trials.begin()];
-    gravest->layers = judge_layers(subject, sample, subject.backends[i], harness);
+    const Sample& sample = test_case.samples[gravest - trials.begin()];
+    gravest->layers = judge_layers(test_case, sample, test_case.backends[i], runtime);
   }
 }
 
@@ -147,25 +148,27 @@ std::vector<BackendSpec> named_backends(const CheckFlags& flags) {
 }
 
 std::vector<BackendTrial> check_model(const std::string& source, const CheckFlags& flags,
-                                      Harness& harness, Gallery& gallery, const ShowStep& show) {
-  Case subject;
+                                      Runtime& runtime, Gallery& gallery, const ShowStep& show) {
+  Case test_case;
   try {
-    subject = make_case(source, flags);
+    test_case = make_case(source, flags);
   } catch (const Unsupported& lack) {
-    return unsupported_result(named_backends(flags), lack.what(), harness).trials;
+    return unsupported_result(named_backends(flags), lack.what(), runtime).trials;
   }
-  Result result = exercise_and_judge(subject, harness, [&](size_t index) {
-    const size_t count = subject.samples.size();
+  const auto on_sample = [&](size_t index) {
+    const size_t count = test_case.samples.size();
     show(count > 1 ? fmt::format("checking sample {} of {}", index + 1, count) : "checking");
-  });
-  if (flags.out) save_findings(subject, result, source, *flags.out);
+  };
+  Result result = exercise_and_judge(
+      test_case, runtime, {.on_sample = on_sample, .keeps_assessments = !flags.html.empty()});
+  if (flags.out) save_findings(test_case, result, source, *flags.out);
   if (flags.layers) {
     show("checking the layers");
-    add_layers(subject, result, harness);
+    add_layers(test_case, result, runtime);
   }
   if (!flags.html.empty()) {
     show("drawing the errors");
-    gallery.add(source, subject, result.trials, harness);
+    gallery.add(source, test_case, result.trials, runtime);
   }
   return std::move(result.trials);
 }
@@ -190,13 +193,13 @@ ExitStatus check(const CheckFlags& flags) {
   if (flags.junit) require_junit_place(*flags.junit);
   if (flags.out) make_directories(*flags.out);
 
-  Harness harness(flags.limits, models.size());
+  Runtime runtime(flags.limits, models.size());
   std::vector<BackendSpec> backends = named_backends(flags);
   if (flags.judging.against) backends.push_back(*flags.judging.against);
   Gallery gallery;
   Report report =
-      for_each_model(models, backends, harness, [&](const auto& model, const auto& show) {
-        return check_model(model, flags, harness, gallery, show);
+      for_each_model(models, backends, runtime, [&](const auto& model, const auto& show) {
+        return check_model(model, flags, runtime, gallery, show);
       });
   report.known_file = flags.known.value_or("");
   apply_known(std::move(known), report);

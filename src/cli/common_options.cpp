@@ -4,10 +4,10 @@
 #include <limits>
 
 #include "base/error.h"
-#include "check/case_io.h"
 #include "cli/console.h"
 #include "cli/values.h"
-#include "mutate/folder.h"
+#include "judge/folders/case_io.h"
+#include "tools/mutate/folder.h"
 
 namespace ulpine {
 namespace {
@@ -20,11 +20,11 @@ namespace fs = std::filesystem;
 using Text = const std::string&;
 
 // Further samples take the given sets in turn, and differ in what is generated.
-void extend_samples(Case& subject, size_t count, const std::string& source) {
-  std::vector<Sample>& samples = subject.samples;
+void extend_samples(Case& test_case, size_t count, const std::string& source) {
+  std::vector<Sample>& samples = test_case.samples;
   const size_t given = samples.size();
   if (count <= given) return;
-  if (missing_inputs(*subject.model, samples.front().given).empty()) {
+  if (missing_inputs(test_case.subject->model(), samples.front().given).empty()) {
     print_warning(fmt::format("every input of {} is given, so --samples repeats them", source));
   }
   int64_t number = std::ranges::max(samples, {}, &Sample::number).number;
@@ -134,12 +134,12 @@ std::vector<Option> limit_options(Limits& limits) {
 }
 
 Case load_with_flags(const std::string& source, const CommonFlags& flags, const SpecsToRun& specs) {
-  Case subject = is_saved_case(source) ? load_saved_case(source, flags, specs)
-                                       : load_unsaved_case(source, flags.inputs);
-  extend_samples(subject, flags.samples, source);
-  if (flags.seed) subject.judging.seed = *flags.seed;
-  if (!flags.backends.empty()) subject.backends = flags.backends;
-  return subject;
+  Case test_case = is_saved_case(source) ? load_saved_case(source, flags, specs)
+                                         : load_unsaved_case(source, flags.inputs);
+  extend_samples(test_case, flags.samples, source);
+  if (flags.seed) test_case.judging.seed = *flags.seed;
+  if (!flags.backends.empty()) test_case.backends = flags.backends;
+  return test_case;
 }
 
 std::vector<std::string> words_to_repeat(const CommonFlags& flags) {

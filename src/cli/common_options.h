@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "check/case.h"
-#include "check/harness.h"
 #include "cli/verb.h"
+#include "judge/case.h"
+#include "judge/runtime.h"
 
 namespace ulpine {
 

@@ -7,8 +7,8 @@
 
 #include "backend/spec.h"
 #include "base/error.h"
-#include "campaign/plan.h"
 #include "cli/console.h"
+#include "tools/campaign/plan.h"
 
 namespace ulpine {
 namespace {

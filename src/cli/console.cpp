@@ -11,8 +11,8 @@
 #include <system_error>
 
 #include "base/error.h"
-#include "report/printable.h"
-#include "report/terminal.h"
+#include "views/printable.h"
+#include "views/terminal.h"
 
 namespace ulpine {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-#include "report/layout.h"
-#include "report/report.h"
+#include "views/layout.h"
+#include "views/report.h"
 
 namespace ulpine {
 

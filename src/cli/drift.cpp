@@ -3,7 +3,6 @@
 #include <memory>
 #include <ranges>
 
-#include "backend/failure.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/memory.h"
@@ -16,6 +15,7 @@
 #include "cli/interrupts.h"
 #include "cli/report_option.h"
 #include "cli/values.h"
+#include "process/failure.h"
 
 namespace ulpine {
 namespace {

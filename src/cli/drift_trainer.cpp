@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "backend/failure.h"
 #include "backend/launch.h"
-#include "backend/wire.h"
 #include "base/error.h"
+#include "process/failure.h"
+#include "process/installation.h"
+#include "process/wire.h"
 
 namespace ulpine {
 namespace {

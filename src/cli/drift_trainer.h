@@ -2,9 +2,9 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include "backend/process.h"
 #include "backend/spec.h"
-#include "report/drift_report.h"
+#include "process/process.h"
+#include "views/drift_report.h"
 
 namespace ulpine {
 

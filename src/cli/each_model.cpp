@@ -34,20 +34,20 @@ Refusal refusal_of(const std::exception& error) {
 }
 
 Report for_each_model(std::span<const std::string> models, std::span<const BackendSpec> backends,
-                      Harness& harness, const ModelTask& task) {
+                      Runtime& runtime, const ModelTask& task) {
   Progress progress;
   for (const BackendSpec& backend : backends) {
     progress.show("starting " + to_string(backend));
-    if (harness.owns_machine()) harness.pool().start(backend);
+    if (runtime.owns_machine()) runtime.pool().start(backend);
   }
   // A bad spec is said once. With one model, it is loaded while the workers start.
   if (models.size() > 1) {
-    for (const BackendSpec& backend : backends) harness.pool().describe(backend);
+    for (const BackendSpec& backend : backends) runtime.pool().describe(backend);
   }
 
-  Report report{harness.environment(), std::vector<ModelReport>(models.size())};
+  Report report{runtime.environment(), std::vector<ModelReport>(models.size())};
   std::atomic<size_t> done = 0;
-  run_in_lanes(models.size(), harness.lanes(), [&](size_t index) {
+  run_concurrently(models.size(), runtime.concurrency(), [&](size_t index) {
     const std::string& model = report.models[index].model = shown_url(models[index]);
     const ShowStep show = [&](std::string_view step) {
       const std::string count = fmt::format("[{}/{}] ", done.load(), models.size());

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "check/harness.h"
 #include "cli/verb.h"
-#include "report/report.h"
+#include "judge/runtime.h"
+#include "views/report.h"
 
 namespace ulpine {
 
@@ -20,7 +20,7 @@ using ModelTask =
 // Runs the task on each model, several at once, with progress. One that throws is refused, on
 // stderr and in the report, and the others go on. `backends` are started first.
 Report for_each_model(std::span<const std::string> models, std::span<const BackendSpec> backends,
-                      Harness& harness, const ModelTask& task);
+                      Runtime& runtime, const ModelTask& task);
 
 Refusal refusal_of(const std::exception& error);
 

@@ -6,10 +6,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "campaign/campaign.h"
-#include "check/exercise.h"
-#include "check/find_models.h"
-#include "check/judge.h"
 #include "cli/bug_folder.h"
 #include "cli/campaign_folder.h"
 #include "cli/common_options.h"
@@ -18,7 +14,11 @@
 #include "cli/interrupts.h"
 #include "cli/report_option.h"
 #include "cli/values.h"
-#include "report/campaign_report.h"
+#include "judge/exercise/exercise.h"
+#include "judge/folders/find_models.h"
+#include "judge/judge.h"
+#include "tools/campaign/campaign.h"
+#include "views/campaign_report.h"
 
 namespace ulpine {
 namespace {
@@ -106,7 +106,7 @@ CampaignPlan plan_of(const FuzzFlags& flags) {
 }
 
 // A plan that can make no test is refused before anything is written.
-std::optional<Case> try_plan(const CampaignPlan& plan, const FuzzFlags& flags, Harness& harness) {
+std::optional<Case> try_plan(const CampaignPlan& plan, const FuzzFlags& flags, Runtime& runtime) {
   if (plan.kind != TestKind::mutants) {
     Random random(0);
     generate_graph(random, plan.generate);
@@ -115,15 +115,15 @@ std::optional<Case> try_plan(const CampaignPlan& plan, const FuzzFlags& flags, H
   name_unread_files(flags.models.front(), flags.inputs.values);
   Case seed = load_with_flags(flags.models.front(), flags, {.stored_backends = false});
   seed.samples = {{seed.samples.front().number, seed.samples.front().given}};
-  avoid_nan(seed, harness);
+  avoid_nan(seed, runtime);
   const std::vector<Data> inputs = inputs_of(seed, seed.samples.front());
   for (size_t i = 0; i < inputs.size(); ++i) {
-    seed.samples.front().given.values[seed.model->graph.inputs[i].name] = inputs[i];
+    seed.samples.front().given.values[seed.subject->graph().inputs[i].name] = inputs[i];
   }
   seed.backends = plan.backends;
   try {
     naming(flags.models.front(),
-           [&] { MutantChain(seed, parse_mutation_method(plan.method), 0, harness).grow(); });
+           [&] { MutantChain(seed, parse_mutation_method(plan.method), 0, runtime).grow(); });
   } catch (const Unsupported& lack) {
     throw InputError(lack.what());
   }
@@ -131,9 +131,9 @@ std::optional<Case> try_plan(const CampaignPlan& plan, const FuzzFlags& flags, H
 }
 
 // A mutation can break the very pattern that the backend gets wrong, and so hide it.
-void judge_seed(const Case& seed, Store& store, Harness& harness) {
+void judge_seed(const Case& seed, Store& store, Runtime& runtime) {
   if (store.signs().contains(kSeedSign)) return;
-  const BackendTrial trial = judge_gravest(seed, harness);
+  const BackendTrial trial = judge_gravest(seed, runtime);
   if (!is_finding(trial.verdict())) return;
   store.add_sign(kSeedSign, fmt::format("{} on {}", name_of(trial.verdict()), trial.backend));
 }
@@ -147,32 +147,32 @@ ExitStatus fuzz(const FuzzFlags& flags) {
                        "choose another folder with -o");
     }
   }
-  Harness harness(flags.limits, flags.limits.jobs > 0 ? flags.limits.jobs : available_cores());
+  Runtime runtime(flags.limits, flags.limits.jobs > 0 ? flags.limits.jobs : available_cores());
   CampaignRun run = flags.run;
   run.limits = flags.limits;
   run.trust = {flags.trust, plan.backends};
   if (flags.ray.given()) {
-    const std::optional<Case> seed = try_plan(plan, flags, harness);
+    const std::optional<Case> seed = try_plan(plan, flags, runtime);
     fuzz_on_ray(flags.ray, plan, seed ? &*seed : nullptr, run, flags.out);
     Store merged(flags.out);
     return conclude_campaign(merged, run.known, flags.json, flags.html);
   }
   PlanText settings = to_text(plan);
   for (const BackendSpec& backend : plan.backends) {
-    settings["version"] += harness.pool().describe(backend).version + " ";
+    settings["version"] += runtime.pool().describe(backend).version + " ";
   }
-  const std::optional<Case> seed = try_plan(plan, flags, harness);
+  const std::optional<Case> seed = try_plan(plan, flags, runtime);
   if (seed) settings["from"] = fmt::format("{:x}", static_cast<uint64_t>(checksum_of(*seed)));
   CampaignFolder folder(flags.out, settings, seed ? &*seed : nullptr);
 
   run.interrupted = was_interrupted;
   run.save = [&](const Reduction& reduction, const fs::path& place) {
     ReduceReport report{
-        .environment = harness.environment(), .folder = place, .reduction = reduction};
+        .environment = runtime.environment(), .folder = place, .reduction = reduction};
     // The place has the finding's id for its name, so what is there is an earlier try at it.
     write_bug_folder(report,
-                     {"reduce", reduction.subject.backends.front().name, place.filename(), true},
-                     true, harness);
+                     {"reduce", reduction.test_case.backends.front().name, place.filename(), true},
+                     true, runtime);
   };
   catch_interrupts();
   {
@@ -180,10 +180,10 @@ ExitStatus fuzz(const FuzzFlags& flags) {
     run.on_progress = [&](const Totals& totals, size_t findings) {
       progress.show(campaign_status(totals, findings));
     };
-    run_campaign(folder.store(), run, harness);
+    run_campaign(folder.store(), run, runtime);
   }
   if (seed && !was_interrupted() && folder.store().findings().empty()) {
-    judge_seed(*seed, folder.store(), harness);
+    judge_seed(*seed, folder.store(), runtime);
   }
   return conclude_campaign(folder.store(), run.known, flags.json, flags.html);
 }

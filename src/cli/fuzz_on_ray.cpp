@@ -8,22 +8,23 @@
 #include <limits>
 #include <set>
 
-#include "backend/failure.h"
 #include "backend/launch.h"
-#include "backend/process.h"
 #include "base/drafts.h"
 #include "base/error.h"
 #include "base/files.h"
-#include "campaign/merge.h"
-#include "campaign/output_diff.h"
-#include "campaign/test_maker.h"
-#include "check/case_io.h"
-#include "check/environment.h"
 #include "cli/console.h"
 #include "cli/folders.h"
 #include "cli/interrupts.h"
 #include "cli/values.h"
-#include "report/campaign_report.h"
+#include "judge/environment.h"
+#include "judge/folders/case_io.h"
+#include "process/failure.h"
+#include "process/installation.h"
+#include "process/process.h"
+#include "tools/campaign/merge.h"
+#include "tools/campaign/output_diff.h"
+#include "tools/campaign/test_maker.h"
+#include "views/campaign_report.h"
 
 namespace ulpine {
 namespace {

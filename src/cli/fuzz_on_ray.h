@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "campaign/campaign.h"
 #include "cli/verb.h"
+#include "tools/campaign/campaign.h"
 
 namespace ulpine {
 

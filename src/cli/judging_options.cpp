@@ -42,11 +42,11 @@ std::vector<Option> judging_options(JudgingFlags& flags) {
                     flags.narrow_accumulators)};
 }
 
-void apply_judging(const JudgingFlags& flags, Case& subject) {
-  Judging& judging = subject.judging;
+void apply_judging(const JudgingFlags& flags, Case& test_case) {
+  Judging& judging = test_case.judging;
   if (flags.against) {
     judging.against = flags.against;
-    for (Sample& sample : subject.samples) sample.expected.reset();
+    for (Sample& sample : test_case.samples) sample.expected.reset();
   }
   if (flags.atol || flags.rtol) {
     if (flags.tolerance_level) refuse("--tolerance sets atol and rtol, so it cannot go with them");

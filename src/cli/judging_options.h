@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "check/case.h"
 #include "cli/verb.h"
+#include "judge/case.h"
 
 namespace ulpine {
 
@@ -22,6 +22,6 @@ struct JudgingFlags {
 // These write to `flags`, which must outlive them.
 std::vector<Option> judging_options(JudgingFlags& flags);
 
-void apply_judging(const JudgingFlags& flags, Case& subject);
+void apply_judging(const JudgingFlags& flags, Case& test_case);
 
 }  // namespace ulpine

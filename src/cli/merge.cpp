@@ -1,4 +1,4 @@
-#include "campaign/merge.h"
+#include "tools/campaign/merge.h"
 
 #include <memory>
 #include <set>
@@ -8,12 +8,12 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/folder_change.h"
-#include "campaign/output_diff.h"
 #include "cli/campaign_folder.h"
 #include "cli/common_options.h"
 #include "cli/console.h"
 #include "cli/report_option.h"
-#include "report/printable.h"
+#include "tools/campaign/output_diff.h"
+#include "views/printable.h"
 
 namespace ulpine {
 namespace {

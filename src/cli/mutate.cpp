@@ -1,16 +1,16 @@
 #include <algorithm>
 #include <memory>
 
-#include "backend/process.h"
 #include "base/error.h"
-#include "check/exercise.h"
-#include "check/find_models.h"
 #include "cli/common_options.h"
 #include "cli/console.h"
 #include "cli/folders.h"
 #include "cli/values.h"
-#include "mutate/folder.h"
-#include "report/mutate_report.h"
+#include "judge/exercise/exercise.h"
+#include "judge/folders/find_models.h"
+#include "process/process.h"
+#include "tools/mutate/folder.h"
+#include "views/mutate_report.h"
 
 namespace ulpine {
 namespace {
@@ -42,16 +42,16 @@ ExitStatus mutate_model(const MutateFlags& flags) {
   report.folder = folder_for(flags, report.plan);
 
   const Stopwatch clock;
-  Harness harness(flags.limits, 1);
+  Runtime runtime(flags.limits, 1);
   name_unread_files(report.model, flags.inputs.values);
   Case seed = load_with_flags(report.model, flags, kNoStoredSpecs);
-  avoid_nan(seed, harness);
+  avoid_nan(seed, runtime);
   if (seed.samples.size() > 1) print_warning("mutants are made for the first set of inputs only");
   require_refillable(report.folder, {"mutate"});
   refill_folder(report.folder, {"mutate"}, [&](const fs::path& draft) {
     Progress progress;
     report.last = naming(report.model, [&] {
-      return write_mutants(seed, report.plan, draft, harness, [&](int64_t id) {
+      return write_mutants(seed, report.plan, draft, runtime, [&](int64_t id) {
         progress.show(fmt::format("mutant {} of {}", id, report.plan.count));
       });
     });

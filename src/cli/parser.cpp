@@ -4,10 +4,10 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "check/environment.h"
 #include "cli/completion.h"
 #include "cli/console.h"
 #include "cli/verb.h"
+#include "judge/environment.h"
 
 namespace ulpine {
 namespace {

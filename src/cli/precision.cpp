@@ -5,27 +5,26 @@
 #include <memory>
 #include <set>
 
-#include "backend/process.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "check/case_io.h"
-#include "check/exercise.h"
-#include "check/find_models.h"
 #include "cli/common_options.h"
 #include "cli/console.h"
 #include "cli/folders.h"
 #include "cli/interrupts.h"
 #include "cli/report_option.h"
 #include "cli/values.h"
-#include "graph/model_folder.h"
-#include "graph/model_io.h"
-#include "precision/load_subject.h"
-#include "precision/measure.h"
-#include "precision/spelling.h"
-#include "reference/parallel.h"
-#include "report/precision_report.h"
-#include "report/printable.h"
+#include "frontends/onnx/model_folder.h"
+#include "frontends/onnx/model_io.h"
+#include "judge/exercise/exercise.h"
+#include "judge/folders/case_io.h"
+#include "judge/folders/find_models.h"
+#include "process/process.h"
+#include "tools/precision/load_measured.h"
+#include "tools/precision/measure.h"
+#include "tools/precision/spelling.h"
+#include "views/precision_report.h"
+#include "views/printable.h"
 
 namespace ulpine {
 namespace {
@@ -38,7 +37,7 @@ constexpr int64_t kUsualSamples = 4;
 
 struct PrecisionFlags : CommonFlags {
   std::vector<DType> dtypes;
-  SubjectOptions subject;
+  TargetOptions target;
   Method method;
   std::optional<double> seconds;
   bool keep_f32 = false;
@@ -73,17 +72,17 @@ ExitStatus run_keep_f32(const PrecisionFlags& flags) {
     refuse("--keep-f32 is for a model, and {} is an operator", report.model);
   }
   name_unread_files(report.model, flags.inputs.values);
-  Case subject = load_plain_case(report.model, flags.inputs);
-  subject.backends = flags.backends;
-  subject.judging.seed = flags.seed.value_or(0);
-  Harness harness(flags.limits, 1);
-  for (const BackendSpec& backend : flags.backends) harness.pool().describe(backend);
-  exercise(subject, harness);
+  Case target = load_plain_case(report.model, flags.inputs);
+  target.backends = flags.backends;
+  target.judging.seed = flags.seed.value_or(0);
+  Runtime runtime(flags.limits, 1);
+  for (const BackendSpec& backend : flags.backends) runtime.pool().describe(backend);
+  exercise(target, runtime);
   const Stopwatch clock;
   report.result = naming(report.model, [&] {
     Progress progress;
-    return keep_f32(subject, dtype, flags.max_error,
-                    flags.samples != 0 ? flags.samples : kUsualSamples, harness,
+    return keep_f32(target, dtype, flags.max_error,
+                    flags.samples != 0 ? flags.samples : kUsualSamples, runtime,
                     [&](std::string_view step) { progress.show(step); });
   });
   report.seconds = clock.seconds();
@@ -106,82 +105,81 @@ ExitStatus run_keep_f32(const PrecisionFlags& flags) {
   return status_of(gravest);
 }
 
-// A subject, or why there is none.
+// A target, or why there is none.
 struct Task {
-  std::shared_ptr<const Subject> subject;
+  std::shared_ptr<const MeasuredModel> target;
   std::vector<BackendSpec> backends;
   std::string lacked;
 };
 
 Task make_task(const std::string& source, std::optional<DType> dtype, const PrecisionFlags& flags) {
-  SubjectOptions options = flags.subject;
+  TargetOptions options = flags.target;
   options.inputs = flags.inputs;
   options.alone = flags.method.batch == 1;
   Task task{.backends = flags.backends};
   try {
-    task.subject = std::make_shared<const Subject>(load_subject(source, dtype, options));
-    make_plan(*task.subject, flags.method);  // refuses before any work is done
-    if (task.backends.empty() && !task.subject->is_operator && is_saved_case(source)) {
+    task.target = std::make_shared<const MeasuredModel>(load_measured(source, dtype, options));
+    make_plan(*task.target, flags.method);  // refuses before any work is done
+    if (task.backends.empty() && !task.target->is_operator && is_saved_case(source)) {
       task.backends = load_case(source, {}, {flags.trust}, [](Case& stored) {
                         stored.judging.against.reset();
                       }).backends;
     }
   } catch (const Unsupported& lack) {
-    task.subject = std::make_shared<const Subject>(
-        Subject{.name = source, .dtype = dtype.value_or(DType::f32)});
+    task.target = std::make_shared<const MeasuredModel>(
+        MeasuredModel{.name = source, .dtype = dtype.value_or(DType::f32)});
     task.lacked = lack.what();
   }
   if (task.backends.empty())
-    task.backends = {parse_spec(needs_framework(task.subject->model) ? "torch" : "ort")};
+    task.backends = {parse_spec(needs_framework(task.target->model) ? "torch" : "ort")};
   return task;
 }
 
 // One case goes into the folder itself, and each of several into its own.
-void save_results(std::vector<Measurement>& results, const fs::path& out, Harness& harness) {
+void save_results(std::vector<Measurement>& results, const fs::path& out, Runtime& runtime) {
   refill_folder(out, {"precision"}, [&](const fs::path& draft) {
     std::multiset<std::string> taken;
     for (Measurement& result : results) {
       if (!result.worst()) continue;
-      const Subject& subject = *result.subject;
+      const MeasuredModel& target = *result.target;
       std::string name = file_name_for(fmt::format(
-          "{}{}-{}-{}", subject.is_operator ? lowercase(subject.name) : model_name(subject.name),
-          subject.backward ? "-backward" : "", info(subject.dtype).short_name,
+          "{}{}-{}-{}", target.is_operator ? lowercase(target.name) : model_name(target.name),
+          target.backward ? "-backward" : "", info(target.dtype).short_name,
           to_string(result.asked)));
       if (const size_t count = taken.count(*taken.insert(name)); count > 1)
         name += fmt::format("-{}", count);
-      save_worst(result, results.size() == 1 ? draft : draft / name, harness);
+      save_worst(result, results.size() == 1 ? draft : draft / name, runtime);
       result.saved = results.size() == 1 ? out : out / name;
     }
-    write_file(draft / "precision.json", precision_json(results, harness.environment()));
+    write_file(draft / "precision.json", precision_json(results, runtime.environment()));
     write_file(draft / "results.csv", precision_csv(results));
     write_file(draft / "profile.csv", profile_csv(results));
   });
 }
 
 std::vector<Measurement> measure_all(std::span<const Task> tasks, const PrecisionFlags& flags,
-                                     Harness& harness) {
+                                     Runtime& runtime) {
   Method method = flags.method;
   method.seed = flags.seed.value_or(0);
   std::vector<Measurement> results;
   Progress progress;
-  for (const auto& [subject, backends, lacked] : tasks) {
+  for (const auto& [target, backends, lacked] : tasks) {
     for (const BackendSpec& backend : backends) {
       if (was_interrupted()) return results;
       if (!lacked.empty()) {
-        results.push_back(
-            {subject, method, backend, backend, {}, {}, Verdict::unsupported, lacked});
+        results.push_back({target, method, backend, backend, {}, {}, Verdict::unsupported, lacked});
         continue;
       }
       double shown = -1;
       const auto watch = [&](int64_t done, int64_t planned, double seconds) {
         if (seconds > shown + 0.1) {
           shown = seconds;
-          progress.show(fmt::format("{} on {}: {} of {}", subject->name, backend.name,
-                                    grouped(done), grouped(planned)));
+          progress.show(fmt::format("{} on {}: {} of {}", target->name, backend.name, grouped(done),
+                                    grouped(planned)));
         }
         return !was_interrupted() && seconds < flags.seconds.value_or(HUGE_VAL);
       };
-      results.push_back(measure(subject, backend, method, harness, watch));
+      results.push_back(measure(target, backend, method, runtime, watch));
     }
   }
   return results;
@@ -206,20 +204,20 @@ ExitStatus run(const PrecisionFlags& flags) {
   }
 
   // The backend gets one core, and the reference works beside it on the others.
-  Harness harness(flags.limits, std::numeric_limits<int>::max());
-  set_thread_count(harness.lanes() - 1);
-  for (const BackendSpec& backend : flags.backends) harness.pool().start(backend);
+  Runtime runtime(flags.limits, std::numeric_limits<int>::max());
+  runtime.leave_one_core();
+  for (const BackendSpec& backend : flags.backends) runtime.pool().start(backend);
   std::vector<Task> tasks;
   for (const std::string& source : flags.models) {
     if (flags.dtypes.empty()) tasks.push_back(make_task(source, std::nullopt, flags));
     for (const DType dtype : flags.dtypes) tasks.push_back(make_task(source, dtype, flags));
   }
-  for (const BackendSpec& backend : flags.backends) harness.pool().describe(backend);
+  for (const BackendSpec& backend : flags.backends) runtime.pool().describe(backend);
   catch_interrupts();
-  std::vector<Measurement> results = measure_all(tasks, flags, harness);
+  std::vector<Measurement> results = measure_all(tasks, flags, runtime);
   // A folder that cannot be written must not cost the figures.
   const auto show = [&] {
-    print(flags.json ? precision_json(results, harness.environment())
+    print(flags.json ? precision_json(results, runtime.environment())
                      : precision_text(results, stdout_style()));
   };
   try {
@@ -232,7 +230,7 @@ ExitStatus run(const PrecisionFlags& flags) {
       return false;
     };
     if (flags.out && may_write(*flags.out, was_filled_with(*flags.out, "precision")))
-      save_results(results, *flags.out, harness);
+      save_results(results, *flags.out, runtime);
     if (flags.csv && may_write(*flags.csv, fs::is_regular_file(*flags.csv)))
       write_csv(*flags.csv, precision_csv(results));
   } catch (const InputError&) {
@@ -241,7 +239,7 @@ ExitStatus run(const PrecisionFlags& flags) {
     throw;
   }
   show();
-  write_page(flags.html, "precision", precision_json(results, harness.environment()));
+  write_page(flags.html, "precision", precision_json(results, runtime.environment()));
   Verdict gravest = was_interrupted() ? Verdict::inconclusive : Verdict::ok;
   for (const Measurement& result : results) gravest = std::max(gravest, result.verdict);
   return status_of(gravest);
@@ -296,14 +294,14 @@ std::vector<Option> subject_options(PrecisionFlags& flags) {
        {{"--dtype", "TYPE", "f16, bf16 or f32; repeatable. Default: f32, or a model's own",
          [&](Text text) { add_dtypes(text, flags.dtypes); }, true},
         list_option("--attr", "NAME=VALUE", "An attribute of the operator, such as alpha=0.2",
-                    flags.subject.attributes),
+                    flags.target.attributes),
         list_option(
             "--range", "[NAME=]LOW:HIGH",
             "Where to search; one number holds the input at it. Default: all of the type for a "
             "pointwise operator, else -64:64",
-            flags.subject.ranges),
+            flags.target.ranges),
         switch_option("--backward", "Measure the gradient, through the framework's autodiff",
-                      flags.subject.backward)}});
+                      flags.target.backward)}});
 }
 
 std::vector<Option> method_options(PrecisionFlags& flags) {

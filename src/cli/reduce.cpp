@@ -1,4 +1,4 @@
-#include "reduce/reduce.h"
+#include "tools/reduce/reduce.h"
 
 #include <atomic>
 #include <chrono>
@@ -6,10 +6,8 @@
 #include <memory>
 #include <thread>
 
-#include "backend/process.h"
 #include "base/error.h"
 #include "base/seal.h"
-#include "check/judge.h"
 #include "cli/bug_folder.h"
 #include "cli/console.h"
 #include "cli/folders.h"
@@ -17,13 +15,15 @@
 #include "cli/report_option.h"
 #include "cli/search_options.h"
 #include "cli/values.h"
-#include "graph/model_family.h"
-#include "graph/model_io.h"
-#include "reduce/fewest_mutations.h"
-#include "report/json.h"
-#include "report/page_extras.h"
-#include "report/printable.h"
-#include "report/search_text.h"
+#include "frontends/onnx/model_family.h"
+#include "frontends/onnx/model_io.h"
+#include "judge/judge.h"
+#include "process/process.h"
+#include "tools/reduce/fewest_mutations.h"
+#include "views/json.h"
+#include "views/page_extras.h"
+#include "views/printable.h"
+#include "views/search_text.h"
 
 namespace ulpine {
 namespace {
@@ -49,12 +49,12 @@ bool resumes(const ReduceFlags& flags) {
 }
 
 // The same only for a command that is run again.
-std::string origin_of(const Case& subject, const BackendSpec& backend, const ReduceFlags& flags) {
+std::string origin_of(const Case& test_case, const BackendSpec& backend, const ReduceFlags& flags) {
   std::string text =
-      fmt::format("{} {} {} {} {} {}", fingerprint(*subject.model), to_string(backend),
-                  subject.judging.against ? to_string(*subject.judging.against) : "",
-                  subject.judging.seed, subject.samples.size(), flags.test.value_or(""));
-  for (const Sample& sample : subject.samples) {
+      fmt::format("{} {} {} {} {} {}", fingerprint(test_case.subject->model()), to_string(backend),
+                  test_case.judging.against ? to_string(*test_case.judging.against) : "",
+                  test_case.judging.seed, test_case.samples.size(), flags.test.value_or(""));
+  for (const Sample& sample : test_case.samples) {
     for (const auto& [name, value] : sample.given.values) {
       text += fmt::format(" {} {}", name, fingerprint(std::span(&value, 1)));
     }
@@ -67,17 +67,17 @@ class Job {
  public:
   explicit Job(ReduceFlags flags)
       : flags_(std::move(flags)),
-        harness_(flags_.limits, flags_.limits.jobs > 0 ? flags_.limits.jobs : available_cores()),
-        report_{harness_.environment(), flags_.models.front(), flags_.out} {}
+        runtime_(flags_.limits, flags_.limits.jobs > 0 ? flags_.limits.jobs : available_cores()),
+        report_{runtime_.environment(), flags_.models.front(), flags_.out} {}
 
-  Harness& harness() { return harness_; }
+  Runtime& runtime() { return runtime_; }
 
   void search() {
     std::exception_ptr failure;
     try {
       search_backends();
     } catch (const Unsupported& lack) {
-      BackendTrial trial = unsupported_result({}, lack.what(), harness_).trials.front();
+      BackendTrial trial = unsupported_result({}, lack.what(), runtime_).trials.front();
       trial.backend = kReference;
       update([&] { report_.original = trial; });
     } catch (...) {
@@ -116,19 +116,16 @@ class Job {
 
   // The first backend that fails is the one to reduce for.
   void search_backends() {
-    Case subject = load_for_search(flags_, harness_);
+    Case test_case = load_for_search(flags_, runtime_);
     // Taking up an earlier result again replaces the very file.
     const bool resumed = resumes(flags_);
-    if (resumed) {
-      const auto copy = std::make_shared<Model>(*subject.model);
-      copy->file.clear();
-      subject.model = copy;
-    }
-    for (const BackendSpec& backend : subject.backends) {
-      const FolderOwner owner{"reduce", backend.name, origin_of(subject, backend, flags_), resumed};
+    if (resumed) test_case.subject = test_case.subject->changed_to(test_case.subject->model());
+    for (const BackendSpec& backend : test_case.backends) {
+      const FolderOwner owner{"reduce", backend.name, origin_of(test_case, backend, flags_),
+                              resumed};
       update([&] { owner_ = owner; });
       const BackendTrial trial =
-          naming(flags_.models[0], [&] { return search_on(backend, subject); });
+          naming(flags_.models[0], [&] { return search_on(backend, test_case); });
       update([&] {
         if (!report_.original || trial.verdict() > report_.original->verdict()) {
           report_.original = trial;
@@ -138,7 +135,7 @@ class Job {
     }
   }
 
-  BackendTrial search_on(const BackendSpec& backend, const Case& subject) {
+  BackendTrial search_on(const BackendSpec& backend, const Case& test_case) {
     const auto before_run = [&](size_t, int times) {
       if (abandoned_) throw std::runtime_error("stopped");
       runs_ += times;
@@ -149,11 +146,12 @@ class Job {
         improved_ = true;
       });
     };
-    return reduce_case(subject, backend, {flags_.retries, flags_.test, before_run}, harness_, take);
+    return reduce_case(test_case, backend, {flags_.retries, flags_.test, before_run}, runtime_,
+                       take);
   }
 
   ReduceFlags flags_;
-  Harness harness_;
+  Runtime runtime_;
   std::atomic<bool> abandoned_ = false;
   std::atomic<int64_t> runs_ = 0;
 
@@ -179,11 +177,11 @@ class Saver {
     }
   }
 
-  void save(Job::News& news, bool last, Harness& harness) const {
+  void save(Job::News& news, bool last, Runtime& runtime) const {
     ReduceReport& report = news.report;
     const Reduction& reduction = *report.reduction;
-    if (reduction.finished || reduction.subject.model->graph.nodes.size() < most_nodes_) {
-      return write_bug_folder(report, news.owner, last, harness);
+    if (reduction.finished || reduction.test_case.subject->graph().nodes.size() < most_nodes_) {
+      return write_bug_folder(report, news.owner, last, runtime);
     }
     require_refillable(report.folder, news.owner);
     if (last) {
@@ -208,9 +206,9 @@ Job::News follow(Job& job, const ReduceFlags& flags, const Saver& saver) {
     if (!news.done && (was_interrupted() || late)) report.stopped_by = late ? "--time" : "a signal";
     if (news.done || !report.stopped_by.empty()) return news;
     if (!report.reduction) continue;
-    const auto nodes = std::ssize(report.reduction->subject.model->graph.nodes);
+    const auto nodes = std::ssize(report.reduction->test_case.subject->graph().nodes);
     progress.show(fmt::format("run {}: down to {}", report.runs, counted(nodes, "node")));
-    if (news.improved) saver.save(news, false, job.harness());
+    if (news.improved) saver.save(news, false, job.runtime());
   }
 }
 
@@ -219,16 +217,16 @@ ExitStatus run_reduce(const ReduceFlags& flags) {
   const Saver saver(flags);
   catch_interrupts();
   const auto job = std::make_shared<Job>(flags);
-  std::thread([job] { job->search(); }).detach();
+  std::thread(with_current_resources([job] { job->search(); })).detach();
   Job::News news = follow(*job, flags, saver);
   job->abandon();
 
   ReduceReport& report = news.report;
-  if (report.reduction) saver.save(news, true, job->harness());
+  if (report.reduction) saver.save(news, true, job->runtime());
   if (news.failure) std::rethrow_exception(news.failure);
   print(flags.json ? reduce_json(report) : reduce_text(report, stdout_style()));
   if (!flags.html.empty()) {
-    write_page(flags.html, "reduce", reduce_json(report), reduce_extras(report, job->harness()));
+    write_page(flags.html, "reduce", reduce_json(report), reduce_extras(report, job->runtime()));
   }
   if (report.reduction) return kFinding;
   return report.stopped_by.empty() ? status_after(*report.original) : kNotJudged;

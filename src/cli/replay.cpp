@@ -1,18 +1,18 @@
-#include "campaign/replay.h"
+#include "tools/campaign/replay.h"
 
 #include <limits>
 #include <memory>
 
 #include "base/error.h"
-#include "check/case_io.h"
-#include "check/find_models.h"
 #include "cli/common_options.h"
 #include "cli/console.h"
 #include "cli/folders.h"
 #include "cli/report_option.h"
 #include "cli/values.h"
-#include "reduce/own_values.h"
-#include "report/json.h"
+#include "judge/folders/case_io.h"
+#include "judge/folders/find_models.h"
+#include "tools/reduce/own_values.h"
+#include "views/json.h"
 
 namespace ulpine {
 namespace {
@@ -33,9 +33,9 @@ struct ReplayFlags {
 };
 
 // A finding that lies in its campaign's folder has its verdict recorded there.
-Replayed replay_finding(const ReplayFlags& flags, Harness& harness) {
+Replayed replay_finding(const ReplayFlags& flags, Runtime& runtime) {
   name_unread_files(flags.source, {});
-  Replayed result = replay_folder(flags.source, flags.target, harness);
+  Replayed result = replay_folder(flags.source, flags.target, runtime);
   const fs::path folder = fs::canonical(flags.source);
   if (const fs::path campaign = folder.parent_path().parent_path(); Store::exists_in(campaign)) {
     for (const Finding& finding : Store(campaign).findings()) {
@@ -45,21 +45,21 @@ Replayed replay_finding(const ReplayFlags& flags, Harness& harness) {
   return result;
 }
 
-void replay_one_test(Store& store, int64_t number, const ReplayFlags& flags, Harness& harness,
+void replay_one_test(Store& store, int64_t number, const ReplayFlags& flags, Runtime& runtime,
                      ReplayReport& report) {
   const std::optional<TestRecord> record = store.test(number);
   if (!record) refuse("{} has no test {}", flags.source.string(), number);
-  TestMaker maker(store, harness, flags.target.trust());
+  TestMaker maker(store, runtime, flags.target.trust());
   if (flags.out) {
-    const Case subject = rebuild_test(*record, maker.recipe(*record), maker);
+    const Case test_case = rebuild_test(*record, maker.recipe(*record), maker);
     FolderOwner owner{"replay"};
     if (!record->finding.empty()) {
-      owner.backend = subject.backends.front().name;
+      owner.backend = test_case.backends.front().name;
       owner.origin = fmt::to_string(record->checksum);
     }
-    refill_folder(*flags.out, owner, [&](const fs::path& draft) { save_case(subject, draft); });
+    refill_folder(*flags.out, owner, [&](const fs::path& draft) { save_case(test_case, draft); });
   }
-  replay_tests({&*record, 1}, maker, flags.target, harness,
+  replay_tests({&*record, 1}, maker, flags.target, runtime,
                [&](Replayed result) { report.results.push_back(std::move(result)); });
   report.replayed = 1;
   // A mutant has all the values of its seed.
@@ -69,9 +69,9 @@ void replay_one_test(Store& store, int64_t number, const ReplayFlags& flags, Har
 }
 
 // Returns whether any test was judged.
-bool replay_all_tests(Store& store, const ReplayFlags& flags, Harness& harness,
+bool replay_all_tests(Store& store, const ReplayFlags& flags, Runtime& runtime,
                       ReplayReport& report) {
-  TestMaker maker(store, harness, flags.target.trust());
+  TestMaker maker(store, runtime, flags.target.trust());
   Progress progress;
   bool judged = false;
   for (auto tests = store.tests_from(0, kTestsAtOnce); !tests.empty();) {
@@ -79,7 +79,7 @@ bool replay_all_tests(Store& store, const ReplayFlags& flags, Harness& harness,
     std::erase_if(tests, [](const TestRecord& test) {
       return test.outcome == "invalid" || test.outcome == "disallowed";
     });
-    replay_tests(tests, maker, flags.target, harness, [&](Replayed result) {
+    replay_tests(tests, maker, flags.target, runtime, [&](Replayed result) {
       ++report.replayed;
       judged |= result.trial.verdict() == Verdict::ok || is_finding(result.trial.verdict());
       if (result.was_failure() || result.trial.verdict() > Verdict::overflow)
@@ -99,20 +99,20 @@ ExitStatus replay(const ReplayFlags& flags) {
       fs::canonical(*flags.out).parent_path().filename() == "findings") {
     refuse("{} is a finding of a campaign, which a test would replace", flags.out->string());
   }
-  Harness harness(flags.limits, flags.limits.jobs > 0 ? flags.limits.jobs : available_cores());
-  if (flags.target.asked) harness.pool().describe(*flags.target.asked);
+  Runtime runtime(flags.limits, flags.limits.jobs > 0 ? flags.limits.jobs : available_cores());
+  if (flags.target.asked) runtime.pool().describe(*flags.target.asked);
   ReplayReport report{flags.source};
   ExitStatus status = kAllOk;
   // A case that was saved into a campaign's folder must not hide its findings.
   if (is_saved_case(flags.source) && !Store::exists_in(flags.source) && !flags.test &&
       !flags.all_tests) {
-    report = {flags.source, 1, {replay_finding(flags, harness)}};
+    report = {flags.source, 1, {replay_finding(flags, runtime)}};
   } else if (Store store(flags.source); flags.test) {
-    replay_one_test(store, *flags.test, flags, harness, report);
+    replay_one_test(store, *flags.test, flags, runtime, report);
   } else if (flags.all_tests) {
-    if (!replay_all_tests(store, flags, harness, report)) status = kNotJudged;
+    if (!replay_all_tests(store, flags, runtime, report)) status = kNotJudged;
   } else {
-    report.results = replay_findings(store, flags.target, harness);
+    report.results = replay_findings(store, flags.target, runtime);
     report.replayed = std::ssize(report.results);
     if (report.results.empty()) {
       print_warning("there is no finding to replay; --all-tests runs the campaign's tests");

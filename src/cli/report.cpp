@@ -4,16 +4,16 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "check/case_io.h"
-#include "check/find_models.h"
-#include "check/judge.h"
 #include "cli/common_options.h"
 #include "cli/console.h"
 #include "cli/each_model.h"
 #include "cli/report_option.h"
-#include "report/json.h"
-#include "report/page_extras.h"
-#include "report/printable.h"
+#include "judge/folders/case_io.h"
+#include "judge/folders/find_models.h"
+#include "judge/judge.h"
+#include "views/json.h"
+#include "views/page_extras.h"
+#include "views/printable.h"
 
 namespace ulpine {
 namespace {
@@ -51,14 +51,15 @@ Contents from_campaign(const fs::path& folder) {
 }
 
 Contents by_checking(std::span<const std::string> folders, const ReportFlags& flags) {
-  Harness harness(flags.limits, folders.size());
+  Runtime runtime(flags.limits, folders.size());
   Gallery gallery;
   const Report report =
-      for_each_model(folders, {}, harness, [&](Text folder, const ShowStep& show) {
-        const Case subject = load_case(folder, {}, {flags.trust});
+      for_each_model(folders, {}, runtime, [&](Text folder, const ShowStep& show) {
+        const Case test_case = load_case(folder, {}, {flags.trust});
         show("checking");
-        std::vector<BackendTrial> trials = judge(subject, harness).trials;
-        gallery.add(folder, subject, trials, harness);
+        std::vector<BackendTrial> trials =
+            judge(test_case, runtime, {.keeps_assessments = true}).trials;
+        gallery.add(folder, test_case, trials, runtime);
         return trials;
       });
   return {"check", check_json(report), gallery.extras(), exit_status(report) == kBadInput};
@@ -66,20 +67,20 @@ Contents by_checking(std::span<const std::string> folders, const ReportFlags& fl
 
 Contents from_case(Text folder, const ReportFlags& flags) {
   name_unread_files(folder, {});
-  const Case subject = load_case(folder, {}, {flags.trust});
+  const Case test_case = load_case(folder, {}, {flags.trust});
   // Outputs that were made or stored elsewhere say nothing of the model's parts.
-  if (subject.backends.empty() || subject.samples.front().expected) {
+  if (test_case.backends.empty() || test_case.samples.front().expected) {
     return by_checking(std::span(&folder, 1), flags);
   }
-  Harness harness(flags.limits, 1);
-  BisectReport report{harness.environment(), folder};
+  Runtime runtime(flags.limits, 1);
+  BisectReport report{runtime.environment(), folder};
   Progress progress;
-  for (const BackendSpec& backend : subject.backends) {
+  for (const BackendSpec& backend : test_case.backends) {
     progress.show("running the case on " + to_string(backend));
-    Examiner examiner(subject, backend, harness, kRetries);
+    Examiner examiner(test_case, backend, runtime, kRetries);
     report.searches.push_back(naming(folder, [&] { return bisect(examiner, {}); }));
   }
-  return {"bisect", bisect_json(report), bisect_extras(report, subject, harness)};
+  return {"bisect", bisect_json(report), bisect_extras(report, test_case, runtime)};
 }
 
 Contents contents_of(const fs::path& source, const ReportFlags& flags) {

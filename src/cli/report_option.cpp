@@ -5,8 +5,8 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/seal.h"
-#include "report/page_extras.h"
-#include "report/report.h"
+#include "views/page_extras.h"
+#include "views/report.h"
 
 namespace ulpine {
 namespace {
@@ -102,15 +102,16 @@ bool Gallery::admits(const BackendTrial& trial) {
                                         : failed_++ < kMostFailedPictures;
 }
 
-void Gallery::add(const std::string& model, const Case& subject,
-                  const std::vector<BackendTrial>& trials, Harness& harness) {
+void Gallery::add(const std::string& model, const Case& test_case,
+                  std::vector<BackendTrial>& trials, Runtime& runtime) {
   const Report report{.models = {{model, trials}}};
   for (const Group& group : groups_of(report)) {
     if (!admits(group.worst())) continue;
-    std::string picture = picture_of(model, subject, group.worst(), harness);
+    std::string picture = picture_of(model, test_case, group.worst(), runtime);
     const std::scoped_lock lock(mutex_);
     extras_.pictures.push_back(std::move(picture));
   }
+  for (BackendTrial& trial : trials) trial.assessment.reset();
 }
 
 }  // namespace ulpine

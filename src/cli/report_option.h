@@ -4,11 +4,11 @@
 #include <mutex>
 #include <string_view>
 
-#include "check/case.h"
-#include "check/harness.h"
-#include "check/result.h"
 #include "cli/verb.h"
-#include "report/page.h"
+#include "judge/case.h"
+#include "judge/result.h"
+#include "judge/runtime.h"
+#include "views/page.h"
 
 namespace ulpine {
 
@@ -29,12 +29,12 @@ void write_csv(const std::filesystem::path& file, std::string_view table);
 void write_page(const std::filesystem::path& file, std::string_view verb, std::string_view document,
                 const PageExtras& extras = {});
 
-// The pictures of a check, from any thread. Each costs a further run, so a page has only so many.
+// The pictures of a check, from any thread. Each costs the widest band, so a page has only so many.
 class Gallery {
  public:
-  // Takes the worst trial of each backend.
-  void add(const std::string& model, const Case& subject, const std::vector<BackendTrial>& trials,
-           Harness& harness);
+  // Takes the worst trial of each backend, and frees the trials' assessments.
+  void add(const std::string& model, const Case& test_case, std::vector<BackendTrial>& trials,
+           Runtime& runtime);
   const PageExtras& extras() const { return extras_; }
 
  private:

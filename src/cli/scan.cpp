@@ -5,16 +5,17 @@
 #include "backend/launch.h"
 #include "base/error.h"
 #include "base/files.h"
-#include "check/environment.h"
 #include "cli/common_options.h"
 #include "cli/console.h"
 #include "cli/folders.h"
 #include "cli/report_option.h"
 #include "cli/scan_text.h"
 #include "cli/values.h"
-#include "report/printable.h"
-#include "scan/driver/documents.h"
-#include "scan/driver/unit_scanner.h"
+#include "judge/environment.h"
+#include "process/installation.h"
+#include "tools/scan/documents.h"
+#include "tools/scan/unit_scanner.h"
+#include "views/printable.h"
 
 namespace ulpine {
 namespace {
@@ -41,7 +42,7 @@ std::vector<scan::UnitResult> scan_units(const std::vector<scan::Unit>& units,
   std::vector<scan::UnitResult> results(units.size());
   std::atomic<size_t> begun = 0;
   Progress progress;
-  run_in_lanes(units.size(), jobs > 0 ? jobs : available_cores(), [&](size_t i) {
+  run_concurrently(units.size(), jobs > 0 ? jobs : available_cores(), [&](size_t i) {
     progress.show(fmt::format("{} of {}: {}", ++begun, units.size(), units[i].file.string()));
     results[i] = scanner.scan(units[i]);
   });

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "report/printable.h"
+#include "views/printable.h"
 
 namespace ulpine {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "report/layout.h"
-#include "scan/driver/findings.h"
+#include "tools/scan/findings.h"
+#include "views/layout.h"
 
 namespace ulpine {
 

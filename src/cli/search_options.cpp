@@ -1,11 +1,11 @@
 #include "cli/search_options.h"
 
 #include "base/error.h"
-#include "check/case_io.h"
-#include "check/exercise.h"
-#include "check/find_models.h"
 #include "cli/console.h"
 #include "cli/values.h"
+#include "judge/exercise/exercise.h"
+#include "judge/folders/case_io.h"
+#include "judge/folders/find_models.h"
 
 namespace ulpine {
 namespace {
@@ -31,27 +31,27 @@ std::vector<Option> search_options(SearchFlags& flags, const std::vector<Option>
                        worth_repeating(limit_options(flags.limits), flags)});
 }
 
-Case load_for_search(const SearchFlags& flags, Harness& harness) {
+Case load_for_search(const SearchFlags& flags, Runtime& runtime) {
   if (flags.models.size() > 1) refuse("name one model, not {}", flags.models.size());
   const std::string& source = flags.models.front();
   if (!flags.backends.empty() || !is_saved_case(source)) {
-    harness.pool().start(flags.backends.empty() ? parse_spec(kDefaultBackend) : flags.backends[0]);
+    runtime.pool().start(flags.backends.empty() ? parse_spec(kDefaultBackend) : flags.backends[0]);
   }
   name_unread_files(source, flags.inputs.values);
-  Case subject = load_with_flags(source, flags, {.against = flags.judging.against});
-  if (subject.backends.empty() && subject.samples.front().got) {
+  Case test_case = load_with_flags(source, flags, {.against = flags.judging.against});
+  if (test_case.backends.empty() && test_case.samples.front().got) {
     throw InputError(fmt::format("{} holds outputs made elsewhere, and names no backend", source),
                      "parts of the model must be run: name a backend with -b");
   }
-  if (subject.backends.empty()) subject.backends = {parse_spec(kDefaultBackend)};
-  if (subject.samples.front().expected) {
+  if (test_case.backends.empty()) test_case.backends = {parse_spec(kDefaultBackend)};
+  if (test_case.samples.front().expected) {
     print_warning("stored outputs say nothing of a model's parts, so the reference judges");
   }
-  for (Sample& sample : subject.samples) sample.expected.reset();
-  apply_judging(flags.judging, subject);
-  for (const BackendSpec& backend : subject.backends) harness.pool().describe(backend);
-  exercise(subject, harness);
-  return subject;
+  for (Sample& sample : test_case.samples) sample.expected.reset();
+  apply_judging(flags.judging, test_case);
+  for (const BackendSpec& backend : test_case.backends) runtime.pool().describe(backend);
+  exercise(test_case, runtime);
+  return test_case;
 }
 
 ExitStatus status_after(const BackendTrial& trial) {

@@ -2,10 +2,10 @@
 
 #include <vector>
 
-#include "check/case.h"
-#include "check/result.h"
 #include "cli/common_options.h"
 #include "cli/judging_options.h"
+#include "judge/case.h"
+#include "judge/result.h"
 
 namespace ulpine {
 
@@ -19,7 +19,7 @@ struct SearchFlags : CommonFlags {
 std::vector<Option> search_options(SearchFlags& flags, const std::vector<Option>& own);
 
 // The one model that the flags name, with at least one backend, which is started.
-Case load_for_search(const SearchFlags& flags, Harness& harness);
+Case load_for_search(const SearchFlags& flags, Runtime& runtime);
 
 // Of a search that began with this trial of the whole model.
 ExitStatus status_after(const BackendTrial& trial);

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "graph/own_operators.h"
+#include "frontends/onnx/schemas/own_operators.h"
 
 namespace ulpine::emitter {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "emit/table.h"
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 // One node as one Python expression.
 namespace ulpine::emitter {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 namespace ulpine {
 

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "base/error.h"
-#include "graph/functions.h"
-#include "graph/operator_table.h"
+#include "frontends/onnx/schemas/functions.h"
+#include "ir/operator_table.h"
 
 namespace ulpine::emitter {
 namespace {

@@ -1,1 +1,1 @@
-ulpine_layer(oracle PUBLIC ulpine_reference)
+ulpine_layer(oracle PUBLIC ulpine_reference TESTS_USE ulpine_inputs)

@@ -6,23 +6,10 @@
 #include <string_view>
 #include <vector>
 
+#include "base/verdict.h"
 #include "tensor/tensor.h"
 
 namespace ulpine {
-
-// In rising order of gravity. The oracle gives ok, inconclusive, overflow and wrong.
-enum class Verdict : uint8_t {
-  ok,
-  inconclusive,
-  unsupported,
-  overflow,
-  wrong,
-  error,
-  timeout,
-  crash,
-};
-
-std::string_view name_of(Verdict verdict);
 
 struct WorstElement {
   Shape index;

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "graph/operator_table.h"
-#include "graph/shapes.h"
-#include "graph/types.h"
+#include "frontends/onnx/schemas/shapes.h"
+#include "ir/operator_table.h"
+#include "ir/types.h"
 #include "oracle/oracle.h"
 #include "oracle/stages.h"
 #include "reference/schedule.h"

@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "oracle/assess.h"
+#include "oracle/comparison.h"
 #include "oracle/readings.h"
 #include "oracle/stages.h"
 #include "reference/engine/blocks.h"
@@ -128,7 +128,8 @@ struct Oracle::Stages {
                         .trusted_nodes = trusted_nodes};
     for (size_t i = 0; i < all.size(); ++i) {
       const Band band = other.empty() ? all[i] : recentred(all[i], other[i]);
-      judgement.outputs.push_back(assess(model.graph.outputs[i].name, band, got[i], criteria));
+      judgement.outputs.push_back(
+          compare_with_band(model.graph.outputs[i].name, band, got[i], criteria));
       if (judgement.outputs.back().verdict == Verdict::overflow &&
           judgement.overflow_node.empty()) {
         judgement.overflow_node = band.overflow_node;
@@ -224,12 +225,11 @@ Judgement Oracle::compare(std::span<const Data> got, std::span<const Data> other
   return alone.verdict == Verdict::wrong ? difference : alone;
 }
 
-std::vector<Acceptance> Oracle::accepted(std::span<const Data> other, const Outputs& got) {
+std::vector<Acceptance> Oracle::accepted(std::span<const Data> other, std::span<const Data> got) {
   // The first run measures the model, so that the last fits in memory.
   prepare();
-  const std::vector<Data> given =
-      got && stages_->first_reading.is_open() ? got() : std::vector<Data>();
-  Reading reading = given.empty() ? Reading() : stages_->judge_by_any_reading(given, other).reading;
+  const bool chooses = !got.empty() && stages_->first_reading.is_open();
+  Reading reading = chooses ? stages_->judge_by_any_reading(got, other).reading : Reading();
   Stages nearest{stages_->model, stages_->inputs, stages_->settings, &reading};
   nearest.peak_elements = stages_->peak_elements;
   std::vector<Acceptance> outputs;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -42,9 +41,9 @@ class Oracle {
 
   // For each output, what the last stage accepts: all that judge() calls wrong lies outside it.
   // With `other`, the same for compare(). If the specification has several readings here, this is
-  // for the one nearest to what `got` gives, or else for the first.
-  using Outputs = std::function<std::vector<Data>()>;
-  std::vector<Acceptance> accepted(std::span<const Data> other = {}, const Outputs& got = {});
+  // for the one nearest to `got`, or else for the first.
+  std::vector<Acceptance> accepted(std::span<const Data> other = {},
+                                   std::span<const Data> got = {});
 
  private:
   struct Stages;

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <unordered_set>
 
-#include "graph/operator_table.h"
+#include "ir/operator_table.h"
 
 namespace ulpine {
 

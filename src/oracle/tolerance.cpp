@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "oracle/assess.h"
+#include "oracle/comparison.h"
 #include "reference/engine/blocks.h"
 #include "tensor/float_format.h"
 
@@ -48,8 +48,9 @@ Judgement judge_by_tolerance(std::span<const ValueInfo> outputs, std::span<const
                              std::span<const Data> expected, Tolerance tolerance) {
   Judgement judgement;
   for (size_t i = 0; i < outputs.size(); ++i) {
-    judgement.outputs.push_back(assess(outputs[i].name, band_within(expected[i], tolerance), got[i],
-                                       {.limit = 1, .wide_bands_decide = true}));
+    judgement.outputs.push_back(compare_with_band(outputs[i].name,
+                                                  band_within(expected[i], tolerance), got[i],
+                                                  {.limit = 1, .wide_bands_decide = true}));
   }
   judgement.verdict = gravest(judgement.outputs);
   return judgement;

@@ -3,7 +3,7 @@
 #include <optional>
 #include <span>
 
-#include "graph/graph.h"
+#include "ir/graph.h"
 #include "oracle/acceptance.h"
 #include "oracle/judgement.h"
 #include "tensor/data.h"

@@ -5,9 +5,9 @@
 #include <unordered_map>
 
 #include "base/error.h"
-#include "graph/functions.h"
-#include "graph/operator_table.h"
-#include "graph/walk.h"
+#include "frontends/onnx/schemas/functions.h"
+#include "ir/operator_table.h"
+#include "ir/walk.h"
 #include "reference/interpreter.h"
 
 namespace ulpine {

@@ -4,9 +4,9 @@
 #include <optional>
 #include <unordered_map>
 
-#include "graph/functions.h"
-#include "graph/limits.h"
-#include "graph/operand_ranks.h"
+#include "frontends/onnx/schemas/functions.h"
+#include "ir/limits.h"
+#include "ir/operand_ranks.h"
 #include "reference/engine/call.h"
 #include "reference/engine/elementwise.h"
 #include "reference/engine/reading.h"

@@ -6,9 +6,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "graph/operator_table.h"
-#include "graph/own_operators.h"
-#include "graph/walk.h"
+#include "frontends/onnx/schemas/own_operators.h"
+#include "ir/operator_table.h"
+#include "ir/walk.h"
 #include "reference/ops/families.h"
 #include "reference/ops/own.h"
 

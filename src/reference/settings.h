@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "graph/graph.h"
+#include "ir/graph.h"
 #include "tensor/data.h"
 
 namespace ulpine {

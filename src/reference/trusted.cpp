@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "base/error.h"
-#include "graph/walk.h"
+#include "ir/walk.h"
 #include "reference/engine/blocks.h"
 #include "reference/engine/elementwise.h"
 

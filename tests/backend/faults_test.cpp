@@ -33,21 +33,22 @@ done)";
 class Faults : public testing::Test {
  protected:
   // The outcome of the fault, having checked that the runs around it work.
-  Outcome with_worker(const std::string& fault, WorkerLimits limits = {}) {
+  Observation with_worker(const std::string& fault, WorkerLimits limits = {}) {
     spec = "ort:python=" + write_script(folder, worker_script(fault));
     pool.emplace(limits);
     const std::vector<std::vector<Data>> sets{{floats({5})}, {floats({1, 2})}, {floats({7})}};
-    const std::vector<Outcome> outcomes = pool->run(parse_spec(spec), negation(), sets);
+    const std::vector<Observation> outcomes =
+        pool->run(parse_spec(spec), *onnx_subject(negation()), sets);
     EXPECT_THAT(outcomes.at(0).outputs.at(0).tensor.to_doubles(), ElementsAre(5));
     EXPECT_THAT(outcomes.at(2).outputs.at(0).tensor.to_doubles(), ElementsAre(7));
     return outcomes.at(1);
   }
 
-  Outcome with_reply(const std::string& reply) {
+  Observation with_reply(const std::string& reply) {
     return with_worker(fmt::format("answered=1; reply '{}'", reply));
   }
 
-  Outcome with_command(const std::string& body, WorkerLimits limits = {}) {
+  Observation with_command(const std::string& body, WorkerLimits limits = {}) {
     pool.emplace(limits);
     spec = "command:exe=" + write_script(folder, "#!/bin/bash\n" + body);
     return run_one(*pool, spec, negation(), {floats({1, 2})});
@@ -59,7 +60,7 @@ class Faults : public testing::Test {
 };
 
 TEST_F(Faults, CrashKeepsLastWords) {
-  const Outcome outcome = with_worker("echo about to fail; kill -SEGV $$");
+  const Observation outcome = with_worker("echo about to fail; kill -SEGV $$");
   EXPECT_EQ(outcome.verdict, Verdict::crash);
   EXPECT_THAT(outcome.message, HasSubstr("signal 11"));
   EXPECT_THAT(outcome.last_output, HasSubstr("about to fail"));
@@ -70,7 +71,7 @@ TEST_F(Faults, HangIsATimeout) {
 }
 
 TEST_F(Faults, EndlessOutputIsATimeoutWithABoundedTail) {
-  const Outcome outcome = with_worker("yes flood", {.timeout_seconds = 1});
+  const Observation outcome = with_worker("yes flood", {.timeout_seconds = 1});
   EXPECT_EQ(outcome.verdict, Verdict::timeout);
   EXPECT_EQ(outcome.last_output.size(), 4096);
 }
@@ -80,8 +81,8 @@ TEST_F(Faults, MuchOutputIsHarmless) {
 }
 
 TEST_F(Faults, MemoryIsCountedOverDetachedDescendants) {
-  const Outcome outcome = with_worker("(head -c 300M /dev/zero | setsid sort &) ; sleep 100",
-                                      {.timeout_seconds = 20, .memory_bytes = 64 << 20});
+  const Observation outcome = with_worker("(head -c 300M /dev/zero | setsid sort &) ; sleep 100",
+                                          {.timeout_seconds = 20, .memory_bytes = 64 << 20});
   EXPECT_EQ(outcome.verdict, Verdict::crash);
   EXPECT_THAT(outcome.message, HasSubstr("memory limit of 64"));
 }
@@ -93,7 +94,7 @@ TEST_F(Faults, GarbageOnTheProtocolIsACrash) {
         tensor + R"("shape":[1000000000000],"offset":0}]})",
         tensor + R"("shape":[-1],"offset":0}]})", tensor + R"("shape":[1],"offset":-4}]})",
         std::string(5000, '[')}) {
-    const Outcome outcome = with_reply(reply);
+    const Observation outcome = with_reply(reply);
     EXPECT_EQ(outcome.verdict, Verdict::crash) << reply;
     EXPECT_THAT(outcome.message, HasSubstr("broke the protocol"));
   }
@@ -102,7 +103,7 @@ TEST_F(Faults, GarbageOnTheProtocolIsACrash) {
 
 TEST_F(Faults, ABoolIsZeroOrOne) {
   // Byte 3 of the last reply is 0x40, from the float 5.
-  const Outcome outcome =
+  const Observation outcome =
       with_reply(R"({"status":"ok","outputs":[{"dtype":"bool","shape":[1],"offset":3}]})");
   EXPECT_EQ(outcome.outputs.at(0).tensor.data<uint8_t>()[0], 1);
 }
@@ -115,7 +116,7 @@ TEST_F(Faults, UnsupportedOnlyWhenOptimisedIsAnError) {
   const std::string lacks =
       R"({ answered=1; reply '{"status":"unsupported","message":"no op"}'; })";
   EXPECT_EQ(with_worker(lacks).verdict, Verdict::unsupported);
-  const Outcome outcome = with_worker("[[ $compiled == *none* ]] || " + lacks);
+  const Observation outcome = with_worker("[[ $compiled == *none* ]] || " + lacks);
   EXPECT_EQ(outcome.verdict, Verdict::error);
   EXPECT_THAT(outcome.message, AllOf(HasSubstr("no op"), HasSubstr("opt=none")));
 }
@@ -139,7 +140,7 @@ TEST_F(Faults, AWorkerThatDoesNotStartIsRefused) {
 }
 
 TEST_F(Faults, CommandGetsTheModelAndInputs) {
-  const Outcome outcome =
+  const Observation outcome =
       with_command(R"(grep -q Neg "$1" && cp "$2/input_0.npy" "$3/output_0.npy")");
   ASSERT_EQ(outcome.verdict, Verdict::ok) << outcome.message;
   EXPECT_THAT(outcome.outputs.at(0).tensor.to_doubles(), ElementsAre(1, 2));
@@ -162,14 +163,15 @@ TEST_F(Faults, ACommandThatLacksItsToolsIsRefused) {
 TEST_F(Faults, CommandOutputsThatCannotBeReadAreAnError) {
   for (const char* body : {"", "echo junk >$3/output_0.npy", "mkfifo $3/output_0.npy",
                            "head -c -1 $2/input_0.npy >$3/output_0.npy"}) {
-    const Outcome outcome = with_command(body);
+    const Observation outcome = with_command(body);
     EXPECT_EQ(outcome.verdict, Verdict::error) << body;
     EXPECT_THAT(outcome.message, HasSubstr("output_0.npy"));
   }
 }
 
 TEST_F(Faults, CommandLeavesNoProcessOrFile) {
-  const Outcome outcome = with_command("setsid sleep 100 & echo $! $TMPDIR; touch $TMPDIR/left");
+  const Observation outcome =
+      with_command("setsid sleep 100 & echo $! $TMPDIR; touch $TMPDIR/left");
   const size_t space = outcome.last_output.find(' ');
   EXPECT_NE(kill(std::stoi(outcome.last_output), 0), 0);
   const std::string scratch = outcome.last_output.substr(space + 1);

@@ -17,7 +17,7 @@ using testing::SizeIs;
 class Ort : public testing::Test {
  protected:
   std::vector<std::string> optimised_ops(const std::string& spec, const Model& model) {
-    const Outcome outcome = run_one(pool, spec, model, {floats({1, 2})}, {.dump_ir = true});
+    const Observation outcome = run_one(pool, spec, model, {floats({1, 2})}, {.dump_ir = true});
     const TempDir folder;
     write_file(folder.path() / "m.onnx", outcome.ir.at(0).content);
     std::vector<std::string> ops;
@@ -35,7 +35,8 @@ class Ort : public testing::Test {
 
 TEST_F(Ort, CompilesOnceForInputSetsOfAnyShape) {
   const std::vector<std::vector<Data>> sets{{floats({1, -2})}, {floats({})}, {floats({3})}};
-  const std::vector<Outcome> outcomes = pool.run(parse_spec("ort"), negation(), sets);
+  const std::vector<Observation> outcomes =
+      pool.run(parse_spec("ort"), *onnx_subject(negation()), sets);
   ASSERT_THAT(outcomes, SizeIs(3));
   EXPECT_THAT(outcomes[0].outputs.at(0).tensor.to_doubles(), ElementsAre(-1, 2));
   EXPECT_THAT(outcomes[1].outputs.at(0).tensor.shape(), ElementsAre(0));
@@ -57,7 +58,7 @@ TEST_F(Ort, CarriesEveryTypeThatItCastsBothWays) {
     model.graph.types.clear();
     model.graph.inputs[0].type.dtype = model.graph.outputs[1].type.dtype = type.dtype;
     model.graph.nodes[1].attributes["to"] = static_cast<int64_t>(type.dtype);
-    const Outcome outcome =
+    const Observation outcome =
         run_one(pool, "ort", model, {floats(values, type.dtype), floats(values)});
     ASSERT_EQ(outcome.verdict, Verdict::ok) << type.name << ": " << outcome.message;
     EXPECT_EQ(outcome.outputs[0].tensor.to_doubles(), values) << type.name;
@@ -74,13 +75,13 @@ TEST_F(Ort, CarriesSequencesAndOptionals) {
         p = Identity(o)
       })");
   const Data sequence(std::vector{floats({1}), floats({2, 3}), floats({4})});
-  const Outcome empty = run_one(pool, "ort", model, {sequence, Data()});
+  const Observation empty = run_one(pool, "ort", model, {sequence, Data()});
   ASSERT_EQ(empty.verdict, Verdict::ok) << empty.message;
   ASSERT_THAT(empty.outputs[0].items, SizeIs(2));
   EXPECT_THAT(empty.outputs[0].items[1].to_doubles(), ElementsAre(2, 3));
   EXPECT_EQ(empty.outputs[1].tensor.integer_at(0), 0);
   EXPECT_EQ(empty.outputs[2].kind, Data::Kind::none);
-  const Outcome full = run_one(pool, "ort", model, {sequence, floats({7})});
+  const Observation full = run_one(pool, "ort", model, {sequence, floats({7})});
   EXPECT_THAT(full.outputs.at(2).tensor.to_doubles(), ElementsAre(7));
 }
 
@@ -88,7 +89,7 @@ TEST_F(Ort, GivesOutputsOfUndeclaredType) {
   Model model = model_of("g (float[2] x) => (float[2] y) { y = com.microsoft.Gelu(x) }");
   model.graph.outputs[0].type = {};
   model.graph.types.clear();
-  const Outcome outcome = run_one(pool, "ort:opt=none", model, {floats({0, 20})});
+  const Observation outcome = run_one(pool, "ort:opt=none", model, {floats({0, 20})});
   ASSERT_EQ(outcome.verdict, Verdict::ok) << outcome.message;
   EXPECT_THAT(outcome.outputs[0].tensor.to_doubles(), ElementsAre(0, 20));
 }
@@ -106,7 +107,7 @@ TEST_F(Ort, TellsWhatItLacksFromFailure) {
 
   const Model sum =
       model_of("g (float[N] a, float[M] b) => (float[K] y) { [unsupported] y = Add(a, b) }");
-  const Outcome failed = run_one(pool, "ort", sum, {floats({1, 2}), floats({1, 2, 3})});
+  const Observation failed = run_one(pool, "ort", sum, {floats({1, 2}), floats({1, 2, 3})});
   EXPECT_EQ(failed.verdict, Verdict::error);
   EXPECT_THAT(failed.message, HasSubstr("broadcast"));
 }
@@ -139,7 +140,7 @@ TEST_F(Ort, RefusesALibraryThatIsNotOne) {
 }
 
 TEST_F(Ort, TimesRuns) {
-  const Outcome outcome = run_one(pool, "ort", negation(), {floats({1})}, {.timed_runs = 4});
+  const Observation outcome = run_one(pool, "ort", negation(), {floats({1})}, {.timed_runs = 4});
   EXPECT_THAT(outcome.timings, testing::AllOf(SizeIs(4), Each(Gt(0))));
 }
 
@@ -151,7 +152,7 @@ TEST_F(Ort, ServesSeveralThreadsAtOnce) {
   for (std::jthread& thread : threads) {
     thread = std::jthread([&, first = first += 100] {
       for (int i = 0; i < 10; ++i) {
-        const Outcome outcome = run_one(pool, "ort", model, {floats({first + i})});
+        const Observation outcome = run_one(pool, "ort", model, {floats({first + i})});
         EXPECT_EQ(outcome.outputs.at(0).tensor.double_at(0), -first - i);
       }
     });

@@ -5,7 +5,8 @@
 #include "backend/pool.h"
 #include "base/error.h"
 #include "base/files.h"
-#include "graph/model_io.h"
+#include "frontends/onnx/model_io.h"
+#include "frontends/onnx/onnx_subject.h"
 
 namespace ulpine {
 
@@ -31,9 +32,9 @@ inline Tensor floats(const std::vector<double>& values, DType dtype = DType::f32
   return Tensor::from_doubles(dtype, {std::ssize(values)}, values);
 }
 
-inline Outcome run_one(WorkerPool& pool, const std::string& spec, const Model& model,
-                       std::vector<Data> inputs, const RunOptions& options = {}) {
-  return pool.run(parse_spec(spec), model, {&inputs, 1}, options).at(0);
+inline Observation run_one(WorkerPool& pool, const std::string& spec, const Model& model,
+                           std::vector<Data> inputs, const RunOptions& options = {}) {
+  return pool.run(parse_spec(spec), *onnx_subject(model), {&inputs, 1}, options).at(0);
 }
 
 inline std::string write_script(const TempDir& folder, const std::string& text) {

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "emit/python.h"
-#include "graph/model_io.h"
+#include "frontends/onnx/model_io.h"
 
 namespace ulpine {
 namespace {

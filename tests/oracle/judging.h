@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/random.h"
-#include "graph/model_io.h"
+#include "frontends/onnx/model_io.h"
 #include "oracle/oracle.h"
 
 namespace ulpine::testing {

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
+#include "base/resources.h"
 #include "oracle/judging.h"
 #include "oracle/tolerance.h"
-#include "reference/parallel.h"
 #include "reference/reference.h"
 
 namespace ulpine::testing {
@@ -235,7 +235,7 @@ TEST(Threads, ChangeNoBitOfAJudgement) {
                                     random_floats({32, 16, 3, 3}, 2, 0, 0.1),
                                     random_floats({40, 40}, 3)};
   const auto judged_with = [&](int threads) {
-    set_thread_count(threads);
+    current_resources()->threads = threads;
     const OutputJudgement output =
         Oracle(model, inputs, {}).judge(run_reference(model, inputs).outputs).outputs[0];
     return std::tuple(output.max_sigma, output.max_abs_error, output.detectable);

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "graph/operator_table.h"
-#include "graph/own_operators.h"
+#include "frontends/onnx/schemas/own_operators.h"
+#include "ir/operator_table.h"
 #include "reference/ops/families.h"
 #include "reference/schedule.h"
 

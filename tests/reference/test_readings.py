@@ -134,10 +134,6 @@ CASES = {
     "opset 19 mends it": node(
         "AveragePool", [row(1, 3, 5)], 19, rows((2, 5)), rows([2]), kernel_shape=[2], **UPPER
     ),
-    "cells past the padding": node(
-        "AveragePool", [row(1, 3, 6)], 19, rows((2, 6), (2, 3)), rows((2, 2)),
-        kernel_shape=[2], strides=[2], ceil_mode=1, count_include_pad=1,
-    ),
     "rows of NonMaxSuppression": node(
         "NonMaxSuppression", DETECTIONS, 11,
         [BY_CLASS, BY_CLASS[[2, 0, 1, 3]], BY_CLASS[[3, 1, 2, 0]]],

@@ -19,8 +19,8 @@
 #include <csignal>
 #include <filesystem>
 
-#include "backend/descriptors.h"
-#include "backend/process_tree.h"
+#include "process/descriptors.h"
+#include "process/process_tree.h"
 
 namespace ulpine {
 namespace {

@@ -7,12 +7,13 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
-#include "backend/descriptors.h"
-#include "backend/failure.h"
-#include "backend/wire.h"
+#include "backend/description_wire.h"
 #include "base/error.h"
 #include "base/files.h"
-#include "base/memory.h"
+#include "base/resources.h"
+#include "process/descriptors.h"
+#include "process/failure.h"
+#include "process/wire.h"
 #include "session.h"
 
 namespace ulpine::ort {
@@ -94,7 +95,7 @@ class Server {
 
 void serve(const char* library) {
   // ulpine watches our memory from outside.
-  set_memory_limit(std::numeric_limits<size_t>::max() / 2);
+  current_resources()->memory_limit = std::numeric_limits<size_t>::max() / 2;
   FILE* requests = fdopen(kMessages, "r");
   FILE* replies = fdopen(dup(kMessages), "w");
   if (requests == nullptr || replies == nullptr) refuse("ulpine-ort is started by ulpine");

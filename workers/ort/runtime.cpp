@@ -7,9 +7,9 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "backend/failure.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "process/failure.h"
 
 namespace ulpine::ort {
 namespace {

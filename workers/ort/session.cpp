@@ -6,9 +6,9 @@
 #include <array>
 #include <cstdlib>
 
-#include "backend/failure.h"
-#include "backend/process.h"
 #include "base/error.h"
+#include "process/failure.h"
+#include "process/process.h"
 #include "values.h"
 
 namespace ulpine::ort {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "backend/failure.h"
 #include "base/error.h"
+#include "process/failure.h"
 
 namespace ulpine::ort {
 namespace {

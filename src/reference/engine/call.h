@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "graph/graph.h"
+#include "ir/graph.h"
 #include "reference/engine/context.h"
 #include "reference/engine/value.h"
 

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "graph/graph.h"
+#include "ir/graph.h"
 #include "tensor/data.h"
 
 namespace ulpine {

@@ -7,8 +7,8 @@
 #include "reference/engine/integers.h"
 #include "reference/engine/movement.h"
 #include "reference/ops/families.h"
-#include "reference/ops/ordering.h"
-#include "reference/ops/selection.h"
+#include "reference/ops/movement/ordering.h"
+#include "reference/ops/movement/selection.h"
 
 namespace ulpine {
 namespace {

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <limits>
 
-#include "graph/types.h"
+#include "ir/types.h"
 #include "reference/engine/movement.h"
 #include "reference/engine/reading.h"
 #include "reference/engine/shapes.h"
 #include "reference/ops/families.h"
-#include "reference/ops/selection.h"
-#include "reference/ops/slicing.h"
+#include "reference/ops/movement/selection.h"
+#include "reference/ops/movement/slicing.h"
 
 namespace ulpine {
 namespace {

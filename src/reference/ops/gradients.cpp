@@ -4,14 +4,14 @@
 #include <numbers>
 
 #include "reference/engine/shapes.h"
-#include "reference/ops/arithmetic.h"
+#include "reference/ops/elementwise/arithmetic.h"
+#include "reference/ops/elementwise/function_rule.h"
+#include "reference/ops/elementwise/functions.h"
 #include "reference/ops/families.h"
-#include "reference/ops/function_rule.h"
-#include "reference/ops/functions.h"
 #include "reference/ops/lanes.h"
 #include "reference/ops/own.h"
-#include "reference/ops/reductions.h"
-#include "reference/ops/softmax.h"
+#include "reference/ops/sums/reductions.h"
+#include "reference/ops/sums/softmax.h"
 
 namespace ulpine {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "reference/engine/elementwise.h"
-#include "reference/ops/steps.h"
+#include "reference/ops/elementwise/steps.h"
 
 namespace ulpine {
 

@@ -2,11 +2,11 @@
 
 #include <cmath>
 
-#include "graph/own_operators.h"
+#include "frontends/onnx/schemas/own_operators.h"
 #include "reference/engine/shapes.h"
+#include "reference/ops/elementwise/function_rule.h"
+#include "reference/ops/elementwise/functions.h"
 #include "reference/ops/families.h"
-#include "reference/ops/function_rule.h"
-#include "reference/ops/functions.h"
 #include "reference/ops/lanes.h"
 
 namespace ulpine {

@@ -1,1 +1,0 @@
-ulpine_layer(bisect PUBLIC ulpine_check ulpine_repro)

@@ -1,0 +1,154 @@
+#include <onnx/defs/parser.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "frontends/onnx/model_io.h"
+#include "frontends/onnx/old_opsets.h"
+#include "frontends/onnx/onnx_subject.h"
+#include "frontends/onnx/proto/proto.h"
+#include "frontends/onnx/proto/wire.h"
+#include "frontends/onnx/schemas/shapes.h"
+#include "ir/limits.h"
+
+namespace ulpine {
+namespace {
+
+namespace fs = std::filesystem;
+
+// ONNX Runtime assumes these, so its tools may leave them out.
+bool import_missing_domains(const Graph& graph, Opsets& opsets) {
+  bool added = false;
+  for (const Node& node : graph.nodes) {
+    if (!node.domain.empty()) added |= opsets.emplace(node.domain, 1).second;
+    for (const auto& [name, value] : node.attributes) {
+      const auto* subgraph = std::get_if<std::shared_ptr<const Graph>>(&value);
+      if (subgraph != nullptr) added |= import_missing_domains(**subgraph, opsets);
+    }
+  }
+  return added;
+}
+
+Model import_model(onnx::ModelProto& proto, Source& source) {
+  constexpr int64_t kFirstWithOpsets = 3;
+  if (!proto.has_graph()) refuse("it is not an ONNX model: it has no graph");
+  Model model{.opsets = import_opsets(proto.opset_import())};
+  if (proto.ir_version() > 0) model.ir_version = proto.ir_version();
+  source.repaired |= proto.ir_version() < kFirstWithOpsets;
+  if (model.ir_version < kFirstWithOpsets) model.opsets.emplace("", 1);
+  if (model.opsets.empty()) refuse("it imports no opset, or it is cut short");
+  if (const auto opset = model.opsets.find(""); opset != model.opsets.end()) {
+    if (opset->second < 1) refuse("opset {} does not exist", opset->second);
+    if (opset->second > kNewestOpset) {
+      throw Unsupported(fmt::format("opset {} is newer than {}", opset->second, kNewestOpset));
+    }
+  }
+  model.functions = import_functions(proto, source);
+  model.graph = import_graph(proto.graph(), source, nullptr, &model.overridable);
+  source.repaired |= import_missing_domains(model.graph, model.opsets);
+  source.repaired |= validate_model(model);
+  return model;
+}
+
+Model finish(onnx::ModelProto& proto, Source& source) {
+  Model model = import_model(proto, source);
+  if (const auto opset = model.opsets.find("");
+      opset != model.opsets.end() && opset->second < kOldestOpset) {
+    convert_old_opset(model);
+    source.repaired = true;
+  }
+  return model;
+}
+
+// ONNX's parser recurses on each of these brackets without any limit.
+void check_nesting(std::string_view text) {
+  constexpr int kDeepestBracket = 2 * kDeepestSubgraph + 8;
+  int depth = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '#') {
+      i = std::min(text.find('\n', i), text.size());
+    } else if (text[i] == '"') {
+      for (++i; i < text.size() && text[i] != '"'; ++i) i += text[i] == '\\' ? 1 : 0;
+    } else if (text[i] == '(' || text[i] == '{' || text[i] == '<') {
+      if (++depth > kDeepestBracket) {
+        refuse("its subgraphs or types are nested more than {} deep", kDeepestSubgraph);
+      }
+    } else if (text[i] == ')' || text[i] == '}' ||
+               (text[i] == '>' && i > 0 && text[i - 1] != '=')) {
+      --depth;
+    }
+  }
+}
+
+Model from_binary(Source& source) {
+  onnx::ModelProto proto;
+  if (!proto.ParseFromString(without_weights(source.file.view()))) {
+    refuse("it is not an ONNX model, or it is damaged");
+  }
+  return finish(proto, source);
+}
+
+// The parser's message spans lines, and quotes a line that may hold a million weights.
+std::string brief(std::string message) {
+  constexpr size_t kKept = 150;
+  std::ranges::replace(message, '\n', ' ');
+  if (message.size() > 2 * kKept) message.replace(kKept, message.size() - 2 * kKept, " ... ");
+  return message;
+}
+
+Model from_text(std::string_view bytes, Source& source) {
+  const std::string text = decode_text(bytes);
+  check_nesting(text);
+  onnx::ModelProto proto;
+  std::string problem;
+  try {
+    onnx::OnnxParser parser(text.c_str());
+    const auto status = parser.Parse(proto);
+    if (!status.IsOK()) problem = status.ErrorMessage();
+  } catch (const std::logic_error&) {
+    problem = "a number is malformed, or out of its type's normal range";
+  } catch (const std::runtime_error& error) {
+    problem = error.what();
+  }
+  if (!problem.empty()) refuse("it is not valid ONNX text: {}", brief(problem));
+  const auto binary = std::make_shared<std::string>(proto.SerializeAsString());
+  source.file = {{binary, reinterpret_cast<std::byte*>(binary->data())}, binary->size()};
+  return from_binary(source);
+}
+
+bool is_text(const fs::path& path, std::string_view bytes) {
+  // Writers put the IR version first, and its tag is no character of a text.
+  if (bytes.starts_with('\x08')) return false;
+  const std::string head = decode_text(bytes.substr(0, 256));
+  return extension_of(path) == ".onnxtxt" || extension_of(path) == ".onnxtext" ||
+         (extension_of(path) != ".onnx" && head.find('<') != std::string::npos) ||
+         trim(head).starts_with('<');
+}
+
+}  // namespace
+
+SubjectPtr load_subject(const fs::path& path) {
+  constexpr size_t kLargestForProtobuf = (size_t{1} << 31) - 1;
+  const MappedFile file = map_file(path);
+  return naming(path.string(), [&] {
+    if (file.size == 0) refuse("it is empty");
+    if (file.view().starts_with("version https://git-lfs")) {
+      throw InputError("it is a Git LFS pointer, not the model", "fetch it with: git lfs pull");
+    }
+    Source source{.file = file, .path = path};
+    if (is_text(path, file.view())) return onnx_subject(from_text(file.view(), source));
+    Model model = from_binary(source);
+    const bool loads_as_it_is = !source.repaired && file.mapped && file.size <= kLargestForProtobuf;
+    return onnx_subject(std::move(model), loads_as_it_is ? fs::absolute(path) : fs::path());
+  });
+}
+
+Model load_model(const fs::path& path) { return load_subject(path)->model(); }
+
+Model parse_model(std::string_view text, std::string_view origin) {
+  Source source;
+  return naming(origin, [&] { return from_text(text, source); });
+}
+
+}  // namespace ulpine

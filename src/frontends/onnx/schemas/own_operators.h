@@ -1,0 +1,31 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "ir/graph.h"
+#include "ir/operator_table.h"
+
+namespace onnx {
+class OpSchema;
+}
+
+// What the frameworks have and ONNX lacks. docs/operators.md defines them.
+namespace ulpine {
+
+// The opset of ONNX's operator that a Gradient names.
+constexpr int64_t kGradientOpset = 24;
+
+std::span<const std::string_view> own_operators();
+
+// Null if the domain has no such operator.
+const onnx::OpSchema* find_own_schema(std::string_view op);
+
+inline bool is_gradient(const Node& node) {
+  return node.domain == kOwnDomain && node.op == "Gradient";
+}
+
+// The node that a Gradient differentiates, with the same x and the same attributes.
+Node forward_node(const Node& gradient);
+
+}  // namespace ulpine

@@ -1,0 +1,1 @@
+ulpine_layer(inputs PUBLIC ulpine_onnx)

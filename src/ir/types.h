@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "ir/graph.h"
+#include "tensor/data.h"
+
+namespace ulpine {
+
+// A sequence's type has no shape, as its items may differ.
+Type type_of(const Data& value);
+
+// Empty unless every dimension is known.
+std::optional<Shape> static_shape(const Type& type);
+
+// Whether some dimension is known to be 0.
+bool has_no_elements(const Type& type);
+
+// Whether the type allows that shape.
+bool fits(const Shape& shape, const Type& type);
+
+// "float32[N,3,?]", "sequence of float32[2]"
+std::string describe(const Type& type);
+std::string describe(const Data& value);
+
+}  // namespace ulpine

@@ -1,0 +1,40 @@
+#include "judge/assessment.h"
+
+#include "base/error.h"
+#include "judge/standard.h"
+#include "judge/trial.h"
+
+namespace ulpine {
+
+std::vector<Acceptance> Assessment::accepted() const {
+  return standard->accepted(observation.outputs,
+                            by_rewritten ? Standard::Basis::rewritten : Standard::Basis::original);
+}
+
+Assessment assess(std::shared_ptr<Standard> standard, Observation observation) {
+  Assessment result{std::move(standard), std::move(observation)};
+  const auto unjudged = [&](Verdict verdict, std::string message) {
+    result.judgement.verdict = verdict;
+    result.message = std::move(message);
+    return std::move(result);
+  };
+  result.standard->prepare();
+  if (const auto& lacked = result.standard->lacked()) {
+    return unjudged(Verdict::unsupported, our_lack(*lacked));
+  }
+  if (result.observation.verdict != Verdict::ok) {
+    return unjudged(result.observation.verdict, result.observation.message);
+  }
+  if (const auto why = result.standard->missing_truth())
+    return unjudged(Verdict::inconclusive, *why);
+  try {
+    auto [judgement, basis] = result.standard->apply(result.observation.outputs);
+    result.judgement = std::move(judgement);
+    result.by_rewritten = basis == Standard::Basis::rewritten;
+  } catch (const Unsupported& lack) {
+    return unjudged(Verdict::unsupported, our_lack(lack.what()));
+  }
+  return result;
+}
+
+}  // namespace ulpine

@@ -1,0 +1,49 @@
+#include "judge/case.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace ulpine {
+namespace {
+
+struct PrecisionName {
+  Precision precision;
+  std::string_view name;
+  std::string_view long_name;
+};
+
+constexpr std::array<PrecisionName, 4> kPrecisions = {{{Precision::declared, "declared", "f32"},
+                                                       {Precision::tf32, "tf32", "tensorfloat32"},
+                                                       {Precision::f16, "f16", "float16"},
+                                                       {Precision::bf16, "bf16", "bfloat16"}}};
+
+}  // namespace
+
+Sample sample_of(const Model& model, std::span<const Data> inputs, int64_t number) {
+  Sample sample{.number = number};
+  for (size_t i = 0; i < inputs.size(); ++i)
+    sample.given.values[model.graph.inputs[i].name] = inputs[i];
+  return sample;
+}
+
+std::vector<Data> inputs_of(const Case& test_case, const Sample& sample) {
+  return generate_inputs(test_case.subject->model(), sample.given, test_case.judging.seed,
+                         sample.number);
+}
+
+std::string_view name_of(Precision precision) {
+  return std::ranges::find(kPrecisions, precision, &PrecisionName::precision)->name;
+}
+
+Precision parse_precision(std::string_view name) {
+  const std::string lower = lowercase(name);
+  for (const PrecisionName& known : kPrecisions) {
+    if (lower == known.name || lower == known.long_name) return known.precision;
+  }
+  refuse("\"{}\" is not bf16, f16, tf32 or declared", name);
+}
+
+}  // namespace ulpine

@@ -1,0 +1,41 @@
+#include "judge/exercise/our_choices.h"
+
+#include <algorithm>
+
+#include "ir/types.h"
+
+namespace ulpine {
+
+OurChoices::OurChoices(const Model& model, const GivenInputs& given)
+    : model_(model),
+      generated_(missing_inputs(model, given)),
+      dataflow_(model),
+      shapes_(choose_shapes(model, GraphIndex(model.graph), given)) {}
+
+Names OurChoices::inputs_behind(std::span<const std::string> values) const {
+  const auto follows_from_shapes = [&](const std::string& name) {
+    return dataflow_.is_fixed(name);
+  };
+  Names read = dataflow_.needs(dataflow_.ancestors(values, follows_from_shapes));
+  read.insert(read.end(), values.begin(), values.end());
+  std::ranges::sort(read);
+  Names behind = generated_;
+  std::erase_if(behind, [&](const auto& name) { return !std::ranges::binary_search(read, name); });
+  return behind;
+}
+
+bool OurChoices::decide(std::span<const std::string> values) const {
+  if (!inputs_behind(values).empty()) return true;
+  return !sizes().empty() && !dataflow_.needs(dataflow_.ancestors(values)).empty();
+}
+
+bool OurChoices::could_fill(const ValueInfo& output) const {
+  if (has_no_elements(output.type)) return false;
+  // Only the user makes an input empty.
+  if (std::ranges::any_of(shapes_.inputs, has_no_elements, &Known::type)) return false;
+  const auto inferred = shapes_.types.find(output.name);
+  if (inferred != shapes_.types.end() && has_no_elements(inferred->second)) return !sizes().empty();
+  return decide({&output.name, 1});
+}
+
+}  // namespace ulpine

@@ -1,0 +1,249 @@
+#include "judge/judge.h"
+
+#include <algorithm>
+#include <set>
+
+#include "backend/runner.h"
+#include "base/error.h"
+#include "inputs/dimension_clashes.h"
+#include "ir/types.h"
+#include "judge/assessment.h"
+#include "judge/blame.h"
+#include "judge/exercise/vacuous.h"
+#include "judge/saturation.h"
+#include "judge/standard.h"
+#include "judge/trial.h"
+#include "process/process.h"
+
+namespace ulpine {
+namespace {
+
+// A backend, or what was observed elsewhere.
+struct Contender {
+  const BackendSpec* backend = nullptr;
+  BackendTrial blank{.backend = std::string(kGot)};
+  std::unique_ptr<Runner> runner;
+  std::vector<BackendTrial> trials;
+  size_t gravest = 0;  // of `trials`
+};
+
+class Judge {
+ public:
+  Judge(const Case& test_case, Runtime& runtime, const JudgeOptions& options)
+      : case_(test_case), runtime_(runtime), options_(options) {
+    if (test_case.backends.empty()) contenders_.emplace_back();
+    for (const BackendSpec& backend : test_case.backends) enter(backend, options.dump_ir);
+    judged_ = contenders_.size();
+    if (test_case.judging.against) enter(*test_case.judging.against, false);
+  }
+
+  // `elsewhere` is for a case without backends. Says whether every backend gave outputs.
+  bool try_sample(size_t index, Observation elsewhere) {
+    const Sample& sample = case_.samples[index];
+    const std::shared_ptr<Standard> standard = standard_for(case_, sample, runtime_);
+    const auto memory = runtime_.reserve(memory_for(*standard));
+    std::vector<Observation> observations(contenders_.size());
+    observations.front() = std::move(elsewhere);
+    observe_all(*standard, index + 1 == case_.samples.size(), observations);
+    if (case_.judging.against) standard->hold_against(observations.back());
+
+    bool finding = false;
+    for (size_t i = 0; i < judged_; ++i) {
+      if (options_.on_observation) options_.on_observation(index, observations[i]);
+      finding |= is_finding(add_trial(contenders_[i], sample, assess(standard, observations[i])));
+    }
+    const Observation& rival = observations.back();
+    if (case_.judging.against && rival.verdict != Verdict::ok && !standard->lacked()) {
+      if (is_finding(rival.verdict)) {
+        finding = true;
+        excuse_dimension_names(*case_.subject, standard->inputs(), *case_.judging.against,
+                               runtime_);
+      }
+      record_failure(begin_trial(contenders_.back(), sample), rival);
+    }
+    if (finding && !standard->uses_reference()) {
+      require_valid(case_.subject->model(), standard->inputs(), runtime_);
+    }
+    return std::ranges::max(observations, {}, &Observation::verdict).verdict == Verdict::ok;
+  }
+
+  Result finish() {
+    Result result{runtime_.environment()};
+    for (Contender& contender : contenders_) {
+      doubt_vacuous_outputs(case_, contender.trials);
+      std::ranges::move(contender.trials, std::back_inserter(result.trials));
+    }
+    return result;
+  }
+
+ private:
+  void enter(const BackendSpec& backend, bool dump_ir) {
+    contenders_.push_back({&backend, blank_trial(backend, runtime_.pool()),
+                           std::make_unique<Runner>(runtime_.pool(), backend, *case_.subject,
+                                                    RunOptions{.dump_ir = dump_ir})});
+  }
+
+  // Samples mostly share their shapes, and so the estimate.
+  size_t memory_for(const Standard& standard) {
+    std::string shapes;
+    for (const Data& input : standard.inputs()) shapes += describe(input);
+    if (shapes != estimated_for_) estimate_ = standard.estimate_memory();
+    estimated_for_ = shapes;
+    return estimate_;
+  }
+
+  // The reference works meanwhile.
+  void observe_all(Standard& standard, bool last_sample, std::vector<Observation>& observations) {
+    // What the reference refuses, such as an endless loop, a backend might never finish.
+    std::stop_source refused;
+    run_concurrently(contenders_.size() + 1, runtime_.overlap(), [&](size_t task) {
+      if (task == 0) {
+        try {
+          return standard.prepare();
+        } catch (...) {
+          refused.request_stop();
+          throw;
+        }
+      }
+      const WaitingUntil waiting(refused.get_token());
+      auto& runner = contenders_[task - 1].runner;
+      if (runner) observations[task - 1] = runner->run(standard.inputs());
+      // Its worker can now serve the next spec of the same backend.
+      if (last_sample) runner.reset();
+    });
+  }
+
+  BackendTrial& begin_trial(Contender& contender, const Sample& sample) const {
+    BackendTrial& trial = contender.trials.emplace_back(contender.blank);
+    trial.sample = sample.number;
+    trial.unreached = case_.unreached;
+    trial.tolerance = case_.judging.tolerance;
+    if (sample.expected) trial.truth = kExpected;
+    if (case_.judging.against) trial.truth = contenders_.back().blank.backend;
+    return trial;
+  }
+
+  Verdict add_trial(Contender& contender, const Sample& sample, Assessment assessment) const {
+    BackendTrial& trial = begin_trial(contender, sample);
+    trial.judgement = assessment.judgement;
+    trial.message = assessment.message;
+    if (!assessment.standard->lacked()) trial.last_output = assessment.observation.last_output;
+    trial.hint = hint_for(trial, contender.backend);
+    weigh_dimension_names(contender.backend, assessment);
+    BackendTrial& gravest = contender.trials[contender.gravest];
+    if (options_.keeps_assessments &&
+        (&gravest == &trial || gravity_of(trial) > gravity_of(gravest))) {
+      gravest.assessment.reset();
+      trial.assessment = std::make_shared<Assessment>(std::move(assessment));
+      contender.gravest = contender.trials.size() - 1;
+    }
+    return trial.verdict();
+  }
+
+  std::string hint_for(const BackendTrial& trial, const BackendSpec* backend) const {
+    if (trial.verdict() == Verdict::timeout) return "if it is only slow, raise --timeout";
+    if (trial.verdict() == Verdict::inconclusive && !trial.judgement.outputs.empty()) {
+      return "nothing is wrong among the rest; try other inputs, or raise --max-undecided";
+    }
+    if (trial.verdict() != Verdict::wrong || backend == nullptr) return {};
+    return saturation_hint(case_.subject->model(), *backend, runtime_.environment());
+  }
+
+  void weigh_dimension_names(const BackendSpec* backend, const Assessment& assessment) const {
+    const std::span<const Data> inputs = assessment.standard->inputs();
+    if (!is_finding(assessment.judgement.verdict)) {
+      return warn_of_clashes(case_.subject->model(), inputs, assessment.observation.outputs);
+    }
+    if (backend == nullptr) return;
+    excuse_dimension_names(*case_.subject, inputs, *backend, [&](const Subject& unnamed) {
+      return !is_finding(
+          assess(assessment.standard, observe(unnamed, inputs, *backend, runtime_.pool()))
+              .judgement.verdict);
+    });
+  }
+
+  const Case& case_;
+  Runtime& runtime_;
+  const JudgeOptions& options_;
+  std::vector<Contender> contenders_;  // those that are judged, then the one they are held against
+  size_t judged_ = 0;
+  std::optional<std::string> estimated_for_;
+  size_t estimate_ = 0;
+};
+
+Result judge_samples(const Case& test_case, Runtime& runtime, const JudgeOptions& options,
+                     const std::function<Observation(const Sample&)>& elsewhere) {
+  Judge judge(test_case, runtime, options);
+  for (size_t i = 0; i < test_case.samples.size(); ++i) {
+    const Sample& sample = test_case.samples[i];
+    if (options.on_sample) options.on_sample(i);
+    try {
+      if (!judge.try_sample(i, elsewhere(sample)) && options.stops_without_outputs) break;
+    } catch (const InputError& error) {
+      throw about_sample(error, test_case, sample);
+    }
+  }
+  return judge.finish();
+}
+
+Case with_only(const Case& test_case, const Sample& sample) {
+  return {.subject = test_case.subject,
+          .samples = {sample},
+          .judging = test_case.judging,
+          .lineage = test_case.lineage};
+}
+
+}  // namespace
+
+Result judge(const Case& test_case, Runtime& runtime, const JudgeOptions& options) {
+  return judge_samples(test_case, runtime, options, [](const Sample& sample) {
+    return Observation{.outputs = sample.got.value_or(std::vector<Data>())};
+  });
+}
+
+BackendTrial judge_gravest(const Case& test_case, Runtime& runtime, const JudgeOptions& options) {
+  return std::ranges::max(judge(test_case, runtime, options).trials, {}, &BackendTrial::verdict);
+}
+
+BackendTrial judge_observed(const Case& test_case, const Sample& sample, Observation observation,
+                            Runtime& runtime) {
+  const auto given = [&](const Sample&) { return std::move(observation); };
+  return judge_samples(with_only(test_case, sample), runtime, {}, given).trials.front();
+}
+
+std::shared_ptr<const Assessment> assessment_of(const Case& test_case, const BackendTrial& trial,
+                                                Runtime& runtime) {
+  if (trial.assessment) return trial.assessment;
+  Case alone =
+      with_only(test_case, *std::ranges::find(test_case.samples, trial.sample, &Sample::number));
+  if (trial.backend != kGot) alone.backends = {parse_spec(trial.backend)};
+  return judge(alone, runtime, {.keeps_assessments = true}).trials.front().assessment;
+}
+
+Result unsupported_result(std::span<const BackendSpec> backends, std::string_view lacked,
+                          Runtime& runtime) {
+  Result result{runtime.environment()};
+  if (backends.empty()) result.trials.push_back({.backend = std::string(kGot)});
+  for (const BackendSpec& backend : backends) {
+    result.trials.push_back(blank_trial(backend, runtime.pool()));
+  }
+  for (BackendTrial& trial : result.trials) record_our_lack(trial, lacked);
+  return result;
+}
+
+Case failing_part(const Case& test_case, const Result& result, std::string_view backend) {
+  Case part{
+      .subject = test_case.subject, .judging = test_case.judging, .lineage = test_case.lineage};
+  if (backend != kGot) part.backends = {parse_spec(backend)};
+  if (backend != kGot && part.backends.front() == part.judging.against) part.judging.against = {};
+
+  std::set<int64_t> failing;
+  for (const BackendTrial& trial : result.trials) {
+    if (trial.backend == backend && is_finding(trial.verdict())) failing.insert(trial.sample);
+  }
+  std::ranges::copy_if(test_case.samples, std::back_inserter(part.samples),
+                       [&](const Sample& sample) { return failing.contains(sample.number); });
+  return part;
+}
+
+}  // namespace ulpine

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "judge/result.h"
+
+namespace ulpine {
+
+// A line of a list of accepted deviations: MODEL [BACKEND [VERDICT]], each a glob.
+struct KnownEntry {
+  std::string model;
+  std::string backend = "*";
+  std::string verdict = "*";
+  int line = 0;
+  std::string text;  // as written, without its comment
+  bool matched = false;
+};
+
+// Throws InputError naming the file and line.
+std::vector<KnownEntry> read_known(const std::filesystem::path& path);
+
+// Marks the trial, and every entry that covers it, unless its verdict is ok.
+void mark_known(std::vector<KnownEntry>& entries, std::string_view model, BackendTrial& trial);
+
+}  // namespace ulpine

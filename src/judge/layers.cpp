@@ -1,0 +1,126 @@
+#include "judge/layers.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "backend/runner.h"
+#include "base/memory.h"
+#include "frontends/onnx/schemas/shapes.h"
+#include "ir/slice.h"
+#include "ir/types.h"
+#include "ir/walk.h"
+#include "judge/judge.h"
+
+namespace ulpine {
+namespace {
+
+// An element that is judged takes about this much, with its shadows and its bands.
+constexpr size_t kBytesPerElement = 160;
+constexpr size_t kLargestBatchBytes = size_t{640} << 20;
+
+Names outputs_of(const Graph& graph, const NodeSet& nodes) {
+  Names names;
+  for (const size_t node : nodes) {
+    std::ranges::copy(graph.nodes[node].outputs, std::back_inserter(names));
+  }
+  std::erase(names, "");
+  return names;
+}
+
+// A value whose size inference cannot tell is taken to be as large as the largest so far.
+std::vector<NodeSet> batches_of(const Model& model, std::span<const Data> inputs) {
+  const auto types = infer_types(model, inputs);
+  const auto budget =
+      static_cast<int64_t>(std::min(kLargestBatchBytes, memory_limit() / 4) / kBytesPerElement);
+  int64_t largest = 1;
+  for (const Data& input : inputs) largest = std::max(largest, input.tensor.size());
+
+  std::vector<NodeSet> batches;
+  int64_t held = 0;
+  for (size_t node = 0; node < model.graph.nodes.size(); ++node) {
+    int64_t elements = 0;
+    for (const std::string& name : outputs_of(model.graph, {node})) {
+      const auto type = types.find(name);
+      const auto shape = type != types.end() ? static_shape(type->second) : std::nullopt;
+      const int64_t size = shape ? element_count(*shape) : largest;
+      largest = std::max(largest, size);
+      elements += size;
+    }
+    held += elements;
+    if (batches.empty() || held > budget) {
+      batches.emplace_back();
+      held = elements;
+    }
+    batches.back().push_back(node);
+  }
+  return batches;
+}
+
+// The oracle starts from the model's inputs each time, to know all the rounding on the way.
+BackendTrial judge_values(const Slicer& slicer, const Names& names, std::vector<Data> got,
+                          const NamedValues& inputs, const Sample& sample, const Judging& judging,
+                          Runtime& runtime) {
+  const Slice part = slicer.cut(slicer.ancestors(names), names, inputs);
+  Sample judged{.number = sample.number};
+  for (const ValueInfo& input : part.subject->graph().inputs) {
+    judged.given.values[input.name] = inputs.at(input.name);
+  }
+  return judge_observed({.subject = part.subject, .judging = judging}, judged,
+                        {.outputs = std::move(got)}, runtime);
+}
+
+}  // namespace
+
+Layers judge_layers(const Case& test_case, const Sample& sample, const BackendSpec& backend,
+                    Runtime& runtime) {
+  const Graph& graph = test_case.subject->graph();
+  const std::vector<Data> given = inputs_of(test_case, sample);
+  NamedValues inputs;
+  for (size_t i = 0; i < given.size(); ++i) inputs[graph.inputs[i].name] = given[i];
+
+  const Slicer slicer(*test_case.subject);
+  NodeSet ahead = slicer.all();
+  NamedValues live = inputs;
+  Layers layers;
+  std::vector<NodeSet> pending = batches_of(test_case.subject->model(), given);
+  std::ranges::reverse(pending);
+  while (!pending.empty()) {
+    const NodeSet batch = std::move(pending.back());
+    pending.pop_back();
+    const Names names = outputs_of(graph, batch);
+    const Slice part = slicer.cut(batch, names, live);
+    Observation observation = observe(*part.subject, part.inputs, backend, runtime.pool());
+    // The nodes before the one that it fails on still get their rows.
+    if (observation.verdict != Verdict::ok && observation.verdict != Verdict::timeout &&
+        batch.size() > 1) {
+      const auto middle = batch.begin() + std::ssize(batch) / 2;
+      pending.emplace_back(middle, batch.end());
+      pending.emplace_back(batch.begin(), middle);
+      continue;
+    }
+    const BackendTrial trial = observation.verdict == Verdict::ok
+                                   ? judge_values(slicer, names, observation.outputs, inputs,
+                                                  sample, test_case.judging, runtime)
+                                   : BackendTrial{.message = observation.message};
+    if (trial.judgement.outputs.empty()) {
+      const std::string at = batch.size() == 1 ? describe(graph.nodes[batch[0]]) + ": " : "";
+      layers.stopped = at + trial.message;
+      break;
+    }
+    auto judged = trial.judgement.outputs.begin();
+    for (const size_t place : batch) {
+      const Node& node = graph.nodes[place];
+      for (size_t count = outputs_of(graph, {place}).size(); count > 0; --count) {
+        layers.rows.push_back({node.label(), node.op, node.index, *judged++});
+      }
+    }
+    for (size_t i = 0; i < names.size(); ++i) live[names[i]] = std::move(observation.outputs[i]);
+    ahead = subtract(ahead, batch);
+    const Names needs = slicer.needs(ahead);
+    const std::unordered_set<std::string> needed(needs.begin(), needs.end());
+    std::erase_if(live, [&](const auto& value) { return !needed.contains(value.first); });
+  }
+  return layers;
+}
+
+}  // namespace ulpine

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "judge/environment.h"
+#include "oracle/judgement.h"
+#include "oracle/tolerance.h"
+
+namespace ulpine {
+
+// Stand where a backend's spec would.
+inline constexpr std::string_view kGot = "got";
+inline constexpr std::string_view kExpected = "expected";
+inline constexpr std::string_view kReference = "reference";
+
+struct SavedOutput {
+  std::string name;
+  std::string type;
+  std::string file;
+};
+
+// One value that a node computes.
+struct Layer {
+  std::string node;
+  std::string op;
+  int64_t index = 0;
+  OutputJudgement value;
+};
+
+struct Layers {
+  std::vector<Layer> rows;
+  std::string stopped;  // why the rows end early, if they do
+
+  const Layer* first_finding() const {
+    for (const Layer& layer : rows) {
+      if (is_finding(layer.value.verdict)) return &layer;
+    }
+    return nullptr;
+  }
+};
+
+struct Assessment;  // in judge/assessment.h
+
+// One backend on one sample.
+struct BackendTrial {
+  std::string backend;  // its spec, or kGot
+  std::string product;  // "onnxruntime"; empty if no backend ran
+  std::string version;
+  std::string device;
+  int64_t sample = 0;
+
+  std::string truth{kReference};  // or kExpected, or the spec of a second backend
+  std::optional<Tolerance> tolerance;
+
+  Judgement judgement;      // has the verdict even when there were no outputs to judge
+  std::string message;      // why there were none
+  std::string last_output;  // of a backend that failed
+  std::string hint;
+  std::vector<std::string> unreached;  // as Case::unreached
+
+  bool known = false;                   // accepted by a list of known deviations
+  std::string saved;                    // the folder that holds its case or its outputs, if any
+  std::vector<std::string> own_values;  // the user's weights and inputs that are in that folder
+  std::vector<SavedOutput> files;
+  std::optional<Layers> layers;
+  std::shared_ptr<const Assessment> assessment;  // see JudgeOptions::keeps_assessments
+
+  Verdict verdict() const { return judgement.verdict; }
+};
+
+// Of a backend's trials, a report shows the one for which this is greatest.
+inline auto gravity_of(const BackendTrial& trial) {
+  int64_t undecided = 0;
+  double detectable = 0;
+  for (const OutputJudgement& output : trial.judgement.outputs) {
+    undecided += output.undecided;
+    detectable = std::max(detectable, output.detectable_relative);
+  }
+  const bool fresh = trial.verdict() != Verdict::ok && !trial.known;
+  return std::tuple(fresh, trial.verdict(), undecided, detectable);
+}
+
+struct Result {
+  Environment environment;
+  std::vector<BackendTrial> trials;  // by backend, then by sample
+};
+
+}  // namespace ulpine

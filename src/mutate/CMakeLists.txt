@@ -1,1 +1,0 @@
-ulpine_layer(mutate PUBLIC ulpine_check)

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "oracle/band.h"
+#include "oracle/judgement.h"
+
+namespace ulpine {
+
+struct Criteria {
+  double limit;  // an element is wrong beyond this many sigmas
+  double max_undecided = 1;
+  bool wide_bands_decide = false;  // true for a tolerance, which the user chose
+  // The share of elements that may borrow their neighbours' sigma: with few shadows, that many
+  // have too small a one by chance.
+  double unlucky_share = 0;
+};
+
+// Compares one output with its band.
+OutputJudgement compare_with_band(const std::string& name, const Band& band, const Data& got,
+                                  const Criteria& criteria);
+
+Verdict gravest(const std::vector<OutputJudgement>& outputs);
+
+}  // namespace ulpine

@@ -1,0 +1,3 @@
+find_package(nlohmann_json REQUIRED)
+
+ulpine_layer(process PUBLIC ulpine_tensor PRIVATE nlohmann_json::nlohmann_json)

@@ -1,0 +1,1 @@
+ulpine_layer(bisect PUBLIC ulpine_judge)

@@ -1,0 +1,30 @@
+#include "tools/campaign/attempt.h"
+
+#include "base/error.h"
+#include "judge/judge.h"
+#include "tools/campaign/feedback.h"
+
+namespace ulpine {
+
+Attempt attempt(FuzzTest test, Runtime& runtime) {
+  Attempt result{std::move(test)};
+  const Case& test_case = result.test.test_case;
+  const auto note = [&](size_t sample, const Observation& seen) {
+    result.backend_seconds += seen.compile_seconds + seen.run_seconds;
+    if (sample != 0 || seen.verdict != Verdict::ok) return;
+    result.features = features_of(test_case.subject->model(), seen.ir);
+    result.outputs = seen.outputs;
+  };
+  try {
+    result.trial = judge_gravest(
+        test_case, runtime,
+        {.on_observation = note, .dump_ir = result.test.wants_ir, .stops_without_outputs = true});
+    result.test.record.outcome = name_of(result.trial.verdict());
+  } catch (const InputError& error) {
+    result.trial = {.message = error.what()};
+    result.test.record.outcome = "invalid";
+  }
+  return result;
+}
+
+}  // namespace ulpine

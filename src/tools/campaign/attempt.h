@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "judge/result.h"
+#include "tools/campaign/test_maker.h"
+
+namespace ulpine {
+
+// One run of a test, before anything is made of a failure.
+struct Attempt {
+  FuzzTest test;              // its record has the outcome
+  BackendTrial trial;         // of the gravest sample
+  std::vector<Data> outputs;  // of the first sample
+  std::vector<uint64_t> features;
+  double backend_seconds = 0;
+
+  // An overflow is the model's fault.
+  bool failed() const { return trial.verdict() > Verdict::overflow; }
+};
+
+// From any thread. A model that the reference refuses has the outcome "invalid".
+Attempt attempt(FuzzTest test, Runtime& runtime);
+
+}  // namespace ulpine

@@ -1,0 +1,65 @@
+#include "tools/campaign/feedback.h"
+
+#include <algorithm>
+#include <cctype>
+#include <map>
+#include <set>
+
+#include "tools/campaign/digest.h"
+
+namespace ulpine {
+namespace {
+
+bool is_letter(unsigned char c) { return std::isalpha(c) != 0; }
+
+// NodeProto's op_type is field 4. Parsing the whole model would cost more than the test.
+void count_operators(std::string_view bytes, std::map<std::string_view, int>& counts) {
+  for (size_t at = bytes.find('\x22'); at != std::string_view::npos && at + 2 < bytes.size();
+       at = bytes.find('\x22', at + 1)) {
+    const auto length = static_cast<uint8_t>(bytes[at + 1]);
+    const std::string_view name = bytes.substr(at + 2, length);
+    if (length >= 2 && name.size() == length && std::isupper(static_cast<uint8_t>(name[0])) != 0 &&
+        std::ranges::all_of(name, is_letter)) {
+      ++counts[name];
+    }
+  }
+}
+
+void add_rewrites(const Model& model, std::string_view optimised, std::set<uint64_t>& features) {
+  std::map<std::string_view, int> change = {{"", 1}};
+  for (const Node& node : model.graph.nodes) --change[node.op];
+  count_operators(optimised, change);
+  for (const auto& [gone, fewer] : change) {
+    for (const auto& [come, more] : change) {
+      if (fewer < 0 && more > 0) features.insert(digest(come, digest(gone)));
+    }
+  }
+}
+
+// Words with digits are mostly names and addresses.
+void add_words(const IrFile& file, std::set<uint64_t>& features) {
+  const std::string_view text = file.content;
+  const auto in_word = [](unsigned char c) { return std::isalnum(c) != 0; };
+  for (const auto* at = text.begin(); at != text.end();) {
+    const auto* start = std::find_if(at, text.end(), in_word);
+    at = std::find_if_not(start, text.end(), in_word);
+    const std::string_view word(start, at);
+    if (word.size() > 2 && std::ranges::all_of(word, is_letter)) {
+      features.insert(digest(word, digest(file.name)));
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<uint64_t> features_of(const Model& model, std::span<const IrFile> ir) {
+  std::set<uint64_t> features;
+  if (!ir.empty() && ir.back().name.ends_with(".onnx")) {
+    add_rewrites(model, ir.back().content, features);
+  } else if (!ir.empty()) {
+    add_words(ir.back(), features);
+  }
+  return {features.begin(), features.end()};
+}
+
+}  // namespace ulpine

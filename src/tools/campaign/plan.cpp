@@ -1,0 +1,103 @@
+#include "tools/campaign/plan.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace ulpine {
+namespace {
+
+constexpr std::array<std::string_view, 4> kKinds = {"all", "graphs", "near-misses", "mutants"};
+
+template <typename Number>
+Number whole_number(std::string_view text) {
+  Number number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size()) {
+    refuse("\"{}\" is not a whole number", text);
+  }
+  return number;
+}
+
+}  // namespace
+
+TestKind parse_test_kind(std::string_view name) {
+  std::string plain = lowercase(name);
+  std::ranges::replace(plain, '_', '-');
+  const auto* found = std::ranges::find(kKinds, plain);
+  if (found == kKinds.end()) refuse("\"{}\" is not all, graphs or near-misses", name);
+  return static_cast<TestKind>(found - kKinds.begin());
+}
+
+std::vector<std::string> split_list(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  while (!text.empty()) {
+    const size_t end = std::min(text.find(separator), text.size());
+    if (const std::string_view part = trim(text.substr(0, end)); !part.empty()) {
+      parts.emplace_back(part);
+    }
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return parts;
+}
+
+void parse_shard(std::string_view text, CampaignPlan& plan) {
+  const std::vector<std::string> parts = split_list(text, '/');
+  if (parts.size() == 2) {
+    plan.shard = whole_number<int>(parts[0]) - int64_t{1};
+    plan.shards = whole_number<int>(parts[1]);
+  }
+  if (parts.size() != 2 || plan.shard < 0 || plan.shard >= plan.shards ||
+      plan.shards > kMostShards) {
+    refuse("\"{}\" is not i/n, with i from 1 to n and n at most {}", text, kMostShards);
+  }
+}
+
+PlanText to_text(const CampaignPlan& plan) {
+  std::string backends;
+  for (const BackendSpec& backend : plan.backends) backends += to_string(backend) + "\n";
+  std::string dtypes;
+  for (const DType dtype : plan.generate.dtypes) dtypes += fmt::format("{},", name_of(dtype));
+  return {{"seed", fmt::to_string(plan.seed)},
+          {"backend", backends},
+          {"fixed-config", plan.vary_configuration ? "no" : "yes"},
+          {"tests", std::string(kKinds[static_cast<size_t>(plan.kind)])},
+          {"ops", fmt::to_string(fmt::join(plan.generate.ops, ","))},
+          {"dtypes", dtypes},
+          {"nodes", fmt::to_string(plan.generate.nodes)},
+          {"method", plan.method},
+          {"chain", fmt::to_string(plan.chain_length)},
+          {"shard", fmt::format("{}/{}", plan.shard + 1, plan.shards)}};
+}
+
+CampaignPlan plan_from(const PlanText& text) {
+  const auto at = [&](const char* key) -> const std::string& {
+    if (!text.contains(key)) refuse("the setting \"{}\" is missing", key);
+    return text.at(key);
+  };
+  CampaignPlan plan{
+      .seed = whole_number<uint64_t>(at("seed")),
+      .vary_configuration = at("fixed-config") == "no",
+      .kind = parse_test_kind(at("tests")),
+      .generate = {.ops = split_list(at("ops"), ','), .nodes = whole_number<int>(at("nodes"))},
+      .method = at("method"),
+      .chain_length = whole_number<int64_t>(at("chain"))};
+  for (const std::string& spec : split_list(at("backend"), '\n')) {
+    plan.backends.push_back(parse_spec(spec));
+  }
+  for (const std::string& name : split_list(at("dtypes"), ',')) {
+    const std::optional<DType> dtype = dtype_from_name(name);
+    if (!dtype) refuse("\"{}\" is not a type", name);
+    plan.generate.dtypes.push_back(*dtype);
+  }
+  if (plan.backends.empty() || plan.chain_length < 1) refuse("its settings are damaged");
+  parse_shard(at("shard"), plan);
+  return plan;
+}
+
+}  // namespace ulpine

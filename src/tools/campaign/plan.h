@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "backend/spec.h"
+#include "tools/generate/generate.h"
+
+namespace ulpine {
+
+inline constexpr int64_t kMostShards = 100'000;
+inline constexpr int64_t kMostTests = int64_t{1} << 48;
+
+// Where tests come from. `all` also varies the tests that made a pass do something new.
+enum class TestKind : uint8_t { all, graphs, near_misses, mutants };
+
+// Takes "all", "graphs" or "near-misses". Throws InputError.
+TestKind parse_test_kind(std::string_view name);
+
+// All that decides which test has which number.
+struct CampaignPlan {
+  uint64_t seed = 0;
+  std::vector<BackendSpec> backends;
+  bool vary_configuration = true;
+  TestKind kind = TestKind::all;
+  GenerateOptions generate;
+  std::string method = "all";  // of mutants
+  int64_t chain_length = 200;
+  int64_t shard = 0;  // from 0
+  int64_t shards = 1;
+
+  int64_t number_of(int64_t turn) const { return turn * shards + shard; }
+};
+
+// By the name of the flag that sets each.
+using PlanText = std::map<std::string, std::string>;
+
+PlanText to_text(const CampaignPlan& plan);
+// Throws InputError.
+CampaignPlan plan_from(const PlanText& text);
+
+// "2/3" is the second of three. Throws InputError.
+void parse_shard(std::string_view text, CampaignPlan& plan);
+
+// The parts of a list, without empty ones.
+std::vector<std::string> split_list(std::string_view text, char separator);
+
+}  // namespace ulpine

@@ -1,0 +1,95 @@
+#include "tools/campaign/replay.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "judge/folders/case_io.h"
+#include "judge/judge.h"
+
+namespace ulpine {
+namespace {
+
+void choose_backend(Case& test_case, const std::optional<BackendSpec>& asked) {
+  if (!test_case.backends.empty()) {
+    test_case.backends = {replay_spec(test_case.backends.front(), asked)};
+  } else if (asked) {
+    test_case.backends = {*asked};
+  }
+}
+
+BackendTrial judge_folder(const std::filesystem::path& folder, const ReplayTarget& target,
+                          Runtime& runtime) {
+  const auto choose = [&](Case& stored) { choose_backend(stored, target.asked); };
+  return judge_gravest(load_case(folder, {}, target.trust(), choose), runtime);
+}
+
+}  // namespace
+
+Trust ReplayTarget::trust() const {
+  return {trusts_all, asked ? std::vector{*asked} : std::vector<BackendSpec>()};
+}
+
+bool Replayed::was_failure() const {
+  return std::ranges::any_of(
+      std::array{Verdict::wrong, Verdict::error, Verdict::timeout, Verdict::crash},
+      [&](Verdict verdict) { return was == name_of(verdict); });
+}
+
+BackendSpec replay_spec(const BackendSpec& recorded, const std::optional<BackendSpec>& asked) {
+  if (!asked) return recorded;
+  BackendSpec spec = *asked;
+  if (spec.name != recorded.name) return spec;
+  for (const auto& option : recorded.options) {
+    if (option.first != "python" && option.first != "lib") spec.options.insert(option);
+  }
+  return spec;
+}
+
+Replayed replay_folder(const std::filesystem::path& folder, const ReplayTarget& target,
+                       Runtime& runtime) {
+  return {.id = folder.string(), .trial = judge_folder(folder, target, runtime)};
+}
+
+std::vector<Replayed> replay_findings(Store& store, const ReplayTarget& target, Runtime& runtime) {
+  std::vector<Finding> findings = store.findings();
+  std::erase_if(findings, [&](const Finding& finding) {
+    return !is_saved_case(store.folder() / finding.path());
+  });
+  std::vector<Replayed> results(findings.size());
+  run_concurrently(findings.size(), runtime.concurrency(), [&](size_t i) {
+    results[i] = {findings[i].id, findings[i].verdict,
+                  judge_folder(store.folder() / findings[i].path(), target, runtime)};
+  });
+  return results;
+}
+
+Case rebuild_test(const TestRecord& record, const TestMaker::Recipe& recipe,
+                  const TestMaker& maker) {
+  FuzzTest test = maker.make(recipe);
+  if (test.record.checksum != record.checksum) {
+    throw InputError(fmt::format("test {} was made by another release of ulpine", record.number),
+                     "findings are kept whole: replay the campaign without --test or --all-tests");
+  }
+  test.test_case.backends = {parse_spec(record.backend)};
+  return test.test_case;
+}
+
+void replay_tests(std::span<const TestRecord> records, TestMaker& maker, const ReplayTarget& target,
+                  Runtime& runtime, const std::function<void(Replayed)>& take) {
+  std::vector<TestMaker::Recipe> recipes;
+  recipes.reserve(records.size());
+  for (const TestRecord& record : records) recipes.push_back(maker.recipe(record));
+  std::vector<Replayed> results(records.size());
+  run_concurrently(records.size(), runtime.concurrency(), [&](size_t i) {
+    Case test_case = rebuild_test(records[i], recipes[i], maker);
+    choose_backend(test_case, target.asked);
+    naming(fmt::format("test {}", records[i].number),
+           [&] { target.trust().require(test_case.backends.front()); });
+    results[i] = {fmt::to_string(records[i].number), records[i].outcome,
+                  judge_gravest(test_case, runtime)};
+  });
+  for (Replayed& result : results) take(std::move(result));
+}
+
+}  // namespace ulpine

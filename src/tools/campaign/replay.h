@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "judge/result.h"
+#include "tools/campaign/test_maker.h"
+
+namespace ulpine {
+
+struct Replayed {
+  std::string id;   // of a finding, or a test's number
+  std::string was;  // the recorded outcome; empty if there is none
+  BackendTrial trial;
+
+  bool was_failure() const;
+  bool fixed() const { return was_failure() && trial.verdict() == Verdict::ok; }
+};
+
+// What the command line says of the backend.
+struct ReplayTarget {
+  std::optional<BackendSpec> asked;
+  bool trusts_all = false;
+
+  Trust trust() const;
+};
+
+// The spec to replay on. Another build of the same backend keeps the recorded levels and passes.
+BackendSpec replay_spec(const BackendSpec& recorded, const std::optional<BackendSpec>& asked);
+
+Replayed replay_folder(const std::filesystem::path& folder, const ReplayTarget& target,
+                       Runtime& runtime);
+// Leaves out those whose folders are gone.
+std::vector<Replayed> replay_findings(Store& store, const ReplayTarget& target, Runtime& runtime);
+
+// The recorded test, with its backend. Throws InputError if this release makes another test.
+Case rebuild_test(const TestRecord& record, const TestMaker::Recipe& recipe,
+                  const TestMaker& maker);
+
+// Hands over each result, in order.
+void replay_tests(std::span<const TestRecord> records, TestMaker& maker, const ReplayTarget& target,
+                  Runtime& runtime, const std::function<void(Replayed)>& take);
+
+}  // namespace ulpine

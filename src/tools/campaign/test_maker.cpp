@@ -1,0 +1,143 @@
+#include "tools/campaign/test_maker.h"
+
+#include "base/error.h"
+#include "frontends/onnx/onnx_subject.h"
+#include "judge/folders/case_io.h"
+#include "tools/campaign/configuration.h"
+#include "tools/campaign/digest.h"
+
+namespace ulpine {
+namespace {
+
+// A test's choices each have a stream of their own, so that none shifts another.
+enum Stream : uint8_t { kParent, kModel, kConfiguration };
+
+constexpr double kVariedShare = 0.2;
+constexpr double kNearMissShare = 0.55;
+// IR costs about half a test.
+constexpr double kObservedShare = 0.125;
+constexpr size_t kMostRemembered = 256;
+
+Random stream_of(const CampaignPlan& plan, int64_t number, Stream stream) {
+  return Random(mix(mix(plan.seed, number), stream));
+}
+
+Case case_of(const Generated& generated, uint64_t seed) {
+  Case test_case{.subject = onnx_subject(*generated.model), .judging = {.seed = seed}};
+  for (const std::vector<Data>& inputs : generated.input_sets) {
+    Sample& sample =
+        test_case.samples.emplace_back(Sample{.number = std::ssize(test_case.samples)});
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      sample.given.values[generated.model->graph.inputs[i].name] = inputs[i];
+    }
+  }
+  return test_case;
+}
+
+}  // namespace
+
+// Large tensors are a seed's weights, and their beginning tells them apart.
+int64_t checksum_of(const Case& test_case) {
+  constexpr size_t kReadBytes = 256;
+  uint64_t sum = 0;
+  const auto add = [&](const Tensor& tensor) {
+    if (!tensor) return;
+    sum = digest({tensor.data<char>(), std::min(tensor.byte_size(), kReadBytes)},
+                 mix(sum, tensor.size()));
+  };
+  for (const Node& node : test_case.subject->graph().nodes) {
+    sum = digest(node.op, mix(sum, node.attributes.size()));
+    for (const std::string& name : node.inputs) sum = digest(name, sum);
+  }
+  for (const Initializer& weight : test_case.subject->graph().initializers) add(weight.value);
+  for (const auto& [name, value] : test_case.samples.front().given.values) add(value.tensor);
+  return static_cast<int64_t>(sum);
+}
+
+TestMaker::TestMaker(Store& store, Runtime& runtime, const Trust& trust)
+    : store_(store), runtime_(runtime), plan_(store.plan()) {
+  if (plan_.kind != TestKind::mutants) return;
+  seed_ = load_case(store.folder() / kSeedFolder, {}, trust,
+                    [](Case& stored) { stored.backends.clear(); });
+}
+
+TestMaker::Recipe TestMaker::recipe(int64_t number, std::span<const int64_t> kept) {
+  Random random = stream_of(plan_, number, kParent);
+  TestRecord record{.number = number};
+  if (plan_.kind == TestKind::all && !kept.empty() && random.uniform() < kVariedShare) {
+    record.parent = kept[random.between(0, std::ssize(kept) - 1)];
+  }
+  return recipe(record);
+}
+
+TestMaker::Recipe TestMaker::recipe(const TestRecord& recorded) {
+  Recipe recipe{recorded.number, recorded.parent};
+  if (seed_) recipe.mutant = mutant(recorded.number);
+  if (recorded.parent >= 0) recipe.base = generated(recorded.parent);
+  return recipe;
+}
+
+// Without recursion, as a line of descent may be long.
+std::shared_ptr<const Generated> TestMaker::generated(int64_t number) {
+  if (parents_.size() > kMostRemembered) parents_.clear();
+  std::vector<TestRecord> line;
+  for (int64_t at = number; at >= 0 && !parents_.contains(at); at = line.back().parent) {
+    const std::optional<TestRecord> record = store_.test(at);
+    if (!record) store_.database().fail(fmt::format("test {} is missing", at));
+    line.push_back(*record);
+  }
+  for (; !line.empty(); line.pop_back()) {
+    const TestRecord& test = line.back();
+    const Recipe recipe{test.number, test.parent,
+                        test.parent >= 0 ? parents_.at(test.parent) : nullptr};
+    parents_[test.number] = std::make_shared<Generated>(generate(recipe));
+  }
+  return parents_.at(number);
+}
+
+Case TestMaker::mutant(int64_t number) {
+  const int64_t chain = number / plan_.chain_length;
+  const int64_t length = number % plan_.chain_length + 1;
+  if (chain != chain_number_ || chain_->length() > length) {
+    chain_ = std::make_unique<MutantChain>(*seed(), parse_mutation_method(plan_.method),
+                                           plan_.seed + chain, runtime_);
+    chain_number_ = chain;
+  }
+  while (chain_->length() < length) chain_->grow();
+  return chain_->mutant();
+}
+
+Generated TestMaker::generate(const Recipe& recipe) const {
+  Random random = stream_of(plan_, recipe.number, kModel);
+  std::optional<Generated> result;
+  if (recipe.base) {
+    result = vary(*recipe.base, random, plan_.generate);
+  } else if (plan_.kind == TestKind::near_misses ||
+             (plan_.kind == TestKind::all && random.uniform() < kNearMissShare)) {
+    result = generate_near_miss(random, plan_.generate);
+  }
+  return result ? std::move(*result) : generate_graph(random, plan_.generate);
+}
+
+FuzzTest TestMaker::make(const Recipe& recipe) const {
+  FuzzTest test{.test_case =
+                    recipe.mutant ? *recipe.mutant : case_of(generate(recipe), plan_.seed)};
+  test.record = {
+      .number = recipe.number, .parent = recipe.parent, .checksum = checksum_of(test.test_case)};
+  return test;
+}
+
+FuzzTest TestMaker::make_new(const Recipe& recipe) const {
+  FuzzTest test = make(recipe);
+  Random random = stream_of(plan_, recipe.number, kConfiguration);
+  test.base = plan_.backends[random.between(0, std::ssize(plan_.backends) - 1)];
+  test.wants_ir = plan_.kind == TestKind::all && random.uniform() < kObservedShare;
+  test.test_case.backends = {
+      plan_.vary_configuration
+          ? vary_configuration(test.base, runtime_.pool().describe(test.base), random)
+          : test.base};
+  test.record.backend = to_string(test.test_case.backends.front());
+  return test;
+}
+
+}  // namespace ulpine

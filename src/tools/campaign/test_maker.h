@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "backend/stored_spec.h"
+#include "judge/case.h"
+#include "judge/runtime.h"
+#include "tools/campaign/store.h"
+#include "tools/mutate/chain.h"
+
+namespace ulpine {
+
+struct FuzzTest {
+  TestRecord record;  // as yet without an outcome
+  Case test_case;     // has one backend
+  BackendSpec base;   // that of the plan, which the case's varies
+  bool wants_ir = false;
+};
+
+// Gives the test of any number, which follows from the plan and from what the store has recorded.
+class TestMaker {
+ public:
+  // Throws InputError for a campaign of mutants whose folder lacks the seed, or whose seed is
+  // held against a backend that `trust` does not allow.
+  TestMaker(Store& store, Runtime& runtime, const Trust& trust);
+
+  const CampaignPlan& plan() const { return plan_; }
+  // Null unless the tests are mutants.
+  const Case* seed() const { return seed_ ? &*seed_ : nullptr; }
+
+  // A new test may vary one of `kept`. From one thread; make() may then be called from any.
+  struct Recipe {
+    int64_t number = 0;
+    int64_t parent = -1;
+    std::shared_ptr<const Generated> base;
+    std::optional<Case> mutant;
+  };
+  Recipe recipe(int64_t number, std::span<const int64_t> kept);
+  Recipe recipe(const TestRecord& recorded);
+
+  FuzzTest make(const Recipe& recipe) const;
+  // Draws the backend and its configuration too.
+  FuzzTest make_new(const Recipe& recipe) const;
+
+ private:
+  Generated generate(const Recipe& recipe) const;
+  std::shared_ptr<const Generated> generated(int64_t number);
+  Case mutant(int64_t number);
+
+  Store& store_;
+  Runtime& runtime_;
+  CampaignPlan plan_;
+  std::map<int64_t, std::shared_ptr<const Generated>> parents_;
+  std::optional<Case> seed_;
+  std::unique_ptr<MutantChain> chain_;
+  int64_t chain_number_ = -1;
+};
+
+// Where a campaign of mutants keeps its seed, as a saved case.
+inline constexpr std::string_view kSeedFolder = "seed";
+
+int64_t checksum_of(const Case& test_case);
+
+}  // namespace ulpine

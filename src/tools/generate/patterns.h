@@ -1,0 +1,18 @@
+#pragma once
+
+#include "tools/generate/draft.h"
+
+namespace ulpine::generation {
+
+// A graph that compilers fuse or simplify, in its correct form. patterns.txt has them all.
+struct Pattern {
+  std::string name;
+  Model model;
+};
+
+std::span<const Pattern> all_patterns();
+
+// With sizes, weights and inputs drawn. It is yet to be settled.
+Draft instantiate(const Pattern& pattern, Dice& dice);
+
+}  // namespace ulpine::generation

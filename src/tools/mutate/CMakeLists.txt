@@ -1,0 +1,1 @@
+ulpine_layer(mutate PUBLIC ulpine_judge)

@@ -1,0 +1,206 @@
+#include "tools/precision/measure.h"
+
+#include <algorithm>
+#include <future>
+
+#include "backend/runner.h"
+#include "base/error.h"
+#include "frontends/onnx/model_folder.h"
+#include "frontends/onnx/onnx_subject.h"
+#include "frontends/onnx/schemas/own_operators.h"
+#include "ir/operator_table.h"
+#include "ir/types.h"
+#include "judge/folders/case_io.h"
+#include "process/process.h"
+#include "reference/reference.h"
+#include "tools/precision/meter.h"
+
+namespace ulpine::precision {
+namespace {
+
+// Whether the outputs can be measured; if not, the measurement says why.
+bool accept(const Observation& observation, std::span<const Truth> truth, const Graph& graph,
+            Measurement& result) {
+  result.verdict = observation.verdict;
+  result.message = observation.message;
+  for (size_t i = 0; result.verdict == Verdict::ok && i < truth.size(); ++i) {
+    const Tensor& got = observation.outputs[i].tensor;
+    const DType dtype = graph.outputs[i].type.dtype;
+    if (!truth[i].exact || (got.dtype() == dtype && got.shape() == truth[i].exact.shape()))
+      continue;
+    result.verdict = Verdict::wrong;
+    result.message = fmt::format("its output \"{}\" is {}, not {}{}", graph.outputs[i].name,
+                                 describe(observation.outputs[i]), name_of(dtype),
+                                 describe(truth[i].exact.shape()));
+  }
+  return result.verdict == Verdict::ok;
+}
+
+void run_plan(const Plan& plan, Measurement& result, Runtime& runtime, const Watch& watch) {
+  const MeasuredModel& target = *result.target;
+  const Stopwatch clock;
+  const SubjectPtr stacked = onnx_subject(target.stacked_model(plan.batch));
+  const Model& model = stacked->model();
+  Runner runner(runtime.pool(), result.backend, *stacked,
+                options_to_see_widening(result.backend, target.dtype));
+  Meter meter(target, model, result.method, plan);
+  Batch batch{0, std::vector<double>(plan.batch * target.width),
+              std::vector<double>(target.shared_width)};
+  Scores scores;
+  const auto overlap = runtime.concurrency() > 1 ? std::launch::async : std::launch::deferred;
+  int64_t done = 0;
+  do {
+    plan.strategy->propose(batch, std::min(plan.batch, plan.evaluations - done));
+    Round round{batch, target.wide_feed(batch, plan.batch)};
+    round.feed = target.narrowed(round.wide);
+    if (batch.unrounded) round.wide = as_doubles(round.feed);
+    std::future<Observation> running =
+        std::async(overlap, with_current_resources([&] { return runner.run(round.feed); }));
+    round.truth = truth_of(target, round.wide, !target.one_function);
+    Observation observation = running.get();
+    if (!accept(observation, round.truth, model.graph, result)) break;
+    if (std::string note = widening_note(observation); !note.empty())
+      result.notes.push_back(std::move(note));
+    round.got = std::move(observation.outputs);
+    meter.take(round, plan.strategy->learns() ? &scores : nullptr);
+    if (plan.strategy->learns()) plan.strategy->learn(batch, scores);
+    done += batch.count;
+  } while (done < plan.evaluations && watch(done, plan.evaluations, clock.seconds()));
+  result.complete = plan.complete && done == plan.evaluations;
+  result.findings = meter.finish();
+  result.seconds = clock.seconds();
+}
+
+// These rows of the dialects in src/emit take their sums in float32.
+bool is_widened_by_dialect(const Node& node, std::string_view dialect) {
+  if (dialect == "tensorflow") return is_op(node, "LayerNormalization");
+  return dialect == "jax" &&
+         is_any_op(node, {"AveragePool", "LRN", "BatchNormalization", "InstanceNormalization",
+                          "GroupNormalization", "LayerNormalization"});
+}
+
+struct Showing {
+  Model model;
+  std::vector<Data> feed;
+  int64_t element;  // the place of the worst result in its output
+};
+
+// Kernels choose their path by the size of a tensor, so a smaller one may not show the same.
+Showing smallest_showing(const Measurement& result, const Witness& worst, Runtime& runtime) {
+  constexpr int64_t kFillsVectors = 256;
+  const MeasuredModel& target = *result.target;
+  const bool shaped = target.pointwise() && sample_size(target) < result.batch;
+  for (const int64_t copies :
+       {shaped ? sample_size(target) : 1, target.pointwise() ? kFillsVectors : 2}) {
+    if (copies >= result.batch) break;
+    std::vector<Data> feed = target.pick(worst.feed, result.batch, worst.candidate, copies);
+    for (Data& input : feed) {
+      if (shaped && copies == sample_size(target))
+        input = input.tensor.reshaped(target.first_searched()->shape);
+    }
+    Model model = with_inputs(target.model, feed);
+    const Observation observation =
+        observe(*onnx_subject(model), feed, result.backend, runtime.pool());
+    if (observation.verdict != Verdict::ok ||
+        observation.outputs[worst.output].tensor.size() <= worst.element)
+      continue;
+    const double got = observation.outputs[worst.output].tensor.double_at(worst.element);
+    if (got == worst.got || (std::isnan(got) && std::isnan(worst.got))) {
+      return {std::move(model), std::move(feed), worst.element};
+    }
+  }
+  return {with_inputs(target.model, worst.feed), worst.feed,
+          worst.candidate * worst.results + worst.element};
+}
+
+}  // namespace
+
+bool needs_framework(const Model& model) { return model.opsets.contains(kOwnDomain); }
+
+std::string widening_note(const Observation& observation) {
+  const auto casts = [](const IrFile& file) {
+    return file.content.find("InsertedPrecisionFreeCast") != std::string::npos;
+  };
+  if (std::ranges::none_of(observation.ir, casts)) return {};
+  return "ONNX Runtime casts float16 to float32 by itself where it has no float16 kernel, as here";
+}
+
+RunOptions options_to_see_widening(const BackendSpec& backend, DType dtype) {
+  return {.dump_ir = backend.name == "ort" && dtype == DType::f16};
+}
+
+BackendSpec free_to_use(BackendSpec backend, DType dtype) {
+  if (backend.name == "openvino" && size_of(dtype) == 2) {
+    backend.options.try_emplace("precision", 1, std::string(info(dtype).short_name));
+  }
+  return backend;
+}
+
+Measurement measure(const std::shared_ptr<const MeasuredModel>& target, const BackendSpec& backend,
+                    const Method& method, Runtime& runtime, const Watch& watch) {
+  const Plan plan = make_plan(*target, method);
+  const Description& description = runtime.pool().describe(backend);
+  Measurement result{target,
+                     method,
+                     backend,
+                     free_to_use(backend, target->dtype),
+                     description.product,
+                     description.version};
+  result.batch = plan.batch;
+  const BackendKind& kind = backend_kind(backend.name);
+  if (needs_framework(target->model) && kind.dialect.empty() &&
+      kind.worker != BackendKind::Worker::command) {
+    result.verdict = Verdict::unsupported;
+    result.message = "it reads ONNX, which has no such operator";
+  } else {
+    naming(target->name, [&] { run_plan(plan, result, runtime, watch); });
+  }
+  const auto& nodes = target->model.graph.nodes;
+  const auto cast_up = std::ranges::find_if(
+      nodes, [&](const Node& node) { return is_widened_by_dialect(node, kind.dialect); });
+  if (result.verdict == Verdict::ok && size_of(target->dtype) == 2 && cast_up != nodes.end()) {
+    result.notes.push_back(
+        fmt::format("this is no 16-bit kernel of the framework: ulpine builds {} from sums in "
+                    "float32",
+                    cast_up->op));
+  }
+  if (result.verdict == Verdict::unsupported) {
+    result.hint = kind.dialect.empty() ? "try -b torch, -b tensorflow or -b xla"
+                                       : "try another --dtype or backend";
+  } else if (result.verdict == Verdict::ok && !result.worst()) {
+    result.verdict = Verdict::inconclusive;
+    result.message = "no input that was tried has an exact result";
+    result.hint = "choose others with --range";
+  }
+  return result;
+}
+
+void save_worst(const Measurement& measurement, const std::filesystem::path& folder,
+                Runtime& runtime) {
+  const MeasuredModel& target = *measurement.target;
+  const Witness& worst = *measurement.worst();
+  const Showing shown = smallest_showing(measurement, worst, runtime);
+  const Graph& graph = shown.model.graph;
+  Sample sample;
+  for (size_t i = 0; i < shown.feed.size(); ++i)
+    sample.given.values[graph.inputs[i].name] = shown.feed[i];
+  save_case({onnx_subject(shown.model),
+             {sample},
+             {measurement.backend},
+             {.seed = measurement.method.seed}},
+            folder);
+
+  std::vector<Data> outputs = run_reference(target.wide, as_doubles(shown.feed)).outputs;
+  Tensor& with_worst = outputs[worst.output].tensor;
+  std::vector<double> exact = with_worst.to_doubles();
+  exact[shown.element] = worst.exact;
+  with_worst = Tensor::from_doubles(DType::f64, with_worst.shape(), exact);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const DType dtype = graph.outputs[i].type.dtype;
+    if (outputs[i].tensor) outputs[i].tensor = convert(outputs[i].tensor, dtype);
+    for (Tensor& item : outputs[i].items) item = convert(item, dtype);
+  }
+  write_values(folder, "output", outputs, graph.outputs);
+}
+
+}  // namespace ulpine::precision

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "views/search_report.h"
+
+namespace ulpine {
+
+struct CaseValues {
+  std::vector<Data> inputs;
+  std::vector<Data> expected;
+  std::vector<Data> actual;  // empty if the backend gave none, or was not asked
+};
+
+// Markdown for an issue tracker. The report has a reduction. `model_text` is empty if it is too
+// long.
+std::string bug_report(const ReduceReport& report, const CaseValues& values,
+                       std::string_view model_text);
+
+}  // namespace ulpine

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "tools/campaign/replay.h"
+#include "tools/campaign/store.h"
+#include "views/layout.h"
+
+// The views of fuzz, merge and replay. Their JSON is in json.h.
+namespace ulpine {
+
+// The sign under which a store keeps how its seed fails. No test's sign is a single word.
+constexpr const char* kSeedSign = "seed";
+
+struct CampaignReport {
+  std::filesystem::path folder;
+  Totals totals;
+  std::vector<Finding> findings;
+  std::set<std::string> known;  // ids that earlier campaigns have
+  std::string seed_failure;     // "wrong on ort", if the seed fails and no mutant gave a finding
+  bool of_users_model = false;  // its tests are mutants of one
+
+  int64_t new_findings() const;
+};
+
+struct ReplayReport {
+  std::string source;
+  int64_t replayed = 0;
+  std::vector<Replayed> results;  // of many tests, only those that fail or did fail
+};
+
+CampaignReport report_of(Store& store, std::span<const std::filesystem::path> known);
+
+std::string campaign_status(const Totals& totals, size_t findings);
+std::string campaign_text(const CampaignReport& report, Style style);
+std::string replay_text(const ReplayReport& report, Style style);
+
+}  // namespace ulpine

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "views/report.h"
+
+namespace ulpine {
+
+// A test case for each model and backend. A new finding is a failure and bad input is an error;
+// what is known, or could not be judged, is skipped.
+std::string junit_xml(const Report& report);
+
+}  // namespace ulpine

@@ -1,0 +1,212 @@
+#include "views/trial_text.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+#include <cstring>
+
+#include "base/text.h"
+#include "views/layout.h"
+#include "views/printable.h"
+
+namespace ulpine {
+namespace {
+
+constexpr size_t kShownOutputs = 6;
+constexpr size_t kShownNodes = 3;
+constexpr size_t kShownLines = 12;
+constexpr size_t kLineLength = 600;
+
+std::string share(int64_t part, int64_t whole) {
+  if (part == whole) return "100%";
+  const double percent = 100.0 * static_cast<double>(part) / static_cast<double>(whole);
+  return percent < 0.01 ? "under 0.01%" : fmt::format("{:.3g}%", std::min(percent, 99.9));
+}
+
+std::string part_of(int64_t part, int64_t whole) {
+  return fmt::format("{} of {}", grouped(part), counted(whole, "element"));
+}
+
+std::string first_few(const std::vector<std::string>& names) {
+  const size_t shown = std::min(names.size(), kShownNodes);
+  const std::string list = fmt::format("{}", fmt::join(std::span(names).first(shown), ", "));
+  return shown == names.size() ? list : fmt::format("{} and {} more", list, names.size() - shown);
+}
+
+// Both values, with enough digits to show how they differ.
+std::pair<std::string, std::string> told_apart(const WorstElement& worst) {
+  if (!worst.got_text.empty()) return {worst.got_text, worst.expected_text};
+  const double closeness = std::abs(worst.expected / (worst.got - worst.expected));
+  const double needed = std::isfinite(closeness) ? std::log10(1 + closeness) + 3 : 0;
+  const int digits = static_cast<int>(std::clamp(needed, 4.0, 17.0));
+  return {fmt::format("{:.{}g}", worst.got, digits),
+          fmt::format("{:.{}g}", worst.expected, digits)};
+}
+
+std::string worst_line(const WorstElement& worst, const BackendTrial& trial) {
+  const auto [got, expected] = told_apart(worst);
+  std::string line = fmt::format("worst at {}: got {}, {} {}", describe(worst.index), got,
+                                 trial.truth == kReference ? "exact" : trial.truth, expected);
+  if (worst.band > 0 && std::isfinite(worst.band)) {
+    line += fmt::format(", {} ±{:.2g}",
+                        trial.tolerance ? "the tolerance allows" : "rounding explains", worst.band);
+  }
+  return line;
+}
+
+bool has_finite_answers(const OutputJudgement& output) {
+  return std::max(output.undecided, output.nan + output.infinite) < output.elements;
+}
+
+std::string sensitivity(const OutputJudgement& output) {
+  if (output.detectable == 0) return "would have seen any error";
+  const double relative = output.detectable_relative;
+  const bool has_scale = relative > 0 && std::isfinite(relative);
+  return fmt::format("would have seen a typical element off by {:.2g}{}", output.detectable,
+                     has_scale ? fmt::format(" (relative {:.2g})", relative) : "");
+}
+
+std::string headline(const OutputJudgement& output, const BackendTrial& trial) {
+  if (!output.problem.empty()) return output.problem;
+  if (output.wrong > 0) return part_of(output.wrong, output.elements) + " wrong";
+  if (output.overflowed > 0) return part_of(output.overflowed, output.elements) + " overflowed";
+  if (output.elements == 0) {
+    return output.verdict == Verdict::ok ? "empty, as it should be"
+                                         : "empty on the generated inputs, so nothing was tested";
+  }
+  if (output.undecided == output.elements) return "no element could be decided";
+  if (output.nan + output.infinite == output.elements) return "NaN or infinite, as it should be";
+  const std::string error = fmt::format("largest error {:.2g}", output.max_abs_error);
+  if (trial.tolerance) return error + ", within the tolerance";
+  return fmt::format("{}, {} undecided", error,
+                     output.undecided == 0 ? "none" : share(output.undecided, output.elements));
+}
+
+std::string output_lines(const OutputJudgement& output, const BackendTrial& trial) {
+  std::string text = printable_lines(
+      fmt::format("{}  {}  {}", printable(output.name), output.type, headline(output, trial)),
+      "  ");
+  const auto add = [&](const std::string& line) { text += "     " + printable(line) + "\n"; };
+  if (is_finding(output.verdict)) {
+    if (output.worst) add(worst_line(*output.worst, trial));
+  } else if (!trial.tolerance && has_finite_answers(output)) {
+    add(sensitivity(output));
+  }
+  for (const auto& [reason, elements] : output.undecided_reasons) {
+    add(fmt::format("{} undecided, because {}", part_of(elements, output.elements), reason));
+  }
+  return text;
+}
+
+std::vector<const OutputJudgement*> gravest_first(const BackendTrial& trial) {
+  std::vector<const OutputJudgement*> outputs;
+  outputs.reserve(trial.judgement.outputs.size());
+  for (const OutputJudgement& output : trial.judgement.outputs) outputs.push_back(&output);
+  std::ranges::stable_sort(outputs, std::greater(), [](const OutputJudgement* output) {
+    return std::pair(output->verdict, output->undecided > 0);
+  });
+  return outputs;
+}
+
+std::string all_output_lines(const BackendTrial& trial) {
+  const auto outputs = gravest_first(trial);
+  const size_t shown = std::min(outputs.size(), kShownOutputs);
+  std::string text;
+  for (size_t i = 0; i < shown; ++i) text += output_lines(*outputs[i], trial);
+  if (shown < outputs.size()) {
+    const auto rest = std::span(outputs).subspan(shown);
+    text += fmt::format("  and {}, {} of them ok (--json has all)\n",
+                        counted(std::ssize(rest), "more output"),
+                        std::ranges::count(rest, Verdict::ok, &OutputJudgement::verdict));
+  }
+  return text;
+}
+
+enum class Keep : uint8_t { first, last };
+
+std::string few_lines(std::string_view text, Keep keep, std::string_view indent) {
+  const std::string clean = printable_lines(text, "");
+  std::vector<std::string> lines;
+  for (size_t at = 0; at < clean.size(); at = clean.find('\n', at) + 1) {
+    const std::string_view line = std::string_view(clean).substr(at, clean.find('\n', at) - at);
+    lines.push_back(fmt::format("{}{}\n", indent,
+                                line.size() > kLineLength ? shortened(line, kLineLength) : line));
+  }
+  const size_t shown = std::min(lines.size(), kShownLines);
+  const std::span all(lines);
+  return fmt::format("{}", fmt::join(keep == Keep::first ? all.first(shown) : all.last(shown), ""));
+}
+
+}  // namespace
+
+std::string next_line(std::string_view verb, const std::string& model, const BackendTrial& trial,
+                      std::vector<std::string> flags) {
+  flags.insert(flags.begin(), {std::string(verb), as_operand(model), "-b", trial.backend});
+  return fmt::format("next: {}\n", ulpine_command(flags));
+}
+
+std::string own_values_line(const BackendTrial& trial) {
+  if (trial.own_values.empty()) return {};
+  return fmt::format(
+      "note: the folder holds your own weights or inputs, or values made from them: {}\n",
+      printable(first_few(trial.own_values)));
+}
+
+std::string backend_title(const BackendTrial& trial) {
+  if (trial.backend == kGot) return "the given outputs";
+  if (trial.version.empty()) return trial.backend;
+  const std::string title = fmt::format("{} {}", trial.product, trial.version);
+  const bool has_options = trial.backend.find(':') != std::string::npos;
+  return has_options ? fmt::format("{} ({})", title, trial.backend) : title;
+}
+
+std::string trial_summary(const BackendTrial& trial) {
+  if (trial.judgement.outputs.empty()) return shortened(trial.message, 90);
+  const OutputJudgement& gravest = *gravest_first(trial).front();
+  if (gravest.verdict != Verdict::ok) {
+    return fmt::format("{}: {}", shortened(gravest.name, 30), headline(gravest, trial));
+  }
+  OutputJudgement total;
+  for (const OutputJudgement& output : trial.judgement.outputs) {
+    total.elements += output.elements;
+    total.undecided += output.undecided;
+    total.nan += output.nan;
+    total.infinite += output.infinite;
+    total.max_abs_error = std::max(total.max_abs_error, output.max_abs_error);
+    total.detectable = std::max(total.detectable, output.detectable);
+  }
+  std::string summary = headline(total, trial);
+  if (!trial.tolerance && has_finite_answers(total)) summary += "; " + sensitivity(total);
+  if (const auto trusted = std::ssize(trial.judgement.trusted_nodes); trusted > 0) {
+    summary += fmt::format("; {} trusted, not checked", counted(trusted, "node"));
+  }
+  if (!trial.unreached.empty()) summary += "; never ran " + first_few(trial.unreached);
+  return summary;
+}
+
+std::string trial_details(const BackendTrial& trial) {
+  const Judgement& judgement = trial.judgement;
+  std::string text = all_output_lines(trial) + few_lines(trial.message, Keep::first, "  ");
+  if (trial.message.find(trim(trial.last_output)) == std::string::npos) {
+    text += "  its last output:\n" + few_lines(trial.last_output, Keep::last, "    ");
+  }
+  if (!judgement.overflow_node.empty()) {
+    text +=
+        fmt::format("  the model's own type is too narrow at {}; this is not the backend's bug\n",
+                    printable(judgement.overflow_node));
+  }
+  if (!judgement.trusted_nodes.empty()) {
+    text += fmt::format("  trusted, not checked (computed by unoptimised ONNX Runtime): {}\n",
+                        printable(first_few(judgement.trusted_nodes)));
+  }
+  if (!trial.unreached.empty()) {
+    text += fmt::format("  not tested, as no inputs were found that reach it: {}\n",
+                        printable(first_few(trial.unreached)));
+  }
+  return text;
+}
+
+}  // namespace ulpine
