@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -14,9 +13,19 @@
 namespace ulpine {
 namespace {
 
-// By Doubt bit, and then the two that only the judge gives.
+// Why an element is undecided.
+enum Reason : uint8_t {
+  kMayOverflow,
+  kNanEnters,
+  kNearSingularity,
+  kIntegerOutOfRange,
+  kLeftOpen,
+  kChoiceMayChange,
+  kRandomOperator,
+  kWideBand,
+  kUncertainPath,
+};
 constexpr std::array kReasons = {
-    "a value may overflow its type",
     "a value may overflow its type",
     "NaN or infinity enters an operator that may treat it either way",
     "a divisor, or the argument of a function, is within rounding of a singularity",
@@ -27,9 +36,22 @@ constexpr std::array kReasons = {
     "rounding could hide an error as large as the output itself",
     "rounding may change a shape, a branch or a trip count",
 };
-constexpr size_t kWideBand = 8;
-constexpr size_t kUncertainPath = 9;
+
+// Enough elements for a steady median.
 constexpr int64_t kSampleSize = 4096;
+// An element this many roundings of the mean magnitude is no longer negligible.
+constexpr double kNegligibleRoundings = 32;
+// With 4 shadows, a sigma is this many times too small about once in 500,000 elements.
+constexpr double kMostUnderestimate = 32;
+
+Reason reason_for(uint8_t doubts) {
+  if ((doubts & (kMayBeInfinite | kOverflow)) != 0) return kMayOverflow;
+  if ((doubts & kRandom) != 0) return kRandomOperator;
+  if ((doubts & kChoice) != 0) return kChoiceMayChange;
+  if ((doubts & kUnspecified) != 0) return kLeftOpen;
+  if ((doubts & kOutOfRange) != 0) return kIntegerOutOfRange;
+  return (doubts & kPole) != 0 ? kNearSingularity : kNanEnters;
+}
 
 std::span<const Tensor> tensors_of(const Data& data) {
   return data.kind == Data::Kind::tensor ? std::span(&data.tensor, 1) : std::span(data.items);
@@ -83,7 +105,7 @@ double typical_magnitude(const Band::Part& part) {
   if (sizes.empty() || !is_float(part.dtype)) return median(std::move(sizes));
   const double mean = std::reduce(sizes.begin(), sizes.end()) / static_cast<double>(sizes.size());
   const double unit = std::min(float_format(part.dtype).unit_roundoff(), 0x1p-8);
-  return std::max(median(std::move(sizes)), 32 * unit * mean);
+  return std::max(median(std::move(sizes)), kNegligibleRoundings * unit * mean);
 }
 
 Shape index_of(int64_t flat, const Shape& shape) {
@@ -109,7 +131,7 @@ class Tally {
   Tally(OutputJudgement& result, const Criteria& criteria)
       : result_(result),
         criteria_(criteria),
-        loans_(static_cast<int64_t>(
+        sigmas_to_borrow_(static_cast<int64_t>(
             std::ceil(criteria.unlucky_share * static_cast<double>(result.elements)))) {}
 
   void add(const Band::Part& part, const Tensor& got, std::optional<int64_t> item) {
@@ -180,19 +202,20 @@ class Tally {
 
  private:
   void count_undecided(uint8_t doubts, double value, double centre) {
-    const bool overflows = (doubts & (kMayBeInfinite | kOverflow)) != 0;
-    ++reasons_[overflows ? 0 : std::bit_width(doubts) - 1];
-    if (overflows && std::isfinite(centre) && !std::isfinite(value)) ++result_.overflowed;
+    const Reason reason = reason_for(doubts);
+    ++reasons_[reason];
+    if (reason == kMayOverflow && std::isfinite(centre) && !std::isfinite(value))
+      ++result_.overflowed;
   }
 
   double sigma_for(double error, const Block& sigmas, int i) {
     const double own = sigmas[i];
-    if (error <= criteria_.limit * own || loans_ == 0 || sigmas.uniform()) return own;
+    if (error <= criteria_.limit * own || sigmas_to_borrow_ == 0 || sigmas.uniform()) return own;
     const double neighbours = median({sigmas.data(), sigmas.data() + sigmas.size()});
-    const double borrowed = std::min(neighbours, 32 * own);
+    const double borrowed = std::min(neighbours, kMostUnderestimate * own);
     // A borrowed sigma is no estimate from few shadows, so it needs less margin.
     if (!(error <= 0.5 * criteria_.limit * borrowed)) return own;
-    --loans_;
+    --sigmas_to_borrow_;
     return borrowed;
   }
 
@@ -209,7 +232,7 @@ class Tally {
 
   OutputJudgement& result_;
   const Criteria& criteria_;
-  int64_t loans_;
+  int64_t sigmas_to_borrow_;
   std::array<int64_t, kReasons.size()> reasons_{};
   std::vector<double> bands_;
   double typical_ = 0;

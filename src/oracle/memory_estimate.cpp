@@ -45,7 +45,7 @@ size_t estimate_memory(const Model& model, std::span<const Data> inputs) {
   std::unordered_map<std::string_view, Held> held;
   double live = 0;
   double peak = 0;
-  for (const Step& step : schedule(model.graph)) {
+  for (const ScheduledNode& step : schedule(model.graph)) {
     const Node& node = *step.node;
     const bool moves = only_moves(node) || step.reads.empty();
     const bool noisy = !moves || std::ranges::any_of(step.reads, [&](const std::string& name) {

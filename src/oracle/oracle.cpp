@@ -18,18 +18,21 @@ namespace ulpine {
 namespace {
 
 // An error this far out at one stage will not pass the next, so only the last is worth running.
-constexpr double kHopeless = 100;
+constexpr double kHopelessSigmas = 100;
 // Below this many elements computed, more shadows cost too little to borrow sigmas instead.
-constexpr int64_t kCostlyRun = 1 << 20;
+constexpr int64_t kElementsOfACostlyRun = 1 << 20;
 // The chance that Student's t with 4 degrees of freedom is beyond 8.
 constexpr double kUnluckyShare = 1.3e-3;
 // Shadows beyond what fits in this run in further rounds.
 constexpr size_t kLockstepBytes = size_t{2} << 30;
 
+// So many more wrong elements than chance explains cannot be bad luck with few shadows.
+constexpr double kTimesChance = 20;
+
 bool is_plainly_wrong(const OutputJudgement& output) {
-  return output.max_sigma > kHopeless &&
+  return output.max_sigma > kHopelessSigmas &&
          static_cast<double>(output.wrong) >
-             20 * kUnluckyShare * static_cast<double>(output.elements);
+             kTimesChance * kUnluckyShare * static_cast<double>(output.elements);
 }
 
 // The band of a difference between two results, which both round.
@@ -104,7 +107,7 @@ struct Oracle::Stages {
       Interpretation outcome =
           interpret(model, inputs, context, settings.fallback, kStages[stage].rounding);
       peak_elements = std::max(peak_elements, outcome.peak_noisy_elements);
-      if (stage == kFewShadows) costly = outcome.noisy_elements >= kCostlyRun;
+      if (stage == kFewShadows) costly = outcome.noisy_elements >= kElementsOfACostlyRun;
       trusted_nodes = std::move(outcome.trusted_nodes);
       for (size_t i = 0; i < outcome.outputs.size(); ++i) {
         Band band = band_of(outcome.outputs[i], context);
@@ -124,7 +127,7 @@ struct Oracle::Stages {
     const Criteria criteria{.limit = kStages[stage].limit,
                             .max_undecided = settings.max_undecided,
                             .unlucky_share = stage == kFewShadows && costly ? kUnluckyShare : 0};
-    Judgement judgement{.shadows = stage == kGlance ? 0 : kStages[stage].shadows,
+    Judgement judgement{.shadows = stage == kLastOperatorOnly ? 0 : kStages[stage].shadows,
                         .trusted_nodes = trusted_nodes};
     for (size_t i = 0; i < all.size(); ++i) {
       const Band band = other.empty() ? all[i] : recentred(all[i], other[i]);
@@ -144,9 +147,9 @@ struct Oracle::Stages {
     if (got.size() != wanted || (!other.empty() && other.size() != wanted)) {
       refuse("the model has {} outputs, but there are {} to judge", wanted, got.size());
     }
-    if (first_stage(model) == kGlance) {
-      Judgement glance = judge_at(kGlance, got, other);
-      if (glance.verdict == Verdict::ok) return glance;
+    if (first_stage(model) == kLastOperatorOnly) {
+      Judgement narrowest = judge_at(kLastOperatorOnly, got, other);
+      if (narrowest.verdict == Verdict::ok) return narrowest;
     }
     Judgement judgement = escalate(got, other);
     // Steps that may flip widen the band, in a quantised model beyond all use. But a backend
@@ -173,7 +176,7 @@ struct Oracle::Stages {
       if (settings.hasty && costly && std::ranges::any_of(judgement.outputs, is_plainly_wrong)) {
         return judgement;
       }
-      stage = furthest > kHopeless ? size_t{kLastStage} : stage + 1;
+      stage = furthest > kHopelessSigmas ? size_t{kLastStage} : stage + 1;
     }
   }
 

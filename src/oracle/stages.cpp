@@ -27,7 +27,7 @@ size_t first_stage(const Model& model) {
       }
     }
   }
-  return kGlance;
+  return kLastOperatorOnly;
 }
 
 }  // namespace ulpine

@@ -15,7 +15,7 @@ struct Stage {
 
 // A result that is within the limit at any stage is right. Only the last stage raises an alarm:
 // sigma from fewer shadows is itself too noisy for that.
-enum StageName : uint8_t { kGlance, kSameSteps, kFewShadows, kMoreShadows, kLastStage };
+enum StageName : uint8_t { kLastOperatorOnly, kSameSteps, kFewShadows, kMoreShadows, kLastStage };
 constexpr std::array<Stage, kLastStage + 1> kStages = {{
     {.shadows = 4, .limit = 8, .rounding = Rounding::at_outputs},
     {.shadows = 16, .limit = 8, .steps_flip = false},
@@ -27,7 +27,7 @@ constexpr std::array<Stage, kLastStage + 1> kStages = {{
 // An operator holds about this many tensors of its operands' size while it works.
 constexpr int kWorkingCopies = 2;
 
-// A glance has the narrowest band there can be: the last operator's own. That is worth trying
+// kLastOperatorOnly has the narrowest band there can be. That is worth trying
 // where shadows are costly and the outputs are long sums, whose rounding outweighs all before it.
 size_t first_stage(const Model& model);
 

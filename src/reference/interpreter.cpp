@@ -100,8 +100,8 @@ class Interpreter {
 
     auto [known, fresh] = schedules_.try_emplace(&graph);
     if (fresh) known->second = schedule(graph);
-    const std::vector<Step>& steps = known->second;
-    for (const Step& step : steps) run_step(step, scope);
+    const std::vector<ScheduledNode>& steps = known->second;
+    for (const ScheduledNode& step : steps) run_step(step, scope);
 
     Values outputs;
     for (const ValueInfo& output : graph.outputs) {
@@ -110,7 +110,7 @@ class Interpreter {
     return outputs;
   }
 
-  void run_step(const Step& step, Scope& scope) {
+  void run_step(const ScheduledNode& step, Scope& scope) {
     const Node& node = *step.node;
     bool path_uncertain = false;
     const Node* first_overflow = nullptr;
@@ -136,11 +136,11 @@ class Interpreter {
     if (kernel != nullptr && kernel->in_place) {
       release(step, scope);
       for (const Value& x : inputs) {
-        if (give_up(context_, x)) break;
+        if (donate_buffer(context_, x)) break;
       }
     }
     Values outputs = run_named(node, std::move(inputs), scope, path_uncertain);
-    context_.expendable = nullptr;
+    context_.donated = nullptr;
     if (outermost && first_overflow == nullptr && context_.overflowed) first_overflow = &node;
 
     for (size_t i = 0; i < node.outputs.size(); ++i) {
@@ -156,7 +156,7 @@ class Interpreter {
     release(step, scope);
   }
 
-  void release(const Step& step, Scope& scope) {
+  void release(const ScheduledNode& step, Scope& scope) {
     for (const std::string& name : step.frees) {
       const auto found = scope.entries.find(name);
       if (found == scope.entries.end()) continue;
@@ -165,7 +165,7 @@ class Interpreter {
     }
   }
 
-  static Values take_inputs(const Step& step, const Scope& scope) {
+  static Values take_inputs(const ScheduledNode& step, const Scope& scope) {
     Values inputs;
     inputs.reserve(step.node->inputs.size());
     for (const std::string& name : step.node->inputs) {
@@ -243,7 +243,7 @@ class Interpreter {
   const Node* outermost_ = nullptr;
   Rounding rounding_;
   int shadows_;
-  std::unordered_map<const Graph*, std::vector<Step>> schedules_;
+  std::unordered_map<const Graph*, std::vector<ScheduledNode>> schedules_;
   // By node, and by its operands' types and ranks, on which a body may depend.
   std::map<std::pair<const Node*, std::string>, std::optional<FunctionBody>> bodies_;
   int64_t live_ = 0;

@@ -4,7 +4,7 @@
 
 namespace ulpine {
 
-// The rules of docs/oracle.md, in its order.
+// What correct backends do, and the shadows therefore imitate. docs/oracle.md has each by name.
 enum class Rule : uint8_t {
   function_error,
   sum_tails,

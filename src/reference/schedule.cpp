@@ -17,19 +17,19 @@ namespace {
 
 using NameSet = std::unordered_set<std::string_view>;
 
-Step step_for(const Node& node) {
-  Step step{&node, captured_names(node)};
+ScheduledNode step_for(const Node& node) {
+  ScheduledNode step{&node, captured_names(node)};
   step.reads.insert(step.reads.end(), node.inputs.begin(), node.inputs.end());
   std::erase(step.reads, "");
   return step;
 }
 
-std::vector<Step> in_order(const Graph& graph) {
+std::vector<ScheduledNode> in_order(const Graph& graph) {
   NameSet weights;
   for (const Initializer& initializer : graph.initializers) weights.insert(initializer.name);
-  std::vector<Step> waiting;
+  std::vector<ScheduledNode> waiting;
   std::unordered_map<std::string_view, size_t> waiting_for;
-  std::vector<Step> steps;
+  std::vector<ScheduledNode> steps;
   steps.reserve(graph.nodes.size());
   const auto release = [&](size_t index) {
     if (waiting[index].node == nullptr) return;
@@ -37,7 +37,7 @@ std::vector<Step> in_order(const Graph& graph) {
     waiting[index].node = nullptr;
   };
   for (const Node& node : graph.nodes) {
-    Step step = step_for(node);
+    ScheduledNode step = step_for(node);
     if (std::ranges::all_of(step.reads,
                             [&](const std::string& name) { return weights.contains(name); })) {
       for (const std::string& output : node.outputs) waiting_for[output] = waiting.size();
@@ -61,12 +61,12 @@ const Kernel* find_kernel(const Node& node) {
   return node.domain.empty() ? kernel_table().find(node.op) : nullptr;
 }
 
-std::vector<Step> schedule(const Graph& graph) {
-  std::vector<Step> steps = in_order(graph);
+std::vector<ScheduledNode> schedule(const Graph& graph) {
+  std::vector<ScheduledNode> steps = in_order(graph);
   NameSet needed;
   for (const ValueInfo& output : graph.outputs) needed.insert(output.name);
   NameSet shown = needed;
-  for (Step& step : std::views::reverse(steps)) {
+  for (ScheduledNode& step : std::views::reverse(steps)) {
     for (const std::string& output : step.node->outputs) {
       step.leads_to_output |= shown.contains(output);
       if (!needed.contains(output)) step.frees.push_back(output);

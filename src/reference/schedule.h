@@ -7,7 +7,7 @@
 
 namespace ulpine {
 
-struct Step {
+struct ScheduledNode {
   const Node* node;
   std::vector<std::string> reads;  // its inputs, and what its subgraphs capture
   std::vector<std::string> frees;  // values that nothing after it reads
@@ -21,6 +21,6 @@ const Kernel* find_kernel(const Node& node);
 
 // The nodes in the order of the graph, except that those computed from weights alone wait until
 // they are needed: dequantising every weight first would hold them all at once, with shadows.
-std::vector<Step> schedule(const Graph& graph);
+std::vector<ScheduledNode> schedule(const Graph& graph);
 
 }  // namespace ulpine

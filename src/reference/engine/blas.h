@@ -10,7 +10,8 @@ namespace ulpine {
 // What to compute for each element of a matrix product.
 struct Arithmetic {
   DType dtype;  // float64 or float32
-  // Other than zero: not the product but its drift (rule 3), for this unit roundoff. Float64 only.
+  // Other than zero: not the product but its drift (Rule::sum_bias), for this unit roundoff.
+  // Float64 only.
   double drift_unit = 0;
 };
 

@@ -21,8 +21,8 @@ constexpr int64_t kMostIterations = 1'000'000;
 struct Format {
   FloatFormat stored;
   double unit;         // the unit roundoff, u
-  double accumulator;  // that of sums and statistics (rule 11)
-  double least_noise;  // the sigma of a result near the subnormals (rule 8)
+  double accumulator;  // that of sums and statistics (Rule::wide_accumulators)
+  double least_noise;  // the sigma of a result near the subnormals (Rule::flushed_subnormals)
   bool flushes;        // whether subnormals may become zero
   double overflow;     // magnitudes from here on round to infinity
 
@@ -43,12 +43,13 @@ struct Context {
   bool keep_own_noise = false;  // set while the current node leads straight to a graph output
   bool overflowed = false;      // set when the current node's result may overflow
   uint64_t draws = 0;
-  // Rule 3's results by the order of their sums, where several runs of one reference share them.
+  // The results of Rule::sum_bias, by the order of their sums, where several runs of one reference
+  // share them.
   std::map<uint64_t, Tensor>* drifts = nullptr;
   uint64_t sums = 0;
 
   // The reference lane of a value that the next elementwise pass to read it may overwrite.
-  const std::byte* expendable = nullptr;
+  const std::byte* donated = nullptr;
 
   Format format(DType dtype) const;
   // Names the random stream of one noisy step.

@@ -64,9 +64,9 @@ class Pass {
     stream_ = context.next_stream();
     const int shadows = noisy_operands_ || op.noise ? context.shadows : 0;
     for (const Value& x : operands) {
-      if (x.reference().bytes() != context.expendable) continue;
+      if (x.reference().bytes() != context.donated) continue;
       if (x.shape() == shape_ && std::ssize(x.lanes) <= shadows + 1) lanes_ = x.lanes;
-      context.expendable = nullptr;
+      context.donated = nullptr;
     }
     while (std::ssize(lanes_) <= shadows) lanes_.emplace_back(DType::f64, shape_);
   }
@@ -125,7 +125,7 @@ class Pass {
     for (int i = 0; doubted && i < count; ++i) {
       if ((doubts[i] & kMayBeInfinite) != 0) doubts[i] ^= kMayBeInfinite | (~doubts[i] & kOverflow);
     }
-    // Without rule 9, shadows take the steps that the reference takes.
+    // Without Rule::steps, shadows take the steps that the reference takes.
     if (noise.low && !noise.sigma && !context_.rules.has(Rule::steps) && any(y.spread)) {
       for (const Tensor& lane : lanes_) write_block(y.value, lane, first, count);
       y.spread = 0;
@@ -175,7 +175,8 @@ class Pass {
     return doubted;
   }
 
-  // The rule's sigma as an absolute size, with rule 8. What is not finite takes no noise.
+  // The rule's sigma as an absolute size, with Rule::flushed_subnormals. What is not finite takes
+  // no noise.
   Block rounding(const Noise& noise) const {
     if (!noise.sigma) return 0;
     const Block size = abs(noise.y.value);
@@ -238,7 +239,7 @@ class Pass {
     }
   }
 
-  // Rule 9. Returns the size of the jumps.
+  // Rule::steps. Returns the size of the jumps.
   Block flip(int64_t first, int count, const Noise& noise, uint64_t key) const {
     const Block& low = *noise.low;
     const Block& high = *noise.high;
@@ -298,11 +299,11 @@ Value elementwise(Context& context, DType result, std::span<const Value> operand
   return Pass(context, result, held, op).run();
 }
 
-bool give_up(Context& context, const Value& x) {
+bool donate_buffer(Context& context, const Value& x) {
   constexpr int64_t kWorthIt = 4096;
   const auto own = [](const Tensor& lane) { return lane.dtype() == DType::f64 && !lane.shared(); };
   if (x.lanes.empty() || x.size() < kWorthIt || !std::ranges::all_of(x.lanes, own)) return false;
-  context.expendable = x.reference().bytes();
+  context.donated = x.reference().bytes();
   return true;
 }
 

@@ -35,10 +35,10 @@ struct Noise {
 
   // In units of u. Leave `sigma` unset if the operator never rounds, as Max does.
   std::optional<Block> sigma;
-  Block shared;  // signed; multiplied by one draw for all elements (rule 4)
-  // How far y moves when the operands move by kReach deviations (rule 10).
+  Block shared;  // signed; multiplied by one draw for all elements (Rule::shared_draw)
+  // How far y moves when the operands move by kReach deviations (Rule::kinks).
   std::optional<Block> reach;
-  // For steps: the results at both ends of the operands' reach, and one between them (rule 9).
+  // For steps: the results at both ends of the operands' reach, and one between them (Rule::steps).
   std::optional<Block> low, high, middle;
   Block addends;
   bool keeps_infinity = false;  // an infinite operand gives an infinite result
@@ -68,7 +68,7 @@ inline Value elementwise(Context& context, DType result, std::initializer_list<V
 
 // Says that x is read by one more elementwise pass and by nothing after it. If nothing else holds
 // its lanes, that pass works in place, which keeps a chain of passes in cache. False if not.
-bool give_up(Context& context, const Value& x);
+bool donate_buffer(Context& context, const Value& x);
 
 // An input or a weight as a backend may hold it: with subnormals flushed, or rounded to the
 // precision that the backend was allowed. elementwise() does this by itself.

@@ -1,6 +1,6 @@
-// Rule 3 across operators. Real rounding is no fresh draw: a loop that meets the same values makes
-// the same error each time, and a step that is too small is lost each time. So some shadows round,
-// each to a grid of its own, instead of taking noise.
+// Rule::sum_bias across operators. Real rounding is no fresh draw: a loop that meets the same
+// values makes the same error each time, and a step that is too small is lost each time. So some
+// shadows round, each to a grid of its own, instead of taking noise.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 namespace ulpine {
 
-// One shadow in four, and not the two that take the ends of every step (rule 9).
+// Every fourth shadow, but not the two that take the ends of every step (Rule::steps).
 inline bool rounds_to_grid(int lane) { return lane % 4 == 3; }
 
 // A power of two. Stretched, it is the step of a grid whose rounding errs by about `sigma`.

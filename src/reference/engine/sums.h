@@ -18,12 +18,13 @@ struct Sum {
   Tensor squares;  // the sum of the terms' squares
   // Optional. The sum of the terms' magnitudes where all are noiseless integers, else infinity.
   Tensor whole_magnitudes;
-  std::function<Tensor(double unit)> drift;  // rule 3, for an accumulator of that unit roundoff
-  double divisor = 1;                        // for means
+  std::function<Tensor(double unit)>
+      drift;                // Rule::sum_bias, for an accumulator of that unit roundoff
+  double divisor = 1;       // for means
   double operand_unit = 0;  // the unit roundoff of operands that are narrowed first, as in TF32
 };
 
-// Applies rules 2, 3, 6, 8 and 11. Without shadows it reads only `total`, `addend` and `divisor`.
+// Applies every rule for sums. Without shadows it reads only `total`, `addend` and `divisor`.
 Value round_sum(Context& context, const Sum& sum);
 
 }  // namespace ulpine

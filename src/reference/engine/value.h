@@ -21,16 +21,17 @@ enum Doubt : uint8_t {
   kRandom = 128,
 };
 
-// Follows a variance through the nodes that compute it, since compilers fuse those (rule 7).
+// Follows a variance through the nodes that compute it, since compilers fuse those
+// (Rule::one_pass_variance).
 struct Moment {
   enum class Stage : uint8_t { none, mean, centred, squared };
 
   Stage stage = Stage::none;
   Tensor mean;
-  Tensor terms;  // what it is the mean of; kept only for rule 3
+  Tensor terms;  // what it is the mean of; kept only for Rule::sum_bias
 };
 
-// A tensor as the interpreter holds it: the reference and its shadows, in lockstep.
+// A tensor as the interpreter holds it: the reference and its shadows, each in a lane.
 // Or a sequence of such, or nothing (an empty optional, or an operand that was left out).
 struct Value {
   using Kind = Data::Kind;
@@ -58,7 +59,7 @@ struct Value {
   SharedList<Value> items;
 
   Tensor own_noise;  // the last operator's sigma, kept only on the way to a graph output
-  Tensor addends;    // the largest operand of the exact additions that led here (rule 5)
+  Tensor addends;  // the largest operand of the exact additions that led here (Rule::reassociation)
   Moment moment;
   // Rounding may have changed a shape, a branch or a trip count on the way here.
   bool path_uncertain = false;

@@ -13,7 +13,7 @@ void expect_shape(const Call& call, size_t index, const Shape& shape);
 Value held_as_doubles(Context& context, const Value& x);
 
 // Ends such a kernel: adds noise of `sigma` (float64, in units of u), part of it shared by all
-// elements (rule 4), and looks for overflow.
+// elements (Rule::shared_draw), and looks for overflow.
 Value with_rounding(Context& context, const Value& y, const Tensor& sigma);
 
 // The doubts of `count` elements, `step` apart, and kNanOperand if any of them is not finite.
@@ -29,7 +29,8 @@ inline bool overflows_accumulator(double size, const Format& format) {
   return size >= std::max(format.overflow, float_format(DType::f32).largest);
 }
 
-// `usual`, except that where `open` (bool, broadcast) is set a backend may give `other` (rule 9).
+// `usual`, except that where `open` (bool, broadcast) is set a backend may give `other`
+// (Rule::steps).
 Value either(Context& context, const Tensor& open, const Value& usual, const Value& other);
 
 }  // namespace ulpine

@@ -25,8 +25,8 @@ struct StridedMatrix {
   int64_t column_stride;
 };
 
-// Rule 3. For each element of a[m,k] times b[k,n]: the sigma that stands for how far its terms
-// drift, all one way, when added to an accumulator of that unit roundoff. `out` is [m,n].
+// Rule::sum_bias. For each element of a[m,k] times b[k,n]: the sigma that stands for how far its
+// terms drift, all one way, when added to an accumulator of that unit roundoff. `out` is [m,n].
 void summation_drift(StridedMatrix a, StridedMatrix b, int64_t m, int64_t n, int64_t k, double unit,
                      double* out, int64_t out_stride);
 

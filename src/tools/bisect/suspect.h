@@ -26,7 +26,7 @@ struct Cause {
   bool more_faults = false;  // the model fails without it too
 };
 
-// A faulty place that makes the whole model fail. A cut may lay bare others, whose errors never
+// A faulty place that makes the whole model fail. A subgraph can show other errors, which never
 // reach the outputs.
 Cause find_cause(Probe& probe, SearchMode mode);
 

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "tools/reduce/complexity.h"
 #include "tools/reduce/shrinker.h"
 
 namespace ulpine {
@@ -15,6 +16,7 @@ class Driver {
          const TakeSmaller& on_smaller)
       : best_(std::move(start)),
         best_print_(fingerprint(Draft(best_.slice, best_.backend))),
+        best_score_(complexity_of(Draft(best_.slice, best_.backend))),
         criterion_(criterion),
         runtime_(runtime),
         on_smaller_(on_smaller) {}
@@ -48,6 +50,7 @@ class Driver {
       const std::scoped_lock lock(mutex_);
       if (const auto known = tried_.find(print); known != tried_.end()) return known->second;
     }
+    if (complexity_of(draft) >= best_score_) return {};
     std::optional<Accepted> result;
     const std::optional<Specimen> specimen = finish(std::move(draft), runtime_);
     if (specimen && is_as_convincing(*specimen, best_)) {
@@ -64,11 +67,13 @@ class Driver {
     std::erase_if(tried_, [](const auto& entry) { return entry.second.has_value(); });
     if (!accepted) return;
     best_ = accepted->specimen;
+    best_score_ = complexity_of(draft);
     on_smaller_(best_, accepted->failure);
   }
 
   Specimen best_;
   uint64_t best_print_;
+  Complexity best_score_;
   const Criterion& criterion_;
   Runtime& runtime_;
   const TakeSmaller& on_smaller_;

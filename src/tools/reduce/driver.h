@@ -18,7 +18,7 @@ inline bool is_as_convincing(const Specimen& candidate, const Specimen& best) {
 }
 
 // Tries every shrinker, again and again until none gains anything. Candidates are validated, judged
-// in parallel and remembered. The result does not depend on the number of lanes.
+// in parallel and remembered. The result does not depend on the number of threads.
 void shrink(Specimen start, const Criterion& criterion, Runtime& runtime,
             const TakeSmaller& on_smaller);
 

@@ -8,7 +8,6 @@
 namespace ulpine {
 namespace {
 
-constexpr int64_t kLongestShape = 16;
 constexpr size_t kMostPairedSites = 8;
 
 // Where a size stands: as an axis of a tensor, or as an element of a weight that is a shape.
@@ -81,8 +80,7 @@ std::map<int64_t, Sites, std::greater<>> sites_by_size(const Slice& slice) {
     add(graph.inputs[i].name, slice.inputs[i].tensor.shape(), false);
   }
   for (const auto& [name, value] : graph.initializers) {
-    const bool is_shape =
-        value.dtype() == DType::i64 && value.rank() == 1 && value.size() <= kLongestShape;
+    const bool is_shape = may_be_shape(value);
     add(name, is_shape ? value.to_integers() : value.shape(), is_shape);
   }
   return sites;

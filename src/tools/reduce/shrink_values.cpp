@@ -23,7 +23,7 @@ Names data_tensors(const Slice& slice) {
   return names;
 }
 
-// Such a tensor is left alone, or ones and zeros would replace each other for ever.
+// Such a tensor can get no plainer.
 bool is_plain(const std::vector<double>& values) {
   return std::ranges::all_of(values, [](double x) { return x == 0 || x == 1; });
 }

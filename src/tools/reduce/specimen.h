@@ -37,6 +37,12 @@ struct Draft {
   BackendSpec backend;
 };
 
+// A short list of int64, whose elements can shrink as dimensions do.
+inline bool may_be_shape(const Tensor& weight) {
+  constexpr int64_t kLongestShape = 16;
+  return weight.dtype() == DType::i64 && weight.rank() == 1 && weight.size() <= kLongestShape;
+}
+
 // An If, at any depth. The reference runs one branch, and so cannot vouch for other sizes.
 bool has_branches(const Graph& graph);
 

@@ -15,7 +15,7 @@ namespace {
 
 using Blocks = std::span<const Block>;
 
-// Rule 6: where both operands are noiseless and the result is representable.
+// Rule::exact_arithmetic: where both operands are noiseless and the result is representable.
 Block exact_result(const Noise& n) {
   if (!n.rules.has(Rule::exact_arithmetic)) return 0;
   const Block noiseless = n.x[0].noiseless() & n.x[1].noiseless();
@@ -29,8 +29,8 @@ Block tidy(const Block& x, const Format& format) {
   return ((x == trunc(x)) & (abs(x) <= most)) | ((scaled == trunc(scaled)) & (abs(scaled) <= most));
 }
 
-// Rule 5: a compiler may reassociate, so the error follows the operands and not only the result.
-// Yet adding can never lose more than the smaller operand.
+// Rule::reassociation: a compiler may reassociate, so the error follows the operands and not only
+// the result. Yet adding can never lose more than the smaller operand.
 void addition_noise(Noise& n) {
   const Block a = max(n.x[0].magnitude(), n.x[0].addends);
   const Block b = max(n.x[1].magnitude(), n.x[1].addends);
@@ -52,7 +52,8 @@ void product_noise(Noise& n, const Block& exact) {
   n.shared = 0.3 * n.y.value;
 }
 
-// Rule 5: a factor may be folded into the terms of an exact sum, which then round after all.
+// Rule::reassociation: a factor may be folded into the terms of an exact sum, which then round
+// after all.
 void folded_factor_noise(Noise& n, const Operand& sum, const Block& factor) {
   if (!any(sum.addends)) return;
   // The terms are multiples of 1/256, so their products with sixteenths are multiples of 1/4096.

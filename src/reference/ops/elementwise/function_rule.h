@@ -12,7 +12,7 @@ struct Coefficients {
   double beta = 0;
 };
 
-// A float operator of one operand: its meaning beside its rounding (rule 1).
+// A float operator of one operand: its meaning beside its rounding (Rule::function_error).
 struct Function {
   std::string_view op;
   Block (*value)(const Block& x, Coefficients);

@@ -103,7 +103,8 @@ Value quantize_linear(Call& call) {
 }
 
 // One rounding for the product, and one more for each factor that the result's type cannot hold.
-// It may also be done as x * scale + offset, with an offset of up to `reach` steps (rule 5).
+// It may also be done as x * scale + offset, with an offset of up to `reach` steps
+// (Rule::reassociation).
 void dequantizing_noise(Noise& n, double reach) {
   const Block steps = n.x[0].value - n.x[1].value;
   const Block conversions = !n.representable(steps) + !n.representable(n.x[2].value);

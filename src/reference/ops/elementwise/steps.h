@@ -5,7 +5,7 @@
 // Operators that jump. Where rounding could put an operand on either side, shadows take both.
 namespace ulpine {
 
-// Rule 9 for a staircase whose steps are `height` high, given its values at both ends of the
+// Rule::steps for a staircase whose steps are `height` high, given its values at both ends of the
 // operand's reach.
 void staircase_noise(Noise& n, const Block& at_low, const Block& at_high, const Block& height);
 

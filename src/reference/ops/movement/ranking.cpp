@@ -82,7 +82,7 @@ std::vector<int64_t> rivals(const Contest& contest, int64_t line, int64_t winner
   return found;
 }
 
-// Rule 9: one shadow takes the last of the rivals, one the first, and the others any.
+// Rule::steps: one shadow takes the last of the rivals, one the first, and the others any.
 std::vector<Tensor> choose_among_rivals(Context& context, const Contest& contest,
                                         const Tensor& exact) {
   Random random(context.next_stream());
@@ -194,7 +194,7 @@ Tensor contested_places(const Contest& contest, const Tensor& offsets) {
   return doubts;
 }
 
-// The k-th value is continuous in the elements, but has a kink wherever two cross (rule 10).
+// The k-th value is continuous in the elements, but has a kink wherever two cross (Rule::kinks).
 Value noisy_top_values(Context& context, const Contest& contest, int64_t k) {
   std::vector<Tensor> lanes;
   lanes.reserve(contest.x.lanes.size());

@@ -38,7 +38,8 @@ struct Rounding {
 };
 
 // Of one result, whose pixels lie `step` apart from `first` on. A shifted position moves the
-// result by at most the range of its pixels; unlike a slope, that also holds at kinks (rule 10).
+// result by at most the range of its pixels; unlike a slope, that also holds at kinks
+// (Rule::kinks).
 Rounding rounding_of(const Value& x, int64_t first, int64_t step, const Stencil& stencil,
                      double result, const Format& format) {
   double lowest = std::numeric_limits<double>::max(), highest = -lowest;

@@ -58,7 +58,8 @@ Value scan_integers(const Scan& scan, const Value& x) {
   return result;
 }
 
-// Rules 2 and 6 for each prefix, in units of u. Rule 3 is measured by adding in the declared type.
+// Rule::sum_tails and Rule::exact_arithmetic for each prefix, in units of u. Rule::sum_bias is
+// measured by adding in the declared type.
 Tensor prefix_noise(const Scan& scan, const Value& x, const Format& format) {
   struct Prefix {
     double count = 0, sum = 0, squares = 0, peak = 0, whole_magnitudes = 0, rounded = 0, drift = 0;

@@ -28,7 +28,7 @@ Statistics statistics(Context& context, const Value& x, Axes axes) {
   return s;
 }
 
-// x in the type that its statistics are kept in (rule 11).
+// x in the type that its statistics are kept in (Rule::wide_accumulators).
 Value stashed(Call& call, const Value& x, bool has_stash_type) {
   if (has_stash_type) return cast(call.context, x, call.dtype_attribute("stash_type", DType::f32));
   return size_of(x.dtype) < 4 && call.context.rules.has(Rule::wide_accumulators) &&
@@ -54,7 +54,7 @@ Value per_channel(const Value& parameter, const Value& x) {
 }
 
 // (x - mean) * gain + bias. Backends fold it to x * gain + (bias - mean * gain), or into the
-// weights before it, so each of those terms rounds at its own size (rule 5).
+// weights before it, so each of those terms rounds at its own size (Rule::reassociation).
 Value shift_and_scale(Context& context, DType dtype, const Value& x, const Value& mean,
                       const Value& gain, const Value& bias) {
   const auto value = [](std::span<const Block> in) { return (in[0] - in[1]) * in[2] + in[3]; };

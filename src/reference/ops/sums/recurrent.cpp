@@ -112,7 +112,7 @@ struct Cell {
 
 // The hidden state, and for LSTM the cell state.
 using State = Values;
-using Step = State (*)(const Cell&, const Value& from_input, const State&);
+using ScheduledNode = State (*)(const Cell&, const Value& from_input, const State&);
 
 Value all_gates(const Cell& cell, const Value& from_input, const Value& hidden) {
   const Value from_state = matmul_transposed(cell.call.context, hidden, cell.recurrence);
@@ -163,7 +163,7 @@ struct Kind {
   int64_t gates;
   size_t states;
   std::vector<std::string> activations;
-  Step step;
+  ScheduledNode step;
 };
 
 constexpr size_t kBias = 3, kLengths = 4, kFirstState = 5, kPeepholes = 7;

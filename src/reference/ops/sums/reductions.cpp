@@ -84,7 +84,8 @@ Value float_sum(Context& context, const Fold& fold, bool mean) {
   return round_sum(context, sum);
 }
 
-// Rule 3 for the mean of `terms` to the given power, in units of the accumulator's roundoff.
+// Rule::sum_bias for the mean of `terms` to the given power, in units of the accumulator's
+// roundoff.
 Value drift_of_mean(const Tensor& terms, int power, Axes axes, double unit) {
   if (!terms) return constant(DType::f64, 0);
   const Fold fold(Value(tabulate(terms.shape(),
@@ -99,7 +100,7 @@ Value drift_of_mean(const Tensor& terms, int power, Axes axes, double unit) {
   }));
 }
 
-// Rule 7: as E[x^2] - mean^2, a variance also has the errors of both those sums.
+// Rule::one_pass_variance: as E[x^2] - mean^2, a variance also has the errors of both those sums.
 Value one_pass_variance(Context& context, const Value& variance, const Value& squares, Axes axes,
                         int64_t count) {
   const Moment& moment = squares.moment;

@@ -76,7 +76,7 @@ Value softmax(Context& context, const Value& x, int64_t axis) {
   const Value share =
       elementwise(context, x.dtype, {reduce_sum(context, powers, std::span(&axis, 1))},
                   {[](Blocks total) { return 1 / total[0]; }});
-  give_up(context, powers);
+  donate_buffer(context, powers);
   return elementwise(context, x.dtype, {powers, share},
                      {.value = [](Blocks in) { return in[0] * in[1]; },
                       .noise =

@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t kMostWorkAtOnce = 1 << 18;
 constexpr int kDeepestChain = 200;
 
-[[noreturn]] void give_up() { throw Unsupported("MPFR cannot compute this"); }
+[[noreturn]] void cannot_compute() { throw Unsupported("MPFR cannot compute this"); }
 
 // A central difference, with a step far below the least float32, so that it crosses no kink.
 std::optional<Big> gradient_formula(const Site& site, int64_t index) {
@@ -30,7 +30,7 @@ std::optional<Big> gradient_formula(const Site& site, int64_t index) {
   const auto value = [&](int64_t at, double by) {
     shift = by;
     const auto result = pointwise ? pointwise_formula(forward, at) : summing_formula(forward, at);
-    if (!result) give_up();
+    if (!result) cannot_compute();
     return *result;
   };
   Big sum;
@@ -71,14 +71,14 @@ Shape Arbiter::shape_of(const std::string& name) const {
   const auto type = types_.find(name);
   const std::optional<Shape> shape =
       type != types_.end() ? static_shape(type->second) : std::nullopt;
-  if (!shape) give_up();
+  if (!shape) cannot_compute();
   return *shape;
 }
 
 Big Arbiter::element(const std::string& name, int64_t index) {
-  if (++work_ > work_limit_) give_up();
+  if (++work_ > work_limit_) cannot_compute();
   if (const auto given = tensors_.find(name); given != tensors_.end()) {
-    if (index >= given->second.size()) give_up();
+    if (index >= given->second.size()) cannot_compute();
     return given->second.double_at(index);
   }
   const auto producer = producers_.find(name);
@@ -86,11 +86,11 @@ Big Arbiter::element(const std::string& name, int64_t index) {
   // Integers and 8-bit floats are rounded on purpose.
   if (producer == producers_.end() || type == types_.end() || !is_float(type->second.dtype) ||
       size_of(type->second.dtype) < 2) {
-    give_up();
+    cannot_compute();
   }
   const std::pair key(producer->second, index);
   if (const auto found = known_.find(key); found != known_.end()) return found->second;
-  if (++depth_ > kDeepestChain) give_up();
+  if (++depth_ > kDeepestChain) cannot_compute();
   const Big value = computed(*producer->second, index);
   --depth_;
   return known_[key] = value;
@@ -107,7 +107,7 @@ Big Arbiter::computed(const Node& node, int64_t index) {
   std::optional<Big> value =
       is_gradient(node) ? gradient_formula(site, index) : summing_formula(site, index);
   if (!value) value = pointwise_formula(site, index);
-  if (!value) give_up();
+  if (!value) cannot_compute();
   return *value;
 }
 
