@@ -16,11 +16,13 @@ ORDER = [
     {"oracle", "inputs", "emit"},
     {"backend"},
     {"judge"},
-    {f"tools/{tool}" for tool in ("generate", "mutate", "bisect", "precision", "bench", "scan")},
+    {"tools/generate", "tools/mutate", "tools/bisect", "tools/precision"}
+    | {"tools/bench", "tools/drift", "tools/scan"},
     {"tools/keep_f32", "tools/reduce"},
     {"tools/campaign"},
     {"views"},
     {"artifacts"},
+    {"api"},
     {"cli"},
 ]
 LEVEL = {folder: level for level, folders in enumerate(ORDER) for folder in folders}
@@ -74,6 +76,33 @@ def test_searches_and_backends_read_and_write_programs_only_as_subjects():
     users = {folder_of(path) for path in SOURCES if "frontends/onnx/model_io.h" in includes(path)}
     assert "frontends/onnx" in users
     assert not users & {"backend", "judge", "tools/bisect", "tools/reduce", "tools/campaign"}
+
+
+def lines_with(pattern, layers):
+    return [
+        f"{path.relative_to(ROOT)}: {line.strip()}"
+        for path in SOURCES
+        if folder_of(path) in layers
+        for line in path.read_text().splitlines()
+        if re.search(pattern, line.partition("//")[0])
+    ]
+
+
+def test_views_run_nothing():
+    """A tool's header may declare its functions beside its results, but those need a Runtime."""
+    headers = (
+        r'#include "(reference/|process/|frontends/|base/files'
+        r"|judge/(judge|run|runtime|standard|assessment)\.h|backend/(runner|pool|launch)\.h)"
+    )
+    pattern = headers + r"|\b(Runtime|Store)( \w+)?[&(]"
+    assert lines_with(pattern, {"api"})
+    assert lines_with(pattern, {"views"}) == []
+
+
+def test_only_the_command_line_prints_or_exits():
+    pattern = r"\b(stdout|stderr)\)|\bstd::(cout|cerr)\b|(?<![\w.])(printf|fmt::print|exit|_Exit)\("
+    assert lines_with(pattern, {"cli"})
+    assert lines_with(pattern, {"views", "artifacts", "api"}) == []
 
 
 def test_no_folder_is_too_large_to_take_in():

@@ -1,29 +1,15 @@
 #pragma once
 
-#include <cstddef>
 #include <filesystem>
-#include <memory>
 #include <string>
 #include <string_view>
+
+#include "base/mapped_file.h"
 
 // Everything here throws InputError, naming the file and the system's reason.
 namespace ulpine {
 
-// A whole file, read-only. Copies share it. What cannot be mapped, such as a pipe, is read.
-struct MappedFile {
-  std::shared_ptr<std::byte> bytes;
-  size_t size = 0;
-  bool mapped = false;
-
-  std::string_view view() const { return {reinterpret_cast<const char*>(bytes.get()), size}; }
-  // Copies `part` of view() and gives its pages back, so that the process never holds both.
-  void move_out(std::string_view part, std::byte* to) const;
-};
-
-MappedFile map_file(const std::filesystem::path& path);
-
-// UTF-8 with "\n" line ends, from UTF-8 or UTF-16 with any line ends, with or without a BOM.
-std::string decode_text(std::string_view bytes);
+// As decode_text() gives it.
 std::string read_text(const std::filesystem::path& path);
 
 // Appears under its name on commit(), whole, or not at all. A device or pipe is written directly.
@@ -47,6 +33,9 @@ class AtomicFile {
 void write_file(const std::filesystem::path& path, std::string_view contents);
 
 void make_directories(const std::filesystem::path& path);
+
+// The copy appears whole. One that is there already stays.
+void copy_folder(const std::filesystem::path& from, const std::filesystem::path& to);
 
 // A new private folder, removed with all that it holds.
 class TempDir {

@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <limits>
 
+#include "artifacts/folders/report_files.h"
+#include "backend/stored_spec.h"
 #include "base/error.h"
-#include "cli/console.h"
 #include "cli/values.h"
-#include "judge/folders/case_io.h"
-#include "tools/mutate/folder.h"
 
 namespace ulpine {
 namespace {
@@ -19,45 +18,16 @@ constexpr double kLongestTimeout = 1e6;
 namespace fs = std::filesystem;
 using Text = const std::string&;
 
-// Further samples take the given sets in turn, and differ in what is generated.
-void extend_samples(Case& test_case, size_t count, const std::string& source) {
-  std::vector<Sample>& samples = test_case.samples;
-  const size_t given = samples.size();
-  if (count <= given) return;
-  if (missing_inputs(test_case.subject->model(), samples.front().given).empty()) {
-    print_warning(fmt::format("every input of {} is given, so --samples repeats them", source));
-  }
-  int64_t number = std::ranges::max(samples, {}, &Sample::number).number;
-  samples.reserve(count);
-  while (samples.size() < count) {
-    samples.push_back(samples[samples.size() - given]);
-    samples.back().number = ++number;
-  }
-}
-
-Case load_saved_case(const std::string& source, const CommonFlags& flags, const SpecsToRun& specs) {
-  Trust trust{flags.trust, flags.backends};
-  if (specs.against) trust.given.push_back(*specs.against);
-  return load_case(source, flags.inputs, trust, [&](Case& stored) {
-    if (!specs.stored_backends || !flags.backends.empty()) stored.backends.clear();
-    if (!specs.stored_against || specs.against) stored.judging.against.reset();
-  });
-}
-
-Case load_unsaved_case(const std::string& source, const InputOptions& inputs) {
-  std::optional<Case> mutant = load_mutant(source, inputs);
-  return mutant ? std::move(*mutant) : load_plain_case(source, inputs);
-}
-
 }  // namespace
 
-std::vector<Option> worth_repeating(std::vector<Option> options, CommonFlags& flags) {
+std::vector<Option> worth_repeating(std::vector<Option> options,
+                                    std::vector<std::string>& repeated) {
   for (Option& option : options) {
     if (!option.names.starts_with("--")) continue;
-    option.take = [&flags, original = option](Text text) {
+    option.take = [&repeated, original = option](Text text) {
       original.take(text);
-      flags.repeated.push_back(original.names);
-      if (!original.value.empty()) flags.repeated.push_back(text);
+      repeated.push_back(original.names);
+      if (!original.value.empty()) repeated.push_back(text);
     };
   }
   return options;
@@ -81,6 +51,11 @@ Option json_option(bool& json) {
   return switch_option("--json", "Print one JSON document instead of text", json);
 }
 
+Option html_option(fs::path& file) {
+  return {"--html", "FILE", "Also write the result as a page that works offline",
+          [&file](const std::string& text) { require_page_place(file = text); }};
+}
+
 Option trust_option(bool& trust) {
   return switch_option("--trust", "Let a saved case or a campaign run the programs that it names",
                        trust);
@@ -94,7 +69,7 @@ Option backend_option(std::vector<BackendSpec>& backends, std::string help) {
   return {"-b,--backend", "SPEC", std::move(help), add, true};
 }
 
-std::vector<Option> model_options(CommonFlags& flags, std::string_view default_backend) {
+std::vector<Option> model_options(ModelRequest& flags, std::string_view default_backend) {
   Option models =
       list_option("MODEL", "MODEL",
                   "A .onnx or .onnxtxt file, a model folder, or a folder of those", flags.models);
@@ -133,17 +108,8 @@ std::vector<Option> limit_options(Limits& limits) {
            [&](Text text) { limits.memory_bytes = parse_size(text); }}};
 }
 
-Case load_with_flags(const std::string& source, const CommonFlags& flags, const SpecsToRun& specs) {
-  Case test_case = is_saved_case(source) ? load_saved_case(source, flags, specs)
-                                         : load_unsaved_case(source, flags.inputs);
-  extend_samples(test_case, flags.samples, source);
-  if (flags.seed) test_case.judging.seed = *flags.seed;
-  if (!flags.backends.empty()) test_case.backends = flags.backends;
-  return test_case;
-}
-
-std::vector<std::string> words_to_repeat(const CommonFlags& flags) {
-  std::vector<std::string> words = flags.repeated;
+std::vector<std::string> words_to_repeat(const ModelRequest& flags,
+                                         std::vector<std::string> words) {
   // A -b that is left out may be the one that allowed the stored `against`.
   if (!flags.trust && flags.backends.size() > 1 &&
       std::ranges::any_of(flags.backends, needs_trust) &&

@@ -4,7 +4,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
@@ -20,6 +20,7 @@ namespace {
 constexpr std::string_view kWipeLine = "\r\x1b[K";
 
 int stdout_error = 0;
+std::atomic<bool> progress_shown = false;
 
 std::string_view variable(const char* name) {
   const char* value = std::getenv(name);
@@ -30,13 +31,6 @@ bool is_terminal(int descriptor) { return isatty(descriptor) != 0 && variable("T
 
 Style style_of(int descriptor) { return {is_terminal(descriptor) && variable("NO_COLOR").empty()}; }
 
-// One call, so that the lines of different threads do not mix.
-void print_error(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
-
-void print_over_progress(std::string_view text) {
-  print_error(fmt::format("{}{}", is_terminal(STDERR_FILENO) ? kWipeLine : "", text));
-}
-
 }  // namespace
 
 void hold_standard_streams() {
@@ -46,6 +40,7 @@ void hold_standard_streams() {
 }
 
 void print(std::string_view text) {
+  if (progress_shown.exchange(false)) print_aside("");
   if (stdout_error != 0) return;
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
     stdout_error = errno;
@@ -59,26 +54,28 @@ void require_all_printed() {
 
 Style stdout_style() { return style_of(STDOUT_FILENO); }
 
+void print_aside(std::string_view lines) {
+  // One call, so that the lines of different threads do not mix.
+  const std::string text = fmt::format("{}{}", is_terminal(STDERR_FILENO) ? kWipeLine : "", lines);
+  std::fwrite(text.data(), 1, text.size(), stderr);
+}
+
 void print_refusal(const Refusal& refusal) {
-  print_over_progress(refusal_text(refusal, style_of(STDERR_FILENO)));
+  print_aside(refusal_text(refusal, style_of(STDERR_FILENO)));
 }
 
 void print_warning(std::string_view message) {
-  print_over_progress(fmt::format(
-      "{} {}\n", style_of(STDERR_FILENO).paint("warning:", Colour::yellow), printable(message)));
+  print_aside(fmt::format("{} {}\n", style_of(STDERR_FILENO).paint("warning:", Colour::yellow),
+                          printable(message)));
 }
 
-Progress::Progress() : visible_(is_terminal(STDERR_FILENO)) {}
-
-Progress::~Progress() {
-  if (visible_) print_error(kWipeLine);
-}
-
-void Progress::show(std::string_view text) {
-  if (!visible_) return;
+void show_progress(std::string_view text) {
+  static const bool visible = is_terminal(STDERR_FILENO);
+  if (!visible) return;
   winsize size{};
   const bool known = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 8;
-  print_over_progress(shortened(printable(text), (known ? size.ws_col : 80) - 4));
+  print_aside(shortened(printable(text), (known ? size.ws_col : 80) - 4));
+  progress_shown = true;
 }
 
 }  // namespace ulpine

@@ -19,18 +19,8 @@ Style stdout_style();
 // These go to stderr.
 void print_refusal(const Refusal& refusal);
 void print_warning(std::string_view message);
-
-// One line on stderr, if that is a terminal, rewritten in place and wiped at the end.
-class Progress {
- public:
-  Progress();
-  ~Progress();
-
-  // From any thread.
-  void show(std::string_view text);
-
- private:
-  bool visible_;
-};
+void print_aside(std::string_view lines);
+// One line, if stderr is a terminal, which whatever is printed next wipes. From any thread.
+void show_progress(std::string_view text);
 
 }  // namespace ulpine

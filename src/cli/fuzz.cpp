@@ -1,44 +1,31 @@
-#include <fmt/ranges.h>
-
 #include <algorithm>
-#include <limits>
 #include <memory>
 
+#include "api/fuzz.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "cli/bug_folder.h"
-#include "cli/campaign_folder.h"
 #include "cli/common_options.h"
-#include "cli/console.h"
-#include "cli/fuzz_on_ray.h"
-#include "cli/interrupts.h"
-#include "cli/report_option.h"
+#include "cli/output.h"
 #include "cli/values.h"
-#include "judge/exercise/exercise.h"
-#include "judge/folders/find_models.h"
-#include "judge/judge.h"
-#include "tools/campaign/campaign.h"
-#include "views/campaign_report.h"
+#include "tools/mutate/chain.h"
+#include "views/json/json.h"
 
 namespace ulpine {
 namespace {
 
-namespace fs = std::filesystem;
+using FuzzFlags = Flags<FuzzRequest>;
 using Text = const std::string&;
 
 constexpr uint64_t kMostNodes = 1000;
 // Generated models are small, and a hang costs this much many times over.
 constexpr double kDefaultTimeout = 60;
 
-struct FuzzFlags : CommonFlags {
-  CampaignPlan plan;
-  CampaignRun run;
-  RayFlags ray;
-  fs::path out;
-  fs::path html;
-  std::optional<std::string> compiler_path;
-  bool shapes_graphs = false;
-};
+ExitStatus fuzz(FuzzFlags& flags) {
+  flags.illustrated = !flags.html.empty();
+  const auto reply = perform(flags, terminal_hooks());
+  print(flags.json ? campaign_json(reply.report) : campaign_text(reply.report, stdout_style()));
+  return finish(reply, flags, "fuzz", campaign_json);
+}
 
 std::vector<std::string> parse_ops(std::string_view text) {
   const std::span<const std::string> known = generated_ops();
@@ -78,114 +65,17 @@ BackendSpec parse_compiler_name(std::string_view text) {
                                                             : name);
 }
 
-CampaignPlan plan_of(const FuzzFlags& flags) {
-  if (!flags.run.seconds && !flags.run.count) refuse("say when to stop, with --time or --count");
-  const bool mutants = !flags.models.empty();
-  if (mutants && flags.shapes_graphs) {
-    refuse(
-        "--ops, --dtypes, --nodes and --tests shape generated graphs, so they cannot go with "
-        "--from");
-  }
-  if (!mutants &&
-      !(flags.inputs.values.empty() && flags.inputs.shapes.empty() && flags.inputs.dims.empty())) {
-    refuse("--input, --shape and --dim go with --from");
-  }
-  const CampaignPlan usual;
-  if (!mutants &&
-      (flags.plan.method != usual.method || flags.plan.chain_length != usual.chain_length))
-    print_warning("--method and --chain do nothing without --from");
-  CampaignPlan plan = flags.plan;
-  plan.seed = flags.seed.value_or(0);
-  plan.backends = flags.backends.empty() ? std::vector{parse_spec("ort")} : flags.backends;
-  if (mutants) plan.kind = TestKind::mutants;
-  for (BackendSpec& backend : plan.backends) {
-    if (flags.compiler_path)
-      backend.options[backend.name == "command" ? "exe" : "python"] = {*flags.compiler_path};
-  }
-  return plan;
-}
-
-// A plan that can make no test is refused before anything is written.
-std::optional<Case> try_plan(const CampaignPlan& plan, const FuzzFlags& flags, Runtime& runtime) {
-  if (plan.kind != TestKind::mutants) {
-    Random random(0);
-    generate_graph(random, plan.generate);
-    return {};
-  }
-  name_unread_files(flags.models.front(), flags.inputs.values);
-  Case seed = load_with_flags(flags.models.front(), flags, {.stored_backends = false});
-  seed.samples = {{seed.samples.front().number, seed.samples.front().given}};
-  avoid_nan(seed, runtime);
-  const std::vector<Data> inputs = inputs_of(seed, seed.samples.front());
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    seed.samples.front().given.values[seed.subject->graph().inputs[i].name] = inputs[i];
-  }
-  seed.backends = plan.backends;
-  try {
-    naming(flags.models.front(),
-           [&] { MutantChain(seed, parse_mutation_method(plan.method), 0, runtime).grow(); });
-  } catch (const Unsupported& lack) {
-    throw InputError(lack.what());
-  }
-  return seed;
-}
-
-// A mutation can break the very pattern that the backend gets wrong, and so hide it.
-void judge_seed(const Case& seed, Store& store, Runtime& runtime) {
-  if (store.signs().contains(kSeedSign)) return;
-  const BackendTrial trial = judge_gravest(seed, runtime);
-  if (!is_finding(trial.verdict())) return;
-  store.add_sign(kSeedSign, fmt::format("{} on {}", name_of(trial.verdict()), trial.backend));
-}
-
-ExitStatus fuzz(const FuzzFlags& flags) {
-  const CampaignPlan plan = plan_of(flags);
-  for (const fs::path& folder : flags.run.known) {
-    const Store readable(folder);
-    if (std::error_code absent; fs::equivalent(folder, flags.out, absent)) {
-      throw InputError("--known names this campaign's own folder, so no finding could be new",
-                       "choose another folder with -o");
-    }
-  }
-  Runtime runtime(flags.limits, flags.limits.jobs > 0 ? flags.limits.jobs : available_cores());
-  CampaignRun run = flags.run;
-  run.limits = flags.limits;
-  run.trust = {flags.trust, plan.backends};
-  if (flags.ray.given()) {
-    const std::optional<Case> seed = try_plan(plan, flags, runtime);
-    fuzz_on_ray(flags.ray, plan, seed ? &*seed : nullptr, run, flags.out);
-    Store merged(flags.out);
-    return conclude_campaign(merged, run.known, flags.json, flags.html);
-  }
-  PlanText settings = to_text(plan);
-  for (const BackendSpec& backend : plan.backends) {
-    settings["version"] += runtime.pool().describe(backend).version + " ";
-  }
-  const std::optional<Case> seed = try_plan(plan, flags, runtime);
-  if (seed) settings["from"] = fmt::format("{:x}", static_cast<uint64_t>(checksum_of(*seed)));
-  CampaignFolder folder(flags.out, settings, seed ? &*seed : nullptr);
-
-  run.interrupted = was_interrupted;
-  run.save = [&](const Reduction& reduction, const fs::path& place) {
-    ReduceReport report{
-        .environment = runtime.environment(), .folder = place, .reduction = reduction};
-    // The place has the finding's id for its name, so what is there is an earlier try at it.
-    write_bug_folder(report,
-                     {"reduce", reduction.test_case.backends.front().name, place.filename(), true},
-                     true, runtime);
-  };
-  catch_interrupts();
-  {
-    Progress progress;
-    run.on_progress = [&](const Totals& totals, size_t findings) {
-      progress.show(campaign_status(totals, findings));
-    };
-    run_campaign(folder.store(), run, runtime);
-  }
-  if (seed && !was_interrupted() && folder.store().findings().empty()) {
-    judge_seed(*seed, folder.store(), runtime);
-  }
-  return conclude_campaign(folder.store(), run.known, flags.json, flags.html);
+std::vector<Option> ray_options(RayRequest& flags) {
+  return {{"--ray", "ADDRESS", "Run shards on this Ray cluster: HOST:PORT, ray://HOST:PORT or auto",
+           [&](Text text) { flags.address = text; }},
+          {"--ray-shards", "N", "How many, of -j cores each (default 1). Default: as many as fit",
+           [&](Text text) { flags.shards = parse_whole_number(text, 1, kMostShards); }},
+          {"--ray-round", "SECONDS",
+           fmt::format("How often each sends its work back. Default: {}", kRoundSeconds),
+           [&](Text text) {
+             flags.round_seconds = parse_amount(text);
+             if (flags.round_seconds == 0) refuse("it must be more than 0");
+           }}};
 }
 
 std::vector<Option> generator_options(FuzzFlags& flags) {

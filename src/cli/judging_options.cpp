@@ -23,7 +23,7 @@ int parse_level(const std::string& text) {
 
 }  // namespace
 
-std::vector<Option> judging_options(JudgingFlags& flags) {
+std::vector<Option> judging_options(JudgingRequest& flags) {
   using Text = const std::string&;
   return {
       {"--against", "SPEC", "Compare with a second backend, within the rounding of both",
@@ -40,22 +40,6 @@ std::vector<Option> judging_options(JudgingFlags& flags) {
        [&](Text text) { flags.precision = parse_precision(text); }},
       switch_option("--narrow-accumulators", "16-bit kernels may also sum in 16 bits",
                     flags.narrow_accumulators)};
-}
-
-void apply_judging(const JudgingFlags& flags, Case& test_case) {
-  Judging& judging = test_case.judging;
-  if (flags.against) {
-    judging.against = flags.against;
-    for (Sample& sample : test_case.samples) sample.expected.reset();
-  }
-  if (flags.atol || flags.rtol) {
-    if (flags.tolerance_level) refuse("--tolerance sets atol and rtol, so it cannot go with them");
-    judging.tolerance = {flags.atol.value_or(0), flags.rtol.value_or(0)};
-  }
-  if (flags.tolerance_level) judging.tolerance = Tolerance{.level = flags.tolerance_level};
-  if (flags.max_undecided) judging.max_undecided = *flags.max_undecided;
-  if (flags.precision) judging.leeway.precision = *flags.precision;
-  if (flags.narrow_accumulators) judging.leeway.narrow_accumulators = true;
 }
 
 }  // namespace ulpine

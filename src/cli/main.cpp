@@ -2,10 +2,10 @@
 #include <exception>
 #include <vector>
 
+#include "api/common/reply.h"
 #include "base/drafts.h"
 #include "base/warnings.h"
 #include "cli/console.h"
-#include "cli/each_model.h"
 #include "cli/interrupts.h"
 #include "cli/verb.h"
 

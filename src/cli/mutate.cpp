@@ -1,69 +1,26 @@
 #include <algorithm>
 #include <memory>
 
+#include "api/mutate.h"
 #include "base/error.h"
 #include "cli/common_options.h"
-#include "cli/console.h"
-#include "cli/folders.h"
+#include "cli/output.h"
 #include "cli/values.h"
-#include "judge/exercise/exercise.h"
-#include "judge/folders/find_models.h"
-#include "process/process.h"
-#include "tools/mutate/folder.h"
-#include "views/mutate_report.h"
+#include "views/json/json.h"
 
 namespace ulpine {
 namespace {
 
-namespace fs = std::filesystem;
+using MutateFlags = Flags<MutateRequest>;
 using Text = const std::string&;
 
 constexpr uint64_t kMostMutants = 100'000;
 
-struct MutateFlags : CommonFlags {
-  MutantPlan plan;
-  fs::path out;
-  std::string name;
-};
-
-fs::path folder_for(const MutateFlags& flags, const MutantPlan& plan) {
-  if (flags.name.empty()) {
-    if (flags.out.empty()) refuse("name a folder for the mutants with -o");
-    return flags.out;
-  }
-  return (flags.out.empty() ? "mutants" : flags.out) / file_name_for(flags.name) /
-         std::to_string(plan.random_seed) / name_of(plan.method);
-}
-
-ExitStatus mutate_model(const MutateFlags& flags) {
-  if (flags.models.size() != 1) refuse("name one model, not {}", flags.models.size());
-  MutateReport report{.model = flags.models.front(), .plan = flags.plan};
-  report.plan.random_seed = flags.seed.value_or(0);
-  report.folder = folder_for(flags, report.plan);
-
-  const Stopwatch clock;
-  Runtime runtime(flags.limits, 1);
-  name_unread_files(report.model, flags.inputs.values);
-  Case seed = load_with_flags(report.model, flags, kNoStoredSpecs);
-  avoid_nan(seed, runtime);
-  if (seed.samples.size() > 1) print_warning("mutants are made for the first set of inputs only");
-  require_refillable(report.folder, {"mutate"});
-  refill_folder(report.folder, {"mutate"}, [&](const fs::path& draft) {
-    Progress progress;
-    report.last = naming(report.model, [&] {
-      return write_mutants(seed, report.plan, draft, runtime, [&](int64_t id) {
-        progress.show(fmt::format("mutant {} of {}", id, report.plan.count));
-      });
-    });
-  });
-  report.seconds = clock.seconds();
-  print(flags.json ? mutate_json(report) : mutate_text(report));
-  return kAllOk;
-}
-
 ExitStatus run_mutate(const MutateFlags& flags) {
   try {
-    return mutate_model(flags);
+    const auto reply = perform(flags, terminal_hooks());
+    print(flags.json ? mutate_json(reply.report) : mutate_text(reply.report));
+    return reply.status;
   } catch (const Unsupported& lack) {
     print_refusal({fmt::format("not supported by ulpine itself: {}", lack.what())});
     return kNotJudged;

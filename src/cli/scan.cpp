@@ -1,53 +1,27 @@
-#include <atomic>
-#include <cstdio>
 #include <memory>
 
-#include "backend/launch.h"
+#include "api/scan.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "cli/common_options.h"
-#include "cli/console.h"
-#include "cli/folders.h"
-#include "cli/report_option.h"
-#include "cli/scan_text.h"
+#include "cli/output.h"
 #include "cli/values.h"
-#include "judge/environment.h"
-#include "process/installation.h"
 #include "tools/scan/documents.h"
-#include "tools/scan/unit_scanner.h"
 #include "views/printable.h"
+#include "views/scan_report.h"
 
 namespace ulpine {
 namespace {
 
 namespace fs = std::filesystem;
+
 using Text = const std::string&;
 
-struct ScanFlags {
-  scan::Selection selection;
-  scan::Settings settings;
-  std::optional<scan::Baseline> baseline;
-  fs::path out;
-  fs::path html;
-  int jobs = 0;
-  bool all = false;
+struct ScanFlags : Flags<ScanRequest> {
   bool math = false;
-  bool json = false;
   bool sarif = false;
   bool print_paths = false;
 };
-
-std::vector<scan::UnitResult> scan_units(const std::vector<scan::Unit>& units,
-                                         scan::UnitScanner& scanner, int jobs) {
-  std::vector<scan::UnitResult> results(units.size());
-  std::atomic<size_t> begun = 0;
-  Progress progress;
-  run_concurrently(units.size(), jobs > 0 ? jobs : available_cores(), [&](size_t i) {
-    progress.show(fmt::format("{} of {}: {}", ++begun, units.size(), units[i].file.string()));
-    results[i] = scanner.scan(units[i]);
-  });
-  return results;
-}
 
 ExitStatus print_paths(const scan::Tools& tools) {
   print(fmt::format("clang={}\nopt={}\npasses={}\ncuda={}\n", (tools.llvm / "bin/clang").string(),
@@ -56,48 +30,15 @@ ExitStatus print_paths(const scan::Tools& tools) {
   return kAllOk;
 }
 
-ExitStatus report(const scan::Findings& findings, const ScanFlags& flags) {
-  for (const std::string& warning : findings.warnings) print_warning(warning);
-  print(flags.json    ? findings_json(findings)
-        : flags.sarif ? findings_sarif(findings, ulpine_version())
-                      : scan_text(findings, flags.math, stdout_style()));
-  const bool all_failed = findings.failures.size() == findings.files;
-  if (!flags.out.empty() && all_failed && was_filled_with(flags.out, "scan")) {
-    print_warning(
-        fmt::format("nothing was scanned, so {} keeps its earlier results", flags.out.string()));
-  } else if (!flags.out.empty()) {
-    refill_folder(flags.out, {"scan"}, [&](const fs::path& folder) {
-      write_file(folder / "scan.json", findings_json(findings));
-      write_file(folder / "scan.sarif", findings_sarif(findings, ulpine_version()));
-    });
-  }
-  if (!flags.html.empty()) write_page(flags.html, "scan", findings_json(findings));
-  if (findings.has_baseline && findings.new_sites() > 0) return kFinding;
-  return findings.failures.empty() ? kAllOk : kNotJudged;
-}
-
-ExitStatus run_scan(const ScanFlags& flags) {
-  const auto set_up = [&] {
-    return scan::set_up_tools(own_file("share/ulpine/scan/setup"), flags.settings.plugin_names);
-  };
-  if (flags.print_paths) return print_paths(set_up());
+ExitStatus run_scan(ScanFlags& flags) {
+  if (flags.print_paths) return print_paths(scan_tools(flags));
   if (flags.json && flags.sarif) refuse("give --json or --sarif; -o DIR writes both");
-  if (flags.selection.inputs.empty()) {
-    throw InputError("name something to scan", "see ulpine scan --help");
-  }
-  const scan::Units gathered = scan::gather_units(flags.selection);
-  make_directories(flags.out);
-  if (!flags.out.empty()) require_refillable(flags.out, {"scan"});
-  scan::UnitScanner scanner(set_up(), flags.settings);
-  std::vector<scan::UnitResult> results = scan_units(gathered.units, scanner, flags.jobs);
-  for (const scan::UnitResult& result : results) {
-    std::fputs(printable_lines(result.plugin_output, "").c_str(), stderr);
-  }
-  scan::Findings findings = scan::merge(std::move(results), fs::current_path(), flags.all);
-  findings.left_out = gathered.left_out;
-  if (!gathered.warning.empty()) findings.warnings.insert(gathered.warning);
-  if (flags.baseline) compare_with(*flags.baseline, findings);
-  return report(findings, flags);
+  flags.on_plugin_output = [](std::string_view text) { print_aside(printable_lines(text, "")); };
+  const auto reply = perform(flags, terminal_hooks());
+  print(flags.json    ? findings_json(reply.report)
+        : flags.sarif ? findings_sarif(reply.report)
+                      : scan_text(reply.report, flags.math, stdout_style()));
+  return finish(reply, flags, "scan", scan::findings_json);
 }
 
 void add_move(scan::Selection& selection, Text text) {

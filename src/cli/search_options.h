@@ -3,25 +3,12 @@
 #include <vector>
 
 #include "cli/common_options.h"
-#include "cli/judging_options.h"
-#include "judge/case.h"
-#include "judge/result.h"
+#include "cli/output.h"
 
 namespace ulpine {
 
-// What bisect and reduce both take.
-struct SearchFlags : CommonFlags {
-  JudgingFlags judging;
-  int retries = 3;
-};
-
-// With the verb's own options in their midst.
-std::vector<Option> search_options(SearchFlags& flags, const std::vector<Option>& own);
-
-// The one model that the flags name, with at least one backend, which is started.
-Case load_for_search(const SearchFlags& flags, Runtime& runtime);
-
-// Of a search that began with this trial of the whole model.
-ExitStatus status_after(const BackendTrial& trial);
+// What bisect and reduce both take, with the verb's own options in their midst.
+std::vector<Option> search_options(SearchRequest& flags, OutputFlags& output,
+                                   const std::vector<Option>& own);
 
 }  // namespace ulpine

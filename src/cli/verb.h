@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-namespace ulpine {
+#include "api/common/exit_status.h"
 
-enum ExitStatus : int { kAllOk = 0, kFinding = 1, kBadInput = 2, kNotJudged = 3 };
+namespace ulpine {
 
 struct Option {
   std::string names;  // "-b,--backend"; a name without dashes is a positional argument

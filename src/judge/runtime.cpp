@@ -9,7 +9,7 @@
 namespace ulpine {
 
 Runtime::Runtime(const Limits& limits, size_t cases)
-    : jobs_(limits.jobs > 0 ? limits.jobs : available_cores()),
+    : jobs_(cores_of(limits)),
       concurrency_(static_cast<int>(std::clamp<size_t>(cases, 1, jobs_))),
       timeout_seconds_(limits.timeout_seconds),
       environment_(this_environment(jobs_ / concurrency_)),

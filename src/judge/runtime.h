@@ -18,6 +18,10 @@ struct Limits {
   size_t memory_bytes = 0;  // for our tensors, and for each worker; 0 for most of what is free
 };
 
+inline int cores_of(const Limits& limits) {
+  return limits.jobs > 0 ? limits.jobs : available_cores();
+}
+
 // The workers, cores and memory that cases are judged with. The thread that makes it, and those
 // that it starts, work within its Resources for as long as it lives. Any thread may use it.
 class Runtime {

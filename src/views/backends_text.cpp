@@ -3,7 +3,6 @@
 
 #include <utility>
 
-#include "backend/launch.h"
 #include "views/printable.h"
 #include "views/terminal.h"
 
@@ -59,19 +58,17 @@ Row summary_row(const BackendReport& backend) {
 
 }  // namespace
 
-std::string backends_text(std::span<const BackendReport> backends, bool in_full, Style style) {
+std::string backends_text(const BackendsReport& report, bool in_full, Style style) {
   std::string text;
   std::vector<Row> rows = {{"backend", "version", "what runs", "passes", "modes", "targets"}};
-  std::vector<std::string> missing;
-  for (const BackendReport& backend : backends) {
+  for (const BackendReport& backend : report.backends) {
     text += (text.empty() ? "" : "\n") + details(backend, style);
     rows.push_back(summary_row(backend));
-    if (!backend.setup.empty()) missing.push_back(backend.name.substr(0, backend.name.find(':')));
   }
   if (!in_full) {
     text = table(std::move(rows), style) + "keys, passes and problems: ulpine backends NAME\n";
   }
-  if (!missing.empty()) text += fmt::format("to install: {}\n", install_command(missing));
+  if (!report.setup.empty()) text += fmt::format("to install: {}\n", report.setup);
   return text;
 }
 

@@ -38,16 +38,6 @@ int64_t CampaignReport::new_findings() const {
                                [&](const Finding& each) { return !known.contains(each.id); });
 }
 
-CampaignReport report_of(Store& store, std::span<const std::filesystem::path> known) {
-  CampaignReport report{store.folder(), store.totals(), store.findings()};
-  report.of_users_model = store.settings().contains("from");
-  for (const std::filesystem::path& folder : known) {
-    for (const Finding& finding : Store(folder).findings()) report.known.insert(finding.id);
-  }
-  if (report.findings.empty()) report.seed_failure = store.signs()[kSeedSign];
-  return report;
-}
-
 std::string campaign_status(const Totals& totals, size_t findings) {
   const double rate = static_cast<double>(totals.tests) / std::max(totals.seconds, 1e-3);
   return fmt::format("{} in {:.0f} s ({:.{}f} a second), {}", counted(totals.tests, "test"),

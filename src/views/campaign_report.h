@@ -9,11 +9,8 @@
 #include "tools/campaign/store.h"
 #include "views/layout.h"
 
-// The views of fuzz, merge and replay. Their JSON is in json.h.
+// The views of fuzz, merge and replay. Their JSON is in json/json.h.
 namespace ulpine {
-
-// The sign under which a store keeps how its seed fails. No test's sign is a single word.
-constexpr const char* kSeedSign = "seed";
 
 struct CampaignReport {
   std::filesystem::path folder;
@@ -22,6 +19,7 @@ struct CampaignReport {
   std::set<std::string> known;  // ids that earlier campaigns have
   std::string seed_failure;     // "wrong on ort", if the seed fails and no mutant gave a finding
   bool of_users_model = false;  // its tests are mutants of one
+  std::string verb = "fuzz";    // or "merge"
 
   int64_t new_findings() const;
 };
@@ -31,8 +29,6 @@ struct ReplayReport {
   int64_t replayed = 0;
   std::vector<Replayed> results;  // of many tests, only those that fail or did fail
 };
-
-CampaignReport report_of(Store& store, std::span<const std::filesystem::path> known);
 
 std::string campaign_status(const Totals& totals, size_t findings);
 std::string campaign_text(const CampaignReport& report, Style style);

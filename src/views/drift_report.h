@@ -1,87 +1,13 @@
 #pragma once
 
-#include <cstdint>
-#include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "judge/environment.h"
+#include "tools/drift/training.h"
 #include "views/layout.h"
 
-// What drift hands to its views, and the views.
 namespace ulpine {
-
-struct DriftPlan {
-  std::vector<std::string> operators;
-  std::string dtype = "bfloat16";
-  std::string data = "digits";
-  std::string model;  // "file.py:function", or empty for the built-in network
-  std::string activation;
-  std::string optimizer = "sgd";
-  double learning_rate = 0;
-  double loss_scale = 1;
-  int64_t batch_size = 64;
-  int64_t steps = 200;
-  int64_t every = 20;
-  uint64_t seed = 0;
-};
-
-// Distances are from the baseline twin.
-struct TwinState {
-  std::optional<double> train_loss;  // the mean since the last row
-  double loss = 0;
-  std::optional<double> accuracy;
-  double drift = 0;            // the sum of `layers`
-  std::vector<double> layers;  // the mean squared difference of each layer's weights
-  double max_abs = 0;
-  double relative = 0;
-
-  bool finite() const;
-};
-
-struct DriftRow {
-  int64_t step = 0;
-  TwinState baseline;  // float32
-  TwinState narrow;    // with the chosen operators in the plan's type
-  TwinState nudged;    // float32, from weights one ulp away
-};
-
-struct TrainedLayer {
-  std::string name;
-  int64_t weights = 0;
-};
-
-enum class DriftOutcome : uint8_t {
-  running,
-  finished,
-  interrupted,
-  overflow,  // only the narrow twin met infinity or NaN
-  diverged,  // a float32 twin did
-  unsupported,
-  error,
-  crash,
-  timeout
-};
-
-struct DriftRun {
-  std::string backend;
-  std::string product;
-  std::string version;
-  std::string activation;
-  std::string loss;
-  int64_t train_examples = 0;
-  int64_t test_examples = 0;
-  int64_t batch_size = 0;
-  std::vector<TrainedLayer> layers;
-  // How often a training pass calls each operator.
-  std::map<std::string, int64_t> narrowed;
-  std::map<std::string, int64_t> kept;
-  std::vector<DriftRow> rows;
-  DriftOutcome outcome = DriftOutcome::running;
-  std::string message;
-  double seconds = 0;
-};
 
 struct DriftReport {
   Environment environment;
@@ -89,12 +15,9 @@ struct DriftReport {
   std::vector<DriftRun> runs;  // one for each backend
 };
 
-// The terminal's view of a run comes in three parts, so that it can be printed as it goes.
-std::string drift_heading(const DriftPlan& plan, const DriftRun& run);
-std::string drift_line(const DriftRun& run, const DriftRow& row);
-std::string drift_summary(const DriftPlan& plan, const DriftRun& run, Style style);
+// The text is printed as training goes. This is what the last change to the last run adds to it.
+std::string drift_news(const DriftReport& report, Style style);
 
-std::string_view name_of(DriftOutcome outcome);
 std::string drift_json(const DriftReport& report);
 // A line for each twin at each step; and for each layer at each step.
 std::string drift_csv(const DriftReport& report);

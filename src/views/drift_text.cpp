@@ -81,8 +81,6 @@ std::string conclusion(const DriftPlan& plan, const DriftRow& last) {
   return text + "\n";
 }
 
-}  // namespace
-
 std::string drift_heading(const DriftPlan& plan, const DriftRun& run) {
   const std::string model =
       plan.model.empty() ? fmt::format("the built-in CNN with {}", run.activation) : plan.model;
@@ -141,6 +139,16 @@ std::string drift_summary(const DriftPlan& plan, const DriftRun& run, Style styl
   text += conclusion(plan, run.rows.back());
   return run.layers.size() > kMostLayerColumns ? text + "\n" + layers_table(plan, run, style)
                                                : text;
+}
+
+}  // namespace
+
+std::string drift_news(const DriftReport& report, Style style) {
+  const DriftRun& run = report.runs.back();
+  if (run.outcome != DriftOutcome::running) return drift_summary(report.plan, run, style);
+  if (run.rows.empty()) return report.runs.size() > 1 ? "\n" : "";
+  return (run.rows.size() == 1 ? drift_heading(report.plan, run) : "") +
+         drift_line(run, run.rows.back());
 }
 
 }  // namespace ulpine

@@ -13,9 +13,12 @@ struct MutateReport {
   std::filesystem::path folder;
   Case last;
   double seconds = 0;
+
+  // How many mutations there are of each.
+  std::map<std::string, int64_t> kinds() const;
+  std::vector<std::string> files() const;
 };
 
 std::string mutate_text(const MutateReport& report);
-std::string mutate_json(const MutateReport& report);
 
 }  // namespace ulpine

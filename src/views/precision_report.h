@@ -12,8 +12,13 @@ namespace ulpine {
 
 using Measurements = std::span<const precision::Measurement>;
 
+struct PrecisionReport {
+  Environment environment;
+  std::vector<precision::Measurement> results;
+};
+
 std::string precision_text(Measurements results, Style style);
-std::string precision_json(Measurements results, const Environment& environment);
+std::string precision_json(const PrecisionReport& report);
 // A row for each measurement; and one for each bin of their profiles.
 std::string precision_csv(Measurements results);
 std::string profile_csv(Measurements results);

@@ -42,6 +42,16 @@ struct BackendReport {
   std::string setup;    // the command that installs it
 };
 
+struct BackendsReport {
+  std::vector<BackendReport> backends;
+  std::string setup;  // the command that installs all that are missing
+};
+
+struct WrittenPage {
+  std::string verb;  // whose result it shows
+  std::string path;
+};
+
 // None twice, over all the options that take them.
 std::vector<std::string> passes_of(const Description& description);
 std::vector<std::string> targets_of(const Description& description);

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from repro.running import edit, run
+from artifacts.running import edit, run
 from support import CASES, ROOT, adder, command_backend, save, ulpine, write_model
 
 EXACTLY = ("--atol", "0", "--rtol", "0")

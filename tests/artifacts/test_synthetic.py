@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from repro.running import assert_passes, emit_test, run
+from artifacts.running import assert_passes, emit_test, run
 from support import assert_refused, save, ulpine, write_model
 
 RANDOM = np.random.default_rng(5)

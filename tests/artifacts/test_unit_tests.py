@@ -5,7 +5,7 @@ import ast
 import numpy as np
 import onnx
 import pytest
-from repro.running import assert_passes, edit, emit_test, failed_tests, run
+from artifacts.running import assert_passes, edit, emit_test, failed_tests, run
 from support import CASES, assert_refused, ulpine, write_model
 
 BACKENDS = {"paddle": "paddle", "torch": "torch", "jax": "xla", "onnxruntime": "ort"}

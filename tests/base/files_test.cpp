@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/text_encoding.h"
 
 namespace ulpine {
 namespace {

@@ -7,6 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from artifacts.running import edit, run
+from artifacts.test_scripts import script_for
 from reference.harness import (
     check_cases,
     ints,
@@ -16,8 +18,6 @@ from reference.harness import (
     text_case,
     write_cases,
 )
-from repro.running import edit, run
-from repro.test_scripts import script_for
 from support import check, ulpine
 
 

@@ -2,9 +2,9 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("report.browser")
+pytest.register_assert_rewrite("views.browser")
 
-from report.browser import Browser, find_chromium  # noqa: E402
+from views.browser import Browser, find_chromium  # noqa: E402
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/text_encoding.h"
 #include "frontends/onnx/model_io.h"
 #include "frontends/onnx/old_opsets.h"
 #include "frontends/onnx/onnx_subject.h"

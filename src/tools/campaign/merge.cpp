@@ -1,8 +1,8 @@
 #include "tools/campaign/merge.h"
 
 #include "base/error.h"
+#include "base/files.h"
 #include "base/text.h"
-#include "tools/campaign/triage.h"
 
 namespace ulpine {
 namespace {

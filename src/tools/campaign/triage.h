@@ -8,6 +8,7 @@
 #include <string>
 
 #include "tools/campaign/attempt.h"
+#include "tools/campaign/signature.h"
 #include "tools/reduce/reduce.h"
 
 namespace ulpine {
@@ -37,26 +38,19 @@ class Triage {
     std::filesystem::path folder;
   };
 
-  bool is_disallowed(const Attempt& failed);
-  std::string sign_of(const Attempt& failed);
   std::optional<Reduction> reduce(const Case& test_case);
-  std::optional<Reduction> reduce_to_root(const Case& test_case, Verdict verdict);
-  std::optional<Reduction> reduce_and_confirm(const Attempt& failed);
   // Its id, unless the failure is not confirmed.
   std::optional<std::string> finding_of(const Attempt& failed, double seconds);
-  void learn(const std::string& sign, const std::string& finding);
+  void learn(const std::string& signature, const std::string& finding);
   void adopt(const std::string& id, int64_t test, double seconds);
 
   Store& store_;
   Limits limits_;
   Runtime& runtime_;
   SaveFinding save_;
-  std::map<std::string, std::string> signs_;
+  KnownSignatures signatures_;
   std::set<std::string> ids_;
   std::map<std::string, Earlier> earlier_;
 };
-
-// Copies a finding's folder. One that is there already stays.
-void copy_folder(const std::filesystem::path& from, const std::filesystem::path& to);
 
 }  // namespace ulpine

@@ -5,14 +5,10 @@
 
 #include "tools/scan/findings.h"
 
-// Findings as JSON, in and out.
+// Reading findings from JSON.
 namespace ulpine::scan {
 
-std::string findings_json(const Findings& findings);
-// SARIF 2.1.0
-std::string findings_sarif(const Findings& findings, std::string_view version);
-
-// What findings_json() wrote. Throws InputError.
+// What `scan --json` printed. Throws InputError.
 Baseline parse_baseline(std::string_view text);
 
 // Reads what ulpine-scan wrote into `result`, and returns whether the IR had lines.

@@ -45,7 +45,9 @@ def test_selu_in_bfloat16_drifts_alike_on_both_frameworks(need_backend, tmp_path
     flags = ["--steps", 25, "--every", 10, "-o", tmp_path]
     shown = drift("SeLU", "-b", "torch", "-b", "tensorflow", *flags)
     assert shown.code == 0, shown
-    results = json.loads((tmp_path / "drift.json").read_text())["results"]
+    document = json.loads((tmp_path / "drift.json").read_text())
+    assert document["verb"] == "drift"
+    results = document["results"]
     for result in results:
         assert result["outcome"] == "finished"
         assert result["narrowed"] == {"selu": 3}

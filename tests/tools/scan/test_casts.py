@@ -137,6 +137,7 @@ def test_passes_load_in_opt_and_leave_the_module_alone(scan, tmp_path):
 
 def test_the_example_plugin(scan):
     report = scan.json(EXAMPLES / "scan-softmax.cu", "--plugin", EXAMPLES / "scan-pass.cpp")
+    assert report["verb"] == "scan"
     (remark,) = report["remarks"]
     assert (remark["pass"], remark["line"]) == ("float-equality", 11)
     assert report["sites"] == scan.json(EXAMPLES / "scan-softmax.cu")["sites"]

@@ -1,0 +1,1 @@
+ulpine_layer(api ONE_UNIT PUBLIC ulpine_artifacts)

@@ -1,0 +1,190 @@
+#include "api/bench.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "api/common/each_model.h"
+#include "artifacts/folders/bench_folder.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "base/warnings.h"
+#include "judge/folders/find_models.h"
+#include "process/process.h"
+#include "tools/bench/compiled_module.h"
+#include "tools/bench/fetch/fetch.h"
+
+namespace ulpine {
+namespace {
+
+// Empty outside a repository, and without git.
+std::string current_commit() {
+  try {
+    const WorkerLimits limits{.memory_bytes = SIZE_MAX};
+    Process git({"/bin/sh", "-c", "git rev-parse --verify --quiet HEAD 2>/dev/null"},
+                new_scratch_path(), limits, Process::Talks::no);
+    git.start();
+    return git.wait(limits.timeout_seconds) == 0 ? std::string(trim(git.take_output())) : "";
+  } catch (const std::runtime_error&) {
+    return "";
+  }
+}
+
+std::vector<BenchCase> suite_cases(const std::string& file, const BenchCase& given) {
+  if (!given.inputs.values.empty() || !given.inputs.shapes.empty() || !given.inputs.dims.empty() ||
+      !given.expected.empty() || !given.function.empty()) {
+    refuse("{} is a suite: give inputs, shapes, outputs and functions in its cases", file);
+  }
+  std::vector<BenchCase> cases = read_suite(file, given);
+  for (BenchCase& each : cases) {
+    if (!given.backends.empty()) each.backends = given.backends;
+  }
+  return cases;
+}
+
+// Cases that share a name are called by their models' places. URLs may differ only in their
+// secrets, and are then numbered.
+void tell_names_apart(std::vector<BenchCase>& cases) {
+  std::map<std::string, int> uses;
+  for (const BenchCase& each : cases) ++uses[each.name];
+  std::set<std::string> names;
+  for (BenchCase& each : cases) {
+    const bool url = is_url(each.model);
+    if (uses[each.name] > 1) each.name = (url ? "" : each.base) / shown_location(each.model);
+    const std::string shared = each.name;
+    for (int number = 2; url && names.contains(each.name); ++number) {
+      each.name = fmt::format("{} ({})", shared, number);
+    }
+    if (!names.insert(each.name).second) refuse("two cases are called \"{}\"", each.name);
+  }
+}
+
+std::vector<BenchCase> gather_cases(const BenchRequest& request) {
+  const BenchCase& given = request.given;
+  std::vector<std::string> values = given.inputs.values;
+  values.insert(values.end(), given.expected.begin(), given.expected.end());
+  const OtherModels others = given.expected.empty() ? OtherModels::taken : OtherModels::named;
+  std::vector<BenchCase> cases;
+  for (const std::string& source : choose_models(request.sources, others, values)) {
+    if (!is_url(source) && extension_of(source) == ".toml") {
+      std::ranges::move(suite_cases(source, given), std::back_inserter(cases));
+      continue;
+    }
+    cases.push_back(given);
+    cases.back().model = source;
+    cases.back().name = default_case_name(source, {});
+    cases.back().was_surveyed = true;
+  }
+  tell_names_apart(cases);
+  return cases;
+}
+
+// Fetching would tell for certain, but the filters should come before any download.
+void default_backends(std::vector<BenchCase>& cases) {
+  for (BenchCase& each : cases) {
+    if (!each.backends.empty()) continue;
+    const bool remote = is_url(each.model);
+    const std::string model = shown_location(each.model);
+    const bool compiled =
+        remote ? extension_of(model) == ".vmfb" : find_module(each.base / model).has_value();
+    each.backends = {{compiled ? "iree" : "ort"}};
+  }
+}
+
+ExitStatus status_of(const BenchReport& report) {
+  Report plain{.models = {{}}};
+  for (const BenchResult& result : report.results) plain.models[0].trials.push_back(result.trial);
+  return report.refusals.empty() ? exit_status(plain) : kBadInput;
+}
+
+class BenchRun {
+ public:
+  BenchRun(const BenchRequest& request, const BenchSettings& settings, std::vector<BenchCase> cases)
+      : request_(request), cases_(std::move(cases)), session_(settings) {
+    if (!request.compare.empty()) old_ = read_bench_results(request.compare);
+    if (old_ && old_->environment.processor != session_.environment().processor) {
+      warn("{} was measured on another processor: {}", request.compare.string(),
+           old_->environment.processor);
+    }
+    if (!request.out.empty()) folder_.emplace(request.out);
+    report_ = {request.commit ? *request.commit : current_commit(), session_.environment()};
+    for (const BenchCase& each : cases_) total_ += each.backends.size();
+    report_.not_run = total_;
+  }
+
+  const BenchReport& run(const Hooks& hooks) {
+    for (const BenchCase& each : cases_) {
+      for (const BackendSpec& backend : each.backends) {
+        hooks.progress("starting " + to_string(backend));
+        if (!request_.keep_going) session_.prepare(each, backend);
+      }
+    }
+    if (cases_.empty()) record();
+    for (const BenchCase& each : cases_) {
+      for (const BackendSpec& backend : each.backends) {
+        const bool passed = run_one(each, backend, hooks);
+        --report_.not_run;
+        record();
+        if (!passed && !request_.keep_going) return report_;
+      }
+    }
+    return report_;
+  }
+
+ private:
+  bool run_one(const BenchCase& each, const BackendSpec& backend, const Hooks& hooks) {
+    const auto show = [&](std::string_view step) {
+      hooks.progress(fmt::format("[{}/{}] {} {} on {}", total_ - report_.not_run, total_, step,
+                                 each.name, to_string(backend)));
+    };
+    try {
+      report_.results.push_back(session_.run(
+          each, backend, request_.resume ? folder_->earlier() : std::span<const BenchResult>(),
+          show));
+      return !is_finding(report_.results.back().trial.verdict());
+    } catch (const std::exception& error) {
+      Refusal refusal = refusal_of(error);
+      refusal.message = fmt::format("case \"{}\": {}", each.name, refusal.message);
+      report_.refusals.push_back({each.name, to_string(backend), refusal});
+      return false;
+    }
+  }
+
+  void record() {
+    if (old_) {
+      report_.comparison = {request_.compare, old_->commit,
+                            compare_results(old_->results, report_.results)};
+    }
+    if (folder_) folder_->save(report_);
+  }
+
+  const BenchRequest& request_;
+  std::vector<BenchCase> cases_;
+  BenchSession session_;
+  std::optional<BenchReport> old_;
+  std::optional<BenchFolder> folder_;
+  BenchReport report_;
+  size_t total_ = 0;
+};
+
+}  // namespace
+
+Reply<BenchReport> perform(const BenchRequest& request, const Hooks& hooks) {
+  if (request.resume && request.out.empty()) {
+    throw InputError("--continue-from-previous needs the folder of the previous run", "add -o DIR");
+  }
+  if (request.selection.shard_index >= request.selection.shard_count) {
+    refuse("--shard-index must be less than --shard-count, which is {}",
+           request.selection.shard_count);
+  }
+  BenchSettings settings = request.settings;
+  settings.verify = settings.verify || !request.given.expected.empty();
+  std::vector<BenchCase> cases = gather_cases(request);
+  default_backends(cases);
+  BenchRun run(request, settings, select_benchmarks(std::move(cases), request.selection));
+  const BenchReport& report = run.run(hooks);
+  return {report, status_of(report)};
+}
+
+}  // namespace ulpine

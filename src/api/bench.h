@@ -1,0 +1,27 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "api/common/reply.h"
+#include "tools/bench/selection.h"
+#include "tools/bench/session.h"
+#include "views/bench_report.h"
+
+namespace ulpine {
+
+struct BenchRequest {
+  std::vector<std::string> sources;  // models and suites
+  BenchCase given;                   // what is said of every case
+  BenchSettings settings;
+  Selection selection;
+  bool keep_going = false;
+  bool resume = false;
+  std::filesystem::path out;
+  std::filesystem::path compare;
+  std::optional<std::string> commit;
+};
+
+Reply<BenchReport> perform(const BenchRequest& request, const Hooks& hooks);
+
+}  // namespace ulpine

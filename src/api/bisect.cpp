@@ -1,0 +1,118 @@
+#include "api/bisect.h"
+
+#include <algorithm>
+
+#include "api/common/illustrations.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "judge/judge.h"
+#include "tools/bisect/split.h"
+#include "views/printable.h"
+
+namespace ulpine {
+namespace {
+
+namespace fs = std::filesystem;
+
+size_t find_node(const Model& model, const std::string& name, const std::string& source) {
+  const std::vector<Node>& nodes = model.graph.nodes;
+  Names labels(nodes.size());
+  std::ranges::transform(nodes, labels.begin(), &Node::label);
+  if (const auto found = std::ranges::find(labels, name); found != labels.end()) {
+    return found - labels.begin();
+  }
+  throw InputError(fmt::format("--node: {} has no node \"{}\"", source, name),
+                   fmt::format("did you mean {}?", nearest_match(name, labels)));
+}
+
+class TestWriter {
+ public:
+  TestWriter(const BisectRequest& request, Runtime& runtime)
+      : file_(request.test_file), options_(request.test), runtime_(runtime) {
+    if (!file_ && (request.node || options_.synthetic || !options_.framework.empty())) {
+      refuse("--framework, --synthetic and --node go with --emit-test");
+    }
+    if (options_.framework.empty()) options_.framework = "onnxruntime";
+    options_.tolerance_level = request.judging.tolerance_level;
+    if (file_) require_unit_test(*file_, options_);
+  }
+
+  // Later tests are FILE_2.py and so on. The search is worth showing even without them.
+  void write(Examiner& examiner, int64_t sample, const NodeSet& group, BisectReport& report) {
+    if (!file_) return;
+    fs::path file = *file_;
+    if (++written_ > 1) {
+      file.replace_filename(
+          fmt::format("{}_{}{}", file.stem().string(), written_, file.extension().string()));
+    }
+    const BackendSpec& backend = examiner.backend();
+    options_.compiled = backend.name == "inductor" || option_text(backend, "mode") == "static";
+    try {
+      const SplitModel split = split_at(examiner.choose_sample(sample), group, runtime_);
+      for (const fs::path& path :
+           write_unit_test(file, split, examiner.judging(), options_, runtime_)) {
+        report.test_files.push_back(path);
+      }
+    } catch (const Unsupported& lack) {
+      failure_ = std::make_exception_ptr(InputError(
+          fmt::format("cannot write {}: {}", file.string(), lack.what()),
+          options_.framework == "onnxruntime" ? "" : "--framework onnxruntime takes any operator"));
+    } catch (const InputError&) {
+      failure_ = std::current_exception();
+    }
+  }
+
+  std::exception_ptr failure() const { return failure_; }
+
+ private:
+  std::optional<fs::path> file_;
+  UnitTestOptions options_;
+  Runtime& runtime_;
+  int written_ = 0;
+  std::exception_ptr failure_;
+};
+
+void search_on(const BackendSpec& backend, const Case& test_case, const BisectRequest& request,
+               Runtime& runtime, const Hooks& hooks, TestWriter& tests, BisectReport& report) {
+  Examiner examiner(test_case, backend, runtime, request.retries);
+  if (request.node) {
+    const size_t node = find_node(test_case.subject->model(), *request.node, report.model);
+    return tests.write(examiner, test_case.samples.front().number, {node}, report);
+  }
+  examiner.before_run = [&](size_t nodes, int) {
+    hooks.progress(fmt::format("run {}: {} on {}", examiner.runs() + 1,
+                               counted(static_cast<int64_t>(nodes), "node"), to_string(backend)));
+  };
+  report.searches.push_back(naming(report.model, [&] { return bisect(examiner, request.search); }));
+  for (const Suspect& suspect : report.searches.back().suspects) {
+    tests.write(examiner, suspect.failure.sample, suspect.group, report);
+  }
+}
+
+}  // namespace
+
+Reply<BisectReport> perform(const BisectRequest& request, const Hooks& hooks) {
+  Runtime runtime(request.limits, 1);
+  TestWriter tests(request, runtime);
+  Reply<BisectReport> reply{{runtime.environment(), request.models.front()}};
+  BisectReport& report = reply.report;
+  try {
+    Case test_case = load_for_search(request, runtime);
+    if (request.node) test_case.backends.resize(1);
+    for (const BackendSpec& backend : test_case.backends) {
+      search_on(backend, test_case, request, runtime, hooks, tests, report);
+    }
+    if (request.illustrated) reply.extras = bisect_extras(report, test_case, runtime);
+  } catch (const Unsupported& lack) {
+    report.searches.push_back({.trials = unsupported_result({}, lack.what(), runtime).trials});
+    report.searches.back().trials.front().backend = kReference;
+  }
+  reply.failure = tests.failure();
+  for (const Bisection& search : report.searches) {
+    const ExitStatus own = exit_status(search.trials.front().verdict());
+    if (reply.status != kFinding && own != kAllOk) reply.status = own;
+  }
+  return reply;
+}
+
+}  // namespace ulpine

@@ -1,0 +1,197 @@
+#include "api/check.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "api/common/each_model.h"
+#include "api/common/illustrations.h"
+#include "artifacts/folders/folders.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "frontends/onnx/model_folder.h"
+#include "judge/exercise/exercise.h"
+#include "judge/folders/case_io.h"
+#include "judge/folders/find_models.h"
+#include "judge/judge.h"
+#include "judge/layers.h"
+#include "tools/reduce/own_values.h"
+#include "views/json/json.h"
+
+namespace ulpine {
+namespace {
+
+namespace fs = std::filesystem;
+
+void refuse_conflicts(const CheckRequest& request, size_t models) {
+  const bool got = !request.got.empty();
+  if (got && !request.backends.empty()) refuse("--got runs no backend, so it cannot go with -b");
+  if (got && models > 1) refuse("--got holds the outputs of one model, but {} are named", models);
+  if (request.judging.against && request.expected)
+    refuse("--against and --expected both name the truth");
+  if (request.layers && (got || request.expected || request.judging.against)) {
+    refuse(
+        "--layers holds a backend to the reference, so it cannot go with --got, --expected or "
+        "--against");
+  }
+  if ((got || request.expected) && request.samples > 1) {
+    refuse("--samples generates inputs, but {} outputs belong to inputs of their own",
+           got ? "--got" : "--expected");
+  }
+}
+
+void refuse_to_generate(const Case& test_case, std::string_view flag, const std::string& source) {
+  for (const Sample& sample : test_case.samples) {
+    const std::vector<std::string> missing =
+        missing_inputs(test_case.subject->model(), sample.given);
+    if (missing.empty()) continue;
+    throw InputError(fmt::format("{} needs the inputs that those outputs came from, but {} has no "
+                                 "value for \"{}\"",
+                                 flag, source, fmt::join(missing, "\", \"")),
+                     "give each with --input");
+  }
+}
+
+void use_got(Case& test_case, std::span<const std::string> files, const std::string& source) {
+  refuse_to_generate(test_case, "--got", source);
+  std::vector<std::vector<Data>> sets = bind_outputs(test_case.subject->model(), files);
+  if (sets.size() != test_case.samples.size()) {
+    refuse("{} has {} sets of inputs, but --got has outputs for {}", source,
+           test_case.samples.size(), sets.size());
+  }
+  for (size_t i = 0; i < sets.size(); ++i) test_case.samples[i].got = std::move(sets[i]);
+  test_case.backends.clear();
+}
+
+void use_expected(Case& test_case, const CheckRequest& request, const std::string& source) {
+  expect_stored_outputs(test_case, source);
+  refuse_to_generate(test_case, "--expected", source);
+  if (!request.inputs.values.empty() &&
+      !numbered_files(data_sets(source).front(), "input").empty()) {
+    refuse("the outputs in {} belong to its own inputs, so --expected cannot go with --input",
+           source);
+  }
+  test_case.judging.against.reset();
+}
+
+Case make_case(const std::string& source, const CheckRequest& request) {
+  Case test_case = load_requested(source, request,
+                                  {.stored_backends = request.got.empty(),
+                                   .stored_against = !request.expected,
+                                   .against = request.judging.against});
+  if (!request.got.empty()) use_got(test_case, request.got, source);
+  if (test_case.backends.empty() && !test_case.samples.front().got) {
+    test_case.backends.push_back(parse_spec(kDefaultBackend));
+  }
+  if (request.expected) use_expected(test_case, request, source);
+  apply_judging(request.judging, test_case);
+  return test_case;
+}
+
+// One folder for each backend with findings, holding the samples that show them.
+void save_findings(const Case& test_case, Result& result, const std::string& source,
+                   const fs::path& out) {
+  for (const BackendTrial& first : result.trials) {
+    if (!is_finding(first.verdict()) || !first.saved.empty()) continue;
+    const auto belongs = [&](const BackendTrial& trial) {
+      return trial.backend == first.backend && is_finding(trial.verdict());
+    };
+    const Case part = failing_part(test_case, result, first.backend);
+    const Names own_values = OwnValues(part).in(part);
+    for (BackendTrial& trial : result.trials) {
+      if (belongs(trial)) trial.own_values = own_values;
+    }
+    Report report{result.environment, {{source}}};
+    std::ranges::copy_if(result.trials, std::back_inserter(report.models[0].trials), belongs);
+    const std::string name = file_name_for(model_name(source)) + "-" + file_name_for(first.backend);
+    const fs::path folder = add_folder(out, name, [&](const fs::path& draft) {
+      save_case(part, draft);
+      write_file(draft / "result.json", json_without_home(check_json(report)));
+    });
+    for (BackendTrial& trial : result.trials) {
+      if (belongs(trial)) trial.saved = folder;
+    }
+  }
+}
+
+// For each backend, of its gravest sample.
+void add_layers(Case test_case, Result& result, Runtime& runtime) {
+  test_case.judging.against.reset();
+  const size_t samples = test_case.samples.size();
+  for (size_t i = 0; i < test_case.backends.size(); ++i) {
+    const auto trials = std::span(result.trials).subspan(i * samples, samples);
+    const auto gravest = std::ranges::max_element(trials, {}, &BackendTrial::verdict);
+    if (gravest->verdict() == Verdict::unsupported) continue;
+    const Sample& sample = test_case.samples[gravest - trials.begin()];
+    gravest->layers = judge_layers(test_case, sample, test_case.backends[i], runtime);
+  }
+}
+
+// Those that the request asks for. A saved case may name others.
+std::vector<BackendSpec> named_backends(const CheckRequest& request) {
+  if (request.backends.empty() && request.got.empty()) return {parse_spec(kDefaultBackend)};
+  return request.backends;
+}
+
+std::vector<BackendTrial> check_model(const std::string& source, const CheckRequest& request,
+                                      Runtime& runtime, Gallery& gallery, const ShowStep& show) {
+  Case test_case;
+  try {
+    test_case = make_case(source, request);
+  } catch (const Unsupported& lack) {
+    return unsupported_result(named_backends(request), lack.what(), runtime).trials;
+  }
+  const auto on_sample = [&](size_t index) {
+    const size_t count = test_case.samples.size();
+    show(count > 1 ? fmt::format("checking sample {} of {}", index + 1, count) : "checking");
+  };
+  Result result = exercise_and_judge(
+      test_case, runtime, {.on_sample = on_sample, .keeps_assessments = request.illustrated});
+  if (request.out) save_findings(test_case, result, source, *request.out);
+  if (request.layers) {
+    show("checking the layers");
+    add_layers(test_case, result, runtime);
+  }
+  if (request.illustrated) {
+    show("drawing the errors");
+    gallery.add(source, test_case, result.trials, runtime);
+  }
+  return std::move(result.trials);
+}
+
+void apply_known(std::vector<KnownEntry> entries, Report& report) {
+  for (ModelReport& model : report.models) {
+    for (BackendTrial& trial : model.trials) mark_known(entries, model.model, trial);
+  }
+  std::erase_if(entries, [](const KnownEntry& entry) { return entry.matched; });
+  report.unmatched_known = std::move(entries);
+}
+
+}  // namespace
+
+Reply<Report> perform(const CheckRequest& request, const Hooks& hooks) {
+  std::vector<std::string> values = request.inputs.values;
+  values.insert(values.end(), request.got.begin(), request.got.end());
+  const bool has_outputs = request.expected || !request.got.empty();
+  const std::vector<std::string> models =
+      choose_models(request.models, has_outputs ? OtherModels::named : OtherModels::taken, values);
+  refuse_conflicts(request, models.size());
+  std::vector<KnownEntry> known;
+  if (request.known) known = read_known(*request.known);
+  if (request.out) make_directories(*request.out);
+
+  Runtime runtime(request.limits, models.size());
+  std::vector<BackendSpec> backends = named_backends(request);
+  if (request.judging.against) backends.push_back(*request.judging.against);
+  Gallery gallery;
+  Report report =
+      for_each_model(models, backends, runtime, hooks, [&](const auto& model, const auto& show) {
+        return check_model(model, request, runtime, gallery, show);
+      });
+  report.known_file = request.known.value_or("");
+  apply_known(std::move(known), report);
+  const ExitStatus status = exit_status(report);
+  return {std::move(report), status, gallery.extras()};
+}
+
+}  // namespace ulpine

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "api/common/model_request.h"
+#include "api/common/reply.h"
+
+namespace ulpine {
+
+struct CheckRequest : ModelRequest {
+  JudgingRequest judging;
+  std::vector<std::string> got;
+  bool expected = false;
+  bool layers = false;
+  std::optional<std::filesystem::path> out;
+  std::optional<std::filesystem::path> known;
+  bool illustrated = false;
+};
+
+Reply<Report> perform(const CheckRequest& request, const Hooks& hooks);
+
+}  // namespace ulpine

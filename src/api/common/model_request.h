@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "judge/case.h"
+#include "judge/runtime.h"
+
+namespace ulpine {
+
+inline constexpr std::string_view kDefaultBackend = "ort";
+
+// What every verb that runs models takes.
+struct ModelRequest {
+  std::vector<std::string> models;
+  std::vector<BackendSpec> backends;
+  InputOptions inputs;
+  int64_t samples = 0;  // 0 for one of each set of inputs that is given
+  std::optional<uint64_t> seed;
+  Limits limits;
+  bool trust = false;
+};
+
+// What is left unset keeps the default, or what a saved case says.
+struct JudgingRequest {
+  std::optional<BackendSpec> against;
+  std::optional<double> atol;
+  std::optional<double> rtol;
+  std::optional<int> tolerance_level;
+  std::optional<double> max_undecided;
+  std::optional<Precision> precision;
+  bool narrow_accumulators = false;
+};
+
+// What bisect and reduce both take.
+struct SearchRequest : ModelRequest {
+  JudgingRequest judging;
+  int retries = 3;
+  bool illustrated = false;
+};
+
+// Which of a saved case's specs the verb would run. The others are dropped, and need no trust.
+struct SpecsToRun {
+  bool stored_backends = true;  // unless -b is given
+  bool stored_against = true;   // unless there is this one
+  std::optional<BackendSpec> against;
+};
+inline const SpecsToRun kNoStoredSpecs = {.stored_backends = false, .stored_against = false};
+
+// A saved case or a plain model, with the request's inputs, samples, seed and backends.
+Case load_requested(const std::string& source, const ModelRequest& request,
+                    const SpecsToRun& specs = {});
+
+void apply_judging(const JudgingRequest& request, Case& test_case);
+// The one model that the request names, with at least one backend, which is started.
+Case load_for_search(const SearchRequest& request, Runtime& runtime);
+
+}  // namespace ulpine

@@ -1,0 +1,128 @@
+#include "api/fuzz.h"
+
+#include "api/common/campaign_reply.h"
+#include "artifacts/folders/bug_folder.h"
+#include "artifacts/folders/campaign_folder.h"
+#include "base/error.h"
+#include "base/warnings.h"
+#include "judge/exercise/exercise.h"
+#include "judge/folders/find_models.h"
+#include "judge/judge.h"
+
+namespace ulpine {
+namespace {
+
+namespace fs = std::filesystem;
+
+CampaignPlan plan_of(const FuzzRequest& request) {
+  if (!request.run.seconds && !request.run.count)
+    refuse("say when to stop, with --time or --count");
+  const bool mutants = !request.models.empty();
+  if (mutants && request.shapes_graphs) {
+    refuse(
+        "--ops, --dtypes, --nodes and --tests shape generated graphs, so they cannot go with "
+        "--from");
+  }
+  if (!mutants && !(request.inputs.values.empty() && request.inputs.shapes.empty() &&
+                    request.inputs.dims.empty())) {
+    refuse("--input, --shape and --dim go with --from");
+  }
+  const CampaignPlan usual;
+  if (!mutants &&
+      (request.plan.method != usual.method || request.plan.chain_length != usual.chain_length))
+    warn("--method and --chain do nothing without --from");
+  CampaignPlan plan = request.plan;
+  plan.seed = request.seed.value_or(0);
+  plan.backends = request.backends.empty() ? std::vector{parse_spec("ort")} : request.backends;
+  if (mutants) plan.kind = TestKind::mutants;
+  for (BackendSpec& backend : plan.backends) {
+    if (request.compiler_path)
+      backend.options[backend.name == "command" ? "exe" : "python"] = {*request.compiler_path};
+  }
+  return plan;
+}
+
+// A plan that can make no test is refused before anything is written.
+std::optional<Case> try_plan(const CampaignPlan& plan, const FuzzRequest& request,
+                             Runtime& runtime) {
+  if (plan.kind != TestKind::mutants) {
+    Random random(0);
+    generate_graph(random, plan.generate);
+    return {};
+  }
+  name_unread_files(request.models.front(), request.inputs.values);
+  Case seed = load_requested(request.models.front(), request, {.stored_backends = false});
+  seed.samples = {{seed.samples.front().number, seed.samples.front().given}};
+  avoid_nan(seed, runtime);
+  const std::vector<Data> inputs = inputs_of(seed, seed.samples.front());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    seed.samples.front().given.values[seed.subject->graph().inputs[i].name] = inputs[i];
+  }
+  seed.backends = plan.backends;
+  try {
+    naming(request.models.front(),
+           [&] { MutantChain(seed, parse_mutation_method(plan.method), 0, runtime).grow(); });
+  } catch (const Unsupported& lack) {
+    throw InputError(lack.what());
+  }
+  return seed;
+}
+
+// A mutation can break the very pattern that the backend gets wrong, and so hide it.
+void judge_seed(const Case& seed, Store& store, Runtime& runtime) {
+  if (store.signs().contains(kSeedSign)) return;
+  const BackendTrial trial = judge_gravest(seed, runtime);
+  if (!is_finding(trial.verdict())) return;
+  store.add_sign(kSeedSign, fmt::format("{} on {}", name_of(trial.verdict()), trial.backend));
+}
+
+}  // namespace
+
+Reply<CampaignReport> perform(const FuzzRequest& request, const Hooks& hooks) {
+  const CampaignPlan plan = plan_of(request);
+  for (const fs::path& folder : request.run.known) {
+    const Store readable(folder);
+    if (std::error_code absent; fs::equivalent(folder, request.out, absent)) {
+      throw InputError("--known names this campaign's own folder, so no finding could be new",
+                       "choose another folder with -o");
+    }
+  }
+  Runtime runtime(request.limits, cores_of(request.limits));
+  CampaignRun run = request.run;
+  run.limits = request.limits;
+  run.trust = {request.trust, plan.backends};
+  if (request.ray.given()) {
+    const std::optional<Case> seed = try_plan(plan, request, runtime);
+    fuzz_on_ray(request.ray, plan, seed ? &*seed : nullptr, run, request.out, hooks);
+    Store merged(request.out);
+    return conclude_campaign(merged, run.known, request.illustrated);
+  }
+  PlanText settings = to_text(plan);
+  for (const BackendSpec& backend : plan.backends) {
+    settings["version"] += runtime.pool().describe(backend).version + " ";
+  }
+  const std::optional<Case> seed = try_plan(plan, request, runtime);
+  if (seed) settings["from"] = seed_setting(*seed);
+  CampaignFolder folder(request.out, settings, seed ? &*seed : nullptr);
+
+  run.interrupted = hooks.interrupted;
+  run.save = [&](const Reduction& reduction, const fs::path& place) {
+    ReduceReport report{
+        .environment = runtime.environment(), .folder = place, .reduction = reduction};
+    // The place has the finding's id for its name, so what is there is an earlier try at it.
+    write_bug_folder(report,
+                     {"reduce", reduction.test_case.backends.front().name, place.filename(), true},
+                     true, runtime);
+  };
+  hooks.catch_interrupts();
+  run.on_progress = [&](const Totals& totals, size_t findings) {
+    hooks.progress(campaign_status(totals, findings));
+  };
+  run_campaign(folder.store(), run, runtime);
+  if (seed && !hooks.interrupted() && folder.store().findings().empty()) {
+    judge_seed(*seed, folder.store(), runtime);
+  }
+  return conclude_campaign(folder.store(), run.known, request.illustrated);
+}
+
+}  // namespace ulpine

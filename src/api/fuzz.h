@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "api/common/model_request.h"
+#include "api/common/ray.h"
+#include "api/common/reply.h"
+#include "views/campaign_report.h"
+
+namespace ulpine {
+
+// Its one model, if any, is the seed to mutate.
+struct FuzzRequest : ModelRequest {
+  CampaignPlan plan;
+  CampaignRun run;
+  RayRequest ray;
+  std::filesystem::path out;
+  bool illustrated = false;
+  std::optional<std::string> compiler_path;
+  bool shapes_graphs = false;
+};
+
+Reply<CampaignReport> perform(const FuzzRequest& request, const Hooks& hooks);
+
+}  // namespace ulpine

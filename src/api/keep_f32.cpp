@@ -1,0 +1,58 @@
+#include "api/precision.h"
+#include "artifacts/folders/folders.h"
+#include "artifacts/folders/report_files.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "frontends/onnx/model_folder.h"
+#include "frontends/onnx/model_io.h"
+#include "judge/exercise/exercise.h"
+#include "judge/folders/case_io.h"
+#include "judge/folders/find_models.h"
+#include "process/process.h"
+#include "tools/precision/spelling.h"
+
+namespace ulpine {
+
+Reply<MixedReport> perform_keep_f32(const PrecisionRequest& request, const Hooks& hooks) {
+  using namespace precision;
+  require_result_places(request);
+  if (request.models.size() > 1 || request.dtypes.size() > 1)
+    refuse("--keep-f32 takes one model and one type");
+  const DType dtype = request.dtypes.empty() ? DType::f16 : request.dtypes.front();
+  if (dtype == DType::f32) refuse("--keep-f32 needs --dtype f16 or bf16");
+  MixedReport report{request.models.front()};
+  if (names_operator(report.model) && read_operator(report.model)) {
+    refuse("--keep-f32 is for a model, and {} is an operator", report.model);
+  }
+  name_unread_files(report.model, request.inputs.values);
+  Case target = load_plain_case(report.model, request.inputs);
+  target.backends = request.backends;
+  target.judging.seed = request.seed.value_or(0);
+  Runtime runtime(request.limits, 1);
+  for (const BackendSpec& backend : request.backends) runtime.pool().describe(backend);
+  exercise(target, runtime);
+  const Stopwatch clock;
+  report.result = naming(report.model, [&] {
+    return keep_f32(target, dtype, request.max_error,
+                    request.samples != 0 ? request.samples : kUsualSamples, runtime,
+                    hooks.progress);
+  });
+  report.seconds = clock.seconds();
+  const MixedPrecision& result = report.result;
+  if (request.out && result.met()) {
+    refill_folder(*request.out, {"precision"}, [&](const std::filesystem::path& draft) {
+      save_model(result.model, draft / "model.onnx");
+      write_values(draft, "input", result.inputs, result.model.graph.inputs);
+      write_values(draft, "output", result.exact, result.model.graph.outputs);
+      write_file(draft / "nodes.csv", mixed_csv(report));
+      report.saved = *request.out / "model.onnx";
+      write_file(draft / "precision.json", mixed_json(report));
+    });
+  }
+  if (request.csv) write_csv(*request.csv, mixed_csv(report));
+  Verdict gravest = result.met() ? Verdict::ok : Verdict::wrong;
+  for (const BackendError& run : result.backends) gravest = std::max(gravest, run.verdict);
+  return {std::move(report), exit_status(gravest)};
+}
+
+}  // namespace ulpine

@@ -1,0 +1,118 @@
+#include "api/replay.h"
+
+#include "artifacts/folders/folders.h"
+#include "base/error.h"
+#include "base/warnings.h"
+#include "judge/folders/case_io.h"
+#include "judge/folders/find_models.h"
+#include "tools/reduce/own_values.h"
+
+namespace ulpine {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kTestsAtOnce = 64;
+
+// A finding that lies in its campaign's folder has its verdict recorded there.
+Replayed replay_finding(const ReplayRequest& request, Runtime& runtime) {
+  name_unread_files(request.source, {});
+  Replayed result = replay_folder(request.source, request.target, runtime);
+  const fs::path folder = fs::canonical(request.source);
+  if (const fs::path campaign = folder.parent_path().parent_path(); Store::exists_in(campaign)) {
+    for (const Finding& finding : Store(campaign).findings()) {
+      if (finding.id == folder.filename()) result = {finding.id, finding.verdict, result.trial};
+    }
+  }
+  return result;
+}
+
+void replay_one_test(Store& store, int64_t number, const ReplayRequest& request, Runtime& runtime,
+                     ReplayReport& report) {
+  const std::optional<TestRecord> record = store.test(number);
+  if (!record) refuse("{} has no test {}", request.source.string(), number);
+  TestMaker maker(store, runtime, request.target.trust());
+  if (request.out) {
+    const Case test_case = rebuild_test(*record, maker.recipe(*record), maker);
+    FolderOwner owner{"replay"};
+    if (!record->finding.empty()) {
+      owner.backend = test_case.backends.front().name;
+      owner.origin = fmt::to_string(record->checksum);
+    }
+    refill_folder(*request.out, owner, [&](const fs::path& draft) { save_case(test_case, draft); });
+  }
+  replay_tests({&*record, 1}, maker, request.target, runtime,
+               [&](Replayed result) { report.results.push_back(std::move(result)); });
+  report.replayed = 1;
+  // A mutant has all the values of its seed.
+  if (const Case* seed = maker.seed(); request.out && seed != nullptr) {
+    report.results.back().trial.own_values = OwnValues(*seed).in(*seed);
+  }
+}
+
+// Returns whether any test was judged.
+bool replay_all_tests(Store& store, const ReplayRequest& request, Runtime& runtime,
+                      const Hooks& hooks, ReplayReport& report) {
+  TestMaker maker(store, runtime, request.target.trust());
+  bool judged = false;
+  for (auto tests = store.tests_from(0, kTestsAtOnce); !tests.empty();) {
+    const int64_t next = tests.back().number + 1;
+    std::erase_if(tests, [](const TestRecord& test) {
+      return test.outcome == "invalid" || test.outcome == "disallowed";
+    });
+    replay_tests(tests, maker, request.target, runtime, [&](Replayed result) {
+      ++report.replayed;
+      judged |= result.trial.verdict() == Verdict::ok || is_finding(result.trial.verdict());
+      if (result.was_failure() || result.trial.verdict() > Verdict::overflow)
+        report.results.push_back(std::move(result));
+    });
+    hooks.progress(fmt::format("replayed {} tests", report.replayed));
+    tests = store.tests_from(next, kTestsAtOnce);
+  }
+  return judged;
+}
+
+}  // namespace
+
+Reply<ReplayReport> perform(const ReplayRequest& request, const Hooks& hooks) {
+  if (request.test && request.all_tests) refuse("give --test or --all-tests, not both");
+  if (request.out && request.out->empty()) refuse("-o needs the name of a folder");
+  if (request.out && !request.test) refuse("-o saves one test, so it needs --test");
+  if (request.out && is_saved_case(*request.out) && Store::exists_in(*request.out / "../..") &&
+      fs::canonical(*request.out).parent_path().filename() == "findings") {
+    refuse("{} is a finding of a campaign, which a test would replace", request.out->string());
+  }
+  Runtime runtime(request.limits, cores_of(request.limits));
+  if (request.target.asked) runtime.pool().describe(*request.target.asked);
+  ReplayReport report{request.source};
+  ExitStatus status = kAllOk;
+  // A case that was saved into a campaign's folder must not hide its findings.
+  if (is_saved_case(request.source) && !Store::exists_in(request.source) && !request.test &&
+      !request.all_tests) {
+    report = {request.source, 1, {replay_finding(request, runtime)}};
+  } else if (Store store(request.source); request.test) {
+    replay_one_test(store, *request.test, request, runtime, report);
+  } else if (request.all_tests) {
+    if (!replay_all_tests(store, request, runtime, hooks, report)) status = kNotJudged;
+  } else {
+    report.results = replay_findings(store, request.target, runtime);
+    report.replayed = std::ssize(report.results);
+    if (report.results.empty()) {
+      warn("there is no finding to replay; --all-tests runs the campaign's tests");
+      status = kNotJudged;
+    }
+    for (const Finding& finding : store.findings()) {
+      if (is_saved_case(store.folder() / finding.path())) continue;
+      warn("the folder of finding {} is gone; --test {} runs its first test", finding.id,
+           finding.test);
+      status = kNotJudged;
+    }
+  }
+  for (const Replayed& result : report.results) {
+    const ExitStatus own = exit_status(result.trial.verdict());
+    if (status != kFinding && own != kAllOk) status = own;
+  }
+  return {std::move(report), status};
+}
+
+}  // namespace ulpine

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "api/common/reply.h"
+#include "tools/campaign/replay.h"
+#include "views/campaign_report.h"
+
+namespace ulpine {
+
+struct ReplayRequest {
+  std::filesystem::path source;
+  ReplayTarget target;
+  std::optional<int64_t> test;
+  bool all_tests = false;
+  std::optional<std::filesystem::path> out;
+  Limits limits;
+};
+
+Reply<ReplayReport> perform(const ReplayRequest& request, const Hooks& hooks);
+
+}  // namespace ulpine

@@ -1,0 +1,114 @@
+#include "tools/campaign/signature.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.h"
+#include "tools/bisect/search.h"
+#include "tools/campaign/digest.h"
+
+namespace ulpine {
+namespace {
+
+constexpr size_t kLongestSummary = 300;
+
+std::string type_class(const Graph& graph, const Node& node) {
+  const auto type = node.inputs.empty() ? graph.types.end() : graph.types.find(node.inputs[0]);
+  if (type == graph.types.end()) return {};
+  return is_float(type->second.dtype) ? "float" : "integer";
+}
+
+// "AveragePool float ceil_mode kernel_shape"
+std::string outline(const Graph& graph, const Node& node) {
+  std::string text = node.op + " " + type_class(graph, node);
+  for (const auto& [name, value] : node.attributes) text += " " + name;
+  return text;
+}
+
+std::string heading(const Case& test_case, const BackendTrial& failure) {
+  return fmt::format("{} {}", test_case.backends.front().name, name_of(failure.verdict()));
+}
+
+bool is_error(const BackendTrial& trial) { return trial.verdict() == Verdict::error; }
+
+std::vector<std::string> ops_of(const Model& model) {
+  std::set<std::string> ops;
+  for (const Node& node : model.graph.nodes) ops.insert(node.op);
+  return {ops.begin(), ops.end()};
+}
+
+// A pass fails in one way however the pattern is dressed, and a kernel in one for each attribute
+// that matters.
+std::string id_of(const Reduction& reduction) {
+  const Model& model = reduction.test_case.subject->model();
+  const Passes passes = reduction.culprit ? reduction.culprit->passes : Passes();
+  std::string key = fmt::format("{} {} {}", reduction.test_case.backends.front().name,
+                                name_of(reduction.failure.verdict()), passes);
+  if (is_error(reduction.failure)) {
+    key += Symptom(reduction.failure, model).gist();
+  } else if (passes.empty() && model.graph.nodes.size() == 1) {
+    key += outline(model.graph, model.graph.nodes.front());
+  } else if (passes.empty()) {
+    key += fmt::format("{}", ops_of(model));
+  }
+  return fmt::format("{:010x}", digest(key) >> 24);
+}
+
+std::string summary_of(const BackendTrial& failure) {
+  for (const OutputJudgement& output : failure.judgement.outputs) {
+    if (output.verdict != Verdict::wrong) continue;
+    if (!output.worst || !output.problem.empty()) return output.problem;
+    const WorstElement& worst = *output.worst;
+    if (!worst.got_text.empty())
+      return fmt::format("got {}, exact {}", worst.got_text, worst.expected_text);
+    return fmt::format("got {:.7g}, exact {:.7g}", worst.got, worst.expected);
+  }
+  const std::string_view line = trim(failure.message).substr(0, trim(failure.message).find('\n'));
+  return std::string(line.substr(line.size() - std::min(line.size(), kLongestSummary)));
+}
+
+}  // namespace
+
+std::string signature_of(const Attempt& failed, const KnownSignatures& known, Runtime& runtime,
+                         const std::function<void()>& before_run) {
+  const Case& test_case = failed.test.test_case;
+  const Symptom symptom(failed.trial, test_case.subject->model());
+  std::string signature = heading(test_case, failed.trial);
+  if (is_error(failed.trial)) return signature + " " + symptom.gist();
+
+  Examiner examiner(test_case, test_case.backends.front(), runtime, 0);
+  examiner.before_run = [&](size_t, int) { before_run(); };
+  Probe probe(examiner.choose_sample(failed.trial.sample), examiner);
+  probe.remember(probe.slicer().all(), failed.trial);
+  // Most failures are old ones, and then one run takes the place of a search.
+  for (const size_t node : probe.slicer().all()) {
+    std::string alone = signature + "; " + outline(test_case.subject->graph(), probe.node(node));
+    if (known.contains(alone) && symptom.shown_by(probe.glance({node}))) return alone;
+  }
+  for (const size_t node : find_group(probe, symptom, probe.slicer().all(), SearchMode::uniform)) {
+    signature += "; " + outline(test_case.subject->graph(), probe.node(node));
+  }
+  return signature;
+}
+
+std::optional<std::string> kernel_signature(const Reduction& reduction) {
+  if (is_error(reduction.failure) || !reduction.culprit || !reduction.culprit->passes.empty())
+    return {};
+  const Graph& graph = reduction.test_case.subject->graph();
+  std::string signature = heading(reduction.test_case, reduction.failure);
+  for (const Node& node : graph.nodes) signature += "; " + outline(graph, node);
+  return signature;
+}
+
+Finding finding_for(const Reduction& reduction) {
+  return {.id = id_of(reduction),
+          .verdict = std::string(name_of(reduction.failure.verdict())),
+          .backend = to_string(reduction.test_case.backends.front()),
+          .ops = ops_of(reduction.test_case.subject->model()),
+          .passes = reduction.culprit ? reduction.culprit->passes : Passes(),
+          .summary = summary_of(reduction.failure)};
+}
+
+}  // namespace ulpine

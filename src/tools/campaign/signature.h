@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "tools/campaign/attempt.h"
+#include "tools/campaign/store.h"
+#include "tools/reduce/reduce.h"
+
+// Telling faults apart. A failure has a signature before it is reduced, and the id of a finding
+// afterwards. Stores keep both, so neither may change.
+namespace ulpine {
+
+// The finding that each signature led to.
+using KnownSignatures = std::map<std::string, std::string>;
+
+// An error is known by its words. Anything else must first be traced to its nodes, and
+// `before_run` is called before each run that this takes.
+std::string signature_of(const Attempt& failed, const KnownSignatures& known, Runtime& runtime,
+                         const std::function<void()>& before_run);
+// That of a failure which needs all of the reduced model. Only a kernel's fault has one.
+std::optional<std::string> kernel_signature(const Reduction& reduction);
+
+// All but when it was found.
+Finding finding_for(const Reduction& reduction);
+
+}  // namespace ulpine

@@ -1,0 +1,3 @@
+find_package(nlohmann_json REQUIRED)
+
+ulpine_layer(drift PUBLIC ulpine_backend nlohmann_json::nlohmann_json)

@@ -1,0 +1,38 @@
+#include "views/json/csv.h"
+
+#include <charconv>
+
+#include "base/text.h"
+
+namespace ulpine {
+namespace {
+
+bool is_number(std::string_view text) {
+  double number = 0;
+  const char* end = text.data() + text.size();
+  return std::from_chars(text.data(), end, number).ptr == end;
+}
+
+bool looks_like_formula(std::string_view text) {
+  return (trim(text).find_first_of("=+-@") == 0 || text.find_first_of("\t\r\n") == 0) &&
+         !is_number(text);
+}
+
+std::string csv_field(std::string_view text) {
+  std::string field = looks_like_formula(text) ? "'" : "";
+  for (const char letter : text) field.append(letter == '"' ? 2 : 1, letter);
+  // Some spreadsheets also split at semicolons and tabs.
+  return text.find_first_of(",;\t\"\r\n") == std::string_view::npos ? field : '"' + field + '"';
+}
+
+}  // namespace
+
+std::string csv_line(std::span<const std::string> fields) {
+  std::string line;
+  for (const std::string& field : fields) {
+    line += (&field == fields.data() ? "" : ",") + csv_field(field);
+  }
+  return line + "\n";
+}
+
+}  // namespace ulpine

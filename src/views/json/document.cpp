@@ -1,0 +1,53 @@
+#include "views/json/document.h"
+
+#include <cmath>
+
+#include "base/error.h"
+
+namespace ulpine {
+namespace {
+
+// More could exhaust the stack.
+constexpr int kDeepestJson = 32;
+
+}  // namespace
+
+std::string document(std::string_view verb, const Json& fields, const Environment* environment) {
+  Json json = {{"format", kDocumentFormat}, {"verb", verb}};
+  json.update(fields);
+  if (environment != nullptr) {
+    json["environment"] = {{"ulpine", environment->ulpine},
+                           {"processor", environment->processor},
+                           {"features", environment->features},
+                           {"threads", environment->threads}};
+  }
+  return indented(json);
+}
+
+std::string indented(const Json& json) {
+  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+std::string compact(const Json& json) {
+  return json.dump(-1, ' ', true, Json::error_handler_t::replace);
+}
+
+Json number(double value) {
+  if (std::isfinite(value)) return value;
+  return std::isnan(value) ? "nan" : value > 0 ? "inf" : "-inf";
+}
+
+Json parse_shallow(std::string_view text) {
+  return Json::parse(text, [](int depth, Json::parse_event_t, Json&) {
+    if (depth > kDeepestJson) refuse("it is nested more than {} deep", kDeepestJson);
+    return true;
+  });
+}
+
+void require_own_format(const Json& json) {
+  if (!json.contains("format") || json["format"] == kDocumentFormat) return;
+  refuse("it has format {}, and this ulpine reads format {}", json["format"].dump(),
+         kDocumentFormat);
+}
+
+}  // namespace ulpine
