@@ -5,7 +5,7 @@ install(PROGRAMS $<TARGET_FILE:ulpine> $<TARGET_FILE:ulpine-guard> $<TARGET_FILE
 
 set(not_needed REGEX "/(__pycache__|\\.[a-z]+_cache)$" EXCLUDE)
 install(DIRECTORY workers DESTINATION share/ulpine FILES_MATCHING PATTERN *.py
-        REGEX "/requirements/.*\\.txt$" PATTERN guard EXCLUDE ${not_needed})
+        PATTERN requirements.txt PATTERN guard EXCLUDE PATTERN dialect EXCLUDE ${not_needed})
 install(DIRECTORY python/ulpine DESTINATION share/ulpine/python PATTERN training EXCLUDE
         ${not_needed})
 install(DIRECTORY python/ulpine/training DESTINATION share/ulpine ${not_needed})

@@ -85,3 +85,17 @@ function(ulpine_embed name output key)
   file(CONFIGURE OUTPUT ${output} CONTENT "@entries@" @ONLY)
   target_include_directories(ulpine_${name} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 endfunction()
+
+# ulpine_embed_python(NAME OUTPUT GLOB...)
+# Lets the layer include OUTPUT, the files' statements as src/emit/statement.h lists them.
+function(ulpine_embed_python name output)
+  file(GLOB modules CONFIGURE_DEPENDS ${ARGN})
+  file(GLOB parser ${PROJECT_SOURCE_DIR}/workers/ulpine_repro/*.py)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${modules} ${parser})
+  list(GET CMAKE_PREFIX_PATH 0 toolchain)
+  execute_process(COMMAND ${toolchain}/bin/python -BE -m ulpine_repro.embed ${modules}
+                  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/workers OUTPUT_VARIABLE entries
+                  COMMAND_ERROR_IS_FATAL ANY)
+  file(CONFIGURE OUTPUT ${output} CONTENT "@entries@" @ONLY)
+  target_include_directories(ulpine_${name} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()

@@ -12,8 +12,11 @@ from ulpine_worker import Backend, Job, Program, Value
 
 FILE_NAME = "model.py"
 
-# Takes all of the model's arguments, as tensors, and gives its outputs.
-Call = Callable[[list[Any]], Any]
+REST_OF_RUN = """\
+    tensors = [backend.to_tensor(array) for array in inputs]
+    function = backend.build(model, STATIC, tensors)
+    return [backend.to_array(tensor) for tensor in function(*tensors)]
+"""
 
 
 def load(source: str) -> Any:
@@ -28,42 +31,23 @@ def load(source: str) -> Any:
 class EmittedProgram(Program):
     """Compiles on the first run, and again when an input that decides shapes changes."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, framework: Any) -> None:
         self.job = job
+        self.framework = framework
         module = load(job.source)
         self.model, self.static = module.model, module.STATIC
         code = self.model.__code__
         weight_names = code.co_varnames[len(job.inputs) : code.co_argcount]
-        self.weights = [self.to_tensor(job.weights.pop(name)) for name in weight_names]
-        self.built: tuple[list[Any], Call] | None = None
+        self.weights = [framework.to_tensor(job.weights.pop(name)) for name in weight_names]
+        self.built: tuple[list[Any], Callable[..., Any]] | None = None
         self.ir: dict[str, str | bytes] = {}
 
-    def to_tensor(self, array: Value) -> Any:
-        raise NotImplementedError
-
-    def to_array(self, tensor: Any) -> Value:
-        raise NotImplementedError
-
-    def build(self, arguments: list[Any]) -> Call:
-        """Eager by default. A call returns only when its work is done."""
-        return lambda tensors: self.model(*tensors)
-
-    def dynamic(self, arguments: list[Any]) -> list[Any]:
-        return [value for i, value in enumerate(arguments) if i not in self.static]
-
-    def specialised(self, arguments: list[Any]) -> Callable[..., Any]:
-        """The model as a function of its dynamic arguments."""
-
-        def model(*dynamic: Any) -> Any:
-            rest = iter(dynamic)
-            return self.model(
-                *[value if i in self.static else next(rest) for i, value in enumerate(arguments)]
-            )
-
-        return model
+    def build(self, arguments: list[Any]) -> Callable[..., Any]:
+        """Override it to fill self.ir."""
+        return self.framework.build(self.model, self.static, arguments)
 
     def timed_call(self, inputs: list[Value]) -> Callable[[], Any]:
-        arguments = [self.to_tensor(array) for array in inputs] + self.weights
+        arguments = [self.framework.to_tensor(array) for array in inputs] + self.weights
         key = [
             (array.shape, array.tobytes() if i in self.static else None)
             for i, array in enumerate(inputs)
@@ -71,23 +55,36 @@ class EmittedProgram(Program):
         if self.built is None or self.built[0] != key:
             self.built = (key, self.build(arguments))
         call = self.built[1]
-        return lambda: call(arguments)
+        return lambda: call(*arguments)
 
     def run(self, inputs: list[Value]) -> list[Value]:
-        return [self.to_array(tensor) for tensor in self.timed_call(inputs)()]
+        return [self.framework.to_array(tensor) for tensor in self.timed_call(inputs)()]
 
     def dump_ir(self) -> dict[str, str | bytes]:
         return {FILE_NAME: self.job.source, **self.ir}
 
 
 class EmittedBackend(Backend):
-    program: type[EmittedProgram]
+    """Its recipe takes no file, and has to_tensor(array), to_array(tensor) and
+    build(model, static, tensors). That gives a function which returns when its work is done."""
+
+    program = EmittedProgram
     # How the framework says that it lacks a kernel, or will not divide an integer by zero, whose
     # result ONNX leaves open. The source's own refusals are NotImplementedError.
     refusals: tuple[str, ...]
 
+    def check_device(self, name: str) -> None:
+        """Raises BadOption."""
+        raise NotImplementedError
+
     def compile(self, job: Job) -> Program:
-        return self.program(job)
+        self.check_device(job.option("device"))
+        return self.program(job, self.recipe(job)())
+
+    def reproducer(self, job: Job) -> list[Any]:
+        from ulpine_repro.script import script_for
+
+        return script_for(self.recipe(job), [], REST_OF_RUN)
 
     def is_unsupported(self, error: Exception) -> bool:
         message = str(error)

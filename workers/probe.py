@@ -2,16 +2,12 @@
 
 from importlib.metadata import entry_points
 from importlib.util import find_spec
+from pathlib import Path
+from runpy import run_path
 
 NEEDS = {
-    "tvm": ("tvm",),
-    "iree": ("iree",),
-    "openvino": ("openvino",),
-    "xla": ("jax", "jaxlib"),
-    "torch": ("torch",),
-    "inductor": ("torch",),
-    "paddle": ("paddle",),
-    "tensorflow": ("tensorflow",),
+    folder.name.removesuffix("_worker"): run_path(str(folder / "__init__.py"))["NEEDS"]
+    for folder in Path(__file__).parent.glob("*_worker")
 }
 
 for backend, modules in NEEDS.items():

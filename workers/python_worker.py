@@ -55,9 +55,8 @@ class UserBackend(worker.Backend):
         )
 
     def compile(self, job: Job) -> worker.Program:
-        shapes = {port.name: port.shape for port in job.inputs}
         try:
-            keywords = user_class.keywords_for(self.backend, job.options, shapes)
+            keywords = user_class.keywords_for(self.backend, job.options, job.input_shapes())
         except ValueError as error:
             raise BadOption(str(error)) from error
         return UserProgram(self.backend.compile(Path(job.model), **keywords), job)

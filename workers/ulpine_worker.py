@@ -1,6 +1,6 @@
 """The worker's side of docs/protocol.md, for compilers driven from Python.
 
-A worker subclasses Backend and Program and calls serve(). It imports its compiler inside its
+A worker subclasses Backend, which serve() then answers for. It imports its compiler inside its
 methods, not at the top of its file, so that a missing package is reported and not a crash.
 This module needs only numpy, and ml_dtypes for the types that numpy lacks.
 """
@@ -16,11 +16,14 @@ import time
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from types import ModuleType
 from typing import Any
 
 PROTOCOL = 1
-MESSAGES, BYTES_IN, BYTES_OUT = 3, 4, 5
+MESSAGES = 3
+BYTES_IN = 4
+BYTES_OUT = 5
 ALIGNMENT = 64
 
 # A numpy array, a list of them (a sequence), or None (an empty optional).
@@ -89,6 +92,9 @@ class Job:
     def option(self, key: str) -> str:
         return "+".join(self.options[key])
 
+    def input_shapes(self) -> dict[str, list[int] | None]:
+        return {port.name: port.shape for port in self.inputs}
+
 
 class Program:
     def run(self, inputs: list[Value]) -> list[Value]:
@@ -104,13 +110,44 @@ class Program:
         return {}
 
 
+class RecipeProgram(Program):
+    """What a recipe has compiled."""
+
+    def __init__(self, compiled: Any, ir: Callable[[], dict[str, str | bytes]] = dict) -> None:
+        self.compiled = compiled
+        self.ir = ir
+
+    def run(self, inputs: list[Value]) -> list[Value]:
+        return self.compiled.run(inputs)
+
+    def timed_call(self, inputs: list[Value]) -> Callable[[], object]:
+        return self.compiled.timed_call(inputs)
+
+    def dump_ir(self) -> dict[str, str | bytes]:
+        return self.ir()
+
+
 class Backend:
     def describe(self) -> Description:
         """Called once, first. Imports the compiler."""
         raise NotImplementedError
 
+    def recipe(self, job: Job) -> partial[Any]:
+        """The class that compiles an ONNX file, with the job's settings as its keywords.
+
+        It has a Program's run and timed_call. repro.py holds its source, and the settings as
+        constants. This method itself compiles nothing.
+        """
+        raise Unsupported("this worker has no recipe")
+
     def compile(self, job: Job) -> Program:
-        raise NotImplementedError
+        return RecipeProgram(self.recipe(job)(job.model))
+
+    def reproducer(self, job: Job) -> list[Any]:
+        from ulpine_repro.script import script_for
+
+        rest = "    return backend.run(inputs)\n"
+        return script_for(self.recipe(job), ['str(FOLDER / "model.onnx")'], rest)
 
     def is_unsupported(self, error: Exception) -> bool:
         """Whether the compiler's own exception means "I lack this"."""
@@ -225,23 +262,29 @@ class Session:
         self.description = self.backend.describe()
         return {"protocol": PROTOCOL, "source_files": source_files(), **asdict(self.description)}
 
-    def compile(self, request: dict[str, Any]) -> dict[str, Any]:
-        self.program = Program()  # frees the last one first
+    def read_job(self, request: dict[str, Any]) -> Job:
         defaults = {
             option.key: option.default.split("+") if option.default else []
             for option in self.description.options
         }
-        job = Job(
+        return Job(
             model=request.get("model", ""),
             source=request.get("source", ""),
             weights={value["name"]: read_value(value) for value in request.get("weights", [])},
             inputs=[read_port(port) for port in request["inputs"]],
             outputs=[read_port(port) for port in request["outputs"]],
             options={**defaults, **request["options"]},
-            dump_ir=request["dump_ir"],
+            dump_ir=request.get("dump_ir", False),
         )
-        self.program = self.backend.compile(job)
+
+    def compile(self, request: dict[str, Any]) -> dict[str, Any]:
+        self.program = Program()  # frees the last one first
+        self.program = self.backend.compile(self.read_job(request))
         return {}
+
+    def reproducer(self, request: dict[str, Any]) -> dict[str, Any]:
+        statements = self.backend.reproducer(self.read_job(request))
+        return {"statements": [asdict(statement) for statement in statements]}
 
     def run(self, request: dict[str, Any]) -> dict[str, Any]:
         outputs = self.program.run([read_value(value) for value in request["inputs"]])

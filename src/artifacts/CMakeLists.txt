@@ -1,4 +1,7 @@
 ulpine_layer(artifacts PUBLIC ulpine_views PRIVATE ulpine_emit)
 
-# The templates are Python, compiled in as text.
-ulpine_embed(artifacts templates.inc NAME_WE repro/templates/*.py ${PROJECT_SOURCE_DIR}/workers/user_class.py)
+set(workers ${PROJECT_SOURCE_DIR}/workers)
+ulpine_embed_python(artifacts templates.inc repro/templates/*.py ${workers}/user_class.py
+                    ${workers}/ulpine_repro/static_arguments.py ${workers}/ort/script_ort.py
+                    ${workers}/ort/run_*.py ${workers}/paddle_worker/run_*.py
+                    ${workers}/torch_worker/run_*.py ${workers}/xla_worker/run_*.py)

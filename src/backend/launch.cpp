@@ -58,8 +58,8 @@ std::string find_program(const BackendSpec& spec, std::string_view key) {
 
 // scripts/setup leaves a copy of the requirements in each environment that it has completed.
 std::string installed_python(const BackendSpec& spec) {
-  const std::string wanted =
-      read_text(own_file(fmt::format("share/ulpine/workers/requirements/{}.txt", spec.name)));
+  const std::string wanted = read_text(
+      own_file(fmt::format("share/ulpine/workers/{}_worker/requirements.txt", spec.name)));
   const std::string set = variable("XDG_CACHE_HOME");
   const fs::path cache = fs::absolute(set.empty() ? variable("HOME") + "/.cache" : set) / "ulpine";
   std::error_code ignored;
@@ -82,13 +82,10 @@ std::vector<std::string> class_worker(const BackendSpec& spec) {
 }
 
 std::vector<std::string> python_worker(const BackendSpec& spec) {
-  const fs::path script = own_file(fmt::format("share/ulpine/workers/{}_worker.py", spec.name));
-  if (spec.options.contains("python")) return {find_program(spec, "python"), script};
-  if (!environments_python().empty() && own_python_has_compiler(spec.name)) {
-    return {own_python(), script};
-  }
-  // A PYTHONPATH meant for another environment must not reach into the pinned one.
-  return {installed_python(spec), "-E", script};
+  std::vector<std::string> command = python_command(spec);
+  command.push_back(own_file("share/ulpine/workers/start.py"));
+  command.push_back(spec.name + "_worker.worker");
+  return command;
 }
 
 std::vector<std::string> ort_worker(const BackendSpec& spec) {
@@ -109,6 +106,13 @@ std::string own_python() {
   const std::string named = environments_python();
   return naming(named.empty() ? "Python is needed" : "ULPINE_PYTHON",
                 [&] { return find_program(named.empty() ? "python3" : named, true); });
+}
+
+std::vector<std::string> python_command(const BackendSpec& spec) {
+  if (spec.options.contains("python")) return {find_program(spec, "python")};
+  if (!environments_python().empty() && own_python_has_compiler(spec.name)) return {own_python()};
+  // A PYTHONPATH meant for another environment must not reach into the pinned one.
+  return {installed_python(spec), "-E"};
 }
 
 std::string install_command(const std::vector<std::string>& backends) {

@@ -13,6 +13,10 @@ namespace ulpine {
 // that it is installed beside; or else python3 on PATH. Throws InputError if there is none.
 std::string own_python();
 
+// The interpreter, with its flags, that has the compiler of a built-in Python backend.
+// Throws InputError if there is none.
+std::vector<std::string> python_command(const BackendSpec& spec);
+
 // The shell command that installs these backends for this ulpine.
 std::string install_command(const std::vector<std::string>& backends);
 

@@ -6,6 +6,7 @@
 #include "backend/runner.h"
 #include "backend/threads.h"
 #include "backend/worker.h"
+#include "base/error.h"
 #include "base/memory.h"
 
 namespace ulpine {
@@ -120,6 +121,23 @@ std::vector<Observation> WorkerPool::run(const BackendSpec& spec, const Subject&
   observations.reserve(input_sets.size());
   for (const std::vector<Data>& inputs : input_sets) observations.push_back(runner.run(inputs));
   return observations;
+}
+
+std::vector<emitter::Statement> WorkerPool::reproducer(const BackendSpec& spec,
+                                                       const Subject& subject,
+                                                       std::span<const Data> inputs) {
+  for (std::unique_ptr<Worker> worker = take_worker(spec);; worker = new_worker(spec)) {
+    try {
+      std::vector<emitter::Statement> statements = worker->reproducer(spec, subject, inputs);
+      give_back(spec, std::move(worker));
+      return statements;
+    } catch (const BackendFailure& failure) {
+      // An earlier model may have corrupted the worker's memory.
+      if (worker->compilations() > 0) continue;
+      throw Unsupported(
+          fmt::format("a repro.py for the backend {}: {}", spec.name, failure.what()));
+    }
+  }
 }
 
 const WorkerLimits& WorkerPool::limits() const { return state_->limits(); }

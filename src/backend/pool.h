@@ -13,6 +13,9 @@
 namespace ulpine {
 
 class Worker;
+namespace emitter {
+struct Statement;
+}
 
 struct RunOptions {
   int timed_runs = 0;  // after the run that gives the outputs
@@ -40,6 +43,11 @@ class WorkerPool {
   std::vector<Observation> run(const BackendSpec& spec, const Subject& subject,
                                std::span<const std::vector<Data>> input_sets,
                                const RunOptions& options = {});
+
+  // The backend's part of repro.py, from its worker, which compiles nothing for it.
+  // Throws Unsupported if the worker has none.
+  std::vector<emitter::Statement> reproducer(const BackendSpec& spec, const Subject& subject,
+                                             std::span<const Data> inputs);
 
  private:
   friend class Runner;

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <nlohmann/json.hpp>
 
@@ -55,6 +56,42 @@ bool is_utf8(const std::string& text) {
   const json string = text;
   return string.dump(-1, ' ', false, json::error_handler_t::ignore) ==
          string.dump(-1, ' ', false, json::error_handler_t::replace);
+}
+
+json job_request(const char* name, const BackendSpec& spec, const Subject& subject,
+                 std::span<const Data> inputs) {
+  json request{{"request", name},
+               {"options", spec.options},
+               {"inputs", json::array()},
+               {"outputs", json::array()}};
+  for (const OptionInfo& option : launch_options(backend_kind(spec.name))) {
+    request["options"].erase(option.key);
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const ValueInfo& input = subject.graph().inputs.at(i);
+    const bool tensor = inputs[i].kind == Data::Kind::tensor;
+    request["inputs"].push_back(port(input.name, tensor ? type_of(inputs[i]) : input.type,
+                                     inputs[i].kind == Data::Kind::none));
+  }
+  for (const ValueInfo& output : subject.graph().outputs) {
+    request["outputs"].push_back(port(output.name, output.type));
+  }
+  return request;
+}
+
+emitter::Statement read_statement(const json& entry) {
+  // In the order of Statement::Kind.
+  constexpr auto kKinds = std::to_array<std::string_view>(
+      {"standard_import", "preparation", "package_import", "constant", "block"});
+  const auto* kind = std::ranges::find(kKinds, entry.at("kind").get<std::string>());
+  if (kind == kKinds.end()) protocol_broken("a statement is of no known kind");
+  emitter::Statement statement{static_cast<emitter::Statement::Kind>(kind - kKinds.begin())};
+  entry.at("name").get_to(statement.name);
+  entry.at("comments").get_to(statement.comments);
+  entry.at("code").get_to(statement.code);
+  entry.at("needs").get_to(statement.needs);
+  entry.at("when").get_to(statement.when);
+  return statement;
 }
 
 void add_source(json& request, const Subject& subject, Dialect dialect, int file) {
@@ -154,18 +191,9 @@ std::filesystem::path Worker::rewrite_small_model(std::string_view bytes) {
 void Worker::compile(const BackendSpec& spec, const Subject& subject, std::span<const Data> inputs,
                      bool dump_ir, bool timed) {
   const BackendKind& kind = backend_kind(spec.name);
-  json request{{"request", "compile"}, {"options", spec.options}, {"dump_ir", dump_ir},
-               {"timed", timed},       {"inputs", json::array()}, {"outputs", json::array()}};
-  for (const OptionInfo& option : launch_options(kind)) request["options"].erase(option.key);
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const ValueInfo& input = subject.graph().inputs.at(i);
-    const bool tensor = inputs[i].kind == Data::Kind::tensor;
-    request["inputs"].push_back(port(input.name, tensor ? type_of(inputs[i]) : input.type,
-                                     inputs[i].kind == Data::Kind::none));
-  }
-  for (const ValueInfo& output : subject.graph().outputs) {
-    request["outputs"].push_back(port(output.name, output.type));
-  }
+  json request = job_request("compile", spec, subject, inputs);
+  request["dump_ir"] = dump_ir;
+  request["timed"] = timed;
   if (kind.dialect.empty()) {
     request["model"] = model_file(subject).string();
   } else {
@@ -204,6 +232,19 @@ std::vector<IrFile> Worker::dump_ir() {
     }
     return files;
   });
+}
+
+std::vector<emitter::Statement> Worker::reproducer(const BackendSpec& spec, const Subject& subject,
+                                                   std::span<const Data> inputs) {
+  describe(spec);
+  return ask(job_request("reproducer", spec, subject, inputs),
+             std::max(timeout_seconds_, kLeastStartSeconds), [](const json& reply) {
+               std::vector<emitter::Statement> statements;
+               for (const json& entry : reply.at("statements")) {
+                 statements.push_back(read_statement(entry));
+               }
+               return statements;
+             });
 }
 
 void Worker::tidy() {

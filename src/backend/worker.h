@@ -7,6 +7,7 @@
 #include "backend/description.h"
 #include "backend/observation.h"
 #include "base/ulimits.h"
+#include "emit/statement.h"
 #include "ir/subject.h"
 #include "process/failure.h"
 #include "process/process.h"
@@ -28,6 +29,8 @@ class Worker {
   // `extra_seconds` is added to the timeout.
   std::vector<double> time(std::span<const Data> inputs, int runs, double extra_seconds);
   std::vector<IrFile> dump_ir();
+  std::vector<emitter::Statement> reproducer(const BackendSpec& spec, const Subject& subject,
+                                             std::span<const Data> inputs);
 
   // Frees the files and shared memory of the last model.
   void tidy();

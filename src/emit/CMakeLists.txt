@@ -1,4 +1,5 @@
 ulpine_layer(emit PUBLIC ulpine_onnx)
 
-# The tables and helpers are text, compiled in as they are.
-ulpine_embed(emit dialects.inc NAME dialects/*.txt dialects/*.py)
+set(own ${PROJECT_SOURCE_DIR}/workers/*/dialect)
+ulpine_embed(emit dialects.inc NAME dialects/*.txt ${own}/*.txt)
+ulpine_embed_python(emit dialect_helpers.inc dialects/*.py ${own}/*.py)

@@ -44,6 +44,19 @@ bool is_inline(const Tensor& constant) {
   return !half && constant.size() > 0 && constant.size() <= kLargestInlineConstant;
 }
 
+std::string prelude(const std::vector<const Statement*>& helpers) {
+  std::string imports;
+  std::string definitions;
+  for (const Statement* helper : helpers) {
+    if (helper->is_import()) {
+      imports += helper->code;
+    } else {
+      definitions += "\n\n" + helper->comments + helper->code;
+    }
+  }
+  return imports + definitions;
+}
+
 class Writer {
  public:
   Writer(const Plan& plan, const Table& table)
@@ -61,13 +74,16 @@ class Writer {
     for (const Variable* output : plan_.outputs) outputs.push_back(use(output));
     add_line(fmt::format("return [{}]", fmt::join(outputs, ", ")), false);
 
-    std::string head = fmt::format("def model({}):\n", fmt::join(parameters_, ", "));
+    auto& [source, weights, helpers, parameters, head, body, positions] = program_;
+    head = fmt::format("def model({}):\n", fmt::join(parameters, ", "));
     if (head.size() > kLineLength) {
-      head = fmt::format("def model(\n    {},\n):\n", fmt::join(parameters_, ",\n    "));
+      head = fmt::format("def model(\n    {},\n):\n", fmt::join(parameters, ",\n    "));
     }
-    program_.source =
-        fmt::format("{}\n\n{}{}\n\nSTATIC = ({}{})\n", prelude(table_, body_), head, body_,
-                    fmt::join(static_positions_, ", "), static_positions_.size() == 1 ? "," : "");
+    Words used;
+    collect_names(body, used);
+    helpers = needed_statements(table_.helpers, std::move(used));
+    source = fmt::format("{}\n\n{}{}\n\nSTATIC = ({}{})\n", prelude(helpers), head, body,
+                         fmt::join(positions, ", "), positions.size() == 1 ? "," : "");
     return std::move(program_);
   }
 
@@ -76,7 +92,7 @@ class Writer {
   static Words reserved_names(const Table& table) {
     Words names = table.names;
     names.emplace("self");  // Paddle takes a function with such a first argument for a method
-    for (const Definition& definition : table.definitions) names.emplace(definition.name);
+    for (const Statement& helper : table.helpers) names.emplace(helper.name);
     return names;
   }
 
@@ -86,15 +102,16 @@ class Writer {
   }
 
   void add_parameter(const Variable* variable) {
-    if (static_.contains(variable)) static_positions_.push_back(parameters_.size());
-    parameters_.push_back(name(variable));
+    if (static_.contains(variable))
+      program_.static_positions.push_back(std::ssize(program_.parameters));
+    program_.parameters.push_back(name(variable));
   }
 
   void add_line(std::string_view line, bool is_static) {
     is_static = is_static && !static_block_.empty();
-    if (is_static && !in_static_block_) body_ += fmt::format("    {}\n", static_block_);
+    if (is_static && !in_static_block_) program_.body += fmt::format("    {}\n", static_block_);
     in_static_block_ = is_static;
-    body_ += fmt::format("{:{}}{}\n", "", is_static ? 8 : 4, line);
+    program_.body += fmt::format("{:{}}{}\n", "", is_static ? 8 : 4, line);
   }
 
   // A constant appears where it is first used.
@@ -108,7 +125,7 @@ class Writer {
                static_.contains(variable));
     } else {
       add_parameter(variable);
-      program_.weights.push_back({parameters_.back(), value});
+      program_.weights.push_back({program_.parameters.back(), value});
     }
     return names_.at(variable);
   }
@@ -137,9 +154,6 @@ class Writer {
   std::string static_block_;
   Identifiers identifiers_;
   std::unordered_map<const Variable*, std::string> names_;
-  std::vector<std::string> parameters_;
-  std::vector<size_t> static_positions_;
-  std::string body_;
   bool in_static_block_ = false;
   Program program_;
 };

@@ -9,6 +9,10 @@
 
 namespace ulpine {
 
+namespace emitter {
+struct Statement;
+}
+
 enum class Dialect : uint8_t { torch, jax, paddle, tensorflow };
 
 // Takes the spelling of the enumerators. Throws InputError for any other.
@@ -20,6 +24,12 @@ Dialect dialect_named(std::string_view name);
 struct Program {
   std::string source;
   std::vector<Initializer> weights;  // named as in the source; small constants are not among them
+
+  // The source's parts, for a file that holds more.
+  std::vector<const emitter::Statement*> helpers;  // and imports
+  std::vector<std::string> parameters;
+  std::string head, body;  // of `model`
+  std::vector<int64_t> static_positions;
 };
 
 // Throws Unsupported, naming the operator, attribute or type that the dialect cannot express.

@@ -13,4 +13,11 @@ std::vector<std::string_view> dialect_file(std::string_view name) {
   return split(files.at(name), '\n');
 }
 
+std::vector<Statement> dialect_helpers(std::string_view module) {
+  static constexpr EmbeddedStatement kHelpers[] = {
+#include "dialect_helpers.inc"
+  };
+  return statements_of(module, kHelpers);
+}
+
 }  // namespace ulpine::emitter

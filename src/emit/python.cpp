@@ -53,6 +53,12 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   return parts;
 }
 
+std::vector<std::string_view> words_of(std::string_view text) {
+  std::vector<std::string_view> words = split(text, ' ');
+  std::erase(words, "");
+  return words;
+}
+
 std::string_view leading_word(std::string_view text) {
   return {text.begin(), std::ranges::find_if_not(text, in_word)};
 }
@@ -67,6 +73,10 @@ void collect_names(std::string_view code, Words& names) {
       if (before != '.' && before != '$' && !keyword_argument) {
         names.emplace(code.substr(0, length));
       }
+    } else if (code.starts_with('"')) {
+      length = 1;
+      while (length < code.size() && code[length] != '"') length += code[length] == '\\' ? 2 : 1;
+      length = std::min(length + 1, code.size());
     } else {
       length = code.starts_with("# ") ? std::min(code.find('\n'), code.size()) : 1;
     }

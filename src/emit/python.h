@@ -17,10 +17,14 @@ using Words = std::set<std::string, std::less<>>;
 // Keeps empty parts.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
+// What stands between spaces.
+std::vector<std::string_view> words_of(std::string_view text);
+
 // The ASCII letters, digits and underscores that `text` starts with.
 std::string_view leading_word(std::string_view text);
 
-// Adds the names that `code` looks up: not attributes, keyword arguments or comments.
+// Adds the names that generated code looks up: not attributes, keywords of calls, strings or
+// comments.
 void collect_names(std::string_view code, Words& names);
 
 // In double quotes, with all but printable ASCII escaped.

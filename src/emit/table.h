@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "emit/emit.h"
-#include "emit/python.h"
+#include "emit/statement.h"
 
-// The files of src/emit/dialects, parsed. docs/frameworks.md has their syntax.
+// A dialect's files, parsed. docs/frameworks.md has their syntax.
 namespace ulpine::emitter {
 
 // In the order of Dialect.
@@ -32,18 +32,11 @@ struct Row {
   std::string_view code;
 };
 
-// A top-level statement of a dialect's Python files, with the comments above it.
-struct Definition {
-  std::string name;  // empty for one that every module needs
-  std::string text;
-  bool is_import = false;
-};
-
 struct Table {
   std::string_view name;
   // By operator or by the name of a type; "tensor" makes a constant and "static" opens a block.
   std::map<std::string_view, std::vector<Row>, std::less<>> rows;
-  std::vector<Definition> definitions;
+  std::vector<Statement> helpers;
   Words names;  // those that rows look up, which no variable may hide
 };
 
@@ -51,8 +44,5 @@ const Table& table_of(Dialect dialect);
 
 // The code of the first row under `key`, with $op filled in. Empty if there is none.
 std::string table_entry(const Table& table, std::string_view key);
-
-// The imports and helpers that `code` needs.
-std::string prelude(const Table& table, std::string_view code);
 
 }  // namespace ulpine::emitter

@@ -182,10 +182,13 @@ def test_sequences_need_no_onnx(tmp_path):
     assert run(script, without="onnx").code == 0
 
 
-def test_no_template_hides_a_helper_of_a_dialect():
-    def names(folder):
-        text = "".join(path.read_text() for path in (ROOT / "src" / folder).glob("*.py"))
+def test_no_part_of_a_generated_file_hides_another():
+    def names(*patterns):
+        text = "".join(path.read_text() for pattern in patterns for path in ROOT.glob(pattern))
         return set(re.findall(r"^(?:def |class )?(\w+)(?:\(|:| =)", text, re.MULTILINE))
 
-    assert "values" in names("emit/dialects") and "run" in names("repro/templates")
-    assert names("emit/dialects") & names("repro/templates") == set()
+    dialects = names("src/emit/dialects/*.py", "workers/*/dialect/*.py")
+    templates = names("src/artifacts/repro/templates/*.py", "workers/ort/script_*.py")
+    workers = names("workers/*/run_*.py", "workers/*/static_*.py", "workers/ulpine_worker.py")
+    assert "values" in dialects and "run" in templates and "Tvm" in workers
+    assert dialects & templates == dialects & workers == templates & workers == set()

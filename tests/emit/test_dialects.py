@@ -21,7 +21,8 @@ CORNER_TOLERANCES = {"float16": 2e-3, "float32": 1e-5, "float64": 1e-13}
 
 
 def claimed_operators(dialect):
-    lines = (ROOT / "src/emit/dialects" / f"{dialect}.txt").read_text().splitlines()
+    (table,) = ROOT.glob(f"workers/*/dialect/{dialect}.txt")
+    lines = table.read_text().splitlines()
     rows = [line.split()[0].split(",") for line in lines if line[:1].isupper()]
     return {op for row in rows for op in row if not op.startswith("ai.ulpine.")}
 

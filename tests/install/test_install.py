@@ -3,13 +3,13 @@
 import json
 import os
 import re
+import runpy
 import shutil
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-import tomllib
 from support import BINARY, EXAMPLES, ROOT
 
 BUILD = BINARY.parents[1]
@@ -121,10 +121,10 @@ def test_the_wheel(toolchain, elsewhere, tmp_path):
 
 
 def test_each_backend_has_an_extra_with_the_tested_version():
-    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"][
-        "optional-dependencies"
-    ]
-    for pins in (ROOT / "workers/requirements").glob("*.txt"):
-        wanted = extras["torch" if extras[pins.stem] == ["ulpine[torch]"] else pins.stem]
+    provider = runpy.run_path(str(ROOT / "python/ulpine_build/extras.py"))["dynamic_metadata"]
+    extras = provider({}, {})["optional-dependencies"]
+    for pins in ROOT.glob("workers/*/requirements.txt"):
+        name = pins.parent.name.removesuffix("_worker")
+        wanted = extras["torch" if extras[name] == ["ulpine[torch]"] else name]
         floors = {each.replace(">=", "==") for each in wanted if ">=" in each}
-        assert floors and floors <= set(pins.read_text().split()), pins.stem
+        assert floors and floors <= set(pins.read_text().split()), name

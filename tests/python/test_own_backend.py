@@ -88,5 +88,7 @@ def test_a_class_that_cannot_be_loaded(source, target, words, tmp_path):
 
 
 def test_the_probe_knows_every_compiler():
-    names = {path.stem for path in (ROOT / "workers/requirements").glob("*.txt")}
-    assert runpy.run_path(ROOT / "workers/probe.py")["NEEDS"].keys() == names
+    names = {
+        path.parent.name[: -len("_worker")] for path in ROOT.glob("workers/*/requirements.txt")
+    }
+    assert runpy.run_path(str(ROOT / "workers/probe.py"))["NEEDS"].keys() == names

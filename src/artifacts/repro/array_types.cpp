@@ -46,13 +46,6 @@ void declare_types(PythonFile& file, const Types& types) {
     file.set("PACKED", info(dtype).bits < 8);
     raw_types.push_back(fmt::format("{}: \"{}\"", static_cast<int>(dtype), name_of(dtype)));
   }
-  if (raw_types.empty()) {
-    file.replace_calls("dtype_named", "np.dtype");
-    file.replace_calls("as_numbers", "np.asarray");
-    file.replace_calls("to_native", "np.asarray");
-    file.replace_calls("from_native", "np.asarray");
-  }
-  file.add_source("import math\n");
   file.define("NUMBERS", table_by_type(types, numbers_of));
   file.define("NAMES_OF_RAW_TYPES", bracketed("{", raw_types, "}"));
   file.define("ONNX_TYPES", table_by_type(types, [](DType dtype) {

@@ -17,7 +17,7 @@ bool is_raw_bits(DType dtype);
 // A Python dictionary by the types' names. Those for which `value_of` is empty are left out.
 std::string table_by_type(const Types& types, std::string (*value_of)(DType));
 
-// Sets the switches and tables of tensors.py and ort_arrays.py, after all templates are added.
+// Sets the switches and tables of tensors.py and run_onnxruntime.py, after all templates are added.
 void declare_types(PythonFile& file, const Types& types);
 
 }  // namespace ulpine::repro

@@ -50,36 +50,18 @@ struct Layer {
   std::string body;  // of a function
 };
 
-std::string_view between(std::string_view text, std::string_view open, std::string_view close) {
-  text.remove_prefix(text.rfind(open) + open.size());
-  return text.substr(0, text.find(close));
-}
-
-Texts words_of(std::string_view list) {
-  Texts words;
-  for (std::string_view item : emitter::split(list, ',')) {
-    item.remove_prefix(std::min(item.find_first_not_of(" \n"), item.size()));
-    if (!item.empty()) words.emplace_back(emitter::leading_word(item));
-  }
-  return words;
-}
-
-// Takes the emitted function apart, and adds its helpers to the file.
+// Adds the emitted function's helpers to the file.
 Layer emitted_layer(PythonFile& file, const Model& model, Dialect dialect, TensorStore& store) {
   const Program program = emit(model, dialect);
-  const std::string_view source = program.source;
-  const size_t start = source.rfind("def model(");
-  file.add_source(source.substr(0, start));
-  const size_t body = source.find("):\n", start) + 3;
-
+  for (const emitter::Statement* helper : program.helpers) file.add(*helper);
   Layer layer{.inputs = names_of(model.graph.inputs),
               .outputs = names_of(model.graph.outputs),
               .summary = summary_of(model),
-              .parameters = words_of(between(source, "def model(", ")")),
-              .body = std::string(source.substr(body, source.find("\n\n", body) + 1 - body))};
+              .parameters = program.parameters,
+              .body = program.body};
   for (const auto& [name, value] : program.weights) layer.inputs.push_back(store.give(name, value));
-  for (const std::string& position : words_of(between(source, "STATIC = (", ")"))) {
-    layer.fixed.push_back(layer.inputs.at(std::stoul(position)));
+  for (const int64_t position : program.static_positions) {
+    layer.fixed.push_back(layer.inputs.at(position));
   }
   return layer;
 }
@@ -213,15 +195,15 @@ void add_emitted_layers(PythonFile& file, const SplitModel& split, std::string_v
                         });
   const Layer whole = in_parts ? one_after_the_other(prologue, suspect)
                                : emitted_layer(file, split.whole, dialect, store);
-  file.add_source(class_text("PrologueLayer", framework, prologue));
-  file.add_source(class_text("SuspectLayer", framework, suspect));
-  file.add_source(class_text("TestModel", framework, whole, in_parts));
+  file.add_block("PrologueLayer", class_text("PrologueLayer", framework, prologue));
+  file.add_block("SuspectLayer", class_text("SuspectLayer", framework, suspect));
+  file.add_block("TestModel", class_text("TestModel", framework, whole, in_parts));
 }
 
 void add_onnx_layers(PythonFile& file, const SplitModel& split, TensorStore& store) {
-  file.add_source(onnx_class_text("PrologueLayer", split.prologue, store));
-  file.add_source(onnx_class_text("SuspectLayer", split.suspect, store));
-  file.add_source(onnx_class_text("TestModel", split.whole, store));
+  file.add_block("PrologueLayer", onnx_class_text("PrologueLayer", split.prologue, store));
+  file.add_block("SuspectLayer", onnx_class_text("SuspectLayer", split.suspect, store));
+  file.add_block("TestModel", onnx_class_text("TestModel", split.whole, store));
 }
 
 }  // namespace ulpine::repro

@@ -1,25 +1,26 @@
 #pragma once
 
 #include <initializer_list>
-#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "emit/statement.h"
+
 namespace ulpine::repro {
 
-// One Python file, put together from the modules in templates/ and from generated source. It keeps
-// only what its last statement needs, and only one branch of each `if` on a name of switches.py.
-// Source must have ruff's layout: in column 0 are only the first and last lines of a statement.
+// One Python file, put together from templates, a worker's statements and generated code. It keeps
+// only what its last statement needs, and one branch of each `if` on a name of switches.py.
+// A definition replaces any earlier one of its name, in its place.
 class PythonFile {
  public:
+  // The modules that src/artifacts/CMakeLists.txt embeds.
   void add_templates(std::initializer_list<std::string_view> names);
-  // A definition replaces any earlier one of its name, in its place.
-  void add_source(std::string_view source);
+  void add(emitter::Statement statement) { statements_.push_back(std::move(statement)); }
+  // A generated function or class.
+  void add_block(std::string_view name, std::string_view code);
   // NAME = VALUE, with the comments that a template gave it.
   void define(std::string_view name, std::string_view value);
-  // The templates call `plain` where they would have called `helper`.
-  void replace_calls(std::string_view helper, std::string_view plain);
   // Switches are off unless set.
   void set(std::string_view name, bool on);
 
@@ -27,20 +28,10 @@ class PythonFile {
   std::string text(std::string_view if_missing = {}) const;
 
  private:
-  struct Statement {
-    std::string name;  // empty for one that is always kept
-    std::string comments;
-    std::string code;
-    bool is_import = false;
-    bool from_template = false;
-  };
+  std::vector<emitter::Statement> chosen_statements() const;
 
-  void parse(std::string_view source, bool from_template);
-  void add(Statement statement);
-  std::vector<Statement> needed_statements() const;
-
-  std::vector<Statement> statements_;
-  std::set<std::string, std::less<>> switched_on_;
+  std::vector<emitter::Statement> statements_;
+  emitter::Words switched_on_;
 };
 
 }  // namespace ulpine::repro

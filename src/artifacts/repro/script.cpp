@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "artifacts/repro/answers.h"
+#include "artifacts/repro/array_types.h"
 #include "artifacts/repro/literals.h"
 #include "artifacts/repro/script_backends.h"
 #include "backend/threads.h"
@@ -79,13 +80,13 @@ class ScriptWriter {
     const Texts arguments = add_model();
     const Texts expected = add_answers();
     const int threads = threads_for(spec_, runtime_.environment().threads);
-    add_backend(file_, {model_, spec_, runtime_.pool().describe(spec_), types_, threads});
-    file_.add_templates({"tensors", "script_main"});
+    add_backend(file_, spec_, *case_.subject, inputs_, runtime_.pool());
+    file_.add_templates({"ml_arrays", "tensors", "script_main"});
     declare_types(file_, types_);
-    file_.add_source("def load_inputs() -> list[Any]:\n    return " +
-                     bracketed("[", arguments, "]", 4, 7));
-    file_.add_source("def expected_outputs() -> list[Any]:\n    return " +
-                     bracketed("[", expected, "]", 4, 7));
+    file_.add_block("load_inputs", "def load_inputs() -> list[Any]:\n    return " +
+                                       bracketed("[", arguments, "]", 4, 7));
+    file_.add_block("expected_outputs", "def expected_outputs() -> list[Any]:\n    return " +
+                                            bracketed("[", expected, "]", 4, 7));
     file_.define("THREADS", std::to_string(threads));
     file_.define("TIMEOUT", fmt::format("{}  # seconds", runtime_.timeout_seconds()));
     file_.define("MEMORY_LIMIT", fmt::format("{}  # bytes", memory_limit()));
@@ -128,7 +129,9 @@ class ScriptWriter {
     }
     if (const std::string_view dialect = backend_kind(spec_.name).dialect; !dialect.empty()) {
       const Program program = emit(model_, dialect_named(dialect));
-      file_.add_source(program.source);
+      for (const emitter::Statement* helper : program.helpers) file_.add(*helper);
+      file_.add_block("model", program.head + program.body);
+      file_.define("STATIC", shape_literal(program.static_positions));
       for (const auto& [name, value] : program.weights) {
         const size_t index = arguments.size() - inputs_.size();
         arguments.push_back(loaded(value, fmt::format("weight_{}.npy", index)));

@@ -1,24 +1,15 @@
 #pragma once
 
-#include <string>
-#include <vector>
+#include <span>
 
-#include "artifacts/repro/array_types.h"
 #include "artifacts/repro/python_file.h"
-#include "backend/description.h"
-#include "ir/graph.h"
+#include "backend/pool.h"
 
 namespace ulpine::repro {
 
-struct ScriptSubject {
-  const Model& model;
-  const BackendSpec& spec;
-  const Description& description;
-  const Types& types;
-  int threads;
-};
-
-// Adds `run(inputs)`, which calls the compiler as the backend's worker does.
-void add_backend(PythonFile& file, const ScriptSubject& subject);
+// Adds `run(inputs)`. A built-in Python worker gives its own code for that; ONNX Runtime, a
+// command and a user's class have templates.
+void add_backend(PythonFile& file, const BackendSpec& spec, const Subject& subject,
+                 std::span<const Data> inputs, WorkerPool& pool);
 
 }  // namespace ulpine::repro

@@ -144,13 +144,12 @@ class TestWriter {
     } else {
       add_emitted_layers(file_, split_, framework, store_);
     }
-    file_.add_templates({"unit_tests", fmt::format("unit_{}", framework)});
-    if (framework == "jax") file_.add_templates({"ml_arrays"});
-    file_.add_templates(
-        {framework == "onnxruntime" ? "ort_arrays" : fmt::format("{}_arrays", framework), "tensors",
-         "unit_case", "unit_main"});
-    file_.add_source("@functools.cache\ndef given_tensors() -> dict[str, Any]:\n    return " +
-                     bracketed("{", store_.given_items(), "}", 4, 7));
+    file_.add_templates({"unit_tests", fmt::format("unit_{}", framework),
+                         fmt::format("run_{}", framework), "static_arguments", "ml_arrays",
+                         "tensors", "unit_case", "unit_main"});
+    file_.add_block("given_tensors",
+                    "@functools.cache\ndef given_tensors() -> dict[str, Any]:\n    return " +
+                        bracketed("{", store_.given_items(), "}", 4, 7));
     add_prologue_outputs();
     add_answers();
     add_tolerance();
@@ -177,8 +176,9 @@ class TestWriter {
       values_[prologue.graph.outputs[outputs.size()].name] = output;
       outputs.push_back(store_.expression(output.tensor));
     }
-    file_.add_source("def exact_prologue_outputs() -> list[Any]:\n    return " +
-                     bracketed("[", outputs, "]", 4, 7));
+    file_.add_block("exact_prologue_outputs",
+                    "def exact_prologue_outputs() -> list[Any]:\n    return " +
+                        bracketed("[", outputs, "]", 4, 7));
   }
 
   // The test holds the framework to the reference, whatever the backend was held to.
@@ -202,10 +202,10 @@ class TestWriter {
       answers.push_back(fmt::format("\"{}\": {}", test, bracketed("[", expected, "]", 8, 14)));
       bands.push_back(fmt::format("\"{}\": {}", test, bracketed("[", widths, "]", 8, 14)));
     }
-    file_.add_source("def exact_answers(test: str) -> list[Any]:\n    return " +
-                     bracketed("{", answers, "}[test]", 4, 7));
-    file_.add_source("def rounding_bands(test: str) -> list[Any]:\n    return " +
-                     bracketed("{", bands, "}[test]", 4, 7));
+    file_.add_block("exact_answers", "def exact_answers(test: str) -> list[Any]:\n    return " +
+                                         bracketed("{", answers, "}[test]", 4, 7));
+    file_.add_block("rounding_bands", "def rounding_bands(test: str) -> list[Any]:\n    return " +
+                                          bracketed("{", bands, "}[test]", 4, 7));
   }
 
   void add_tolerance() {

@@ -69,7 +69,7 @@ def headers_of():
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ulpine"
 
     def find(name):
-        wanted = (ROOT / "workers" / "requirements" / f"{name}.txt").read_text()
+        wanted = (ROOT / f"workers/{name}_worker/requirements.txt").read_text()
         for copy in cache.glob("backend-*/requirements.txt"):
             if copy.read_text() == wanted:
                 return next(copy.parent.glob(f"lib/python*/site-packages/{name}/include"))

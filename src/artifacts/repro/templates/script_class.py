@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-from user_class import call, find_class, keywords_for
 
 from ml_arrays import from_native, to_native
 from script_case import FOLDER
-from switches import RAW_BITS
+from ulpine_repro.switches import RAW_BITS
+from user_class import call, find_class, keywords_for
 
 CLASS = ""
 SETTINGS: dict[str, list[str]] = {}

@@ -14,8 +14,8 @@ import onnx
 
 from ml_arrays import from_native
 from script_case import FOLDER, TIMEOUT
-from switches import PROTOBUF_OUTPUTS, RAW_BITS
 from tensors import dtype_named
+from ulpine_repro.switches import PROTOBUF_OUTPUTS, RAW_BITS
 
 PROGRAM = ""
 OUTPUT_TYPES: list[str] = []

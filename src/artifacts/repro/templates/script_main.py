@@ -14,8 +14,8 @@ import numpy as np
 
 from script_case import FOLDER, TIMEOUT, expected_outputs, load_inputs
 from script_ort import run
-from switches import KNOWN_ANSWER, MEMORY_LIMITED, POISONED, SEQUENCES
 from tensors import as_numbers, describe_array, find_mismatch
+from ulpine_repro.switches import KNOWN_ANSWER, MEMORY_LIMITED, POISONED, SEQUENCES
 
 MEMORY_LIMIT = 0  # bytes
 

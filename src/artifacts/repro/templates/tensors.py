@@ -1,10 +1,11 @@
 """Arrays of every ONNX type, with numpy alone."""
 
+import math  # noqa: F401  (generated tables use it)
 from typing import Any
 
 import numpy as np
 
-from switches import BFLOAT16, BYTE_TYPES, RAW_BITS
+from ulpine_repro.switches import BFLOAT16, BYTE_TYPES, RAW_BITS
 
 # For each type of 8 bits or fewer, the number that each bit pattern stands for.
 NUMBERS: dict[str, list[float]] = {}

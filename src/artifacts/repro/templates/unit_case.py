@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from switches import BFLOAT16, EMBEDDED
 from tensors import dtype_named
+from ulpine_repro.switches import BFLOAT16, EMBEDDED
 
 # Tells this test's files from those of any other.
 CASE = ""

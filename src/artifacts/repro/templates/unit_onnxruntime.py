@@ -3,13 +3,12 @@
 import os
 from typing import Any
 
+os.environ.setdefault("NVIDIA_TF32_OVERRIDE", "0")
 import onnxruntime as ort
 
-from ort_arrays import ONNX_TYPES, providers_for, run_session
+from run_onnxruntime import ONNX_TYPES, providers_for, run_session
 from tensors import name_of_type
 from unit_case import stored_data
-
-os.environ.setdefault("NVIDIA_TF32_OVERRIDE", "0")
 
 
 def proto_number(number: int) -> bytes:

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from switches import BAND, FIXED_TOLERANCE, OPTIMISATION_LEVELS
 from tensors import as_numbers, find_mismatch, name_of_type
+from ulpine_repro.switches import BAND, FIXED_TOLERANCE, OPTIMISATION_LEVELS
 from unit_case import (
     ATOL,
     CASE,

@@ -4,12 +4,12 @@ from typing import Any
 
 import torch
 
-from torch_arrays import set_up_torch, to_array, to_tensor
+from torch_worker.run_torch import Torch
 
 
 def run_layer(layer: Any, arrays: dict[str, Any], flags: Any) -> list[Any]:
-    set_up_torch(flags.device)
-    module = layer()
+    backend, module = Torch(flags.device), layer()
     if flags.compile:
         module = torch.compile(module, fullgraph=True, dynamic=False)
-    return [to_array(output) for output in module(*[to_tensor(arrays[n]) for n in layer.inputs])]
+    tensors = [backend.to_tensor(arrays[name].copy()) for name in layer.inputs]
+    return [backend.to_array(output) for output in module(*tensors)]

@@ -1,0 +1,159 @@
+"""IREE: its ONNX importer, iree-compile, and its runtime."""
+
+from __future__ import annotations
+
+import re
+import sys
+import tempfile
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import ulpine_worker as worker
+from ulpine_worker import BadOption, Description, Job, Option, Value
+
+# What `enable` and `disable` take, and the flag that each sets. None costs accuracy.
+SWITCHES = {
+    "const-eval": "iree-opt-const-eval",
+    "const-expr-hoisting": "iree-opt-const-expr-hoisting",
+    "data-tiling": "iree-opt-data-tiling",
+    "generalize-matmul": "iree-opt-generalize-matmul",
+    "outer-dim-concat": "iree-opt-outer-dim-concat",
+    "propagate-transposes": "iree-global-opt-propagate-transposes",
+    "aggressive-transposes": "iree-opt-aggressively-propagate-transposes",
+    "im2col": "iree-global-opt-use-im2col-for-convs",
+    "aggressive-fusion": "iree-dispatch-creation-enable-aggressive-fusion",
+    "multi-use-fusion": "iree-dispatch-creation-fuse-multi-use",
+    "horizontal-fusion": "iree-dispatch-creation-enable-fuse-horizontal-contractions",
+    "reassociate-reductions": "iree-llvmcpu-reassociate-fp-reductions",
+    "loop-unrolling": "iree-llvmcpu-loop-unrolling",
+    "loop-vectorization": "iree-llvmcpu-loop-vectorization",
+    "slp-vectorization": "iree-llvmcpu-slp-vectorization",
+}
+GPU_TARGETS = ("cuda", "hip", "vulkan", "metal")
+RUNTIME_KEYS = ("target", "device", "function")
+DUMPED_PHASES = ("input", "flow", "executable-sources")
+
+
+def compiler_flags(job: Job) -> list[str]:
+    flags = {"iree-opt-level": job.option("opt")}
+    if job.option("target") == "llvm-cpu":
+        flags["iree-hal-target-device"] = "local"
+        flags["iree-hal-local-target-device-backends"] = "llvm-cpu"
+        flags["iree-llvmcpu-target-cpu"] = job.option("cpu")
+    else:
+        flags["iree-hal-target-device"] = job.option("target")
+    flags |= {SWITCHES[name]: "true" for name in job.options["enable"]}
+    flags |= {SWITCHES[name]: "false" for name in job.options["disable"]}
+    if worker.threads() == 1:
+        flags["mlir-disable-threading"] = "true"
+    for flag in job.options["flags"]:
+        name, _, value = flag.lstrip("-").partition("=")
+        flags[name] = value
+    return [f"--{name}={value}" if value else f"--{name}" for name, value in flags.items()]
+
+
+def runtime_settings(job: Job) -> dict[str, Any]:
+    local = "local-sync" if worker.threads() == 1 else "local-task"
+    return {
+        "device": job.option("device") or job.option("target").replace("llvm-cpu", local),
+        "function": job.option("function"),
+        "output_types": [port.dtype for port in job.outputs],
+    }
+
+
+class UsersModule(worker.RecipeProgram):
+    """A .vmfb of the user's. If it cannot be loaded, or refuses its inputs, no compiler failed."""
+
+    def __init__(self, job: Job, options: Sequence[Option]) -> None:
+        from iree_worker.run_iree import LoadedModule
+
+        for option in options:
+            if option.key not in RUNTIME_KEYS and job.option(option.key) != option.default:
+                raise BadOption(f"{job.model} is compiled already, so {option.key} has no effect")
+        try:
+            super().__init__(LoadedModule(Path(job.model).read_bytes(), **runtime_settings(job)))
+        except (ValueError, RuntimeError) as error:
+            raise BadOption(f"IREE cannot load {job.model}: {error}") from error
+
+    def run(self, inputs: list[Value]) -> list[Value]:
+        try:
+            return super().run(inputs)
+        except ValueError as error:
+            cause = str(error).splitlines()[0].rpartition("INVALID_ARGUMENT; ")[2]
+            raise BadOption(f"give each input as the module takes it: {cause}") from error
+
+
+class IreeBackend(worker.Backend):
+    def describe(self) -> Description:
+        from iree_worker.run_iree import rt, run_compiler
+
+        rt.flags.parse_flags(f"--task_topology_group_count={worker.threads()}")
+        known = run_compiler(["--help-hidden"]).decode()
+        switches = [name for name, flag in SWITCHES.items() if re.search(f"--{flag}\\s", known)]
+        version = re.search(r"compiler version (\S+)", run_compiler(["--version"]).decode())
+        self.description = Description(
+            "iree",
+            version[1] if version else "unknown",
+            [
+                Option("opt", "optimisation level", "O0", ("O0", "O1", "O2", "O3")),
+                Option("enable", "optimisations to turn on", "", switches, list=True, passes=True),
+                Option(
+                    "disable", "optimisations to turn off", "", switches, list=True, passes=True
+                ),
+                Option("upgrade", "convert old opsets that IREE lacks", "auto", ("auto", "off")),
+                Option("flags", "any other flags of iree-compile", list=True),
+                Option(
+                    "target", "what to generate code for", "llvm-cpu", ("llvm-cpu", *GPU_TARGETS)
+                ),
+                Option("cpu", "LLVM's name for the processor", "host"),
+                Option("device", "where to run, such as cuda://1; the target's first if left out"),
+                Option("function", "what to call in a .vmfb; main, or its only one, if left out"),
+            ],
+            unoptimised={"opt": ["O0"], "enable": []},
+        )
+        return self.description
+
+    def recipe(self, job: Job) -> partial[Any]:
+        from iree_worker.run_iree import Iree
+
+        return partial(
+            Iree,
+            shapes=job.input_shapes(),
+            flags=compiler_flags(job),
+            upgrade=job.option("upgrade") == "auto",
+            timeout=None,  # ulpine stops a worker; repro.py sets a TIMEOUT of its own
+            **runtime_settings(job),
+        )
+
+    def compile(self, job: Job) -> worker.Program:
+        from iree_worker.run_iree import element_type, rt
+
+        worker.require_tensors(job, "IREE")
+        for port in job.inputs + job.outputs:
+            element_type(port.dtype or "float32")
+        device = runtime_settings(job)["device"]
+        try:
+            rt.Config(device=rt.get_device(device))
+        except (ValueError, RuntimeError) as error:
+            raise BadOption(f"IREE finds no device {device}: {error}") from error
+
+        if job.model.lower().endswith(".vmfb"):
+            return UsersModule(job, self.description.options)
+        recipe = self.recipe(job)
+        with tempfile.TemporaryDirectory() as folder:
+            dump = [f"--dump-compilation-phases-to={folder}"] if job.dump_ir else []
+            built = recipe(job.model, flags=recipe.keywords["flags"] + dump)
+            ir = {"imported.mlir": built.mlir}
+            for phase in DUMPED_PHASES:
+                for path in Path(folder).glob(f"*.{phase}.mlir"):
+                    ir[f"{phase}.mlir"] = path.read_bytes()
+        return worker.RecipeProgram(built, lambda: ir)
+
+    def is_unsupported(self, error: Exception) -> bool:
+        run_iree = sys.modules.get("iree_worker.run_iree")  # absent if IREE is
+        return run_iree is not None and run_iree.is_a_gap(error)
+
+
+BACKEND = IreeBackend()

@@ -1,0 +1,31 @@
+"""ONNX Runtime's part of repro.py: what session.cpp does, through the Python API."""
+
+import os
+from typing import Any
+
+import onnxruntime as ort
+
+from run_onnxruntime import providers_for, run_session
+from script_case import FOLDER, THREADS
+from ulpine_repro.switches import ON_CPU
+
+LEVEL = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
+DISABLED_OPTIMIZERS: list[str] = []
+PROVIDER = "cpu"
+TF32 = False
+
+
+def run(inputs: list[Any]) -> list[Any]:
+    options = ort.SessionOptions()
+    options.graph_optimization_level = LEVEL
+    options.intra_op_num_threads = THREADS
+    if ON_CPU:
+        providers = ["CPUExecutionProvider"]
+    else:
+        providers = providers_for(PROVIDER)
+        if not TF32:
+            os.environ["NVIDIA_TF32_OVERRIDE"] = "0"
+    session = ort.InferenceSession(
+        FOLDER / "model.onnx", options, providers, disabled_optimizers=DISABLED_OPTIMIZERS
+    )
+    return run_session(session, inputs)
