@@ -52,8 +52,8 @@ std::vector<std::string> trainer_command(const BackendSpec& spec) {
       refuse("backend \"{}\": drift takes only the keys python and device", to_string(spec));
     }
   }
-  std::vector<std::string> command = launch_command(spec);
-  command.back() = own_file("share/ulpine/training/launch.py");
+  std::vector<std::string> command = python_command(spec);
+  command.push_back(own_file("share/ulpine/training/launch.py"));
   return command;
 }
 
