@@ -31,12 +31,13 @@ std::string current_commit() {
   }
 }
 
-std::vector<BenchCase> suite_cases(const std::string& file, const BenchCase& given) {
+std::vector<BenchCase> suite_cases(const std::string& file, const BenchRequest& request) {
+  const BenchCase& given = request.given;
   if (!given.inputs.values.empty() || !given.inputs.shapes.empty() || !given.inputs.dims.empty() ||
       !given.expected.empty() || !given.function.empty()) {
     refuse("{} is a suite: give inputs, shapes, outputs and functions in its cases", file);
   }
-  std::vector<BenchCase> cases = read_suite(file, given);
+  std::vector<BenchCase> cases = read_suite(file, given, request.read_verify_flags);
   for (BenchCase& each : cases) {
     if (!given.backends.empty()) each.backends = given.backends;
   }
@@ -68,7 +69,7 @@ std::vector<BenchCase> gather_cases(const BenchRequest& request) {
   std::vector<BenchCase> cases;
   for (const std::string& source : choose_models(request.sources, others, values)) {
     if (!is_url(source) && extension_of(source) == ".toml") {
-      std::ranges::move(suite_cases(source, given), std::back_inserter(cases));
+      std::ranges::move(suite_cases(source, request), std::back_inserter(cases));
       continue;
     }
     cases.push_back(given);

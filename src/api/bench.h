@@ -11,8 +11,9 @@
 namespace ulpine {
 
 struct BenchRequest {
-  std::vector<std::string> sources;  // models and suites
-  BenchCase given;                   // what is said of every case
+  std::vector<std::string> sources;    // models and suites
+  BenchCase given;                     // what is said of every case
+  VerifyFlagReader read_verify_flags;  // needed for suites
   BenchSettings settings;
   Selection selection;
   bool keep_going = false;

@@ -3,6 +3,7 @@
 #include <system_error>
 
 #include "base/drafts.h"
+#include "base/error.h"
 #include "base/text.h"
 #include "base/text_encoding.h"
 
@@ -10,7 +11,10 @@ namespace ulpine {
 
 namespace fs = std::filesystem;
 
-std::string read_text(const fs::path& path) { return decode_text(map_file(path).view()); }
+std::string read_text(const fs::path& path) {
+  const MappedFile file = map_file(path);
+  return naming(path.string(), [&] { return decode_text(file.view()); });
+}
 
 void make_directories(const fs::path& path) {
   std::error_code error;

@@ -6,7 +6,7 @@
 #include <array>
 #include <cctype>
 #include <numeric>
-#include <vector>
+#include <ranges>
 
 namespace ulpine {
 namespace {
@@ -40,6 +40,24 @@ std::string_view trim(std::string_view text) {
   const size_t first = text.find_first_not_of(kBlank);
   if (first == std::string_view::npos) return {};
   return text.substr(first, text.find_last_not_of(kBlank) - first + 1);
+}
+
+std::vector<std::string_view> split_on(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (const auto part : std::views::split(text, separator)) {
+    parts.emplace_back(part.begin(), part.end());
+  }
+  return parts;
+}
+
+std::vector<std::string> split_list(std::string_view text, std::string_view separators) {
+  std::string uniform(text);
+  for (const char separator : separators) std::ranges::replace(uniform, separator, separators[0]);
+  std::vector<std::string> items;
+  for (const std::string_view part : split_on(uniform, separators[0])) {
+    if (!trim(part).empty()) items.emplace_back(trim(part));
+  }
+  return items;
 }
 
 bool mentions(std::string_view text, std::initializer_list<std::string_view> words) {

@@ -55,12 +55,10 @@ std::string ulimit_behind(std::string_view words) {
 
 void require_no_ulimit_behind(std::string_view failure, std::string_view printed) {
   if (!ulimit_behind(failure).empty()) throw UlimitError(std::string(trim(failure)));
-  while (!printed.empty()) {
-    const std::string_view line = printed.substr(0, printed.find('\n'));
+  for (const std::string_view line : split_on(printed, '\n')) {
     if (!ulimit_behind(line).empty()) {
       throw UlimitError(fmt::format("{}, after printing {:?}", trim(failure), trim(line)));
     }
-    printed.remove_prefix(std::min(line.size() + 1, printed.size()));
   }
 }
 

@@ -1,9 +1,12 @@
+#include <fmt/ranges.h>
+
 #include <limits>
 #include <memory>
 #include <set>
 
 #include "api/bench.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "cli/common_options.h"
 #include "cli/output.h"
 #include "cli/values.h"
@@ -78,18 +81,47 @@ std::vector<Option> case_options(BenchFlags& flags) {
        [&](Text text) { given.function = text; }}};
 }
 
+// Those that a suite's `verify_params` may hold too.
+std::vector<Option> verify_param_options(VerifyParams& params) {
+  const auto threshold = [&params](const char* name, const char* value, const char* help,
+                                   double& field) -> Option {
+    return {name, value, help, [&params, &field](Text text) {
+              field = parse_threshold(text);
+              params.thresholds_given = true;
+            }};
+  };
+  constexpr const char* kAsForCheck = "Without stored outputs: as for check";
+  Judging& judging = params.judging;
+  return {
+      threshold("--expected-f16-threshold", "A",
+                "A float16 output passes if |got - expected| <= A + R |expected|. Default: 1e-3",
+                params.f16_threshold),
+      threshold("--expected-bf16-threshold", "A", "The same for bfloat16. Default: 1e-2",
+                params.bf16_threshold),
+      threshold("--expected-f32-threshold", "A", "The same for float32. Default: 1e-4",
+                params.f32_threshold),
+      threshold("--expected-f64-threshold", "A", "The same for float64. Default: 1e-4",
+                params.f64_threshold),
+      threshold("--expected-rtol", "R", "For all four types. Default: 1e-5", params.rtol),
+      {"--precision", "bf16|f16|tf32", kAsForCheck,
+       [&judging](Text text) { judging.leeway.precision = parse_precision(text); }},
+      switch_option("--narrow-accumulators", kAsForCheck, judging.leeway.narrow_accumulators),
+      {"--max-undecided", "SHARE", kAsForCheck,
+       [&judging](Text text) { judging.max_undecided = parse_share(text); }}};
+}
+
+void read_verify_flags(std::span<const std::string> words, VerifyParams& params) {
+  // One item may hold both a flag and its value.
+  apply_options(verify_param_options(params),
+                split_list(fmt::to_string(fmt::join(words, " ")), " "));
+}
+
 std::vector<Option> verify_options(BenchFlags& flags) {
-  std::vector<Option> options{
-      switch_option("--verify", "Judge the outputs first, and time only what is right",
-                    flags.settings.verify),
-      list_option("--expected-output", "[NAME=]VALUE",
-                  "As --input, or (ignored); implies --verify. Default: ask the oracle",
-                  flags.given.expected)};
-  for (const VerifyFlag& flag : verify_flags()) {
-    options.push_back({std::string(flag.name), std::string(flag.value), std::string(flag.help),
-                       [&](Text text) { flag.set(flags.given.verify, text); }});
-  }
-  return options;
+  return {switch_option("--verify", "Judge the outputs first, and time only what is right",
+                        flags.settings.verify),
+          list_option("--expected-output", "[NAME=]VALUE",
+                      "As --input, or (ignored); implies --verify. Default: ask the oracle",
+                      flags.given.expected)};
 }
 
 std::vector<Option> run_options(BenchFlags& flags) {
@@ -122,11 +154,13 @@ std::vector<Option> run_options(BenchFlags& flags) {
 
 Verb bench_verb() {
   const auto flags = std::make_shared<BenchFlags>();
+  flags->read_verify_flags = read_verify_flags;
   return {"bench", "How fast is it, and was the answer right?",
           "  ulpine bench model.onnx -b ort -b iree --verify --random-inputs\n"
           "  ulpine bench suite.toml --verify --keep-going -o results/\n"
           "  ulpine bench net.vmfb --input 2x2xf32=1 --expected-output @y.npy",
-          concatenated({case_options(*flags), verify_options(*flags), run_options(*flags),
+          concatenated({case_options(*flags), verify_options(*flags),
+                        verify_param_options(flags->given.verify), run_options(*flags),
                         limit_options(flags->settings.limits)}),
           [flags] { return bench(*flags); }};
 }

@@ -7,8 +7,8 @@
 
 #include "backend/spec.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "cli/console.h"
-#include "tools/campaign/plan.h"
 
 namespace ulpine {
 namespace {
@@ -31,11 +31,11 @@ Values values_of(const Option& option) {
     if (option.value.find(word) != std::string::npos) return {.paths = true};
   }
   if (option.value.find('|') == std::string::npos) return {.paths = !option.names.starts_with('-')};
-  return {fmt::to_string(fmt::join(split_list(option.value, '|'), " "))};
+  return {fmt::to_string(fmt::join(split_list(option.value, "|"), " "))};
 }
 
 std::vector<std::string> flags_of(const Option& option) {
-  return option.names.starts_with('-') ? split_list(option.names, ',') : std::vector<std::string>();
+  return option.names.starts_with('-') ? split_list(option.names, ",") : std::vector<std::string>();
 }
 
 Values positional_values(const Verb& verb) {

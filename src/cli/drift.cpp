@@ -1,6 +1,5 @@
 #include <limits>
 #include <memory>
-#include <ranges>
 
 #include "api/drift.h"
 #include "base/error.h"
@@ -8,6 +7,7 @@
 #include "cli/common_options.h"
 #include "cli/output.h"
 #include "cli/values.h"
+#include "tensor/dtype.h"
 
 namespace ulpine {
 namespace {
@@ -29,19 +29,19 @@ ExitStatus run_drift(DriftFlags& flags) {
 }
 
 void add_operators(DriftPlan& plan, std::string_view list) {
-  for (const auto part : std::views::split(list, ',')) {
-    const std::string_view name = trim({part.begin(), part.end()});
+  for (const std::string_view part : split_on(list, ',')) {
+    const std::string_view name = trim(part);
     if (name.empty()) refuse("an operator's name is empty");
     plan.operators.emplace_back(name);
   }
 }
 
 std::string parse_narrow_type(Text text) {
-  const std::string word = lowercase(text.substr(text.rfind('.') + 1));
-  if (word == "bf16" || word == "bfloat16") return "bfloat16";
-  if (word == "f16" || word == "fp16" || word == "float16" || word == "half") return "float16";
-  if (word == "f32" || word == "fp32" || word == "float32") return "float32";
-  refuse("\"{}\" is not bf16, f16 or f32", text);
+  const std::optional<DType> dtype = dtype_from_name(text);
+  if (dtype != DType::bf16 && dtype != DType::f16 && dtype != DType::f32) {
+    refuse("\"{}\" is not bf16, f16 or f32", text);
+  }
+  return std::string(name_of(*dtype));
 }
 
 double parse_positive(Text text) {

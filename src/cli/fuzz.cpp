@@ -30,7 +30,7 @@ ExitStatus fuzz(FuzzFlags& flags) {
 std::vector<std::string> parse_ops(std::string_view text) {
   const std::span<const std::string> known = generated_ops();
   std::vector<std::string> ops;
-  for (const std::string& name : split_list(text, ',')) {
+  for (const std::string& name : split_list(text, ",")) {
     std::string plain = lowercase(name);
     std::erase(plain, '_');
     const auto op = std::ranges::find(known, plain, lowercase);
@@ -46,10 +46,8 @@ std::vector<std::string> parse_ops(std::string_view text) {
 
 std::vector<DType> parse_dtypes(std::string_view text) {
   std::vector<DType> dtypes;
-  for (const std::string& name : split_list(text, ',')) {
-    std::string plain = lowercase(name);
-    if (plain.starts_with("fp")) plain.erase(1, 1);
-    const std::optional<DType> dtype = dtype_from_name(plain);
+  for (const std::string& name : split_list(text, ",")) {
+    const std::optional<DType> dtype = dtype_from_name(name);
     if (!dtype) refuse("\"{}\" is not a type, such as f32 or int64", name);
     dtypes.push_back(*dtype);
   }

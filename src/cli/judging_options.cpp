@@ -1,24 +1,20 @@
 #include "cli/judging_options.h"
 
-#include <charconv>
-
 #include "base/error.h"
+#include "base/text.h"
 #include "cli/values.h"
 
 namespace ulpine {
 namespace {
 
 int parse_level(const std::string& text) {
-  int level = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, level);
-  if (error != std::errc() || stop != end || level < Tolerance::kLowestLevel ||
-      level > Tolerance::kHighestLevel) {
+  const auto level = to_number<int>(text);
+  if (!level || *level < Tolerance::kLowestLevel || *level > Tolerance::kHighestLevel) {
     throw InputError(fmt::format("\"{}\" is not a level from {} to {}", text,
                                  Tolerance::kLowestLevel, Tolerance::kHighestLevel),
                      "for a tolerance of your own, use --atol and --rtol");
   }
-  return level;
+  return *level;
 }
 
 }  // namespace

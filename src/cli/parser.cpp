@@ -61,16 +61,10 @@ void add_option(CLI::App& app, const Option& option) {
 }
 
 // CLI11 would take an unknown option's value for a model, and name neither's nearest match.
-void refuse_unknown_words(const Verbs& verbs, std::span<const std::string> arguments) {
-  if (arguments.empty() || arguments.front().starts_with('-')) return;
-  std::vector<std::string> known;
-  const auto verb = std::ranges::find(verbs, arguments.front(), &Verb::name);
-  if (verb == verbs.end()) {
-    for (const Verb* other : verbs) known.push_back(other->name);
-    refuse_unknown("verb", arguments.front(), known);
-  }
-  known.emplace_back("--help");
-  for (const Option& option : (*verb)->options) {
+void refuse_unknown_options(std::span<const Option> options,
+                            std::span<const std::string> arguments) {
+  std::vector<std::string> known = {"--help"};
+  for (const Option& option : options) {
     if (option.names.starts_with('-')) known.push_back(long_name(option));
   }
   for (const std::string& argument : arguments) {
@@ -84,7 +78,35 @@ void refuse_unknown_words(const Verbs& verbs, std::span<const std::string> argum
   }
 }
 
+void refuse_unknown_words(const Verbs& verbs, std::span<const std::string> arguments) {
+  if (arguments.empty() || arguments.front().starts_with('-')) return;
+  const auto verb = std::ranges::find(verbs, arguments.front(), &Verb::name);
+  if (verb == verbs.end()) {
+    std::vector<std::string> known;
+    for (const Verb* other : verbs) known.push_back(other->name);
+    refuse_unknown("verb", arguments.front(), known);
+  }
+  refuse_unknown_options((*verb)->options, arguments);
+}
+
 }  // namespace
+
+void apply_options(std::vector<Option> options, std::vector<std::string> arguments) {
+  spell_with_dashes(arguments);
+  refuse_unknown_options(options, arguments);
+  CLI::App app;
+  app.set_help_flag();
+  for (Option& option : options) {
+    option.repeatable = true;
+    add_option(app, option);
+  }
+  std::ranges::reverse(arguments);
+  try {
+    app.parse(arguments);
+  } catch (const CLI::ParseError& error) {
+    throw InputError(error.what());
+  }
+}
 
 const Verb* parse_command_line(std::span<const Verb> verbs, std::vector<std::string> arguments) {
   // Completion is the parser's own verb, as it describes all of them. It outlives this call.

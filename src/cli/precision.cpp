@@ -63,15 +63,13 @@ size_t choice(Text text, std::span<const std::string_view> names) {
 }
 
 void add_dtypes(std::string_view text, std::vector<DType>& dtypes) {
-  const size_t comma = text.find(',');
-  std::string name = lowercase(trim(text.substr(0, comma)));
-  name.erase(0, name.rfind('.') + 1);
-  if (name.starts_with("fp")) name.erase(1, 1);
-  const auto dtype = dtype_from_name(name == "half" ? "f16" : name == "float" ? "f32" : name);
-  if (!dtype || !is_measured(*dtype))
-    refuse("\"{}\" is not f16, bf16 or f32", text.substr(0, comma));
-  if (std::ranges::count(dtypes, *dtype) == 0) dtypes.push_back(*dtype);
-  if (comma != text.npos) add_dtypes(text.substr(comma + 1), dtypes);
+  const std::vector<std::string> names = split_list(text, ",");
+  if (names.empty()) refuse("it names no type");
+  for (const std::string& name : names) {
+    const auto dtype = dtype_from_name(name);
+    if (!dtype || !is_measured(*dtype)) refuse("\"{}\" is not f16, bf16 or f32", name);
+    if (std::ranges::count(dtypes, *dtype) == 0) dtypes.push_back(*dtype);
+  }
 }
 
 // "20000" or "1e6"

@@ -36,18 +36,22 @@ std::optional<double> bytes_in(std::string_view unit) {
 }  // namespace
 
 uint64_t parse_whole_number(std::string_view text, uint64_t lowest, uint64_t highest) {
-  uint64_t number = 0;
-  const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc() || rest != text.end() || number < lowest || number > highest) {
+  const auto number = to_number<uint64_t>(text);
+  if (!number || *number < lowest || *number > highest) {
     refuse("\"{}\" is not a whole number from {} to {}", text, lowest, highest);
   }
-  return number;
+  return *number;
 }
 
 double parse_amount(std::string_view text) {
   const auto amount = read_quantity(text);
   if (!amount || !amount->unit.empty()) refuse("\"{}\" is not a finite number, 0 or more", text);
   return amount->number;
+}
+
+double parse_threshold(std::string_view text) {
+  const auto amount = read_quantity(text);
+  return amount && amount->unit == "f" ? amount->number : parse_amount(text);
 }
 
 double parse_share(std::string_view text) {

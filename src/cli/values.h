@@ -10,6 +10,8 @@ namespace ulpine {
 uint64_t parse_whole_number(std::string_view text, uint64_t lowest, uint64_t highest);
 // Finite, and not negative.
 double parse_amount(std::string_view text);
+// An amount, also as IREE's suites write it: "0.02f".
+double parse_threshold(std::string_view text);
 // "0.1" or "10%"
 double parse_share(std::string_view text);
 // "4G", "1.5 GiB", "512MB" or a number of bytes. Units are powers of 1024.

@@ -58,6 +58,9 @@ Verb scan_verb();
 Verb report_verb();
 Verb backends_verb();
 
+// For flags that a file holds. Any of them may be repeated. Throws InputError.
+void apply_options(std::vector<Option> options, std::vector<std::string> arguments);
+
 // Feeds the arguments to the options of the verb that they name, and returns it.
 // Returns null after printing help or the version. Throws InputError.
 const Verb* parse_command_line(std::span<const Verb> verbs, std::vector<std::string> arguments);

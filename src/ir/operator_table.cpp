@@ -1,5 +1,6 @@
 #include "ir/operator_table.h"
 
+#include <array>
 #include <limits>
 
 namespace ulpine {
@@ -280,6 +281,13 @@ constexpr OpFacts kOwn[] = {
     {"Rsqrt", pointwise},
 };
 
+constexpr auto kRuntimeOperators = std::to_array<std::string_view>(
+    {"Affine", "Crop", "DisentangledAttention_TRT", "DynamicSlice", "EfficientNMS_TRT",
+     "GivenTensorFill", "GRUUnit", "ImageScaler", "LayerNormalization", "MeanVarianceNormalization",
+     "MemcpyFromHost", "MemcpyToHost", "MultilevelCropAndResize_TRT", "ParametricSoftplus",
+     "PyramidROIAlign_TRT", "Scale", "ScaledTanh", "SimplifiedLayerNormalization",
+     "ThresholdedRelu"});
+
 }  // namespace
 }  // namespace rows
 
@@ -289,6 +297,10 @@ std::span<const OpFacts> operator_rows(std::string_view domain) {
   if (domain == kMicrosoftDomain) return rows::kMicrosoft;
   if (domain == kMlDomain) return rows::kMl;
   return {};
+}
+
+bool is_runtime_operator(std::string_view op) {
+  return std::ranges::count(rows::kRuntimeOperators, op) != 0;
 }
 
 const OpFacts& facts_of(std::string_view op, std::string_view domain) {

@@ -128,6 +128,9 @@ struct OpFacts {
 // Sorted by name.
 std::span<const OpFacts> operator_rows(std::string_view domain);
 
+// Whether ONNX Runtime has it in the default domain at any opset. Its tools write such nodes.
+bool is_runtime_operator(std::string_view op);
+
 // An operator that has no row gets one without a name or any facts.
 const OpFacts& facts_of(std::string_view op, std::string_view domain = {});
 inline const OpFacts& facts_of(const Node& node) { return facts_of(node.op, node.domain); }

@@ -12,13 +12,14 @@ namespace {
 struct PrecisionName {
   Precision precision;
   std::string_view name;
-  std::string_view long_name;
+  DType dtype;  // any name of it stands for this precision
 };
 
-constexpr std::array<PrecisionName, 4> kPrecisions = {{{Precision::declared, "declared", "f32"},
-                                                       {Precision::tf32, "tf32", "tensorfloat32"},
-                                                       {Precision::f16, "f16", "float16"},
-                                                       {Precision::bf16, "bf16", "bfloat16"}}};
+constexpr std::array<PrecisionName, 4> kPrecisions = {
+    {{Precision::declared, "declared", DType::f32},
+     {Precision::tf32, "tf32", DType::undefined},
+     {Precision::f16, "f16", DType::f16},
+     {Precision::bf16, "bf16", DType::bf16}}};
 
 }  // namespace
 
@@ -40,8 +41,9 @@ std::string_view name_of(Precision precision) {
 
 Precision parse_precision(std::string_view name) {
   const std::string lower = lowercase(name);
+  if (lower == "tensorfloat32") return Precision::tf32;
   for (const PrecisionName& known : kPrecisions) {
-    if (lower == known.name || lower == known.long_name) return known.precision;
+    if (lower == known.name || dtype_from_name(name) == known.dtype) return known.precision;
   }
   refuse("\"{}\" is not bf16, f16, tf32 or declared", name);
 }

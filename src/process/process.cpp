@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -21,6 +20,7 @@
 #include "base/ulimits.h"
 #include "process/failure.h"
 #include "process/installation.h"
+#include "process/spawn.h"
 
 namespace ulpine {
 namespace {
@@ -78,35 +78,6 @@ std::vector<std::string> environment(std::vector<std::string> entries,
         "trim_threshold=134217728");
   }
   return entries;
-}
-
-std::vector<char*> pointers(std::vector<std::string>& words) {
-  std::vector<char*> result(words.size() + 1);
-  std::ranges::transform(words, result.begin(), [](std::string& word) { return word.data(); });
-  return result;
-}
-
-pid_t spawn(std::vector<std::string> command, std::vector<std::string> variables,
-            std::initializer_list<std::pair<int, int>> placements) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  for (const auto& [from, to] : placements) {
-    if (from >= 0) posix_spawn_file_actions_adddup2(&actions, from, to);
-  }
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t all;
-  sigfillset(&all);
-  posix_spawnattr_setsigdefault(&attributes, &all);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
-  pid_t pid = 0;
-  const int error = posix_spawn(&pid, command[0].c_str(), &actions, &attributes,
-                                pointers(command).data(), pointers(variables).data());
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) refuse("cannot run {}: {}", command[0], std::strerror(error));
-  return pid;
 }
 
 thread_local std::stop_token stop_waiting;
@@ -183,13 +154,15 @@ Process::Process(std::vector<std::string> command, std::filesystem::path scratch
     reply_bytes_ = shared_memory("ulpine-reply");
   }
   command.insert(command.begin(), {own_file("bin/ulpine-guard").string(), scratch_.string()});
-  guard_ = spawn(std::move(command), environment(std::move(variables), scratch_, limits.threads),
-                 {{printed.get(), STDOUT_FILENO},
-                  {printed.get(), STDERR_FILENO},
-                  {messages.get(), kMessages},
-                  {request_bytes_.get(), kRequestBytes},
-                  {reply_bytes_.get(), kReplyBytes},
-                  {lifeline.get(), kLifeline}});
+  guard_ = spawn(std::move(command),
+                 {.descriptors = {{printed.get(), STDOUT_FILENO},
+                                  {printed.get(), STDERR_FILENO},
+                                  {messages.get(), kMessages},
+                                  {request_bytes_.get(), kRequestBytes},
+                                  {reply_bytes_.get(), kReplyBytes},
+                                  {lifeline.get(), kLifeline}},
+                  .environment = environment(std::move(variables), scratch_, limits.threads),
+                  .resets_signals = true});
   tree_ = ProcessTree(guard_);
 }
 

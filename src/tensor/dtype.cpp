@@ -52,7 +52,11 @@ std::optional<DType> dtype_from_onnx(int64_t code) {
 }
 
 std::optional<DType> dtype_from_name(std::string_view name) {
-  const std::string lower = lowercase(name);
+  std::string lower = lowercase(trim(name.substr(name.rfind('.') + 1)));
+  if (lower == "half") return DType::f16;
+  if (lower == "float") return DType::f32;
+  if (lower.starts_with("fp")) lower.erase(1, 1);
+  if (lower.starts_with("si")) lower.erase(0, 1);
   for (const DTypeInfo& entry : kDTypes) {
     if (lower == entry.name || lower == entry.short_name) return entry.dtype;
   }

@@ -50,7 +50,8 @@ const DTypeInfo& info(DType dtype);
 
 // Empty for strings, complex numbers and unknown codes.
 std::optional<DType> dtype_from_onnx(int64_t code);
-// Takes either spelling, in any letter case.
+// The one parser of type names. Besides both names above it takes "fp16", "half", "float" and
+// MLIR's "si32", in any letter case, and after a module, as in "torch.float16".
 std::optional<DType> dtype_from_name(std::string_view name);
 
 inline std::string_view name_of(DType dtype) { return info(dtype).name; }

@@ -1,7 +1,6 @@
 #include "tensor/literal.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <cstring>
 
@@ -14,22 +13,9 @@
 namespace ulpine {
 namespace {
 
-std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
-  std::vector<std::string_view> words;
-  while (!text.empty()) {
-    const size_t end = std::min(text.find_first_of(separators), text.size());
-    if (end > 0) words.push_back(text.substr(0, end));
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
-  return words;
-}
-
 template <typename T>
 std::optional<T> parse_number(std::string_view word) {
-  if (word.starts_with('+')) word.remove_prefix(1);
-  T value{};
-  const auto [end, error] = std::from_chars(word.begin(), word.end(), value);
-  return error == std::errc() && end == word.end() ? std::optional(value) : std::nullopt;
+  return to_number<T>(word.substr(word.starts_with('+') ? 1 : 0));
 }
 
 struct Header {
@@ -37,18 +23,21 @@ struct Header {
   DType dtype;
 };
 
+// Without a shape before it, a word such as "half" or "data.f32" is a path or an input's name.
+bool can_name_scalar(const std::string& word, DType dtype) {
+  const std::string_view brief = info(dtype).short_name;
+  return word == name_of(dtype) || word == brief || 'u' + word == brief ||
+         word == fmt::format("s{}", brief);
+}
+
 std::optional<Header> parse_header(std::string_view literal, DType wanted) {
   const std::string text = lowercase(trim(literal.substr(0, literal.find('='))));
   const size_t type_at = text.rfind('x') + 1;
-  std::string name = text.substr(type_at);
-  if (name.starts_with("si")) {
-    name.erase(0, 1);
-  } else if ('u' + name == info(wanted).short_name) {
-    name = info(wanted).short_name;
-  }
-  const auto dtype = dtype_from_name(name);
+  const std::string name = text.substr(type_at);
+  const auto dtype = dtype_from_name('u' + name == info(wanted).short_name ? 'u' + name : name);
   const auto shape = type_at == 0 ? Shape{} : parse_shape(text.substr(0, type_at - 1));
   if (!dtype || !shape) return {};
+  if (type_at == 0 && !can_name_scalar(name, *dtype)) return {};
   return Header{*shape, *dtype};
 }
 
@@ -75,7 +64,7 @@ int64_t parse_integer(std::string_view word, DType dtype) {
   refuse("\"{}\" is not a {} value", word, name_of(dtype));
 }
 
-Tensor parse_words(std::span<const std::string_view> words, DType dtype) {
+Tensor parse_words(std::span<const std::string> words, DType dtype) {
   if (is_float(dtype)) {
     std::vector<double> values;
     for (const std::string_view word : words) values.push_back(parse_float(word, dtype));
@@ -99,7 +88,7 @@ Tensor read_raw(const Header& header, const std::filesystem::path& path) {
 
 Tensor parse_values(const Header& header, std::string_view text) {
   if (text.starts_with('@')) return read_raw(header, text.substr(1));
-  const std::vector<std::string_view> words = split(text, " \t\r\n,[]");
+  const std::vector<std::string> words = split_list(text, " \t\r\n,[]");
   if (words.empty()) return Tensor::zeros(header.dtype, header.shape);
   const Tensor values = parse_words(words, header.dtype);
   const int64_t count = element_count(header.shape);
@@ -117,7 +106,7 @@ Tensor parse_values(const Header& header, std::string_view text) {
 std::optional<Shape> parse_shape(std::string_view text) {
   if (trim(text).empty()) return {};
   Shape shape;
-  for (const std::string_view word : split(text, "xX, []()")) {
+  for (const std::string_view word : split_list(text, "xX, []()")) {
     const auto size = parse_number<int64_t>(word);
     if (!size || *size < 0) return {};
     shape.push_back(*size);

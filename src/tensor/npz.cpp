@@ -1,6 +1,5 @@
 #include <archive.h>
 #include <archive_entry.h>
-#include <dlfcn.h>
 
 #include <array>
 #include <clocale>
@@ -8,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/library.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "tensor/bundle.h"
@@ -15,15 +15,7 @@
 namespace ulpine {
 namespace {
 
-// Loaded on first use: it needs a dozen other libraries, which would slow every start.
-void* find_function(const char* name) {
-  static void* const library = dlopen("libarchive.so.13", RTLD_LAZY);
-  void* function = library != nullptr ? dlsym(library, name) : nullptr;
-  if (function == nullptr) throw Unsupported("reading .npz needs libarchive, which is missing");
-  return function;
-}
-
-#define ARCHIVE(name) reinterpret_cast<decltype(&archive_##name)>(find_function("archive_" #name))
+#define ARCHIVE(name) ULPINE_FROM(kLibArchive, archive_##name)
 
 // libarchive converts names to the locale's encoding, and ONNX's names are UTF-8.
 class Utf8Locale {

@@ -1,6 +1,6 @@
+#include <absl/strings/escaping.h>
 #include <fmt/ranges.h>
 
-#include <array>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
@@ -14,30 +14,6 @@ using Json = nlohmann::json;
 
 constexpr int kDeepestJson = 16;
 
-std::string from_base64(std::string_view text) {
-  static constexpr auto kValues = [] {
-    constexpr std::string_view kDigits =
-        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    std::array<int, 256> values{};
-    values.fill(-1);
-    for (int i = 0; i < 64; ++i) values[static_cast<uint8_t>(kDigits[i])] = i;
-    return values;
-  }();
-  std::string bytes;
-  uint32_t pending = 0;
-  int bits = 0;
-  for (const char digit : text.substr(0, text.find_last_not_of('=') + 1)) {
-    const int value = kValues[static_cast<uint8_t>(digit)];
-    if (value < 0) refuse("an array is not in base64");
-    pending = pending << 6 | value;
-    bits += 6;
-    if (bits < 8) continue;
-    bits -= 8;
-    bytes += static_cast<char>(pending >> bits);
-  }
-  return bytes;
-}
-
 Bundle read_arrays(const Json& by_name) {
   Bundle arrays;
   for (const auto& [name, entry] : by_name.get_ref<const Json::object_t&>()) {
@@ -46,7 +22,11 @@ Bundle read_arrays(const Json& by_name) {
     if (array.contains("tensor")) {
       refuse("\"{}\" is a pickled PyTorch tensor, which is never loaded", name);
     }
-    arrays.push_back({name, from_base64(array.at("array").get_ref<const std::string&>())});
+    std::string bytes;
+    if (!absl::Base64Unescape(array.at("array").get_ref<const std::string&>(), &bytes)) {
+      refuse("an array is not in base64");
+    }
+    arrays.push_back({name, std::move(bytes)});
   }
   return arrays;
 }

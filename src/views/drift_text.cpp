@@ -6,6 +6,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "tensor/dtype.h"
 #include "views/drift_report.h"
 #include "views/printable.h"
 
@@ -23,7 +24,7 @@ std::string percent_if_known(const std::optional<double>& share) {
 }
 
 std::string short_type(const DriftPlan& plan) {
-  return plan.dtype == "bfloat16" ? "bf16" : "f" + plan.dtype.substr(plan.dtype.size() - 2);
+  return std::string(info(dtype_from_name(plan.dtype).value()).short_name);
 }
 
 std::string line_of(const std::vector<std::string>& cells) {

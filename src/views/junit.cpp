@@ -1,5 +1,6 @@
 #include "views/junit.h"
 
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include "views/printable.h"
@@ -10,17 +11,8 @@ namespace {
 
 // Of text that is already printable.
 std::string escaped(std::string_view text) {
-  std::string xml;
-  for (const char letter : text) {
-    switch (letter) {
-      case '&': xml += "&amp;"; break;
-      case '<': xml += "&lt;"; break;
-      case '>': xml += "&gt;"; break;
-      case '"': xml += "&quot;"; break;
-      default: xml += letter;
-    }
-  }
-  return xml;
+  return absl::StrReplaceAll(text,
+                             {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}});
 }
 
 std::string attribute(std::string_view text) { return escaped(printable(text)); }

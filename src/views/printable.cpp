@@ -3,11 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <cctype>
 
 #include "base/text.h"
+#include "base/text_encoding.h"
 
 namespace ulpine {
 namespace {
@@ -16,23 +15,8 @@ bool is_mere_text(char32_t code) {
   const auto within = [code](char32_t low, char32_t high) { return code >= low && code <= high; };
   const bool steers =
       code < 0x20 || within(0x7f, 0x9f) || within(0x2028, 0x202e) || within(0x2066, 0x2069);
-  const bool exists = code <= 0x10ffff && !within(0xd800, 0xdfff) && !within(0xfffe, 0xffff);
-  return exists && !steers;
-}
-
-// The length of the first character; 0 if it is malformed or more than text.
-size_t text_prefix(std::string_view text) {
-  constexpr std::array<char32_t, 5> kLowestOfLength = {0, 0, 0x80, 0x800, 0x10000};
-  const auto lead = static_cast<unsigned char>(text.front());
-  const size_t length = std::countl_one(lead);
-  if (length == 0) return is_mere_text(lead) ? 1 : 0;
-  if (length == 1 || length > 4 || length > text.size()) return 0;
-  char32_t code = lead & (0x7fU >> length);
-  for (const char next : text.substr(1, length - 1)) {
-    if ((next & 0xc0) != 0x80) return 0;
-    code = code << 6 | (next & 0x3f);
-  }
-  return code >= kLowestOfLength[length] && is_mere_text(code) ? length : 0;
+  const bool xml_forbids = within(0xfffe, 0xffff);
+  return !steers && !xml_forbids;
 }
 
 std::string shell_word(const std::string& word) {
@@ -55,20 +39,23 @@ std::string shell_word(const std::string& word) {
 std::string printable(std::string_view text) {
   std::string shown;
   while (!text.empty()) {
-    const size_t length = text_prefix(text);
-    if (length == 0) shown += fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
-    shown += text.substr(0, length);
-    text.remove_prefix(std::max<size_t>(length, 1));
+    const char* const start = text.data();
+    const std::optional<char32_t> code = take_character(text);
+    const std::string_view bytes(start, text.data());
+    if (code && is_mere_text(*code)) {
+      shown += bytes;
+    } else {
+      for (const unsigned char byte : bytes) shown += fmt::format("\\x{:02x}", byte);
+    }
   }
   return shown;
 }
 
 std::string printable_lines(std::string_view text, std::string_view indent) {
   std::string shown;
-  while (!text.empty()) {
-    std::string line(text.substr(0, text.find('\n')));
-    text.remove_prefix(std::min(text.size(), line.size() + 1));
-    if (trim(line).empty()) continue;
+  for (const std::string_view part : split_on(text, '\n')) {
+    if (trim(part).empty()) continue;
+    std::string line(part);
     line.erase(line.find_last_not_of(" \t\r") + 1);
     std::ranges::replace(line, '\t', ' ');
     shown += fmt::format("{}{}\n", indent, printable(line));

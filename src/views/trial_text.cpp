@@ -130,8 +130,8 @@ enum class Keep : uint8_t { first, last };
 std::string few_lines(std::string_view text, Keep keep, std::string_view indent) {
   const std::string clean = printable_lines(text, "");
   std::vector<std::string> lines;
-  for (size_t at = 0; at < clean.size(); at = clean.find('\n', at) + 1) {
-    const std::string_view line = std::string_view(clean).substr(at, clean.find('\n', at) - at);
+  for (const std::string_view line : split_on(clean, '\n')) {
+    if (line.empty()) continue;
     lines.push_back(fmt::format("{}{}\n", indent,
                                 line.size() > kLineLength ? shortened(line, kLineLength) : line));
   }

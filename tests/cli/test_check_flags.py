@@ -101,6 +101,7 @@ def test_precision_allows_that_rounding_and_no_more(judge_got):
     through_bfloat = Y.astype(ml_dtypes.bfloat16).astype(np.float32)
     assert judge_got(through_half).code == 1
     assert judge_got(through_half, "--precision", "f16").code == 0
+    assert judge_got(through_half, "--precision", "torch.half").code == 0
     assert judge_got(through_bfloat, "--precision", "bf16").code == 0
     assert judge_got(Y * np.float32(1.05), "--precision", "f16").code == 1
 

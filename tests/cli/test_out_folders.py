@@ -7,8 +7,10 @@ FAULTY = EXAMPLES / "pad-maxpool.onnxtxt"
 VERBS = {"reduce": [], "run": [], "mutate": ["--count", 1]}
 
 
-@pytest.mark.parametrize("marked", [True, False])
-@pytest.mark.parametrize("owner", VERBS)
+# Version 0.1 named every verb in its folders, except those that write findings.
+@pytest.mark.parametrize(
+    ("owner", "marked"), [*((verb, True) for verb in VERBS), ("reduce", False)]
+)
 def test_only_its_own_verb_refills_a_folder(tmp_path, owner, marked):
     def write(verb):
         return ulpine(verb, FAULTY, *VERBS[verb], "-o", tmp_path)

@@ -47,7 +47,8 @@ TEST(OperatorTable, FindsEachRow) {
 
 TEST(OperatorTable, HasARowForEachSchema) {
   for (const std::string& op : onnx_operators()) EXPECT_EQ(facts_of(op).name, op);
-  for (const std::string_view op : own_operators()) EXPECT_EQ(facts_of(op, kOwnDomain).name, op);
+  for (const OpFacts& row : operator_rows(kOwnDomain))
+    EXPECT_NE(find_own_schema(row.name), nullptr);
 }
 
 TEST(OperatorTable, NamesOnlyWhatTheSchemasHave) {

@@ -56,6 +56,33 @@ TEST(Tensor, ViewsShareElementsAndKeepThemAlive) {
   EXPECT_THROW(row.reshaped({3}), InputError);
 }
 
+TEST(DType, EveryWordIsTakenAloneAndInALiteral) {
+  for (const auto& [word, dtype] : {std::pair("fp16", DType::f16),
+                                    {"HALF", DType::f16},
+                                    {"torch.float16", DType::f16},
+                                    {"jnp.bfloat16", DType::bf16},
+                                    {"float", DType::f32},
+                                    {"FP32 ", DType::f32},
+                                    {"fp64", DType::f64},
+                                    {"fp8e5m2", DType::f8e5m2},
+                                    {"si32", DType::i32},
+                                    {"bool", DType::boolean}}) {
+    EXPECT_EQ(dtype_from_name(word), dtype) << word;
+    EXPECT_EQ(parse_literal(fmt::format("2x{}", word)).dtype(), dtype) << word;
+  }
+  for (const char* word : {"", ".", "fp", "f31", "tf32", "undefined"}) {
+    EXPECT_FALSE(dtype_from_name(word)) << word;
+  }
+}
+
+TEST(Literal, APathOrANameIsNoScalar) {
+  for (const char* text : {"half", "fp16", "data.f32", "float=x.npy"}) {
+    EXPECT_FALSE(is_literal(text)) << text;
+  }
+  for (const char* text : {"f32", "float32=1", "si8=-1"}) EXPECT_TRUE(is_literal(text)) << text;
+  EXPECT_EQ(parse_literal("i8=200", DType::u8).dtype(), DType::u8);
+}
+
 TEST(DType, NamesAndLimits) {
   for (const DTypeInfo& type : all_dtypes()) {
     EXPECT_EQ(dtype_from_name(type.name), type.dtype);

@@ -10,6 +10,7 @@
 #include "base/drafts.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/text.h"
 #include "judge/environment.h"
 #include "judge/folders/case_io.h"
 #include "process/failure.h"
@@ -37,7 +38,7 @@ Words flags_of(const CampaignPlan& plan, const Limits& limits) {
   Words flags = {fmt::format("--timeout={}", limits.timeout_seconds)};
   if (limits.memory_bytes > 0) flags.push_back(fmt::format("--max-memory={}", limits.memory_bytes));
   for (const auto& [key, values] : settings) {
-    for (const std::string& value : split_list(values, '\n')) {
+    for (const std::string& value : split_list(values, "\n")) {
       if (value == "no") continue;
       flags.push_back(value == "yes" ? "--" + key : fmt::format("--{}={}", key, value));
     }
@@ -98,7 +99,7 @@ void run_launcher(Words command, const fs::path& folder, const Hooks& hooks) {
   hooks.progress("connecting to Ray");
   try {
     for (bool first = true; !hooks.interrupted(); first = false) {
-      const Words answer = split_list(launcher.exchange("next\n", kAnswerSeconds), '\t');
+      const Words answer = split_list(launcher.exchange("next\n", kAnswerSeconds), "\t");
       // Until now there was nothing to save, and Ctrl-C needed no waiting for Ray.
       if (first) hooks.catch_interrupts();
       if (answer.at(0) == "done") return;

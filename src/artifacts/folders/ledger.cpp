@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 #include "base/seal.h"
+#include "base/text.h"
 
 namespace ulpine {
 namespace {
@@ -18,13 +19,6 @@ namespace fs = std::filesystem;
 constexpr std::string_view kLedger = ".ulpine-files";
 // Copying a folder may leave its files this much younger than its ledger.
 constexpr std::chrono::seconds kCopyingTime(2);
-
-// Version 0.1 did not always name it.
-std::string verb_by_files(const Ledger& ledger) {
-  if (ledger.files.contains("mutations.json")) return "mutate";
-  if (ledger.files.contains("report.md")) return "reduce";
-  return ledger.files.contains("ulpine.json") ? "replay" : "run";
-}
 
 }  // namespace
 
@@ -49,13 +43,14 @@ fs::path obstacle_before(const fs::path& folder, const fs::path& file) {
 }
 
 Ledger read_ledger(const fs::path& folder) {
-  Ledger ledger;
+  // In version 0.1 a folder of findings had no line for its verb.
+  Ledger ledger{.verb = "reduce"};
   if (!fs::exists(folder / kLedger)) return ledger;
-  std::istringstream lines(read_text(folder / kLedger));
+  const std::string text = read_text(folder / kLedger);
   Ledger::Entry* last = nullptr;
-  for (std::string line; std::getline(lines, line);) {
+  for (const std::string_view line : split_on(text, '\n')) {
     if (line.starts_with('/')) {
-      std::istringstream words(line);
+      std::istringstream words{std::string(line)};
       std::string key;
       words >> key;
       if (key == "/ulpine") words >> ledger.verb;
@@ -68,7 +63,6 @@ Ledger read_ledger(const fs::path& folder) {
                         obstacle_before(folder, path).empty();
     last = inside ? &ledger.files[path] : nullptr;
   }
-  if (ledger.verb.empty()) ledger.verb = verb_by_files(ledger);
   return ledger;
 }
 

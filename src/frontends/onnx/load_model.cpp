@@ -12,6 +12,7 @@
 #include "frontends/onnx/proto/wire.h"
 #include "frontends/onnx/schemas/shapes.h"
 #include "ir/limits.h"
+#include "ir/subgraphs.h"
 
 namespace ulpine {
 namespace {
@@ -21,13 +22,9 @@ namespace fs = std::filesystem;
 // ONNX Runtime assumes these, so its tools may leave them out.
 bool import_missing_domains(const Graph& graph, Opsets& opsets) {
   bool added = false;
-  for (const Node& node : graph.nodes) {
+  visit_nodes(graph, [&](const Node& node) {
     if (!node.domain.empty()) added |= opsets.emplace(node.domain, 1).second;
-    for (const auto& [name, value] : node.attributes) {
-      const auto* subgraph = std::get_if<std::shared_ptr<const Graph>>(&value);
-      if (subgraph != nullptr) added |= import_missing_domains(**subgraph, opsets);
-    }
-  }
+  });
   return added;
 }
 
@@ -121,8 +118,9 @@ Model from_text(std::string_view bytes, Source& source) {
 bool is_text(const fs::path& path, std::string_view bytes) {
   // Writers put the IR version first, and its tag is no character of a text.
   if (bytes.starts_with('\x08')) return false;
-  const std::string head = decode_text(bytes.substr(0, 256));
+  const std::string_view head = bytes.substr(0, 256);
   return extension_of(path) == ".onnxtxt" || extension_of(path) == ".onnxtext" ||
+         has_byte_order_mark(head) ||
          (extension_of(path) != ".onnx" && head.find('<') != std::string::npos) ||
          trim(head).starts_with('<');
 }

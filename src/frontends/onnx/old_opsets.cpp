@@ -11,6 +11,8 @@
 #include "base/error.h"
 #include "frontends/onnx/schemas/shapes.h"
 #include "ir/limits.h"
+#include "ir/operator_table.h"
+#include "ir/subgraphs.h"
 #include "ir/types.h"
 #include "ir/walk.h"
 
@@ -20,9 +22,6 @@ namespace ulpine {
 namespace {
 
 using Types = std::map<std::string, Type, std::less<>>;
-
-constexpr auto kBroadcasting = std::to_array<std::string_view>(
-    {"Add", "And", "Div", "Equal", "Greater", "Less", "Mul", "Or", "Pow", "Sub", "Xor"});
 
 [[noreturn]] void cannot_convert(const Node& node, std::string_view why) {
   throw Unsupported(
@@ -41,13 +40,7 @@ std::optional<T> take_attribute(Node& node, const std::string& name) {
 void change_graphs(Graph& graph, const std::function<void(Graph&)>& change) {
   change(graph);
   for (Node& node : graph.nodes) {
-    for (auto& [name, value] : node.attributes) {
-      auto* subgraph = std::get_if<std::shared_ptr<const Graph>>(&value);
-      if (subgraph == nullptr) continue;
-      Graph copy = **subgraph;
-      change_graphs(copy, change);
-      *subgraph = std::make_shared<const Graph>(std::move(copy));
-    }
+    edit_subgraphs(node, [&](Graph& subgraph) { change_graphs(subgraph, change); });
   }
 }
 
@@ -87,7 +80,8 @@ int64_t missing_axes(const Node& node, const Types& types) {
 }
 
 void drop_broadcast_attributes(Node& node) {
-  if (!node.domain.empty() || std::ranges::count(kBroadcasting, node.op) == 0) return;
+  const bool by_element = is_kind(node, OpKind::pointwise) || is_kind(node, OpKind::comparison);
+  if (!node.domain.empty() || !by_element) return;
   node.attributes.erase("broadcast");
   node.attributes.erase("axis");
 }

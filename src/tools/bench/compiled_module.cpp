@@ -22,9 +22,7 @@ std::optional<Type> parse_type(std::string_view text) {
     const std::optional<Shape> size = parse_shape(text.substr(0, cross));
     type.shape->push_back({size && size->size() == 1 ? size->front() : -1});
   }
-  std::string name(text);
-  if (name.starts_with("si")) name.erase(0, 1);
-  const std::optional<DType> dtype = dtype_from_name(name);
+  const std::optional<DType> dtype = dtype_from_name(text);
   if (!dtype) return {};
   type.dtype = *dtype;
   return type;

@@ -32,7 +32,8 @@ Words joined(Words first, const Words& second) {
 
 class Reader {
  public:
-  explicit Reader(fs::path file) : file_(std::move(file)) {}
+  Reader(fs::path file, VerifyFlagReader read_flags)
+      : file_(std::move(file)), read_flags_(std::move(read_flags)) {}
 
   std::vector<BenchCase> read(BenchCase shared) const {
     const toml::table suite = parse();
@@ -163,8 +164,7 @@ class Reader {
       flags.push_back(text(*node, "verify_params"));
     }
     if (!flags.empty()) {
-      naming(place(table.get("verify_params")->source()),
-             [&] { apply_verify_flags(flags, into.verify); });
+      naming(place(table.get("verify_params")->source()), [&] { read_flags_(flags, into.verify); });
     }
     if (const toml::node* node = table.get("random_inputs")) {
       if (!node->is_boolean()) fail(node->source(), "random_inputs takes true or false");
@@ -187,12 +187,14 @@ class Reader {
   }
 
   fs::path file_;
+  VerifyFlagReader read_flags_;
 };
 
 }  // namespace
 
-std::vector<BenchCase> read_suite(const fs::path& file, const BenchCase& defaults) {
-  return Reader(file).read(defaults);
+std::vector<BenchCase> read_suite(const fs::path& file, const BenchCase& defaults,
+                                  const VerifyFlagReader& read_flags) {
+  return Reader(file, read_flags).read(defaults);
 }
 
 std::string default_case_name(const std::string& model, const fs::path& base) {

@@ -25,7 +25,8 @@ struct BenchCase {
 };
 
 // Each case starts as `defaults`. Throws InputError naming the file and the line.
-std::vector<BenchCase> read_suite(const std::filesystem::path& file, const BenchCase& defaults);
+std::vector<BenchCase> read_suite(const std::filesystem::path& file, const BenchCase& defaults,
+                                  const VerifyFlagReader& read_flags);
 
 // "resnet" for "https://host/resnet.tar.gz"
 std::string default_case_name(const std::string& model, const std::filesystem::path& base);

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
-#include <string_view>
 
 #include "judge/case.h"
 
@@ -19,18 +19,9 @@ struct VerifyParams {
   Judging judging;  // for the oracle, where no outputs are stored
 };
 
-// One of the flags that a command line and a suite's `verify_params` share.
-struct VerifyFlag {
-  std::string_view name;   // with dashes
-  std::string_view value;  // its name in the help; empty for a switch
-  std::string_view help;
-  void (*set)(VerifyParams&, std::string_view);  // throws InputError
-};
-
-std::span<const VerifyFlag> verify_flags();
-
-// Takes "--name=value", or "--name" and "value", with _ for -. Throws InputError.
-void apply_verify_flags(std::span<const std::string> words, VerifyParams& params);
+// A suite's `verify_params` are flags of the command line, whose parser reads them.
+// Throws InputError.
+using VerifyFlagReader = std::function<void(std::span<const std::string> words, VerifyParams&)>;
 
 // Differs if the verdict could.
 std::string describe(const VerifyParams& params);

@@ -5,6 +5,9 @@
 #include <map>
 #include <set>
 
+#include "base/error.h"
+#include "frontends/onnx/proto/wire.h"
+#include "ir/subgraphs.h"
 #include "tools/campaign/digest.h"
 
 namespace ulpine {
@@ -12,23 +15,14 @@ namespace {
 
 bool is_letter(unsigned char c) { return std::isalpha(c) != 0; }
 
-// NodeProto's op_type is field 4. Parsing the whole model would cost more than the test.
-void count_operators(std::string_view bytes, std::map<std::string_view, int>& counts) {
-  for (size_t at = bytes.find('\x22'); at != std::string_view::npos && at + 2 < bytes.size();
-       at = bytes.find('\x22', at + 1)) {
-    const auto length = static_cast<uint8_t>(bytes[at + 1]);
-    const std::string_view name = bytes.substr(at + 2, length);
-    if (length >= 2 && name.size() == length && std::isupper(static_cast<uint8_t>(name[0])) != 0 &&
-        std::ranges::all_of(name, is_letter)) {
-      ++counts[name];
-    }
-  }
-}
-
 void add_rewrites(const Model& model, std::string_view optimised, std::set<uint64_t>& features) {
   std::map<std::string_view, int> change = {{"", 1}};
-  for (const Node& node : model.graph.nodes) --change[node.op];
-  count_operators(optimised, change);
+  visit_nodes(model.graph, [&](const Node& node) { --change[node.op]; });
+  try {
+    for (const std::string_view op : operators_in(optimised)) ++change[op];
+  } catch (const InputError&) {
+    return;  // a backend's damaged IR says nothing of the test
+  }
   for (const auto& [gone, fewer] : change) {
     for (const auto& [come, more] : change) {
       if (fewer < 0 && more > 0) features.insert(digest(come, digest(gone)));

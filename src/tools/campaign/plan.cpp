@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -16,12 +15,9 @@ constexpr std::array<std::string_view, 4> kKinds = {"all", "graphs", "near-misse
 
 template <typename Number>
 Number whole_number(std::string_view text) {
-  Number number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) {
-    refuse("\"{}\" is not a whole number", text);
-  }
-  return number;
+  const auto number = to_number<Number>(text);
+  if (!number) refuse("\"{}\" is not a whole number", text);
+  return *number;
 }
 
 }  // namespace
@@ -34,20 +30,8 @@ TestKind parse_test_kind(std::string_view name) {
   return static_cast<TestKind>(found - kKinds.begin());
 }
 
-std::vector<std::string> split_list(std::string_view text, char separator) {
-  std::vector<std::string> parts;
-  while (!text.empty()) {
-    const size_t end = std::min(text.find(separator), text.size());
-    if (const std::string_view part = trim(text.substr(0, end)); !part.empty()) {
-      parts.emplace_back(part);
-    }
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
-  return parts;
-}
-
 void parse_shard(std::string_view text, CampaignPlan& plan) {
-  const std::vector<std::string> parts = split_list(text, '/');
+  const std::vector<std::string> parts = split_list(text, "/");
   if (parts.size() == 2) {
     plan.shard = whole_number<int>(parts[0]) - int64_t{1};
     plan.shards = whole_number<int>(parts[1]);
@@ -84,13 +68,13 @@ CampaignPlan plan_from(const PlanText& text) {
       .seed = whole_number<uint64_t>(at("seed")),
       .vary_configuration = at("fixed-config") == "no",
       .kind = parse_test_kind(at("tests")),
-      .generate = {.ops = split_list(at("ops"), ','), .nodes = whole_number<int>(at("nodes"))},
+      .generate = {.ops = split_list(at("ops"), ","), .nodes = whole_number<int>(at("nodes"))},
       .method = at("method"),
       .chain_length = whole_number<int64_t>(at("chain"))};
-  for (const std::string& spec : split_list(at("backend"), '\n')) {
+  for (const std::string& spec : split_list(at("backend"), "\n")) {
     plan.backends.push_back(parse_spec(spec));
   }
-  for (const std::string& name : split_list(at("dtypes"), ',')) {
+  for (const std::string& name : split_list(at("dtypes"), ",")) {
     const std::optional<DType> dtype = dtype_from_name(name);
     if (!dtype) refuse("\"{}\" is not a type", name);
     plan.generate.dtypes.push_back(*dtype);

@@ -45,7 +45,4 @@ CampaignPlan plan_from(const PlanText& text);
 // "2/3" is the second of three. Throws InputError.
 void parse_shard(std::string_view text, CampaignPlan& plan);
 
-// The parts of a list, without empty ones.
-std::vector<std::string> split_list(std::string_view text, char separator);
-
 }  // namespace ulpine

@@ -7,6 +7,7 @@
 #include <cctype>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace ulpine {
 namespace {
@@ -168,8 +169,8 @@ std::vector<Finding> Store::findings() {
        database_.run("SELECT *, (SELECT count(*) FROM tests WHERE finding = id AND finding != '')"
                      " FROM findings ORDER BY test, id")) {
     const auto text = [&](size_t column) { return database_.get<std::string>(record, column); };
-    findings.push_back({text(0), text(1), text(2), split_list(text(3), '\n'),
-                        split_list(text(4), '\n'), text(5), database_.get<int64_t>(record, 6),
+    findings.push_back({text(0), text(1), text(2), split_list(text(3), "\n"),
+                        split_list(text(4), "\n"), text(5), database_.get<int64_t>(record, 6),
                         database_.get<double>(record, 7), database_.get<int64_t>(record, 8)});
     // It becomes part of a path.
     const std::string& id = findings.back().id;

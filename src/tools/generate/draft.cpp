@@ -140,7 +140,7 @@ void Draft::resize(const std::string& name, const std::vector<Dim>& dims, Dice& 
 
 bool is_data_operand(const Node& node, size_t operand) {
   if (node.inputs[operand].empty() || has_subgraph(node)) return false;
-  if (operand == 0) return !is_any_op(node, {"ConstantOfShape", "Range"});
+  if (operand == 0) return !facts_of(node).operands.shapes.contains(0);
   return facts_of(node).has(kAllData);
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 
 #include "base/error.h"
@@ -83,18 +82,8 @@ constexpr auto kAttributeAliases = std::to_array<std::pair<std::string_view, std
     {"maxval clipvaluemax", "max"},
 });
 
-std::vector<std::string> words_of(std::string_view text, std::string_view separators = " ") {
-  std::vector<std::string> words;
-  while (!text.empty()) {
-    const size_t end = std::min(text.find_first_of(separators), text.size());
-    if (end > 0) words.emplace_back(text.substr(0, end));
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
-  return words;
-}
-
 bool lists(std::string_view words, std::string_view word) {
-  return std::ranges::count(words_of(words), word) != 0;
+  return std::ranges::count(split_list(words, " "), word) != 0;
 }
 
 std::string plain(std::string_view text) {
@@ -106,8 +95,8 @@ std::string plain(std::string_view text) {
 const std::vector<std::string>& all_operators() {
   static const std::vector<std::string> all = [] {
     std::vector<std::string> names = onnx_operators();
-    for (const std::string_view op : own_operators()) {
-      if (op != "Gradient") names.emplace_back(op);
+    for (const OpFacts& row : operator_rows(kOwnDomain)) {
+      if (row.name != "Gradient") names.emplace_back(row.name);
     }
     return names;
   }();
@@ -118,15 +107,14 @@ std::optional<Spelling> look_up(const std::string& name) {
   Spelling spelling;
   const auto* alias = std::ranges::find_if(kAliases, [&](auto& a) { return lists(a.names, name); });
   if (alias != kAliases.end()) {
-    spelling = {.op = std::string(alias->op), .attributes = words_of(alias->attributes)};
+    spelling = {.op = std::string(alias->op), .attributes = split_list(alias->attributes, " ")};
   } else if (const auto op = std::ranges::find(all_operators(), name, plain);
              op != all_operators().end()) {
     spelling.op = *op;
   } else {
     return std::nullopt;
   }
-  if (spelling.op != "Celu" && std::ranges::count(own_operators(), spelling.op) != 0)
-    spelling.domain = kOwnDomain;
+  if (spelling.op != "Celu" && is_own_operator(spelling.op)) spelling.domain = kOwnDomain;
   return spelling;
 }
 
@@ -139,7 +127,7 @@ int64_t whole(double number) {
 }  // namespace
 
 std::optional<Spelling> read_operator(std::string_view text, bool has_axis) {
-  std::vector<std::string> path = words_of(plain(trim(text)), ".:");
+  std::vector<std::string> path = split_list(plain(trim(text)), ".:");
   if (path.size() > 1 && path.back() == "default") path.pop_back();
   if (path.empty()) return std::nullopt;
   std::string name = path.back();
@@ -161,7 +149,7 @@ std::optional<Spelling> read_operator(std::string_view text, bool has_axis) {
 void refuse_operator(std::string_view text) {
   std::vector<std::string> known = all_operators();
   for (const Alias& alias : kAliases)
-    std::ranges::move(words_of(alias.names), std::back_inserter(known));
+    std::ranges::move(split_list(alias.names, " "), std::back_inserter(known));
   throw InputError(fmt::format("unknown operator \"{}\", and there is no model of that name", text),
                    fmt::format("did you mean {}?",
                                nearest_match(plain(text.substr(text.rfind('.') + 1)), known)));
@@ -180,15 +168,11 @@ std::string read_attribute_name(std::string_view text, std::span<const std::stri
 
 std::vector<double> read_numbers(std::string_view text) {
   std::vector<double> numbers;
-  for (std::string word : words_of(lowercase(text), "[](),x ")) {
+  for (std::string word : split_list(lowercase(text), "[](),x ")) {
     if (word == "true" || word == "false") word = word == "true" ? "1" : "0";
-    const char* end = word.data() + word.size();
-    double number = 0;
-    const auto read = std::from_chars(word.data() + (word[0] == '+' ? 1 : 0), end, number);
-    if (read.ec != std::errc() || read.ptr != end || std::isnan(number)) {
-      refuse("\"{}\" is not a number", text);
-    }
-    numbers.push_back(number);
+    const auto number = to_number<double>(word.substr(word.starts_with('+') ? 1 : 0));
+    if (!number || std::isnan(*number)) refuse("\"{}\" is not a number", text);
+    numbers.push_back(*number);
   }
   return numbers;
 }

@@ -1,6 +1,10 @@
 #include "views/json/csv.h"
 
+#include <absl/strings/str_replace.h>
+#include <fmt/ranges.h>
+
 #include <charconv>
+#include <ranges>
 
 #include "base/text.h"
 
@@ -19,8 +23,8 @@ bool looks_like_formula(std::string_view text) {
 }
 
 std::string csv_field(std::string_view text) {
-  std::string field = looks_like_formula(text) ? "'" : "";
-  for (const char letter : text) field.append(letter == '"' ? 2 : 1, letter);
+  const std::string field =
+      (looks_like_formula(text) ? "'" : "") + absl::StrReplaceAll(text, {{"\"", "\"\""}});
   // Some spreadsheets also split at semicolons and tabs.
   return text.find_first_of(",;\t\"\r\n") == std::string_view::npos ? field : '"' + field + '"';
 }
@@ -28,11 +32,7 @@ std::string csv_field(std::string_view text) {
 }  // namespace
 
 std::string csv_line(std::span<const std::string> fields) {
-  std::string line;
-  for (const std::string& field : fields) {
-    line += (&field == fields.data() ? "" : ",") + csv_field(field);
-  }
-  return line + "\n";
+  return fmt::format("{}\n", fmt::join(std::views::transform(fields, csv_field), ","));
 }
 
 }  // namespace ulpine

@@ -1,6 +1,7 @@
 #include "base/files.h"
 #include "frontends/onnx/helpers.h"
 #include "frontends/onnx/onnx_subject.h"
+#include "frontends/onnx/proto/wire.h"
 #include "frontends/onnx/schemas/functions.h"
 #include "frontends/onnx/schemas/shapes.h"
 #include "ir/limits.h"
@@ -17,6 +18,18 @@ std::string why_refused(const std::string& graph, int opset = 21) {
 
 std::string unary(const std::string& nodes) {
   return "g (float[2] x) => (float[2] y) {" + nodes + "}";
+}
+
+TEST(Wire, OperatorsAreFoundAtAnyDepthAndOnlyInNodes) {
+  // The weight's bytes would read as the field op_type = "Relu".
+  const std::string bytes = *model_bytes(model_of(R"(g (bool c, float[2] x) => (float y)
+    <uint8[6] w = {34, 4, 82, 101, 108, 117}> {
+    y = If(c) <then_branch = t () => (float a) { a = ReduceL1<keepdims = 0>(x) },
+               else_branch = e () => (float b) { b = ReduceL2<keepdims = 0>(x) }>
+  })"),
+                                         1 << 20);
+  EXPECT_THAT(operators_in(bytes), testing::UnorderedElementsAre("If", "ReduceL1", "ReduceL2"));
+  EXPECT_THROW(operators_in(std::string_view(bytes).substr(0, bytes.size() / 2)), InputError);
 }
 
 std::string function(const std::string& name, const std::string& body) {

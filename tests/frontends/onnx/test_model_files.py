@@ -159,6 +159,13 @@ def test_text_saved_on_windows(tmp_path, encoding):
     assert_adds(path)
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_needs_its_mark(tmp_path, encoding):
+    path = tmp_path / "m.onnxtxt"
+    path.write_text(onnx.printer.to_text(adder()), encoding)
+    assert_refused(run(path), "m.onnxtxt", "without a byte-order mark", "save it as UTF-8")
+
+
 @pytest.mark.parametrize("present", [True, False])
 def test_sequences_and_optionals(tmp_path, present):
     model = onnx.parser.parse_model(

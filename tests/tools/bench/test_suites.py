@@ -100,6 +100,8 @@ def test_a_suite_saved_on_windows(suite, encoding):
         ("[[case]]\nmodel = 'm\n", ["line 2"]),
         ("[[case]]\nmodel = 'm'\nbackends = [\n'ort',\n'iere']", ["line 5", "iree?"]),
         ("[[case]]\nmodel = 'm'\nverify_params = ['--atol=1']", ["line 3", "--atol"]),
+        ("\nverify_params = ['--expected_rtol']", ["line 2", "--expected-rtol"]),
+        ("verify_params = ['--precision fp16', '--precision=half', '0.5']", ["line 1", "0.5"]),
         ("[[case]]\nmodel = 'm'\nrandom_inputs = 'no'", ["line 3", "true or false"]),
         ("[[case]]\nmodel = 'a/m'\n[[case]]\nmodel = 'b/m'", ["line 3", '"m"']),
         ("format = 2\nnew_key = 1", ["line 1", "format = 1"]),

@@ -1,38 +1,57 @@
 #include "frontends/onnx/proto/wire.h"
 
+#include <google/protobuf/io/coded_stream.h>
+#include <onnx/onnx_pb.h>
+
+#include <algorithm>
+#include <array>
+
 #include "base/error.h"
 #include "ir/limits.h"
 
 namespace ulpine {
 namespace {
 
+using google::protobuf::io::CodedInputStream;
+using google::protobuf::io::CodedOutputStream;
+using onnx::TensorProto;
+
 enum class Message { other, model, function, graph, node, attribute, tensor };
 enum WireType { kVarint = 0, kFixed64 = 1, kBytes = 2, kFixed32 = 5 };
 
 constexpr size_t kSmallestLeftOut = 1024;
-constexpr int kSegment = 3;
-constexpr int kFloatData = 4;
-constexpr int kRawData = 9;
+constexpr size_t kLongestVarint = 10;
+
+struct Nesting {
+  Message parent;
+  uint64_t field;
+  Message content;
+};
 
 // The fields of onnx.proto that lead to tensors and subgraphs.
+constexpr auto kNestings = std::to_array<Nesting>({
+    {Message::model, onnx::ModelProto::kGraphFieldNumber, Message::graph},
+    {Message::model, onnx::ModelProto::kFunctionsFieldNumber, Message::function},
+    {Message::function, onnx::FunctionProto::kNodeFieldNumber, Message::node},
+    {Message::graph, onnx::GraphProto::kNodeFieldNumber, Message::node},
+    {Message::graph, onnx::GraphProto::kInitializerFieldNumber, Message::tensor},
+    {Message::node, onnx::NodeProto::kAttributeFieldNumber, Message::attribute},
+    {Message::attribute, onnx::AttributeProto::kTFieldNumber, Message::tensor},
+    {Message::attribute, onnx::AttributeProto::kGFieldNumber, Message::graph},
+});
+
 Message content_of(Message parent, uint64_t field) {
-  if (parent == Message::model && field == 7) return Message::graph;
-  if (parent == Message::model && field == 25) return Message::function;
-  if (parent == Message::function && field == 7) return Message::node;
-  if (parent == Message::graph && field == 1) return Message::node;
-  if (parent == Message::graph && field == 5) return Message::tensor;
-  if (parent == Message::node && field == 5) return Message::attribute;
-  if (parent == Message::attribute && field == 5) return Message::tensor;
-  if (parent == Message::attribute && field == 6) return Message::graph;
+  for (const Nesting& nesting : kNestings) {
+    if (nesting.parent == parent && nesting.field == field) return nesting.content;
+  }
   return Message::other;
 }
 
 [[noreturn]] void malformed() { refuse("it is not an ONNX model, or it is cut short"); }
 
 std::string varint(uint64_t value) {
-  std::string bytes;
-  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
-  return bytes + static_cast<char>(value);
+  std::array<uint8_t, kLongestVarint> bytes;
+  return {bytes.data(), CodedOutputStream::WriteVarint64ToArray(value, bytes.data())};
 }
 
 std::string_view take(std::string_view& bytes, uint64_t count) {
@@ -42,14 +61,14 @@ std::string_view take(std::string_view& bytes, uint64_t count) {
   return taken;
 }
 
+// A stream of its own for each, as one stream cannot span a file of more than 2 GB.
 uint64_t take_varint(std::string_view& bytes) {
+  CodedInputStream stream(reinterpret_cast<const uint8_t*>(bytes.data()),
+                          static_cast<int>(std::min(bytes.size(), kLongestVarint)));
   uint64_t value = 0;
-  for (int shift = 0; shift < 64; shift += 7) {
-    const auto byte = static_cast<uint8_t>(take(bytes, 1)[0]);
-    value |= uint64_t{byte & 0x7fU} << shift;
-    if (byte < 0x80) return value;
-  }
-  malformed();
+  if (!stream.ReadVarint64(&value)) malformed();
+  bytes.remove_prefix(stream.CurrentPosition());
+  return value;
 }
 
 std::string_view take_payload(std::string_view& bytes, uint64_t wire_type) {
@@ -78,16 +97,20 @@ std::string stripped(std::string_view bytes, Message message, std::string_view f
     const std::string_view payload = take_payload(bytes, tag & 7);
     const Message content = payload.empty() ? Message::other : content_of(message, field);
     const bool in_tensor = message == Message::tensor;
-    if (in_tensor && field == kSegment) throw Unsupported("it has a tensor stored in segments");
+    if (in_tensor && field == TensorProto::kSegmentFieldNumber)
+      throw Unsupported("it has a tensor stored in segments");
 
     if (content != Message::other) {
       const bool subgraph = message == Message::attribute && content == Message::graph;
       keep(field, stripped(payload, content, file, depth + (subgraph ? 1 : 0)));
-    } else if (in_tensor && (field == kRawData || field == kFloatData) &&
+    } else if (in_tensor &&
+               (field == TensorProto::kRawDataFieldNumber ||
+                field == TensorProto::kFloatDataFieldNumber) &&
                payload.size() >= kSmallestLeftOut) {
-      const uint64_t begin = payload.data() - file.data();
-      keep(kSegment,
-           varint(1 << 3) + varint(begin) + varint(2 << 3) + varint(begin + payload.size()));
+      TensorProto::Segment segment;
+      segment.set_begin(payload.data() - file.data());
+      segment.set_end(segment.begin() + std::ssize(payload));
+      keep(TensorProto::kSegmentFieldNumber, segment.SerializeAsString());
     } else {
       kept.append(start.substr(0, start.size() - bytes.size()));
     }
@@ -96,6 +119,27 @@ std::string stripped(std::string_view bytes, Message message, std::string_view f
 }
 
 }  // namespace
+
+std::vector<std::string_view> operators_in(std::string_view model) {
+  std::vector<std::string_view> operators;
+  std::vector<std::pair<Message, std::string_view>> unread = {{Message::model, model}};
+  while (!unread.empty()) {
+    auto [message, bytes] = unread.back();
+    unread.pop_back();
+    while (!bytes.empty()) {
+      const uint64_t tag = take_varint(bytes);
+      const std::string_view payload = take_payload(bytes, tag & 7);
+      if (message == Message::node && tag >> 3 == onnx::NodeProto::kOpTypeFieldNumber) {
+        operators.push_back(payload);
+      }
+      const Message content = content_of(message, tag >> 3);
+      if (content != Message::other && content != Message::tensor) {
+        unread.emplace_back(content, payload);
+      }
+    }
+  }
+  return operators;
+}
 
 std::string_view find_field(std::string_view message, int field) {
   try {

@@ -4,7 +4,6 @@
 #include <onnx/defs/schema.h>
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <deque>
 
@@ -13,6 +12,7 @@
 #include "frontends/onnx/proto/proto.h"
 #include "ir/limits.h"
 #include "ir/operator_table.h"
+#include "ir/subgraphs.h"
 #include "ir/types.h"
 
 namespace ulpine {
@@ -25,22 +25,11 @@ using onnx::TypeProto;
 // Inference reads shapes, axes and splits, never weights.
 constexpr int64_t kLargestRead = 4096;
 
-// ONNX Runtime has these in the default domain at any opset, and its tools write them there.
-constexpr auto kRuntimeOperators = std::to_array<std::string_view>(
-    {"Affine", "Crop", "DisentangledAttention_TRT", "DynamicSlice", "EfficientNMS_TRT",
-     "GivenTensorFill", "GRUUnit", "ImageScaler", "LayerNormalization", "MeanVarianceNormalization",
-     "MemcpyFromHost", "MemcpyToHost", "MultilevelCropAndResize_TRT", "ParametricSoftplus",
-     "PyramidROIAlign_TRT", "Scale", "ScaledTanh", "SimplifiedLayerNormalization",
-     "ThresholdedRelu"});
-
 // Schemas look only at the signature of a subgraph, and the shape of a large tensor.
 onnx::NodeProto export_outline(Node node) {
-  for (auto& [name, value] : node.attributes) {
-    if (auto* graph = std::get_if<std::shared_ptr<const Graph>>(&value)) {
-      *graph = std::make_shared<const Graph>(
-          Graph{.inputs = (*graph)->inputs, .outputs = (*graph)->outputs});
-    }
-  }
+  edit_subgraphs(node, [](Graph& graph) {
+    graph = Graph{.inputs = std::move(graph.inputs), .outputs = std::move(graph.outputs)};
+  });
   return export_node(node, [](const Tensor& tensor, TensorProto& proto) {
     if (tensor.size() <= kLargestRead) embed_elements(tensor, proto);
   });
@@ -199,7 +188,7 @@ class Context final : public onnx::InferenceContext {
 bool verify_node(const Node& node, int64_t opset) {
   const onnx::OpSchema* schema = find_schema(node.op, node.domain, opset);
   if (schema == nullptr) {
-    if (!node.domain.empty() || std::ranges::count(kRuntimeOperators, node.op) != 0) return false;
+    if (!node.domain.empty() || is_runtime_operator(node.op)) return false;
     if (find_schema(node.op, "", kNewestOpset) == nullptr) refuse("ONNX has no such operator");
     refuse("the model's opset {} is older than this operator", opset);
   }

@@ -2,8 +2,7 @@
 
 #include <onnx/defs/schema.h>
 
-#include <algorithm>
-#include <array>
+#include <map>
 
 #include "base/error.h"
 
@@ -12,10 +11,6 @@ namespace {
 
 using onnx::AttributeProto;
 using onnx::InferenceContext;
-
-constexpr auto kOperators =
-    std::to_array<std::string_view>({"Celu", "Erfc", "Expm1", "FloorDiv", "Gradient", "Log1p",
-                                     "LogCumSumExp", "LogSigmoid", "Rsqrt"});
 
 void infer_broadcast(InferenceContext& context) {
   onnx::propagateElemTypeFromInputToOutput(context, 0, 0);
@@ -53,12 +48,11 @@ onnx::OpSchema schema_of(std::string_view op) {
 
 }  // namespace
 
-std::span<const std::string_view> own_operators() { return kOperators; }
-
 const onnx::OpSchema* find_own_schema(std::string_view op) {
   static const auto& schemas = *[] {
     auto* all = new std::map<std::string_view, onnx::OpSchema>;
-    for (const std::string_view name : kOperators) all->emplace(name, schema_of(name));
+    for (const OpFacts& row : operator_rows(kOwnDomain))
+      all->emplace(row.name, schema_of(row.name));
     return all;
   }();
   const auto found = schemas.find(op);
@@ -70,7 +64,7 @@ Node forward_node(const Node& gradient) {
   if (op == nullptr) refuse("it lacks the attribute \"op\"");
   Node node = gradient;
   node.op = *op;
-  if (std::ranges::count(kOperators, *op) == 0) node.domain.clear();
+  if (!is_own_operator(*op)) node.domain.clear();
   node.inputs.resize(1);
   node.attributes.erase("op");
   return node;

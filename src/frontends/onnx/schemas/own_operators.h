@@ -1,6 +1,5 @@
 #pragma once
 
-#include <span>
 #include <string_view>
 
 #include "ir/graph.h"
@@ -16,7 +15,7 @@ namespace ulpine {
 // The opset of ONNX's operator that a Gradient names.
 constexpr int64_t kGradientOpset = 24;
 
-std::span<const std::string_view> own_operators();
+inline bool is_own_operator(std::string_view op) { return !facts_of(op, kOwnDomain).name.empty(); }
 
 // Null if the domain has no such operator.
 const onnx::OpSchema* find_own_schema(std::string_view op);

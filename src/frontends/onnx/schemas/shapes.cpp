@@ -8,6 +8,8 @@
 #include "frontends/onnx/schemas/functions.h"
 #include "frontends/onnx/schemas/node_inference.h"
 #include "ir/operand_ranks.h"
+#include "ir/operator_table.h"
+#include "ir/subgraphs.h"
 #include "ir/types.h"
 #include "ir/walk.h"
 
@@ -182,7 +184,7 @@ class Inference {
       visited.push_back(&graph);
       std::vector<Type> given(types.begin(), types.end());
       // A Loop's body has its condition at the rank that it declares.
-      if (node.op == "Loop" && given.size() > 1) given[1].shape.reset();
+      if (is_op(node, "Loop") && given.size() > 1) given[1].shape.reset();
       return run_subgraph(graph, given, scope);
     };
     std::vector<Known> outputs;
@@ -196,9 +198,8 @@ class Inference {
       if (!first.value && !validating_)
         first.value = fold_shape_arithmetic(node, inputs, first.type);
     }
-    for (const auto& [name, value] : node.attributes) {
-      const auto* graph = std::get_if<std::shared_ptr<const Graph>>(&value);
-      if (graph && std::ranges::count(visited, graph->get()) == 0) run_subgraph(**graph, {}, scope);
+    for (const Graph* graph : subgraphs_of(node)) {
+      if (std::ranges::count(visited, graph) == 0) run_subgraph(*graph, {}, scope);
     }
     return outputs;
   }

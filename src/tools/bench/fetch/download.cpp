@@ -8,11 +8,11 @@
 #include <memory>
 
 #include "base/files.h"
+#include "base/library.h"
 #include "base/text.h"
-#include "tools/bench/fetch/library.h"
 #include "tools/bench/fetch/transfer.h"
 
-#define CURL_CALL(name) ULPINE_FROM("libcurl.so.4", name)
+#define CURL_CALL(name) ULPINE_FROM(kLibCurl, name)
 
 namespace ulpine {
 namespace {

@@ -6,13 +6,13 @@
 #include <array>
 
 #include "base/files.h"
-#include "tools/bench/fetch/library.h"
+#include "base/library.h"
 
 namespace ulpine {
 
 std::string sha256(std::string_view bytes) {
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  const auto hash = ULPINE_FROM("libcrypto.so.3", SHA256);
+  const auto hash = ULPINE_FROM(kLibCrypto, SHA256);
   if (hash(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data()) ==
       nullptr) {
     refuse("OpenSSL does not offer SHA-256");

@@ -6,11 +6,11 @@
 #include <memory>
 
 #include "base/files.h"
+#include "base/library.h"
 #include "base/text.h"
-#include "tools/bench/fetch/library.h"
 #include "tools/bench/fetch/transfer.h"
 
-#define ARCHIVE_CALL(name) ULPINE_FROM("libarchive.so.13", name)
+#define ARCHIVE_CALL(name) ULPINE_FROM(kLibArchive, name)
 
 // zlib's. It comes with libarchive, but its header does not.
 extern "C" {

@@ -1,6 +1,5 @@
 #include "tools/precision/truth/big.h"
 
-#include <dlfcn.h>
 #include <mpfr.h>
 
 #include <bit>
@@ -9,23 +8,19 @@
 #include <map>
 #include <string>
 
-#include "base/error.h"
+#include "base/library.h"
 
 namespace ulpine::precision {
 namespace {
 
-// Loaded on first use, so that the other verbs start without it.
 template <typename Function>
 Function* find_function(std::string_view name) {
-  static void* const library = dlopen("libmpfr.so.6", RTLD_LAZY);
   thread_local std::map<std::string, void*, std::less<>> known;
   auto found = known.find(name);
   if (found == known.end()) {
     const std::string symbol = fmt::format("mpfr_{}", name);
-    found =
-        known.emplace(name, library != nullptr ? dlsym(library, symbol.c_str()) : nullptr).first;
+    found = known.emplace(name, library_function(kLibMpfr, symbol.c_str())).first;
   }
-  if (found->second == nullptr) throw Unsupported("MPFR is missing");
   return reinterpret_cast<Function*>(found->second);
 }
 
