@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from support import BINARY, EXAMPLES, ROOT, ulpine
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 NEEDS_MORE = re.compile(r" models/|--ray |\$\(")
 
 
