@@ -1,4 +1,6 @@
-ulpine_layer(artifacts PUBLIC ulpine_views PRIVATE ulpine_emit)
+find_package(absl REQUIRED)
+
+ulpine_layer(artifacts PUBLIC ulpine_views PRIVATE ulpine_emit absl::strings)
 
 set(workers ${PROJECT_SOURCE_DIR}/workers)
 ulpine_embed_python(artifacts templates.inc repro/templates/*.py ${workers}/user_class.py

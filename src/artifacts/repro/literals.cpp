@@ -1,41 +1,25 @@
 #include "artifacts/repro/literals.h"
 
+#include <absl/strings/escaping.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <cstdint>
 #include <ranges>
 #include <vector>
+
+#include "base/text_encoding.h"
 
 namespace ulpine::repro {
 namespace {
 
 constexpr size_t kLineLength = 100;
 
-// Removes the first character from `text`.
-uint32_t take_character(std::string_view& text) {
-  constexpr std::array<uint32_t, 5> kLeastOfLength = {0, 0, 0x80, 0x800, 0x10000};
-  const auto first = static_cast<uint8_t>(text.front());
-  const auto length = static_cast<size_t>(std::countl_one(first));
-  bool valid = length >= 2 && length <= 4 && length <= text.size();
-  uint32_t code = first & (0x7FU >> length);
-  for (size_t i = 1; valid && i < length; ++i) {
-    const auto next = static_cast<uint8_t>(text[i]);
-    valid = next >> 6 == 2;
-    code = code << 6 | (next & 0x3FU);
-  }
-  valid = valid && code >= kLeastOfLength[length] && code <= 0x10FFFF && code >> 11 != 0xD800 >> 11;
-  text.remove_prefix(valid ? length : 1);
-  if (valid) return code;
-  return first < 0x80 ? first : 0xDC00U + first;
-}
-
 std::string printable(std::string_view text, std::string_view also_escaped) {
   std::string result;
   while (!text.empty()) {
-    const uint32_t code = take_character(text);
+    const auto first = static_cast<uint8_t>(text.front());
+    const uint32_t code = take_character(text).value_or(0xDC00U + first);  // as surrogateescape
     if (code >= ' ' && code <= '~') {
       if (also_escaped.find(static_cast<char>(code)) != also_escaped.npos) result += '\\';
       result += static_cast<char>(code);
@@ -93,22 +77,12 @@ std::string shape_literal(const Shape& shape) {
 }
 
 std::string base64_literal(std::string_view bytes) {
-  constexpr std::string_view kDigits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
   constexpr size_t kBytesPerLine = 69;
-  std::string text = "(\n    \"";
-  for (size_t at = 0; at < bytes.size(); at += 3) {
-    if (at > 0 && at % kBytesPerLine == 0) text += "\"\n    \"";
-    const std::string_view group = bytes.substr(at, 3);
-    uint32_t bits = 0;
-    for (size_t i = 0; i < group.size(); ++i) {
-      bits |= uint32_t{static_cast<uint8_t>(group[i])} << (16 - 8 * i);
-    }
-    for (size_t i = 0; i < 4; ++i) {
-      text += i <= group.size() ? kDigits[bits >> (18 - 6 * i) & 63] : '=';
-    }
+  std::vector<std::string> lines;
+  for (size_t at = 0; at < bytes.size(); at += kBytesPerLine) {
+    lines.push_back(absl::Base64Escape(bytes.substr(at, kBytesPerLine)));
   }
-  return text + "\"\n)";
+  return fmt::format("(\n    \"{}\"\n)", fmt::join(lines, "\"\n    \""));
 }
 
 }  // namespace ulpine::repro
