@@ -44,6 +44,8 @@ class JudgingOptions(Options, total=False):
     against: Spec
     precision: Literal["bf16", "f16", "tf32"]
     narrow_accumulators: bool
+    inside: Literal["auto", "always", "never"]
+    strict: bool
     max_undecided: float
     atol: float
     rtol: float

@@ -9,6 +9,7 @@ from ._results import Element, Finding, Node, Output, Result, Suspect
 from ._subject import Subject
 
 Json = dict[str, Any]
+ACCURACY = ("rms_error", "sqnr_db", "cosine", "gain_error")
 
 
 def number(value: Any) -> float:
@@ -39,10 +40,13 @@ def read_output(json: Json) -> Output:
         detectable=float(json["detectable"]),
         worst=read_element(json["worst"]) if "worst" in json else None,
         problem=json.get("problem"),
+        pattern=json.get("pattern", {}).get("text"),
+        **{key: float(json[key]) for key in ACCURACY if key in json},
     )
 
 
 def read_result(json: Json, subject: Subject) -> Result:
+    first_wrong = json.get("inside", {}).get("first_wrong")
     return Result(
         json=json,
         verdict=json["verdict"],
@@ -58,6 +62,9 @@ def read_result(json: Json, subject: Subject) -> Result:
         trusted_nodes=tuple(json["trusted_nodes"]),
         unreached=tuple(json.get("unreached", ())),
         path=Path(json["path"]) if "path" in json else None,
+        first_wrong=read_node(first_wrong, subject) if first_wrong else None,
+        cause=json.get("cause"),
+        notes=tuple(json.get("notes", ())),
     )
 
 

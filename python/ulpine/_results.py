@@ -37,13 +37,19 @@ class Output:
     detectable: float  # the error that would have been seen in a typical element
     worst: Element | None
     problem: str | None  # a wrong shape or type
+    pattern: str | None = None  # an error that many elements share
+    # Against the truth, over all elements. None for a wrong shape or type.
+    rms_error: float | None = None
+    sqnr_db: float | None = None
+    cosine: float | None = None
+    gain_error: float | None = None
 
     def __str__(self) -> str:
         state = f"{self.wrong:,} of {self.elements:,} elements wrong"
         if not self.wrong:
             state = f"{self.verdict}, largest error {self.max_abs_error:.2g}"
-        lines = [f"{self.name}  {self.type}  {self.problem or state}"]
-        if self.worst and self.verdict not in NOT_FINDINGS:
+        lines = [f"{self.name}  {self.type}  {self.problem or self.pattern or state}"]
+        if self.worst and not self.pattern and self.verdict not in NOT_FINDINGS:
             worst = self.worst
             lines.append(
                 f"worst at {list(worst.index)}: got {worst.got}, expected {worst.expected}, "
@@ -93,6 +99,9 @@ class Result(Judged):
     trusted_nodes: tuple[str, ...]  # computed by ONNX Runtime, and so not checked
     unreached: tuple[str, ...]  # branches and loops that no generated input runs
     path: Path | None  # the saved finding
+    first_wrong: Node | None = None  # as the backend's inner values show
+    cause: str | None = None  # a known one, of a `wrong`
+    notes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         who = {"got": "the given outputs", "module": "the module itself, beside its export,"}
@@ -104,6 +113,10 @@ class Result(Judged):
             "the model's own type is too narrow at ": self.overflow_node,
             "trusted, not checked: ": ", ".join(self.trusted_nodes),
             "not tested, as no inputs were found that reach it: ": ", ".join(self.unreached),
+            "first wrong node: ": self.first_wrong
+            and f"{self.first_wrong.name} ({self.first_wrong.op})",
+            "likely cause: ": self.cause,
+            "note: ": "; ".join(self.notes),
             "hint: ": self.hint,
             "saved: ": self.path,
         }

@@ -54,7 +54,15 @@ void refuse_to_generate(const Case& test_case, std::string_view flag, const std:
 
 void use_got(Case& test_case, std::span<const std::string> files, const std::string& source) {
   refuse_to_generate(test_case, "--got", source);
-  std::vector<std::vector<Data>> sets = bind_outputs(test_case.subject->model(), files);
+  const std::vector<ValueInfo> declared = test_case.subject->graph().outputs;
+  std::vector<std::vector<Data>> sets = bind_outputs(test_case.subject, files);
+  const std::vector<ValueInfo>& given = test_case.subject->graph().outputs;
+  for (const ValueInfo& output : declared) {
+    if (std::ranges::count(given, output.name, &ValueInfo::name) == 0)
+      test_case.not_given.push_back(output.name);
+  }
+  const bool has_inner_values = given.size() + test_case.not_given.size() > declared.size();
+  if (has_inner_values) test_case.judging.inside = LookInside::always;
   if (sets.size() != test_case.samples.size()) {
     refuse("{} has {} sets of inputs, but --got has outputs for {}", source,
            test_case.samples.size(), sets.size());
@@ -146,7 +154,8 @@ std::vector<BackendTrial> check_model(const std::string& source, const CheckRequ
     show(count > 1 ? fmt::format("checking sample {} of {}", index + 1, count) : "checking");
   };
   Result result = exercise_and_judge(
-      test_case, runtime, {.on_sample = on_sample, .keeps_assessments = request.illustrated});
+      test_case, runtime,
+      {.on_sample = on_sample, .explains = true, .keeps_assessments = request.illustrated});
   if (request.out) save_findings(test_case, result, source, *request.out);
   if (request.layers) {
     show("checking the layers");

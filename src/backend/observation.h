@@ -20,6 +20,7 @@ struct Observation {
   // `error`, `timeout` or `crash`. Passing the memory limit is a `crash`.
   Verdict verdict = Verdict::ok;
   std::vector<Data> outputs;
+  std::vector<Data> second_outputs;  // of a second run on the same inputs, if they differ
 
   // The backend's own words: make them printable before showing them.
   std::string message;      // why there are no outputs

@@ -34,6 +34,10 @@ std::vector<Option> judging_options(JudgingRequest& flags) {
        [&](Text text) { flags.max_undecided = parse_share(text); }},
       {"--precision", "bf16|f16|tf32", "The backend was allowed to compute float32 in this type",
        [&](Text text) { flags.precision = parse_precision(text); }},
+      {"--inside", "auto|always|never",
+       "Judge each segment from the backend's own inner values. Default: auto",
+       [&](Text text) { flags.inside = parse_look_inside(text); }},
+      switch_option("--strict", "What is otherwise allowed with a note is wrong", flags.strict),
       switch_option("--narrow-accumulators", "16-bit kernels may also sum in 16 bits",
                     flags.narrow_accumulators)};
 }

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "base/warnings.h"
 #include "frontends/onnx/model_folder.h"
@@ -214,21 +215,52 @@ std::vector<std::string> missing_inputs(const Model& model, const GivenInputs& g
   return names;
 }
 
-std::vector<std::vector<Data>> bind_outputs(const Model& model,
+std::vector<std::vector<Data>> bind_outputs(SubjectPtr& subject,
                                             std::span<const std::string> arguments) {
-  const Slots slots{"output", model.graph.outputs, model.graph.outputs.size(), true};
+  const Graph& graph = subject->graph();
+  Slots slots{"output", graph.outputs, graph.outputs.size(), true};
+  for (const Node& node : graph.nodes) {
+    for (const std::string& name : node.outputs) {
+      const auto type = graph.types.find(name);
+      if (type == graph.types.end() ||
+          std::ranges::count(graph.outputs, name, &ValueInfo::name) > 0)
+        continue;
+      slots.infos.push_back({name, type->second});
+    }
+  }
+  const std::vector<Arguments> given = read_arguments(arguments, slots);
+  const bool by_names =
+      !given.front().empty() && std::ranges::all_of(arguments, [&](const std::string& argument) {
+        const auto names_it = [&](const ValueInfo& slot) {
+          return argument.starts_with(slot.name + '=');
+        };
+        return extension_of(argument) == ".npz" || extension_of(argument) == ".json" ||
+               std::ranges::any_of(slots.infos, names_it);
+      });
+  std::vector<ValueInfo> shown;
+  for (size_t i = 0; i < slots.infos.size(); ++i) {
+    const bool needed = i < slots.positional && !by_names;
+    if (needed || given.front().contains(slots.infos[i].name)) shown.push_back(slots.infos[i]);
+  }
   std::vector<std::vector<Data>> sets;
-  for (const Arguments& given : read_arguments(arguments, slots)) {
+  for (const Arguments& set : given) {
     std::vector<Data>& values = sets.emplace_back();
-    for (const ValueInfo& output : slots.infos) {
-      const auto found = given.find(output.name);
-      if (found == given.end()) {
-        throw InputError(fmt::format("nothing is given for the output \"{}\"", output.name),
-                         fmt::format("give --got once for each of the model's {} outputs, in order",
-                                     slots.infos.size()));
+    for (const ValueInfo& output : shown) {
+      const auto found = set.find(output.name);
+      if (found == set.end()) {
+        throw InputError(
+            fmt::format("nothing is given for the output \"{}\"", output.name),
+            fmt::format("give --got once for each of the model's {} outputs, in order, "
+                        "or name those that you have",
+                        slots.positional));
       }
       values.push_back(found->second.value);
     }
+  }
+  if (!std::ranges::equal(shown, graph.outputs, {}, &ValueInfo::name, &ValueInfo::name)) {
+    Model model = subject->model();
+    model.graph.outputs = std::move(shown);
+    subject = subject->changed_to(std::move(model));
   }
   return sets;
 }

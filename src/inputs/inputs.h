@@ -52,8 +52,10 @@ std::vector<Data> generate_inputs(const Model& model, const GivenInputs& given, 
                                   int64_t sample = 0);
 
 // The arguments of --got: "[NAME=]FILE" for each output, or one .npz or Polygraphy file for all.
-// Gives one set of outputs, or one for each Polygraphy iteration. Shapes and types are not checked.
-std::vector<std::vector<Data>> bind_outputs(const Model& model,
+// Gives one set of values, or one for each Polygraphy iteration. Shapes and types are not checked.
+// Where names are used, outputs may be left out and inner values given: `subject` is then changed
+// to one whose outputs are those given.
+std::vector<std::vector<Data>> bind_outputs(SubjectPtr& subject,
                                             std::span<const std::string> arguments);
 
 }  // namespace ulpine

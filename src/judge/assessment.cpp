@@ -28,7 +28,17 @@ Assessment assess(std::shared_ptr<Standard> standard, Observation observation) {
   if (const auto why = result.standard->missing_truth())
     return unjudged(Verdict::inconclusive, *why);
   try {
-    auto [judgement, basis] = result.standard->apply(result.observation.outputs);
+    Standard::Ruling ruling = result.standard->apply(result.observation.outputs);
+    if (!result.observation.second_outputs.empty() && !is_finding(ruling.judgement.verdict)) {
+      Standard::Ruling second = result.standard->apply(result.observation.second_outputs);
+      if (is_finding(second.judgement.verdict)) {
+        ruling = std::move(second);
+        ruling.judgement.of_second_run = true;
+        ruling.judgement.notes.emplace_back("only the second run of the compiled model is wrong");
+        std::swap(result.observation.outputs, result.observation.second_outputs);
+      }
+    }
+    auto& [judgement, basis] = ruling;
     result.judgement = std::move(judgement);
     result.by_rewritten = basis == Standard::Basis::rewritten;
   } catch (const Unsupported& lack) {

@@ -35,6 +35,18 @@ std::vector<Data> inputs_of(const Case& test_case, const Sample& sample) {
                          sample.number);
 }
 
+std::string_view name_of(LookInside inside) {
+  constexpr std::array kNames = {"auto", "always", "never"};
+  return kNames.at(static_cast<size_t>(inside));
+}
+
+LookInside parse_look_inside(std::string_view name) {
+  for (const LookInside inside : {LookInside::automatic, LookInside::always, LookInside::never}) {
+    if (lowercase(name) == name_of(inside)) return inside;
+  }
+  refuse("\"{}\" is not auto, always or never", name);
+}
+
 std::string_view name_of(Precision precision) {
   return std::ranges::find(kPrecisions, precision, &PrecisionName::precision)->name;
 }

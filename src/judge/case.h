@@ -25,6 +25,9 @@ struct Sample {
   std::optional<std::vector<Data>> expected;  // outputs to take as the truth
 };
 
+// When to judge each segment from the backend's own inner values.
+enum class LookInside : uint8_t { automatic, always, never };
+
 // How to judge. The truth is the sample's `expected`, or `against`, or else the reference.
 struct Judging {
   uint64_t seed = 0;
@@ -32,7 +35,9 @@ struct Judging {
   double max_undecided = 0.1;
   std::optional<BackendSpec> against;
   std::optional<Tolerance> tolerance;  // a fixed rule in place of the oracle
-  bool hasty = false;                  // as OracleSettings::hasty; never saved
+  LookInside inside = LookInside::automatic;
+  bool runs_twice = true;  // a compiled model, to show state between runs; never saved
+  bool hasty = false;      // as OracleSettings::hasty; never saved
 };
 
 struct Lineage;  // in check/lineage.h
@@ -44,6 +49,7 @@ struct Case {
   Judging judging;
   std::shared_ptr<const Lineage> lineage;  // if the model is a mutant
   std::vector<std::string> unreached;      // branches and loops that no generated input runs
+  std::vector<std::string> not_given;      // outputs that --got left out, and the subject now lacks
 };
 
 // One that gives every input of the model, in order.
@@ -51,6 +57,10 @@ Sample sample_of(const Model& model, std::span<const Data> inputs, int64_t numbe
 
 // One value for each input of the model.
 std::vector<Data> inputs_of(const Case& test_case, const Sample& sample);
+
+std::string_view name_of(LookInside inside);
+// Throws InputError.
+LookInside parse_look_inside(std::string_view name);
 
 std::string_view name_of(Precision precision);
 // Throws InputError.

@@ -5,11 +5,14 @@
 
 #include "backend/runner.h"
 #include "base/error.h"
+#include "frontends/onnx/model_family.h"
 #include "inputs/dimension_clashes.h"
 #include "ir/types.h"
 #include "judge/assessment.h"
 #include "judge/blame.h"
+#include "judge/causes.h"
 #include "judge/exercise/vacuous.h"
+#include "judge/inside/inside.h"
 #include "judge/saturation.h"
 #include "judge/standard.h"
 #include "judge/trial.h"
@@ -23,6 +26,7 @@ struct Contender {
   const BackendSpec* backend = nullptr;
   BackendTrial blank{.backend = std::string(kGot)};
   std::unique_ptr<Runner> runner;
+  std::unique_ptr<Tapper> tapper;
   std::vector<BackendTrial> trials;
   size_t gravest = 0;  // of `trials`
 };
@@ -31,7 +35,7 @@ class Judge {
  public:
   Judge(const Case& test_case, Runtime& runtime, const JudgeOptions& options)
       : case_(test_case), runtime_(runtime), options_(options) {
-    if (test_case.backends.empty()) contenders_.emplace_back();
+    if (test_case.backends.empty()) contenders_.push_back({options.observed_on});
     for (const BackendSpec& backend : test_case.backends) enter(backend, options.dump_ir);
     judged_ = contenders_.size();
     if (test_case.judging.against) enter(*test_case.judging.against, false);
@@ -107,10 +111,47 @@ class Judge {
       }
       const WaitingUntil waiting(refused.get_token());
       auto& runner = contenders_[task - 1].runner;
-      if (runner) observations[task - 1] = runner->run(standard.inputs());
+      Observation& seen = observations[task - 1];
+      if (runner) seen = runner->run(standard.inputs());
+      if (runner && task <= judged_ && contenders_[task - 1].trials.empty()) {
+        run_again(*runner, *contenders_[task - 1].backend, standard.inputs(), seen);
+      }
       // Its worker can now serve the next spec of the same backend.
       if (last_sample) runner.reset();
     });
+  }
+
+  // Later samples are later runs anyway, and a command starts afresh each time.
+  void run_again(Runner& runner, const BackendSpec& backend, std::span<const Data> inputs,
+                 Observation& first) const {
+    if (!case_.judging.runs_twice || first.verdict != Verdict::ok ||
+        backend_kind(backend.name).worker == BackendKind::Worker::command) {
+      return;
+    }
+    Observation second = runner.run(inputs);
+    if (second.verdict != Verdict::ok) {
+      first = std::move(second);
+      first.message += " (on the second run of the compiled model)";
+    } else if (fingerprint(second.outputs) != fingerprint(first.outputs)) {
+      first.second_outputs = std::move(second.outputs);
+    }
+  }
+
+  void look_closer(Contender& contender, Assessment& assessment) const {
+    if (wants_inside(case_, assessment, options_.explains)) {
+      if (contender.backend != nullptr && !contender.tapper) {
+        contender.tapper = std::make_unique<Tapper>(case_.subject, *contender.backend, runtime_,
+                                                    case_.judging.inside == LookInside::always);
+      }
+      look_inside(*case_.subject, contender.tapper.get(), assessment);
+    }
+    // Reports show the first sample of each verdict in full, and seldom another.
+    const bool is_new = std::ranges::count(contender.trials, assessment.judgement.verdict,
+                                           &BackendTrial::verdict) == 0;
+    if (options_.explains && is_new && !case_.judging.tolerance &&
+        !assessment.judgement.outputs.empty()) {
+      name_causes(case_.subject->model(), contender.backend, assessment);
+    }
   }
 
   BackendTrial& begin_trial(Contender& contender, const Sample& sample) const {
@@ -124,8 +165,13 @@ class Judge {
   }
 
   Verdict add_trial(Contender& contender, const Sample& sample, Assessment assessment) const {
+    look_closer(contender, assessment);
     BackendTrial& trial = begin_trial(contender, sample);
     trial.judgement = assessment.judgement;
+    if (!case_.not_given.empty()) {
+      trial.judgement.notes.push_back(
+          fmt::format("not given, and so not judged: {}", fmt::join(case_.not_given, ", ")));
+    }
     trial.message = assessment.message;
     if (!assessment.standard->lacked()) trial.last_output = assessment.observation.last_output;
     trial.hint = hint_for(trial, contender.backend);
@@ -206,9 +252,9 @@ BackendTrial judge_gravest(const Case& test_case, Runtime& runtime, const JudgeO
 }
 
 BackendTrial judge_observed(const Case& test_case, const Sample& sample, Observation observation,
-                            Runtime& runtime) {
+                            Runtime& runtime, const JudgeOptions& options) {
   const auto given = [&](const Sample&) { return std::move(observation); };
-  return judge_samples(with_only(test_case, sample), runtime, {}, given).trials.front();
+  return judge_samples(with_only(test_case, sample), runtime, options, given).trials.front();
 }
 
 std::shared_ptr<const Assessment> assessment_of(const Case& test_case, const BackendTrial& trial,

@@ -12,6 +12,9 @@ struct JudgeOptions {
   std::function<void(size_t)> on_sample;  // is called with the index of each before it is begun
   std::function<void(size_t sample, const Observation&)> on_observation;
   bool dump_ir = false;
+  // For a result that the user will read: its first wrong node, its cause, and notes.
+  bool explains = false;
+  const BackendSpec* observed_on = nullptr;  // for judge_observed(), so that it can look inside
   bool stops_without_outputs = false;  // no further sample is tried once a backend has given none
   // Each backend's gravest trial keeps its Assessment, and so its tensors.
   bool keeps_assessments = false;
@@ -28,7 +31,7 @@ BackendTrial judge_gravest(const Case& test_case, Runtime& runtime,
 
 // The same for what has been observed already. The case's own samples and backends are not used.
 BackendTrial judge_observed(const Case& test_case, const Sample& sample, Observation observation,
-                            Runtime& runtime);
+                            Runtime& runtime, const JudgeOptions& options = {});
 
 // The trial's own or, if it kept none, that of a new run. `trial` is one of the case's.
 std::shared_ptr<const Assessment> assessment_of(const Case& test_case, const BackendTrial& trial,

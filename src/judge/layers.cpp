@@ -61,11 +61,13 @@ BackendTrial judge_values(const Slicer& slicer, const Names& names, std::vector<
                           const NamedValues& inputs, const Sample& sample, const Judging& judging,
                           Runtime& runtime) {
   const Slice part = slicer.cut(slicer.ancestors(names), names, inputs);
+  Judging from_outside = judging;
+  from_outside.inside = LookInside::never;
   Sample judged{.number = sample.number};
   for (const ValueInfo& input : part.subject->graph().inputs) {
     judged.given.values[input.name] = inputs.at(input.name);
   }
-  return judge_observed({.subject = part.subject, .judging = judging}, judged,
+  return judge_observed({.subject = part.subject, .judging = from_outside}, judged,
                         {.outputs = std::move(got)}, runtime);
 }
 

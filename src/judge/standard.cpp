@@ -25,6 +25,7 @@ Standard::Standard(const Case& test_case, const Sample& sample, Runtime& runtime
       test_case.lineage->conditions == conditions_of(inputs_, judging_.leeway)) {
     original_ = test_case.lineage->seed;
     rewritten_ = test_case.lineage->rewritten;
+    is_by_seed_ = true;
   }
 }
 
@@ -72,6 +73,14 @@ std::vector<Acceptance> Standard::accepted(std::span<const Data> got, Basis basi
     outputs.push_back(accepted_by_tolerance(truth, *judging_.tolerance));
   }
   return outputs;
+}
+
+Judgement Standard::suppose(const Leeway& leeway, std::span<const Data> got) const {
+  OracleSettings settings = settings_;
+  settings.leeway = leeway;
+  settings.hasty = true;
+  Oracle other(original_->model(), inputs_, std::move(settings));
+  return truth_ ? other.compare(got, *truth_) : other.judge(got);
 }
 
 Oracle& Standard::oracle(Basis basis) {

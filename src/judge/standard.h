@@ -50,6 +50,14 @@ class Standard {
   // chooses among the readings of the specification.
   std::vector<Acceptance> accepted(std::span<const Data> got = {}, Basis basis = Basis::original);
 
+  // Whether the truth is the reference's run of the very model that the backend gets.
+  bool is_own_reference() const {
+    return !judging_.tolerance && !judging_.against && !truth_ && !is_by_seed_;
+  }
+  const OracleSettings& settings() const { return settings_; }
+  // What the oracle would say with other leeway. Only its `ok` is proof. Not for a tolerance.
+  Judgement suppose(const Leeway& leeway, std::span<const Data> got) const;
+
  private:
   Oracle& oracle(Basis basis);
   Judgement ask_oracle(Basis basis, std::span<const Data> got);
@@ -63,6 +71,7 @@ class Standard {
   std::optional<std::vector<Data>> truth_;  // if it is not the reference's
   SubjectPtr original_;
   SubjectPtr rewritten_;
+  bool is_by_seed_ = false;
   OracleSettings settings_;
   std::optional<Oracle> original_oracle_;
   std::optional<Oracle> rewritten_oracle_;

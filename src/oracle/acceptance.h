@@ -10,9 +10,10 @@ namespace ulpine {
 struct Acceptance {
   struct Part {
     DType dtype;
-    Tensor centre;        // of any storage type
-    Tensor margin;        // float64: the largest accepted difference, infinite where undecided
-    Tensor may_overflow;  // bool: undecided as a type may be too narrow. Absent if none is
+    Tensor centre;  // of any storage type
+    Tensor margin;  // float64: the largest accepted difference, infinite where undecided
+    // bool: undecided as a type may be too narrow, or near a singularity. Absent if none is.
+    Tensor may_overflow;
   };
 
   Data::Kind kind = Data::Kind::none;

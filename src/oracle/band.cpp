@@ -1,5 +1,6 @@
 #include "oracle/band.h"
 
+#include "oracle/patterns.h"
 #include "reference/engine/blocks.h"
 
 namespace ulpine {
@@ -14,8 +15,53 @@ Block storage_noise(const Block& value, const Format& format) {
   return select(rounds & is_finite(size), max(0.5 * format.unit * size, format.least_noise), 0);
 }
 
-Band::Part part_of(const Value& value, const Context& context) {
-  Band::Part part{value.dtype, value.reference(), {}, value.doubts};
+void measure_slices(const Value& value, Band::Part& part) {
+  const double share = 1.0 / static_cast<double>(value.lanes.size() - 1);
+  for (const Tensor& shadow : std::span(value.lanes).subspan(1)) {
+    for (const bool gain : {true, false}) {
+      const SliceSums sums = sum_slices(value.shape(), [&](int64_t first, int count) {
+        const Block exact = read_block(part.centre, first, count);
+        const Block error = read_block(shadow, first, count) - exact;
+        return select(is_tested_together(part, first, count), gain ? error * exact : error, 0);
+      });
+      blend(gain ? part.shadow_gains : part.shadow_means, 1, sums, share, true);
+    }
+  }
+}
+
+// Where either knows nothing, nothing is known.
+void merge_ranges(Band::Part& part, const Band::Part& more) {
+  if (!part.least || !more.least) {
+    part.least = part.most = {};
+    return;
+  }
+  const Band::Part before = part;
+  const auto merged = [&](Tensor Band::Part::* end, Block (*outer)(const Block&, const Block&)) {
+    return tabulate(part.centre.shape(), [&](int64_t first, int count) {
+      const auto read = [&](const Tensor& tensor) { return read_block(tensor, first, count); };
+      const Block known =
+          (read(before.least) < read(before.most)) & (read(more.least) < read(more.most));
+      return select(known, outer(read(before.*end), read(more.*end)), 0);
+    });
+  };
+  part.least = merged(&Band::Part::least, min);
+  part.most = merged(&Band::Part::most, max);
+}
+
+Candidates either_of(const Candidates& first, const Candidates& second) {
+  if (!first || !second) return {};
+  return std::make_shared<Candidates::element_type>([=](int64_t element, int64_t value) {
+    return (*first)(element, value) || (*second)(element, value);
+  });
+}
+
+Band::Part part_of(const Value& value, const Context& context, bool measures_slices) {
+  Band::Part part{.dtype = value.dtype,
+                  .centre = value.reference(),
+                  .doubts = value.doubts,
+                  .least = value.least,
+                  .most = value.most,
+                  .candidates = value.candidates};
   if (!is_float(value.dtype) && !value.noisy()) return part;
   part.sigma = tabulate(value.shape(), [&](int64_t first, int count) {
     Block sigma = read_spread(value, first, count);
@@ -24,16 +70,24 @@ Band::Part part_of(const Value& value, const Context& context) {
     return max(sigma,
                storage_noise(read_block(part.centre, first, count), context.format(value.dtype)));
   });
+  if (!is_float(value.dtype) || size_of(value.dtype) < 2) return part;
+  const Format format = context.format(value.dtype);
+  part.unit = format.unit;
+  // Wider types are sharp enough if all of their errors are taken to be shared.
+  if (measures_slices && format.narrow() && value.noisy() && value.size() >= kSmallestSlice) {
+    measure_slices(value, part);
+  }
   return part;
 }
 
 }  // namespace
 
-Band band_of(const Value& output, const Context& context) {
+Band band_of(const Value& output, const Context& context, bool measures_slices) {
   Band band{.kind = output.kind, .path_uncertain = output.path_uncertain};
-  if (output.kind == Value::Kind::tensor) band.parts.push_back(part_of(output, context));
+  if (output.kind == Value::Kind::tensor)
+    band.parts.push_back(part_of(output, context, measures_slices));
   for (const Value& item : output.items) {
-    band.parts.push_back(part_of(item, context));
+    band.parts.push_back(part_of(item, context, measures_slices));
     band.path_uncertain |= item.path_uncertain;
   }
   return band;
@@ -49,10 +103,20 @@ Band band_around(const Data& data) {
 void merge(Band& band, const Band& round, int rounds) {
   band.path_uncertain |= round.path_uncertain;
   if (band.overflow_node.empty()) band.overflow_node = round.overflow_node;
+  if (band.doubt_node.empty()) band.doubt_node = round.doubt_node;
   for (size_t i = 0; i < band.parts.size(); ++i) {
     Band::Part& part = band.parts[i];
     const Band::Part& more = round.parts.at(i);
     part.doubts = with_doubts(Value(part.dtype, {part.centre}, part.doubts), more.doubts).doubts;
+    merge_ranges(part, more);
+    part.candidates = either_of(part.candidates, more.candidates);
+    if (part.shadow_gains.empty() || more.shadow_gains.empty()) {
+      part.shadow_gains = part.shadow_means = {};
+    } else {
+      const double share = 1.0 / (rounds + 1);
+      blend(part.shadow_gains, 1 - share, more.shadow_gains, share, false);
+      blend(part.shadow_means, 1 - share, more.shadow_means, share, false);
+    }
     if (!part.sigma && !more.sigma) continue;
     part.sigma = tabulate(part.centre.shape(), [&](int64_t first, int count) {
       const Block before = part.sigma ? read_block(part.sigma, first, count) : Block(0);

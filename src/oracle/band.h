@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "oracle/slice_sums.h"
 #include "reference/engine/context.h"
 #include "reference/engine/value.h"
 
@@ -15,15 +16,23 @@ struct Band {
     Tensor centre;  // of any storage type
     Tensor sigma;   // float64; absent if the tensor is exact
     Tensor doubts;
+    Tensor least, most;  // as in Value
+    Candidates candidates;
+    double unit = 0;  // of the type that a backend holds it in; 0 for integers and for a tolerance
+    // For 16 bits: the mean square, over the shadows, of each slice's sum of error times exact
+    // value, and of error alone. Empty if they were not measured.
+    SliceSums shadow_gains, shadow_means;
   };
 
   Data::Kind kind = Data::Kind::none;
   std::vector<Part> parts;  // the tensor, or the sequence's tensors
   bool path_uncertain = false;
+  bool has_copies = false;  // it ends in a move, so exact elements were not computed
   std::string overflow_node;
+  std::string doubt_node;
 };
 
-Band band_of(const Value& output, const Context& context);
+Band band_of(const Value& output, const Context& context, bool measures_slices = false);
 // Exactly this data.
 Band band_around(const Data& data);
 

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cfloat>
 #include <cmath>
 #include <numeric>
 
+#include "oracle/patterns.h"
 #include "reference/engine/blocks.h"
 #include "reference/engine/integers.h"
 
@@ -43,6 +45,12 @@ constexpr int64_t kSampleSize = 4096;
 constexpr double kNegligibleRoundings = 32;
 // With 4 shadows, a sigma is this many times too small about once in 500,000 elements.
 constexpr double kMostUnderestimate = 32;
+
+// An approximate function may pass the end of its range by this much.
+constexpr double kRangeSlack = 0.01;
+// A band that is this small a part of a function's whole range hides nothing that matters, as in
+// the tail of a Sigmoid: a few dozen roundings of float32.
+constexpr double kNegligibleShareOfRange = 0x1p-18;
 
 Reason reason_for(uint8_t doubts) {
   if ((doubts & (kMayBeInfinite | kOverflow)) != 0) return kMayOverflow;
@@ -126,17 +134,44 @@ double error_of(const Band::Part& part, const Tensor& got, int64_t at, double va
   return std::isnan(value - centre) ? HUGE_VAL : std::abs(value - centre);
 }
 
+class AccuracySums {
+ public:
+  void add(double error, double exact) {
+    if (!std::isfinite(error)) return;
+    ++count_;
+    errors_ += error * error;
+    signal_ += exact * exact;
+    cross_ += error * exact;
+  }
+
+  Accuracy accuracy() const {
+    if (errors_ == 0) return {};
+    const double got = std::max(signal_ + 2 * cross_ + errors_, 0.0);
+    const double norms = std::sqrt(signal_) * std::sqrt(got);
+    return {.rms_error = std::sqrt(errors_ / count_),
+            .sqnr_db = 10 * std::log10(signal_ / errors_),
+            .cosine = norms > 0 ? std::clamp((signal_ + cross_) / norms, -1.0, 1.0) : 0,
+            .gain_error = signal_ > 0 ? cross_ / signal_ : 0};
+  }
+
+ private:
+  double count_ = 0;
+  double errors_ = 0;
+  double signal_ = 0;
+  double cross_ = 0;
+};
+
 class Tally {
  public:
-  Tally(OutputJudgement& result, const Criteria& criteria)
+  Tally(OutputJudgement& result, const Criteria& criteria, bool has_copies)
       : result_(result),
         criteria_(criteria),
+        has_copies_(has_copies),
         sigmas_to_borrow_(static_cast<int64_t>(
             std::ceil(criteria.unlucky_share * static_cast<double>(result.elements)))) {}
 
   void add(const Band::Part& part, const Tensor& got, std::optional<int64_t> item) {
-    const double typical = typical_magnitude(part);
-    const int64_t step = sample_step(got.size());
+    const Place place{part, got, item, typical_magnitude(part), sample_step(got.size())};
     for (int64_t first = 0; first < got.size(); first += Block::kCapacity) {
       const auto count = static_cast<int>(std::min<int64_t>(Block::kCapacity, got.size() - first));
       const Block values = read_block(got, first, count);
@@ -144,34 +179,28 @@ class Tally {
       const Block sigmas = part.sigma ? read_block(part.sigma, first, count) : Block(0);
       for (int i = 0; i < count; ++i) {
         const int64_t at = first + i;
+        const Element element{at, values[i], centres[i],
+                              error_of(part, got, at, values[i], centres[i])};
+        sums_.add(element.value - element.centre, element.centre);
         const uint8_t doubts = part.doubts ? part.doubts.data<uint8_t>()[at] : 0;
-        if (doubts != 0 || !std::isfinite(sigmas[i])) {
-          count_undecided(doubts != 0 ? doubts : uint8_t{kPole}, values[i], centres[i]);
-          continue;
-        }
-        const double error = error_of(part, got, at, values[i], centres[i]);
-        const double sigma = sigma_for(error, sigmas, i);
-        const double z = error == 0 ? 0 : error / sigma;
-        const double band = criteria_.limit * sigma;
-        if (z > criteria_.limit) {
-          ++result_.wrong;
-        } else if (!std::isfinite(centres[i])) {
-          ++(std::isnan(centres[i]) ? result_.nan : result_.infinite);
-        } else if (!criteria_.wide_bands_decide && band > std::max(typical, std::abs(centres[i]))) {
-          ++reasons_[kWideBand];
-        } else if (at % step == 0) {
-          bands_.push_back(band);
-        }
-        result_.max_abs_error = std::max(result_.max_abs_error, error);
-        // Among exact elements all are infinitely far, and the largest error says most.
-        if (z > result_.max_sigma || (std::isinf(z) && error > worst_error_)) {
-          result_.max_sigma = z;
-          worst_error_ = error;
-          result_.worst = worst_element(part, got, at, item, band);
+        if ((part.least || part.candidates) && is_ruled_out(part, got, at)) {
+          add_decided(place, {at, element.value, element.centre, std::max(element.error, DBL_MIN)},
+                      0);
+        } else if (part.candidates && (doubts & ~kChoice) == 0) {
+          continue;  // it is one of the tied elements, or the only one
+        } else if (doubts == kNanOperand && criteria_.nan_must_stay && std::isnan(element.centre)) {
+          add_decided(place, element, 0);
+        } else if (doubts != 0 || !std::isfinite(sigmas[i])) {
+          add_undecided(part, element, doubts != 0 ? doubts : uint8_t{kPole}, sigmas[i]);
+        } else {
+          add_decided(place, element, sigma_for(element.error, sigmas, i));
         }
       }
     }
-    typical_ = std::max(typical_, typical);
+    typical_ = std::max(typical_, place.typical);
+    if (result_.wrong != 0 || result_.pattern || result_.max_sigma == 0) return;
+    result_.pattern = find_pattern(part, got);
+    if (result_.pattern) result_.pattern->item = item.value_or(-1);
   }
 
   void doubt_all() {
@@ -182,6 +211,7 @@ class Tally {
                .type = result_.type,
                .elements = result_.elements};
     bands_.clear();
+    copies_ = 0;
   }
 
   void finish() {
@@ -194,18 +224,91 @@ class Tally {
                              &UndecidedCount::elements);
     result_.detectable = median(std::move(bands_));
     result_.detectable_relative = typical_ > 0 ? result_.detectable / typical_ : 0;
-    const double allowed = criteria_.max_undecided * static_cast<double>(result_.elements);
-    if (static_cast<double>(result_.undecided) > allowed) result_.verdict = Verdict::inconclusive;
+    const auto computed = static_cast<double>(result_.elements - copies_);
+    if (static_cast<double>(result_.undecided) > criteria_.max_undecided * computed) {
+      result_.verdict = Verdict::inconclusive;
+      result_.max_abs_error = std::max(result_.max_abs_error, largest_undecided_error_);
+    }
     if (result_.overflowed != 0) result_.verdict = Verdict::overflow;
-    if (result_.wrong != 0 || !result_.problem.empty()) result_.verdict = Verdict::wrong;
+    if (result_.wrong != 0 || result_.pattern || !result_.problem.empty()) {
+      result_.verdict = Verdict::wrong;
+    }
   }
 
+  Accuracy accuracy() const { return sums_.accuracy(); }
+
  private:
-  void count_undecided(uint8_t doubts, double value, double centre) {
+  struct Place {
+    const Band::Part& part;
+    const Tensor& got;
+    std::optional<int64_t> item;
+    double typical;
+    int64_t sample_step;
+  };
+
+  struct Element {
+    int64_t at;
+    double value;
+    double centre;
+    double error;
+  };
+
+  void add_decided(const Place& place, const Element& element, double sigma) {
+    const Band::Part& part = place.part;
+    const double z = element.error == 0 ? 0 : element.error / sigma;
+    const double range = range_of(part, element.at);
+    const bool at_step = !is_float(part.dtype) && range > 0;
+    const double band =
+        at_step ? std::min(criteria_.limit * sigma, range) : criteria_.limit * sigma;
+    if (z > criteria_.limit) {
+      ++result_.wrong;
+    } else if (!std::isfinite(element.centre)) {
+      ++(std::isnan(element.centre) ? result_.nan : result_.infinite);
+    } else if (!criteria_.wide_bands_decide && band > place.typical &&
+               band > std::abs(element.centre) &&
+               !(std::isfinite(range) && band <= kNegligibleShareOfRange * range)) {
+      ++reasons_[kWideBand];
+      largest_undecided_error_ = std::max(largest_undecided_error_, element.error);
+    } else if (sigma == 0 && is_float(part.dtype)) {
+      // A mask's zeros or a cache's old rows say nothing of how well the rest was computed.
+      copies_ += has_copies_ ? 1 : 0;
+    } else if (sampled_++ % place.sample_step == 0) {
+      bands_.push_back(band);
+    }
+    result_.max_abs_error = std::max(result_.max_abs_error, element.error);
+    // Among exact elements all are infinitely far, and the largest error says most.
+    if (z > result_.max_sigma || (std::isinf(z) && element.error > worst_error_)) {
+      result_.max_sigma = z;
+      worst_error_ = element.error;
+      result_.worst = worst_element(part, place.got, element.at, place.item, band);
+    }
+  }
+
+  void add_undecided(const Band::Part& part, const Element& element, uint8_t doubts, double sigma) {
+    constexpr uint8_t kOverflows = kMayBeInfinite | kOverflow;
     const Reason reason = reason_for(doubts);
     ++reasons_[reason];
-    if (reason == kMayOverflow && std::isfinite(centre) && !std::isfinite(value))
+    if (std::isfinite(element.error)) {
+      largest_undecided_error_ = std::max(largest_undecided_error_, element.error);
+    }
+    if (std::isfinite(element.centre) && !std::isfinite(element.value)) {
+      result_.overflowed += reason == kMayOverflow || doubts == kPole ? 1 : 0;
+      result_.singular += doubts == kPole ? 1 : 0;
+    } else if ((doubts & ~kOverflows) == 0 && std::isfinite(element.centre) &&
+               element.error > criteria_.limit * sigma) {
       ++result_.overflowed;
+      ++result_.spoiled;
+    } else if (doubts == kNanOperand && std::isnan(element.centre) && !std::isnan(element.value)) {
+      ++result_.lost_nan;
+    } else if (doubts == kOutOfRange && element.error != 0 && !is_float(part.dtype) &&
+               (element.value == static_cast<double>(lowest_integer(part.dtype)) ||
+                element.value == static_cast<double>(highest_integer(part.dtype)))) {
+      ++result_.saturated;
+    }
+  }
+
+  static double range_of(const Band::Part& part, int64_t at) {
+    return part.least ? part.most.data<double>()[at] - part.least.data<double>()[at] : 0;
   }
 
   double sigma_for(double error, const Block& sigmas, int i) {
@@ -232,7 +335,12 @@ class Tally {
 
   OutputJudgement& result_;
   const Criteria& criteria_;
+  bool has_copies_;
   int64_t sigmas_to_borrow_;
+  int64_t copies_ = 0;
+  int64_t sampled_ = 0;
+  AccuracySums sums_;
+  double largest_undecided_error_ = 0;
   std::array<int64_t, kReasons.size()> reasons_{};
   std::vector<double> bands_;
   double typical_ = 0;
@@ -246,7 +354,7 @@ OutputJudgement compare_with_band(const std::string& name, const Band& band, con
   OutputJudgement result{
       .name = name, .type = describe_whole(band), .problem = structural_problem(band, got)};
   for (const Band::Part& part : band.parts) result.elements += part.centre.size();
-  Tally tally(result, criteria);
+  Tally tally(result, criteria, band.has_copies);
   if (!result.problem.empty()) result.wrong = result.elements;
   for (size_t i = 0; result.problem.empty() && i < band.parts.size(); ++i) {
     const bool in_sequence = band.kind == Data::Kind::sequence;
@@ -257,16 +365,43 @@ OutputJudgement compare_with_band(const std::string& name, const Band& band, con
   // unless it is about the dtype, which no path changes.
   const bool retyped =
       got.tensor && band.kind == Data::Kind::tensor && got.tensor.dtype() != band.parts[0].dtype;
-  if (band.path_uncertain && !retyped && (result.wrong != 0 || !result.problem.empty()))
-    tally.doubt_all();
+  const bool disagrees =
+      result.wrong != 0 || result.pattern || result.spoiled != 0 || !result.problem.empty();
+  const bool comparable = result.problem.empty();
+  if (band.path_uncertain && !retyped && disagrees) tally.doubt_all();
   tally.finish();
+  if (comparable) result.accuracy = tally.accuracy();
+  if (result.undecided != 0) result.doubt_node = band.doubt_node;
   return result;
+}
+
+bool is_ruled_out(const Band::Part& part, const Tensor& got, int64_t at) {
+  if (part.candidates) {
+    const uint8_t doubts = part.doubts ? part.doubts.data<uint8_t>()[at] : 0;
+    // With NaN among the rivals, backends give any index, even -1.
+    return (doubts & ~kChoice) == 0 && !(*part.candidates)(at, got.integer_at(at));
+  }
+  if (!part.least) return false;
+  const double least = part.least.data<double>()[at];
+  const double most = part.most.data<double>()[at];
+  const double value = got.double_at(at);
+  if (!(least < most) || !std::isfinite(value)) return false;
+  const auto slack = [&](double end) {
+    return is_float(part.dtype) ? kRangeSlack * (1 + std::abs(end)) : 0;
+  };
+  return value < least - slack(least) || value > most + slack(most);
 }
 
 Verdict gravest(const std::vector<OutputJudgement>& outputs) {
   Verdict verdict = Verdict::ok;
-  for (const OutputJudgement& output : outputs) verdict = std::max(verdict, output.verdict);
-  return verdict;
+  int64_t elements = 0;
+  int64_t undecided = 0;
+  for (const OutputJudgement& output : outputs) {
+    verdict = std::max(verdict, output.verdict);
+    elements += output.elements;
+    undecided += output.undecided;
+  }
+  return elements > 0 && undecided == elements ? std::max(verdict, Verdict::inconclusive) : verdict;
 }
 
 }  // namespace ulpine

@@ -12,12 +12,17 @@ struct Criteria {
   // The share of elements that may borrow their neighbours' sigma: with few shadows, that many
   // have too small a one by chance.
   double unlucky_share = 0;
+  bool nan_must_stay = false;  // where it enters an operator that may treat it either way
 };
 
 // Compares one output with its band.
 OutputJudgement compare_with_band(const std::string& name, const Band& band, const Data& got,
                                   const Criteria& criteria);
 
+// Whether the band's range or candidates leave no room for that element of `got`.
+bool is_ruled_out(const Band::Part& part, const Tensor& got, int64_t at);
+
+// At least `inconclusive` if there are elements, and none was judged.
 Verdict gravest(const std::vector<OutputJudgement>& outputs);
 
 }  // namespace ulpine

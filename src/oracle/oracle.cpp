@@ -8,7 +8,9 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "ir/operator_table.h"
 #include "oracle/comparison.h"
+#include "oracle/known_methods.h"
 #include "oracle/readings.h"
 #include "oracle/stages.h"
 #include "reference/engine/blocks.h"
@@ -39,6 +41,8 @@ bool is_plainly_wrong(const OutputJudgement& output) {
 Band recentred(const Band& band, const Data& other) {
   Band result = band_around(other);
   result.overflow_node = band.overflow_node;
+  result.doubt_node = band.doubt_node;
+  result.has_copies = band.has_copies;
   result.path_uncertain = band.path_uncertain;
   for (size_t i = 0; i < result.parts.size(); ++i) {
     Band::Part& part = result.parts[i];
@@ -57,20 +61,39 @@ Band recentred(const Band& band, const Data& other) {
   return result;
 }
 
-Acceptance::Part accepted_part(const Band::Part& part, bool path_uncertain) {
+// A margin cannot say all that a band knows. So where `got` is refused on other grounds, the margin
+// is narrowed until it refuses that too.
+Acceptance::Part accepted_part(const Band::Part& part, bool path_uncertain, const Tensor& got) {
   const Shape& shape = part.centre.shape();
+  const double limit = kStages[kLastStage].limit;
+  const bool comparable =
+      got && got.shape() == shape && got.dtype() == part.dtype && !path_uncertain;
   Acceptance::Part result{part.dtype, part.centre, Tensor::zeros(DType::f64, shape)};
   const std::span margins(result.margin.data<double>(), result.margin.size());
   if (part.sigma) part.sigma.read(0, margins);
-  for (size_t i = 0; i < margins.size(); ++i) {
+  for (int64_t i = 0; i < std::ssize(margins); ++i) {
     const uint8_t doubts = part.doubts ? part.doubts.data<uint8_t>()[i] : 0;
-    const bool decided = doubts == 0 && !path_uncertain && std::isfinite(margins[i]);
-    margins[i] = decided ? kStages[kLastStage].limit * margins[i] : HUGE_VAL;
-    if ((doubts & (kMayBeInfinite | kOverflow)) == 0) continue;
+    const bool may_overflow = (doubts & (kMayBeInfinite | kOverflow)) != 0;
+    const double band = limit * margins[i];
+    const bool decided = doubts == 0 && !path_uncertain && std::isfinite(band);
+    margins[i] = decided ? band : HUGE_VAL;
+    if (comparable && (doubts != 0 || part.least || part.candidates)) {
+      const double error = std::abs(got.double_at(i) - part.centre.double_at(i));
+      const bool only_overflow = may_overflow && (doubts & ~(kMayBeInfinite | kOverflow)) == 0;
+      if (only_overflow && std::isfinite(error) && error > band) margins[i] = band;
+      if (is_ruled_out(part, got, i)) margins[i] = std::fmin(margins[i], error / 2);
+    }
+    if (!may_overflow && doubts != kPole) continue;
     if (!result.may_overflow) result.may_overflow = Tensor::zeros(DType::boolean, shape);
     result.may_overflow.data<uint8_t>()[i] = 1;
   }
   return result;
+}
+
+bool ends_in_a_move(const Graph& graph, const std::string& output) {
+  return std::ranges::any_of(graph.nodes, [&](const Node& node) {
+    return std::ranges::count(node.outputs, output) > 0 && is_kind(node, OpKind::move);
+  });
 }
 
 }  // namespace
@@ -97,7 +120,8 @@ struct Oracle::Stages {
     Context context{.shadows = width,
                     .leeway = settings.leeway,
                     .rules = last ? settings.rules : settings.rules.without(Rule::sum_bias),
-                    .reading = given_reading != nullptr ? given_reading : &first_reading};
+                    .reading = given_reading != nullptr ? given_reading : &first_reading,
+                    .rounded_inputs = settings.rounded_inputs};
     if (!kStages[stage].steps_flip) context.rules = context.rules.without(Rule::steps);
     if (rounds > 1) context.drifts = &drifts;
 
@@ -110,7 +134,10 @@ struct Oracle::Stages {
       if (stage == kFewShadows) costly = outcome.noisy_elements >= kElementsOfACostlyRun;
       trusted_nodes = std::move(outcome.trusted_nodes);
       for (size_t i = 0; i < outcome.outputs.size(); ++i) {
-        Band band = band_of(outcome.outputs[i], context);
+        // Backends take the same side of many steps at once, which shadows do not.
+        Band band = band_of(outcome.outputs[i], context, !outcome.stepped);
+        band.has_copies = ends_in_a_move(model.graph, model.graph.outputs[i].name);
+        band.doubt_node = outcome.doubt_nodes[i];
         band.overflow_node = outcome.overflow_nodes[i];
         if (round == 0) {
           result.push_back(std::move(band));
@@ -126,7 +153,8 @@ struct Oracle::Stages {
     const std::vector<Band>& all = bands(stage);
     const Criteria criteria{.limit = kStages[stage].limit,
                             .max_undecided = settings.max_undecided,
-                            .unlucky_share = stage == kFewShadows && costly ? kUnluckyShare : 0};
+                            .unlucky_share = stage == kFewShadows && costly ? kUnluckyShare : 0,
+                            .nan_must_stay = !settings.leeway.allows(kLostNan)};
     Judgement judgement{.shadows = stage == kLastOperatorOnly ? 0 : kStages[stage].shadows,
                         .trusted_nodes = trusted_nodes};
     for (size_t i = 0; i < all.size(); ++i) {
@@ -139,6 +167,7 @@ struct Oracle::Stages {
       }
     }
     judgement.verdict = gravest(judgement.outputs);
+    judgement.notes = notes_on(judgement.outputs);
     return judgement;
   }
 
@@ -169,6 +198,7 @@ struct Oracle::Stages {
       for (size_t i = 0; i < got.size(); ++i) {
         const OutputJudgement& output = judgement.outputs[i];
         if (output.verdict == Verdict::wrong) furthest = std::max(furthest, output.max_sigma);
+        doubtful |= output.spoiled != 0;
         // A disagreement on an uncertain path may be only the chance of few shadows.
         doubtful |= output.verdict == Verdict::inconclusive && (*known[stage])[i].path_uncertain;
       }
@@ -215,12 +245,28 @@ Oracle::~Oracle() = default;
 
 void Oracle::prepare() { stages_->bands(first_stage(stages_->model)); }
 
+Judgement Oracle::by_known_methods(Judgement direct, std::span<const Data> got,
+                                   std::span<const Data> other) {
+  if (direct.verdict != Verdict::wrong || stages_->settings.leeway.is_strict()) return direct;
+  for (const uint8_t methods : methods_worth_trying(stages_->model, direct)) {
+    Stages lenient{stages_->model, stages_->inputs, stages_->settings};
+    lenient.settings.leeway.methods |= methods;
+    lenient.settings.hasty = true;
+    Judgement judgement = lenient.judge_by_any_reading(got, other).judgement;
+    if (judgement.verdict != Verdict::ok) continue;
+    std::ranges::move(notes_for(methods), std::back_inserter(judgement.notes));
+    return judgement;
+  }
+  return direct;
+}
+
 Judgement Oracle::judge(std::span<const Data> got) {
-  return stages_->judge_by_any_reading(got, {}).judgement;
+  return by_known_methods(stages_->judge_by_any_reading(got, {}).judgement, got, {});
 }
 
 Judgement Oracle::compare(std::span<const Data> got, std::span<const Data> other) {
-  Judgement difference = stages_->judge_by_any_reading(got, other).judgement;
+  Judgement difference =
+      by_known_methods(stages_->judge_by_any_reading(got, other).judgement, got, other);
   if (difference.verdict != Verdict::wrong || !stages_->first_reading.is_open()) return difference;
   // Two results may differ because each follows a reading of its own.
   if (judge(other).verdict == Verdict::wrong) return difference;
@@ -239,8 +285,11 @@ std::vector<Acceptance> Oracle::accepted(std::span<const Data> other, std::span<
   for (const Band& exact : (reading.is_first() ? *stages_ : nearest).bands(kLastStage)) {
     const Band band = other.empty() ? exact : recentred(exact, other[outputs.size()]);
     Acceptance& output = outputs.emplace_back(Acceptance{band.kind});
+    const Data seen = outputs.size() <= got.size() ? got[outputs.size() - 1] : Data();
     for (const Band::Part& part : band.parts) {
-      output.parts.push_back(accepted_part(part, band.path_uncertain));
+      const size_t item = output.parts.size();
+      output.parts.push_back(accepted_part(
+          part, band.path_uncertain, item < seen.items.size() ? seen.items[item] : seen.tensor));
     }
   }
   return outputs;

@@ -20,6 +20,7 @@ struct OracleSettings {
   // Where shadows are costly, call a result wrong once a few find much of it very far out. That
   // is enough to steer a search, but no proof: Judgement::shadows tells the two apart.
   bool hasty = false;
+  std::vector<std::string> rounded_inputs;  // as Context::rounded_inputs
 };
 
 // Judges outputs of one model on one set of inputs. Shadow runs are made when first needed and
@@ -33,7 +34,8 @@ class Oracle {
   // Makes the first run, which every judgement needs. Call it while the backend is at work.
   void prepare();
 
-  // `got` follows model.graph.outputs. It passes if it follows any fair reading.
+  // `got` follows model.graph.outputs. It passes if it follows any fair reading, by any
+  // KnownMethod unless the leeway is strict.
   Judgement judge(std::span<const Data> got);
 
   // Whether two results differ by more than the rounding of both explains.
@@ -47,6 +49,9 @@ class Oracle {
 
  private:
   struct Stages;
+  Judgement by_known_methods(Judgement direct, std::span<const Data> got,
+                             std::span<const Data> other);
+
   std::unique_ptr<Stages> stages_;
 };
 

@@ -43,10 +43,16 @@ void drop_shadows(Value& value) {
   value.items = Value::sequence(std::move(items)).items;
 }
 
+// Either may be null.
+const Node* earlier_of(const Node* a, const Node* b) {
+  return a == nullptr || (b != nullptr && b < a) ? b : a;
+}
+
 struct Scope {
   struct Entry {
     Value value;
     const Node* first_overflow = nullptr;
+    const Node* first_doubt = nullptr;
   };
 
   const Entry& find(std::string_view name) const {
@@ -77,15 +83,31 @@ class Interpreter {
   Interpretation run(Values inputs, const Observer& observe, Watcher* watcher = nullptr) {
     observe_ = observe;
     Scope scope{.opsets = model_.opsets, .watcher = watcher};
+    if (rounding_ == Rounding::everywhere) unround(inputs);
     result_.outputs = run_graph(model_.graph, std::move(inputs), scope);
     for (const ValueInfo& output : model_.graph.outputs) {
-      const Node* node = scope.find(output.name).first_overflow;
-      result_.overflow_nodes.push_back(node != nullptr ? label_of(*node) : "");
+      const Scope::Entry& entry = scope.find(output.name);
+      const auto label = [](const Node* node) { return node != nullptr ? label_of(*node) : ""; };
+      result_.overflow_nodes.push_back(label(entry.first_overflow));
+      result_.doubt_nodes.push_back(label(entry.first_doubt));
     }
+    result_.stepped = context_.stepped;
     return std::move(result_);
   }
 
  private:
+  void unround(Values& inputs) {
+    if (context_.rounded_inputs.empty() || shadows_ == 0) return;
+    const Elementwise one_rounding{.value = [](std::span<const Block> x) { return x[0]; },
+                                   .noise = [](Noise& n) { n.sigma = 0.6 * abs(n.y.value); }};
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (std::ranges::count(context_.rounded_inputs, model_.graph.inputs[i].name) == 0) continue;
+      inputs[i] = elementwise(context_, inputs[i].dtype, {inputs[i]}, one_rounding);
+      // The backend has shown that it is finite.
+      inputs[i].doubts = {};
+    }
+  }
+
   Values run_graph(const Graph& graph, Values inputs, Scope& scope) {
     if (scope.depth > kDeepestCall)
       refuse("subgraphs and functions nest more than {} deep", kDeepestCall);
@@ -114,12 +136,12 @@ class Interpreter {
     const Node& node = *step.node;
     bool path_uncertain = false;
     const Node* first_overflow = nullptr;
+    const Node* first_doubt = &node;
     for (const std::string& name : step.reads) {
       const Scope::Entry& entry = scope.find(name);
       path_uncertain |= entry.value.path_uncertain;
-      const Node* earlier = entry.first_overflow;
-      if (earlier != nullptr && (first_overflow == nullptr || earlier < first_overflow))
-        first_overflow = earlier;
+      first_overflow = earlier_of(first_overflow, entry.first_overflow);
+      first_doubt = earlier_of(first_doubt, entry.first_doubt);
     }
     const bool outermost = scope.depth == 0;
     if (outermost) {
@@ -151,7 +173,8 @@ class Interpreter {
       const bool doubted = outputs[i].doubts || !outputs[i].items.empty();
       if (outermost) count_live(noisy_elements(outputs[i]));
       if (outermost && observe_) observe_(node.outputs[i], to_data(outputs[i]));
-      scope.entries[node.outputs[i]] = {std::move(outputs[i]), doubted ? first_overflow : nullptr};
+      scope.entries[node.outputs[i]] = {std::move(outputs[i]), doubted ? first_overflow : nullptr,
+                                        outermost && doubted ? first_doubt : nullptr};
     }
     release(step, scope);
   }

@@ -13,6 +13,8 @@ struct Interpretation {
   std::vector<Value> outputs;
   // For each output, "label (Op)" of the first node whose overflow may have reached it, if any.
   std::vector<std::string> overflow_nodes;
+  std::vector<std::string> doubt_nodes;  // the same for any doubt
+  bool stepped = false;                  // as Context::stepped
   std::vector<std::string> trusted_nodes;
   // The most elements that were held at once by values with shadows, counted for one lane.
   int64_t peak_noisy_elements = 0;

@@ -17,10 +17,25 @@ using Fallback = std::function<std::vector<std::vector<Data>>(
 // What a backend was allowed to do with the model's float32 tensors.
 enum class Precision : uint8_t { declared, tf32, f16, bf16 };
 
+// Ways to compute that backends are known to take, and that err more than the direct one.
+enum KnownMethod : uint8_t {
+  kSkippedCast = 1,          // to 16 bits
+  kAbsoluteTail = 2,         // a function's error does not shrink with its value
+  kLostNan = 4,              // in Max, Relu and their kin
+  kIndirectConvolution = 8,  // Winograd or FFT
+  kScaledSoftmax = 16,       // through exp2 or logsumexp
+};
+// Most backends take these. The others would blunt the band, and are tried only before an alarm.
+constexpr uint8_t kUsualMethods = kSkippedCast | kAbsoluteTail | kLostNan;
+
 // What a correct backend may do, beyond rounding in the model's own types.
 struct Leeway {
   Precision precision = Precision::declared;
   bool narrow_accumulators = false;  // 16-bit kernels may also sum in 16 bits
+  uint8_t methods = kUsualMethods;   // none for --strict
+
+  bool allows(KnownMethod method) const { return (methods & method) != 0; }
+  bool is_strict() const { return methods == 0; }
 };
 
 }  // namespace ulpine

@@ -165,6 +165,10 @@ std::string results(const Reduction& reduction, const CaseValues& values) {
   if (!failure.judgement.trusted_nodes.empty()) {
     text += ", but for the nodes that unoptimised ONNX Runtime computed";
   }
+  if (failure.judgement.is_wrong_only_inside()) {
+    return text +
+           ".\n\n## To reproduce\n\n`ulpine check .` in this folder shows the inner value.\n";
+  }
   return text +
          ".\n"
          "\n## To reproduce\n\n`python repro.py` in this folder exits non-zero while the fault is "

@@ -69,10 +69,10 @@ std::string headline(const Report& report, std::span<const Group> groups, Style 
   const Verdict gravest = tally.fresh.empty() ? Verdict::ok : tally.fresh.begin()->first;
   const std::string answer =
       refused > 0 ? style.paint("BAD INPUT", Colour::red) : shouted(gravest, style);
-  const std::string test_case = report.models.size() == 1
-                                    ? printable(report.models.front().model)
-                                    : counted(std::ssize(report.models), "model");
-  return fmt::format("{}  {}: {}\n", answer, test_case, fmt::join(parts, ", "));
+  const std::string checked = report.models.size() == 1
+                                  ? printable(report.models.front().model)
+                                  : counted(std::ssize(report.models), "model");
+  return fmt::format("{}  {}: {}\n", answer, checked, fmt::join(parts, ", "));
 }
 
 Cell verdict_cell(const BackendTrial& trial) {

@@ -41,9 +41,11 @@ std::pair<std::string, std::string> told_apart(const WorstElement& worst) {
   if (!worst.got_text.empty()) return {worst.got_text, worst.expected_text};
   const double closeness = std::abs(worst.expected / (worst.got - worst.expected));
   const double needed = std::isfinite(closeness) ? std::log10(1 + closeness) + 3 : 0;
-  const int digits = static_cast<int>(std::clamp(needed, 4.0, 17.0));
-  return {fmt::format("{:.{}g}", worst.got, digits),
-          fmt::format("{:.{}g}", worst.expected, digits)};
+  for (int digits = static_cast<int>(std::clamp(needed, 4.0, 17.0));; ++digits) {
+    std::pair both(fmt::format("{:.{}g}", worst.got, digits),
+                   fmt::format("{:.{}g}", worst.expected, digits));
+    if (both.first != both.second || digits == 17) return both;
+  }
 }
 
 std::string worst_line(const WorstElement& worst, const BackendTrial& trial) {
@@ -72,6 +74,13 @@ std::string sensitivity(const OutputJudgement& output) {
 std::string headline(const OutputJudgement& output, const BackendTrial& trial) {
   if (!output.problem.empty()) return output.problem;
   if (output.wrong > 0) return part_of(output.wrong, output.elements) + " wrong";
+  if (output.pattern) return pattern_text(*output.pattern);
+  if (output.overflowed > 0 && output.singular == output.overflowed) {
+    return part_of(output.singular, output.elements) + " not finite, although the answer is";
+  }
+  if (output.spoiled > 0 && output.spoiled == output.overflowed) {
+    return part_of(output.spoiled, output.elements) + " spoiled by an overflow on the way";
+  }
   if (output.overflowed > 0) return part_of(output.overflowed, output.elements) + " overflowed";
   if (output.elements == 0) {
     return output.verdict == Verdict::ok ? "empty, as it should be"
@@ -91,12 +100,19 @@ std::string output_lines(const OutputJudgement& output, const BackendTrial& tria
       "  ");
   const auto add = [&](const std::string& line) { text += "     " + printable(line) + "\n"; };
   if (is_finding(output.verdict)) {
-    if (output.worst) add(worst_line(*output.worst, trial));
+    if (output.worst && !output.pattern) add(worst_line(*output.worst, trial));
   } else if (!trial.tolerance && has_finite_answers(output)) {
     add(sensitivity(output));
   }
   for (const auto& [reason, elements] : output.undecided_reasons) {
     add(fmt::format("{} undecided, because {}", part_of(elements, output.elements), reason));
+  }
+  if (output.verdict != Verdict::ok && !output.doubt_node.empty())
+    add("the doubt begins at " + output.doubt_node);
+  if (output.verdict == Verdict::inconclusive && output.accuracy &&
+      output.accuracy->rms_error > 0) {
+    add(fmt::format("against the truth: RMS error {:.2g}, SQNR {:.3g} dB",
+                    output.accuracy->rms_error, output.accuracy->sqnr_db));
   }
   return text;
 }
@@ -125,6 +141,27 @@ std::string all_output_lines(const BackendTrial& trial) {
   return text;
 }
 
+std::string inside_lines(const BackendTrial& trial) {
+  const std::optional<Inside>& inside = trial.judgement.inside;
+  if (!inside) return {};
+  if (!inside->faithful)
+    return "  not seen from inside: showing inner values changed the outputs, or failed\n";
+  const std::string values = counted(inside->values, "inner value");
+  if (const std::optional<FirstWrong>& first = inside->first_wrong) {
+    const auto others = std::ssize(first->segment) - 1;
+    return fmt::format(
+               "  first wrong of {}: node {}, {} ({}){}\n", values, first->index,
+               printable(first->node), printable(first->op),
+               others > 0 ? fmt::format(", with {} before it", counted(others, "node")) : "") +
+           output_lines(first->value, trial);
+  }
+  if (inside->detectable_relative == 0)
+    return fmt::format("  from inside: none of {} is wrong\n", values);
+  return fmt::format(
+      "  from inside: none of {} is wrong; would have seen a relative {:.2g} in a typical one\n",
+      values, inside->detectable_relative);
+}
+
 enum class Keep : uint8_t { first, last };
 
 std::string few_lines(std::string_view text, Keep keep, std::string_view indent) {
@@ -141,6 +178,23 @@ std::string few_lines(std::string_view text, Keep keep, std::string_view indent)
 }
 
 }  // namespace
+
+std::string pattern_text(const Pattern& pattern) {
+  std::string where = pattern.axis < 0
+                          ? "as a whole it"
+                          : fmt::format("index {} of axis {}", pattern.index, pattern.axis);
+  if (pattern.item >= 0) where = fmt::format("in item {}, {}", pattern.item, where);
+  const double size = std::abs(pattern.found);
+  switch (pattern.kind) {
+    case Pattern::Kind::gain:
+      return fmt::format("{} is {:.2g}% too {}; rounding explains {:.2g}%", where, 100 * size,
+                         pattern.found > 0 ? "large" : "small", 100 * pattern.allowed);
+    case Pattern::Kind::mean:
+      return fmt::format("{} is too {} by {:.2g} on average; rounding explains {:.2g}", where,
+                         pattern.found > 0 ? "high" : "low", size, pattern.allowed);
+    default: return fmt::format("{} errs {:.2g} times as much as rounding can", where, size);
+  }
+}
 
 std::string next_line(std::string_view verb, const std::string& model, const BackendTrial& trial,
                       std::vector<std::string> flags) {
@@ -165,7 +219,9 @@ std::string backend_title(const BackendTrial& trial) {
 
 std::string trial_summary(const BackendTrial& trial) {
   if (trial.judgement.outputs.empty()) return shortened(trial.message, 90);
-  const OutputJudgement& gravest = *gravest_first(trial).front();
+  const OutputJudgement& gravest = trial.judgement.is_wrong_only_inside()
+                                       ? trial.judgement.inside->first_wrong->value
+                                       : *gravest_first(trial).front();
   if (gravest.verdict != Verdict::ok) {
     return fmt::format("{}: {}", shortened(gravest.name, 30), headline(gravest, trial));
   }
@@ -189,7 +245,14 @@ std::string trial_summary(const BackendTrial& trial) {
 
 std::string trial_details(const BackendTrial& trial) {
   const Judgement& judgement = trial.judgement;
-  std::string text = all_output_lines(trial) + few_lines(trial.message, Keep::first, "  ");
+  std::string text = judgement.is_wrong_only_inside()
+                         ? inside_lines(trial) + "  the outputs alone do not show it\n"
+                         : all_output_lines(trial) + inside_lines(trial);
+  text += few_lines(trial.message, Keep::first, "  ");
+  if (!judgement.cause.empty())
+    text += fmt::format("  likely cause: {}\n", printable(judgement.cause));
+  for (const std::string& note : judgement.notes)
+    text += fmt::format("  note: {}\n", printable(note));
   if (trial.message.find(trim(trial.last_output)) == std::string::npos) {
     text += "  its last output:\n" + few_lines(trial.last_output, Keep::last, "    ");
   }

@@ -7,6 +7,9 @@
 namespace ulpine {
 
 // "onnxruntime 1.24.2 (ort:opt=none)"
+// "index 17 of axis 1 is 0.4% too large; rounding explains 0.15%"
+std::string pattern_text(const Pattern& pattern);
+
 std::string backend_title(const BackendTrial& trial);
 
 // A phrase for a table or an XML attribute. Not yet printable.

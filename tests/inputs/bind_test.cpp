@@ -95,7 +95,7 @@ TEST_F(Bind, AFolderHoldsAllInputsOrNone) {
 }
 
 TEST_F(Bind, OutputsOfTheWrongShapeAreLeftToTheOracle) {
-  EXPECT_EQ(describe(bind_outputs(model, std::vector<std::string>{"5xi8"})[0][0].tensor),
+  EXPECT_EQ(describe(bind_outputs(subject, std::vector<std::string>{"5xi8"})[0][0].tensor),
             "int8[5]");
 }
 

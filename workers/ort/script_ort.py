@@ -7,7 +7,7 @@ import onnxruntime as ort
 
 from run_onnxruntime import providers_for, run_session
 from script_case import FOLDER, THREADS
-from ulpine_repro.switches import ON_CPU
+from ulpine_repro.switches import ON_CPU, SECOND_RUN
 
 LEVEL = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
 DISABLED_OPTIMIZERS: list[str] = []
@@ -28,4 +28,6 @@ def run(inputs: list[Any]) -> list[Any]:
     session = ort.InferenceSession(
         FOLDER / "model.onnx", options, providers, disabled_optimizers=DISABLED_OPTIMIZERS
     )
+    if SECOND_RUN:
+        run_session(session, inputs)
     return run_session(session, inputs)

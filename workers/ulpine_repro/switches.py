@@ -11,6 +11,8 @@ SEQUENCES = True  # or optionals
 KNOWN_ANSWER = True
 MEMORY_LIMITED = True
 POISONED = True
+PATTERNED = True
+SECOND_RUN = True
 ON_CPU = True
 PROTOBUF_OUTPUTS = True
 

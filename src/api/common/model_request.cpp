@@ -70,6 +70,14 @@ void apply_judging(const JudgingRequest& request, Case& test_case) {
   if (request.max_undecided) judging.max_undecided = *request.max_undecided;
   if (request.precision) judging.leeway.precision = *request.precision;
   if (request.narrow_accumulators) judging.leeway.narrow_accumulators = true;
+  if (request.strict) judging.leeway.methods = 0;
+  if (request.inside) judging.inside = *request.inside;
+  const bool other_truth = judging.against || test_case.samples.front().expected;
+  if (request.inside == LookInside::always && (judging.tolerance || other_truth)) {
+    refuse(
+        "--inside always holds inner values to the reference's rounding, so it cannot go with "
+        "a tolerance, --against or --expected");
+  }
 }
 
 Case load_for_search(const SearchRequest& request, Runtime& runtime) {

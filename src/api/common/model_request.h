@@ -30,7 +30,9 @@ struct JudgingRequest {
   std::optional<int> tolerance_level;
   std::optional<double> max_undecided;
   std::optional<Precision> precision;
+  std::optional<LookInside> inside;
   bool narrow_accumulators = false;
+  bool strict = false;
 };
 
 // What bisect and reduce both take.

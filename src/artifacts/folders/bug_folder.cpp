@@ -102,7 +102,9 @@ void write_bug_folder(ReduceReport& report, const FolderOwner& owner, bool last,
                       save_with_answer(test_case, draft, runtime)};
     const std::string text = fits_text(test_case.subject->model()) ? test_case.subject->text() : "";
     if (!text.empty()) write_file(draft / "model.onnxtxt", text);
-    if (is_finding(reduction.failure.verdict())) {
+    // A script sees only outputs. Once the rest is cut away, the wrong value is one.
+    if (is_finding(reduction.failure.verdict()) &&
+        !reduction.failure.judgement.is_wrong_only_inside()) {
       write_repro_script(draft, test_case, reduction.failure, runtime);
     }
     if (last) {

@@ -90,6 +90,8 @@ class ScriptWriter {
     file_.define("THREADS", std::to_string(threads));
     file_.define("TIMEOUT", fmt::format("{}  # seconds", runtime_.timeout_seconds()));
     file_.define("MEMORY_LIMIT", fmt::format("{}  # bytes", memory_limit()));
+    file_.set("SECOND_RUN", failure_.judgement.of_second_run);
+    add_pattern();
     file_.set("POISONED", option_text(spec_, "poison") == "on");
     file_.set("MEMORY_LIMITED",
               failure_.verdict() == Verdict::crash && mentions(failure_.message, {"memory limit"}));
@@ -138,6 +140,18 @@ class ScriptWriter {
       }
     }
     return arguments;
+  }
+
+  void add_pattern() {
+    const std::vector<OutputJudgement>& outputs = failure_.judgement.outputs;
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const std::optional<Pattern>& pattern = outputs[i].pattern;
+      if (!pattern || pattern->item >= 0) continue;
+      file_.set("PATTERNED", true);
+      return file_.define("PATTERN",
+                          fmt::format("({}, \"{}\", {}, {}, {:.6g})", i, name_of(pattern->kind),
+                                      pattern->axis, pattern->index, pattern->allowed));
+    }
   }
 
   void write_band(const std::string& name, const Answer& answer) const {

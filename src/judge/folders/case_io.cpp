@@ -35,6 +35,8 @@ Json manifest_of(const Case& test_case) {
     manifest["backends"].push_back(to_string(spec_to_store(backend)));
   }
   for (const Sample& sample : test_case.samples) manifest["samples"].push_back(sample.number);
+  if (judging.inside == LookInside::always) manifest["inside"] = name_of(judging.inside);
+  if (judging.leeway.is_strict()) manifest["strict"] = true;
   if (judging.against) manifest["against"] = to_string(spec_to_store(*judging.against));
   if (judging.tolerance && judging.tolerance->level) {
     manifest["tolerance"] = *judging.tolerance->level;
@@ -72,6 +74,8 @@ Judging judging_in(const Json& manifest) {
   read("max_undecided", judging.max_undecided);
   judging.leeway.precision = parse_precision(manifest.value("precision", "declared"));
   judging.leeway.narrow_accumulators = manifest.value("narrow_accumulators", false);
+  if (manifest.value("strict", false)) judging.leeway.methods = 0;
+  judging.inside = parse_look_inside(manifest.value("inside", "auto"));
   if (manifest.contains("against"))
     judging.against = parse_stored_spec(manifest.value("against", ""));
   if (manifest.contains("atol") || manifest.contains("rtol")) {

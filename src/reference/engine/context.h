@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <map>
+#include <span>
+#include <string>
 
 #include "base/random.h"
 #include "reference/rules.h"
@@ -39,9 +41,12 @@ struct Context {
   Rules rules;
   Reading* reading = nullptr;  // of what the specification leaves open; null for the first
 
+  // Inputs that a backend showed in 16 bits, and that their readers may have had unrounded.
+  std::span<const std::string> rounded_inputs;
   int64_t iterations = 0;
   bool keep_own_noise = false;  // set while the current node leads straight to a graph output
   bool overflowed = false;      // set when the current node's result may overflow
+  bool stepped = false;         // set once rounding may have changed the side of a step
   uint64_t draws = 0;
   // The results of Rule::sum_bias, by the order of their sums, where several runs of one reference
   // share them.

@@ -75,6 +75,7 @@ class Pass {
     for_each_block(lanes_.front().size(),
                    [this](int64_t first, int count) { block(first, count); });
     context_.overflowed |= overflowed_;
+    context_.stepped |= stepped_;
     if (!shadows_differ_) lanes_.resize(1);
     if (!is_float(dtype_)) {
       for (Tensor& lane : lanes_) lane = convert(lane, dtype_);
@@ -82,6 +83,8 @@ class Pass {
     Value result(dtype_, std::move(lanes_), doubts_.if_made());
     result.own_noise = own_noise_.if_made();
     result.addends = addends_.if_made();
+    result.least = least_.if_made();
+    result.most = most_.if_made();
     return result;
   }
 
@@ -119,6 +122,7 @@ class Pass {
                 .y = y,
                 .format = format_,
                 .rules = context_.rules,
+                .leeway = context_.leeway,
                 .doubts = doubts,
                 .doubted = doubted};
     if (op_.noise) op_.noise(noise);
@@ -135,9 +139,21 @@ class Pass {
       if (is_float(dtype_)) noise.doubt(!is_finite(y.spread), kPole);
     }
     if (shadows() != 0) perturb(first, count, noise, inherited);
+    if (context_.keep_own_noise && noise.least) keep_range(first, count, noise);
     if (doubted && std::any_of(doubts.begin(), doubts.begin() + count, std::identity())) {
       std::copy_n(doubts.begin(), count, doubts_.get(DType::u8, shape_).data<uint8_t>() + first);
     }
+  }
+
+  void keep_range(int64_t first, int count, const Noise& noise) {
+    Block known = 1;
+    if (noise.doubted && noise.low) {
+      known = Block::of_size(count);
+      for (int i = 0; i < count; ++i) known.data()[i] = noise.doubts[i] == 0 ? 1 : 0;
+    }
+    if (!any(*noise.least) && !any(*noise.most)) return;
+    write_block(select(known, *noise.least, 0), least_.get(DType::f64, shape_), first, count);
+    write_block(select(known, *noise.most, 0), most_.get(DType::f64, shape_), first, count);
   }
 
   void run_shadows(int64_t first, int count, std::span<Block> values, std::span<Operand> x,
@@ -240,11 +256,12 @@ class Pass {
   }
 
   // Rule::steps. Returns the size of the jumps.
-  Block flip(int64_t first, int count, const Noise& noise, uint64_t key) const {
+  Block flip(int64_t first, int count, const Noise& noise, uint64_t key) {
     const Block& low = *noise.low;
     const Block& high = *noise.high;
     const Block fragile = (low != high) & is_finite(noise.y.value) & is_finite(high - low);
     if (!any(fragile)) return 0;
+    stepped_ = true;
     for (int lane = 1; lane <= shadows(); ++lane) {
       const Block draw = load(std::span(normal_draws(mix(~key, lane)), count));
       Block side = lane == 1 ? high : lane == 2 ? low : select(draw > 0, high, low);
@@ -265,9 +282,10 @@ class Pass {
   bool noisy_operands_ = false;
   std::vector<StridedWalk> walks_;
   std::vector<Tensor> lanes_;
-  LazyTensor doubts_, own_noise_, addends_;
+  LazyTensor doubts_, own_noise_, addends_, least_, most_;
   std::atomic<bool> shadows_differ_ = false;
   std::atomic<bool> overflowed_ = false;
+  std::atomic<bool> stepped_ = false;
 };
 
 Block first_operand(std::span<const Block> x) { return x[0]; }

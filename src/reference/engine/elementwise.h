@@ -32,6 +32,7 @@ struct Noise {
   const Operand& y;  // before this operator's noise
   const Format& format;
   const Rules& rules;
+  const Leeway& leeway;
 
   // In units of u. Leave `sigma` unset if the operator never rounds, as Max does.
   std::optional<Block> sigma;
@@ -40,6 +41,8 @@ struct Noise {
   std::optional<Block> reach;
   // For steps: the results at both ends of the operands' reach, and one between them (Rule::steps).
   std::optional<Block> low, high, middle;
+  // As Value::least and Value::most. Those of a step hold only where nothing is in doubt.
+  std::optional<Block> least, most;
   Block addends;
   bool keeps_infinity = false;  // an infinite operand gives an infinite result
 

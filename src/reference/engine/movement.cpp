@@ -88,7 +88,9 @@ Value rearrange(std::span<const Value> operands, const Move& move) {
     result.lanes.push_back(move(parts));
   }
   result.doubts = move_beside(operands, &Value::doubts, DType::u8, move);
-  result.own_noise = move_beside(operands, &Value::own_noise, DType::f64, move);
+  for (Tensor Value::* member : {&Value::own_noise, &Value::least, &Value::most}) {
+    result.*member = move_beside(operands, member, DType::f64, move);
+  }
   result.addends = move_beside(operands, &Value::addends, DType::f64, move);
   return result;
 }
@@ -132,6 +134,7 @@ Tensor broadcast_to(const Tensor& from, const Shape& shape) {
 Value reshape(const Value& x, const Shape& shape) {
   Value result = rearrange(x, [&](const Tensor& lane) { return lane.reshaped(shape); });
   if (x.moment.stage == Moment::Stage::mean) result.moment = x.moment;
+  result.candidates = x.candidates;
   return result;
 }
 

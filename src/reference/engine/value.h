@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -30,6 +32,9 @@ struct Moment {
   Tensor mean;
   Tensor terms;  // what it is the mean of; kept only for Rule::sum_bias
 };
+
+// For a result that picks one of several integers: whether rounding could have made an element so.
+using Candidates = std::shared_ptr<const std::function<bool(int64_t element, int64_t value)>>;
 
 // A tensor as the interpreter holds it: the reference and its shadows, each in a lane.
 // Or a sequence of such, or nothing (an empty optional, or an operand that was left out).
@@ -61,6 +66,10 @@ struct Value {
   Tensor own_noise;  // the last operator's sigma, kept only on the way to a graph output
   Tensor addends;  // the largest operand of the exact additions that led here (Rule::reassociation)
   Moment moment;
+  // What is still known of an element that is undecided or at a step. Like `own_noise`, these are
+  // kept only on the way to a graph output. Where both ends are 0, nothing is known.
+  Tensor least, most;
+  Candidates candidates;
   // Rounding may have changed a shape, a branch or a trip count on the way here.
   bool path_uncertain = false;
 };

@@ -150,7 +150,7 @@ class Benchmark {
     BenchResult next{.trial = result_.trial};
     BackendTrial& trial = next.trial;
     trial.hint.clear();
-    verify(workload_, set, case_.verify, outputs, runtime_, trial);
+    verify(workload_, set, case_.verify, backend_, outputs, runtime_, trial);
     if (trial.verdict() < Verdict::wrong && set.only_for_faults) return;
     if (trial.verdict() == Verdict::wrong) explain(trial, set);
     const auto gravity = [](const BenchResult& result) {
@@ -167,7 +167,7 @@ class Benchmark {
       const Observation observation = observe(unnamed, set.inputs, backend_, runtime_.pool());
       if (observation.verdict != Verdict::ok) return false;
       BackendTrial again;
-      verify(workload_, set, case_.verify, observation.outputs, runtime_, again);
+      verify(workload_, set, case_.verify, backend_, observation.outputs, runtime_, again);
       return !is_finding(again.verdict());
     });
     trial.hint = saturation_hint(model_, backend_, runtime_.environment());

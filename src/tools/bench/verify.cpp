@@ -71,10 +71,12 @@ const Node* first_product_of_zeros(const Graph& graph, Names zeros) {
 }  // namespace
 
 void verify(const Workload& workload, const DataSet& set, const VerifyParams& params,
-            std::span<const Data> got, Runtime& runtime, BackendTrial& trial) {
+            const BackendSpec& backend, std::span<const Data> got, Runtime& runtime,
+            BackendTrial& trial) {
   if (!set.expected.empty()) return compare_with_stored(workload, set, params, got, trial);
-  BackendTrial judged = judge_observed({.subject = workload.subject, .judging = params.judging},
-                                       set.sample, {.outputs = {got.begin(), got.end()}}, runtime);
+  BackendTrial judged =
+      judge_observed({.subject = workload.subject, .judging = params.judging}, set.sample,
+                     {.outputs = {got.begin(), got.end()}}, runtime, {.observed_on = &backend});
   trial.truth = kReference;
   trial.tolerance.reset();
   trial.judgement = std::move(judged.judgement);

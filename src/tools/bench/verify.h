@@ -12,7 +12,8 @@ namespace ulpine {
 // Judges by IREE's rule if outputs are stored, and otherwise by the oracle. Fills in the trial's
 // judgement, and what goes with it.
 void verify(const Workload& workload, const DataSet& set, const VerifyParams& params,
-            std::span<const Data> got, Runtime& runtime, BackendTrial& trial);
+            const BackendSpec& backend, std::span<const Data> got, Runtime& runtime,
+            BackendTrial& trial);
 
 // Whether the reference, too, misses the outputs that are stored for the set.
 bool reference_misses_stored(const Workload& workload, const DataSet& set,

@@ -65,6 +65,12 @@ std::vector<BackendTrial> Examiner::judge_whole() {
       failures[std::ranges::max_element(trials, {}, &BackendTrial::verdict) - trials.begin()];
   std::ranges::stable_sort(trials, std::greater(), &BackendTrial::verdict);
   repeats_ = seen;
+  // Parts of the model are judged in no costlier way than the whole needed.
+  const Judgement& gravest = trials.front().judgement;
+  test_case_.judging.inside =
+      gravest.is_wrong_only_inside() ? LookInside::always : LookInside::never;
+  test_case_.judging.runs_twice =
+      gravest.of_second_run || trials.front().verdict() > Verdict::wrong;
   if (seen.flaky())
     measure_flakiness(case_of(choose_sample(trials.front().sample)), backend_, seen);
   return trials;

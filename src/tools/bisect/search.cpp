@@ -92,6 +92,12 @@ class Search {
 
 NodeSet find_group(Probe& probe, const Symptom& symptom, const NodeSet& nodes, SearchMode mode) {
   Search search(probe, symptom);
+  const std::optional<Inside> inside = probe.glance(nodes).judgement.inside;
+  // Its places are those of the whole model.
+  if (inside && inside->first_wrong && nodes == probe.slicer().all() &&
+      symptom.shown_by(probe.glance(inside->first_wrong->segment))) {
+    return search.fewest(inside->first_wrong->segment);
+  }
   if (mode == SearchMode::fixed_start) {
     return search.fewest(search.near_the_end(search.failing_prefix(nodes)));
   }

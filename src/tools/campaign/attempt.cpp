@@ -8,7 +8,11 @@ namespace ulpine {
 
 Attempt attempt(FuzzTest test, Runtime& runtime) {
   Attempt result{std::move(test)};
-  const Case& test_case = result.test.test_case;
+  Case test_case = result.test.test_case;
+  // Further compilations and runs of one test would find less than further tests do.
+  test_case.judging.runs_twice = false;
+  if (test_case.judging.inside == LookInside::automatic)
+    test_case.judging.inside = LookInside::never;
   const auto note = [&](size_t sample, const Observation& seen) {
     result.backend_seconds += seen.compile_seconds + seen.run_seconds;
     if (sample != 0 || seen.verdict != Verdict::ok) return;

@@ -6,6 +6,7 @@
 #include "base/home.h"
 #include "judge/lineage.h"
 #include "views/json/document.h"
+#include "views/trial_text.h"
 
 namespace ulpine {
 namespace {
@@ -40,6 +41,21 @@ Json output_json(const OutputJudgement& output) {
                      {"expected", element(worst->expected, worst->expected_text)},
                      {"band", number(worst->band)}};
   }
+  if (const auto& accuracy = output.accuracy) {
+    json["rms_error"] = number(accuracy->rms_error);
+    json["sqnr_db"] = number(accuracy->sqnr_db);
+    json["cosine"] = number(accuracy->cosine);
+    json["gain_error"] = number(accuracy->gain_error);
+  }
+  if (const auto& pattern = output.pattern) {
+    json["pattern"] = {{"kind", name_of(pattern->kind)},
+                       {"found", number(pattern->found)},
+                       {"allowed", number(pattern->allowed)},
+                       {"text", pattern_text(*pattern)}};
+    if (pattern->axis >= 0)
+      json["pattern"].update({{"axis", pattern->axis}, {"index", pattern->index}});
+  }
+  add_text(json, "doubt_node", output.doubt_node);
   add_text(json, "problem", output.problem);
   return json;
 }
@@ -83,6 +99,20 @@ void add_judgement(Json& json, const BackendTrial& trial) {
   }
   json["shadows"] = trial.judgement.shadows;
   json["known"] = trial.known;
+  if (const auto& inside = trial.judgement.inside) {
+    json["inside"] = {{"values", inside->values},
+                      {"faithful", inside->faithful},
+                      {"detectable_relative", number(inside->detectable_relative)}};
+    if (const auto& first = inside->first_wrong) {
+      json["inside"]["first_wrong"] = {{"node", first->node},
+                                       {"op", first->op},
+                                       {"index", first->index},
+                                       {"nodes", first->segment.size()},
+                                       {"value", output_json(first->value)}};
+    }
+  }
+  add_text(json, "cause", trial.judgement.cause);
+  json["notes"] = trial.judgement.notes;
   if (!trial.unreached.empty()) json["unreached"] = trial.unreached;
   add_text(json, "overflow_node", trial.judgement.overflow_node);
   if (trial.layers) add_layers(json, *trial.layers, trial.verdict());

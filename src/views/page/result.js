@@ -15,6 +15,7 @@ function outputPhrase(output) {
   if (output.problem) return output.problem;
   if (output.elements === 0) return "empty";
   if (output.wrong > 0) return `${of(output.wrong)} wrong`;
+  if (output.pattern) return output.pattern.text;
   if (output.overflowed > 0) return `${of(output.overflowed)} overflowed`;
   return output.undecided > 0
     ? `${of(output.undecided)} undecided`
@@ -27,7 +28,8 @@ const gravestOutputs = (result) =>
     .sort(descending((output) => gravity(output.verdict)));
 
 function resultPhrase(result) {
-  const [output] = gravestOutputs(result);
+  const [outer] = gravestOutputs(result);
+  const output = outer?.verdict === "wrong" ? outer : (result.inside?.first_wrong?.value ?? outer);
   return output ? outputPhrase(output) : clipped((result.message ?? "").split("\n")[0], 120);
 }
 
@@ -47,12 +49,17 @@ function outputFacts(output, result) {
   for (const { reason, elements } of output.undecided_reasons) {
     lines.push(`${grouped(elements)} undecided, because ${reason}.`);
   }
+  if (output.doubt_node) lines.push(`The doubt begins at ${output.doubt_node}.`);
+  if (num(output.rms_error) > 0) {
+    lines.push(
+      `RMS error ${show(output.rms_error, 2)}, SQNR ${show(output.sqnr_db, 3)} dB, ` +
+        `gain error ${show(output.gain_error, 2)}.`,
+    );
+  }
   return lines.map((line) => el("p.soft", line));
 }
 
 function outputView(output, result, pictures = []) {
-  const differs =
-    pictures.length === 1 && !("item" in pictures[0]) && pictures[0].beyond !== output.wrong;
   return el(
     "div.part",
     el(
@@ -65,12 +72,6 @@ function outputView(output, result, pictures = []) {
       outputPhrase(output),
     ),
     outputFacts(output, result),
-    differs &&
-      notice(
-        "warn",
-        `The charts are of a second run, in which ${counted(pictures[0].beyond, "element")} ` +
-          `lay beyond the band. The verdict counted ${grouped(output.wrong)}.`,
-      ),
     pictures.map((picture) => [
       "item" in picture && el("p", `Item ${picture.item} of the sequence`),
       columns(
@@ -93,7 +94,8 @@ function layersView(result) {
     })),
   });
   const series = [
-    marks("no finding", levelColour(2), (layer) => !isFinding(layer.verdict)),
+    marks("no finding", levelColour(2), (layer) => layer.verdict === "ok"),
+    marks("undecided", levelColour(3), (layer) => layer.verdict === "inconclusive"),
     marks("a finding", levelColour(6), (layer) => isFinding(layer.verdict)),
   ];
   const first = result.layers.find((layer) => isFinding(layer.verdict));
@@ -112,6 +114,18 @@ function layersView(result) {
       el("p", "With every node's value exposed, the fault is gone: look at a fusion."),
     result.layers_stopped && notice("warn", "The nodes end early: ", result.layers_stopped),
   );
+}
+
+function insideView(result) {
+  const { values, faithful, first_wrong: first } = result.inside;
+  if (!faithful) {
+    return notice("plain", "Not seen from inside: showing inner values changed the outputs.");
+  }
+  if (!first) return notice("plain", `None of ${counted(values, "inner value")} is wrong.`);
+  return [
+    notice("bad", `The first wrong value is that of ${first.op} `, code(first.node), "."),
+    outputView(first.value, result),
+  ];
 }
 
 function resultView(result, page) {
@@ -134,6 +148,9 @@ function resultView(result, page) {
         "Not tested, as no inputs were found that reach it: ",
         clipped(result.unreached.join(", "), 400),
       ),
+    result.cause && notice("bad", "Likely cause: ", result.cause),
+    (result.notes ?? []).map((note) => notice("plain", "Note: ", note)),
+    result.inside && insideView(result),
     result.hint && notice("plain", result.hint),
     picture?.problem && notice("plain", "There are no charts: ", picture.problem),
     list(

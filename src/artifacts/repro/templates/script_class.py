@@ -6,7 +6,7 @@ import numpy as np
 
 from ml_arrays import from_native, to_native
 from script_case import FOLDER
-from ulpine_repro.switches import RAW_BITS
+from ulpine_repro.switches import RAW_BITS, SECOND_RUN
 from user_class import call, find_class, keywords_for
 
 CLASS = ""
@@ -22,6 +22,8 @@ def run(inputs: list[Any]) -> list[Any]:
     shapes = {name: list(x.shape) if hasattr(x, "shape") else None for name, x in named.items()}
     backend = find_class(CLASS)()
     function = backend.compile(FOLDER / "model.onnx", **keywords_for(backend, SETTINGS, shapes))
+    if SECOND_RUN:
+        call(function, named, OUTPUT_NAMES)
     outputs = call(function, named, OUTPUT_NAMES)
     outputs = [y if y is None or isinstance(y, list) else np.asarray(y) for y in outputs]
     if RAW_BITS:

@@ -15,9 +15,11 @@ import numpy as np
 from script_case import FOLDER, TIMEOUT, expected_outputs, load_inputs
 from script_ort import run
 from tensors import as_numbers, describe_array, find_mismatch
-from ulpine_repro.switches import KNOWN_ANSWER, MEMORY_LIMITED, POISONED, SEQUENCES
+from ulpine_repro.switches import KNOWN_ANSWER, MEMORY_LIMITED, PATTERNED, POISONED, SEQUENCES
 
 MEMORY_LIMIT = 0  # bytes
+# Errors that are each small enough, but share a pattern: output, kind, axis, index and limit.
+PATTERN = (0, "gain", -1, 0, 0.0)
 
 
 def check_memory() -> None:
@@ -54,6 +56,22 @@ def is_right(name: str, got: Any, expected: Any, band: Any) -> bool:
     return not problem
 
 
+def lacks_pattern(outputs: list[Any], answers: list[tuple[str, Any, Any]]) -> bool:
+    place, kind, axis, index, limit = PATTERN
+    name, expected, band = answers[place]
+    sigma = np.load(FOLDER / band).sum(0) / 20  # the band is 10 sigmas to either side
+    arrays = [as_numbers(x).astype(float) for x in (outputs[place], expected)] + [sigma]
+    got, exact, sigma = (x if axis < 0 else x.take(index, axis) for x in arrays)
+    tested = np.isfinite(got + exact + sigma) & (sigma > 0)
+    error, exact, sigma = (got - exact)[tested], exact[tested], sigma[tested]
+    if kind == "gain":
+        found = error @ exact / (exact @ exact)
+    else:
+        found = error.mean() if kind == "mean" else np.sqrt(np.mean((error / sigma) ** 2))
+    print(f"the {kind} of the errors of {name!a} is {found:.3g}; rounding explains {limit:.3g}")
+    return bool(abs(found) <= limit)
+
+
 def main() -> int:
     try:
         inputs = load_inputs()
@@ -83,6 +101,10 @@ def main() -> int:
     if KNOWN_ANSWER:
         pairs = zip(outputs, expected, strict=True)
         if not all([is_right(name, got, value, band) for got, (name, value, band) in pairs]):
+            print("FAILED")
+            return 1
+    if PATTERNED:
+        if not lacks_pattern(outputs, expected):
             print("FAILED")
             return 1
     print("passed")

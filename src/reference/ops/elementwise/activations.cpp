@@ -54,9 +54,13 @@ void gated_with_constants(Noise& n) {
 // exp(x) - 1 cancels near 0.
 Block negative_side(In x, double size) { return (x < 0) * std::abs(size); }
 
-constexpr Function kGelu{.op = "Gelu", .value = gelu, .absolute = gate_error, .adjust = gated};
-constexpr Function kGeluByTanh{
-    .op = "Gelu", .value = gelu_by_tanh, .absolute = gate_error, .adjust = gated_with_constants};
+constexpr Function kGelu{
+    .op = "Gelu", .value = gelu, .absolute = gate_error, .adjust = gated, .has_tail = true};
+constexpr Function kGeluByTanh{.op = "Gelu",
+                               .value = gelu_by_tanh,
+                               .absolute = gate_error,
+                               .adjust = gated_with_constants,
+                               .has_tail = true};
 
 constexpr auto kActivations = std::to_array<Function>({
     {.op = "Relu",
@@ -71,10 +75,13 @@ constexpr auto kActivations = std::to_array<Function>({
     // Computed as 1 / (1 + exp(-x)) or through tanh, so the error is absolute near 0.
     {.op = "Sigmoid",
      .value = [](In x, Coefficients) { return sigmoid(x); },
-     .absolute = [](In, In, Coefficients) { return Block(1); }},
+     .absolute = [](In, In, Coefficients) { return Block(1); },
+     .has_tail = true,
+     .most = 1},
     {.op = "Softplus",
      .value = [](In x, Coefficients) { return softplus(x); },
-     .absolute = [](In, In, Coefficients) { return Block(1); }},
+     .absolute = [](In, In, Coefficients) { return Block(1); },
+     .has_tail = true},
     {.op = "Softsign",
      .value = [](In x, Coefficients) { return x / (1 + abs(x)); },
      .adjust = gated},
@@ -82,12 +89,14 @@ constexpr auto kActivations = std::to_array<Function>({
      .value = [](In x, Coefficients c) { return select(x < 0, c.alpha * expm1(min(x, 0)), x); },
      .absolute = [](In x, In, Coefficients c) { return negative_side(x, c.alpha); },
      .adjust = branches,
+     .has_tail = true,
      .defaults = {1}},
     {.op = "Selu",
      .value = [](In x,
                  Coefficients c) { return c.beta * select(x < 0, c.alpha * expm1(min(x, 0)), x); },
      .absolute = [](In x, In, Coefficients c) { return negative_side(x, c.alpha * c.beta); },
      .adjust = branches,
+     .has_tail = true,
      .beta_name = "gamma",
      .defaults = {1.67326319217681884765625, 1.05070102214813232421875}},
     {.op = "Celu",
@@ -114,11 +123,13 @@ constexpr auto kActivations = std::to_array<Function>({
      .value = [](In x, Coefficients c) { return x * sigmoid(c.alpha * x); },
      .absolute = gate_error,
      .adjust = gated,
+     .has_tail = true,
      .defaults = {1}},
     {.op = "Mish",
      .value = [](In x, Coefficients) { return x * tanh(softplus(x)); },
      .absolute = gate_error,
-     .adjust = gated},
+     .adjust = gated,
+     .has_tail = true},
 });
 
 Value gelu_kernel(Call& call) {

@@ -38,8 +38,9 @@ void addition_noise(Noise& n) {
   const Block smaller = min(a, b);
   n.sigma = min(0.6 * max(abs(n.y.value), larger), smaller * (1 / n.format.unit));
   if (Block exact = exact_result(n); any(exact)) {
-    exact =
-        exact & ((tidy(n.x[0].value, n.format) & tidy(n.x[1].value, n.format)) | (smaller == 0));
+    const Block cancels = (n.y.value == 0) & (n.x[0].addends == 0) & (n.x[1].addends == 0);
+    exact = exact & ((tidy(n.x[0].value, n.format) & tidy(n.x[1].value, n.format)) |
+                     (smaller == 0) | cancels);
     n.sigma = select(exact, 0, *n.sigma);
     n.addends = select(exact, larger, 0);
   }

@@ -143,6 +143,7 @@ Value convert_value(Context& context, const Value& x, DType to, const Narrowing&
   if (is_float(x.dtype)) return float_to_integer(context, x, to);
   Value result(to, {}, x.doubts);
   for (const Tensor& lane : x.lanes) result.lanes.push_back(convert(lane, to));
+  if (info(to).bits >= 32) result.candidates = x.candidates;
   return result;
 }
 
@@ -161,6 +162,10 @@ Value cast_as_told(Call& call, DType to) {
   if (to == DType::undefined) refuse("it names no type to cast to");
   if (how.round_mode != "up" && how.round_mode != "down" && how.round_mode != "nearest") {
     refuse("round_mode is \"{}\", not up, down or nearest", how.round_mode);
+  }
+  const bool to_16_bits = is_float(to) && size_of(to) == 2 && !holds_all(to, call[0].dtype);
+  if (to_16_bits && !call.context.leeway.allows(kSkippedCast)) {
+    return quantise(call.context, call[0], to, [to](double value) { return round_to(value, to); });
   }
   return convert_value(call.context, call[0], to, how);
 }

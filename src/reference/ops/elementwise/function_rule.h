@@ -20,6 +20,10 @@ struct Function {
   // Further error in units of u, where the usual ways to compute it cancel or lose digits.
   Block (*absolute)(const Block& x, const Block& y, Coefficients) = nullptr;
   void (*adjust)(Noise&) = nullptr;  // whatever else: what is exact, and what is undecided
+  bool has_tail = false;  // `absolute` is that of kAbsoluteTail, which the best forms do not have
+  // No result lies outside these, even if it is undecided. Both are 0 if any may.
+  double least = 0;
+  double most = 0;
   std::string_view alpha_name = "alpha";
   std::string_view beta_name = "beta";
   Coefficients defaults;

@@ -50,7 +50,7 @@ void square_root(Noise& n) {
 
 // 16-bit kernels work in float32, so these units are never coarser than its own.
 void add_absolute_error(Noise& n, double units) {
-  if (!n.rules.has(Rule::function_error)) return;
+  if (!n.rules.has(Rule::function_error) || !n.leeway.allows(kAbsoluteTail)) return;
   n.sigma = *n.sigma + (n.x[0].value != 0) * (units * std::min(1.0, 0x1p-24 / n.format.unit));
 }
 
@@ -72,11 +72,15 @@ void sine(Noise& n) {
 }
 
 constexpr auto kFunctions = std::to_array<Function>({
-    {.op = "Exp", .value = vector_form<exp>, .absolute = exponent_error},
+    {.op = "Exp", .value = vector_form<exp>, .absolute = exponent_error, .most = HUGE_VAL},
     {.op = "Log", .value = vector_form<log>, .adjust = edge_at_zero},
-    {.op = "Sqrt", .value = vector_form<sqrt>, .relative = 0.6, .adjust = square_root},
-    {.op = "Erf", .value = vector_form<erf>, .adjust = error_function},
-    {.op = "Tanh", .value = vector_form<tanh>, .adjust = cancels_near_zero},
+    {.op = "Sqrt",
+     .value = vector_form<sqrt>,
+     .relative = 0.6,
+     .adjust = square_root,
+     .most = HUGE_VAL},
+    {.op = "Erf", .value = vector_form<erf>, .adjust = error_function, .least = -1, .most = 1},
+    {.op = "Tanh", .value = vector_form<tanh>, .adjust = cancels_near_zero, .least = -1, .most = 1},
     {.op = "Sin", .value = scalar_form<std::sin>, .absolute = period_error, .adjust = sine},
     {.op = "Cos", .value = scalar_form<std::cos>, .absolute = period_error, .adjust = periodic},
     {.op = "Tan",
@@ -104,13 +108,21 @@ void function_noise(const Function& function, Coefficients with, Noise& n) {
     const bool generous = n.rules.has(Rule::function_error);
     const double most = !generous ? 0.6 : n.format.narrow() ? 1 : function.relative;
     const double relative = std::min(function.relative, most);
-    const Block absolute =
+    Block absolute =
         generous && function.absolute != nullptr ? function.absolute(x.value, y, with) : Block(0);
+    if (function.has_tail && !n.leeway.allows(kAbsoluteTail)) {
+      // What is left is the error of an exponent, which may hold the operand's square.
+      absolute = min(absolute, (1 + x.value * x.value) * abs(y));
+    }
     n.sigma = relative * abs(y) + absolute;
     n.shared = 0.5 * (std::min(relative, 1.0) * y + sign(y) * absolute);
   }
   if (any(x.spread)) {
     n.reach = max(abs(function.value(x.low(), with) - y), abs(function.value(x.high(), with) - y));
+  }
+  if (function.least < function.most) {
+    n.least = function.least;
+    n.most = function.most;
   }
   if (function.adjust != nullptr) function.adjust(n);
 }

@@ -84,12 +84,24 @@ Value quantize(Context& context, const Value& steps, const Value& zero, bool sat
   }
   const auto lowest = static_cast<double>(lowest_integer(zero.dtype));
   const auto highest = static_cast<double>(highest_integer(zero.dtype));
-  const auto shift = [&](std::span<const Block> x) {
-    return select(is_nan(x[0]), 0, min(max(x[0] + x[1], lowest), highest));
+  const auto shifted = [&](const Block& x, const Block& by) {
+    return select(is_nan(x), 0, min(max(x + by, lowest), highest));
   };
-  const auto doubt_nan = [](Noise& n) { n.doubt(is_nan(n.x[0].value), kNanOperand); };
-  return elementwise(context, zero.dtype, {round_even(context, steps), zero},
-                     {.value = shift, .noise = doubt_nan});
+  const Value whole = round_even(context, steps);
+  const auto end = [](const Tensor& known) {
+    return known ? Value(known) : constant(DType::f64, 0);
+  };
+  const auto noise = [&](Noise& n) {
+    n.doubt(is_nan(n.x[0].value), kNanOperand);
+    const Block at_step = n.x[2].value < n.x[3].value;
+    n.least = select(at_step, shifted(n.x[2].value, n.x[1].low()), 0);
+    n.most = select(at_step, shifted(n.x[3].value, n.x[1].high()), 0);
+  };
+  Value result = elementwise(
+      context, zero.dtype, {whole, zero, end(whole.least), end(whole.most)},
+      {.value = [&](std::span<const Block> x) { return shifted(x[0], x[1]); }, .noise = noise});
+  if (zero.doubts) result.least = result.most = {};
+  return result;
 }
 
 Value quantize_linear(Call& call) {

@@ -126,6 +126,9 @@ void staircase_noise(Noise& n, const Block& at_low, const Block& at_high, const 
   n.low = select(rare, max(at_low, n.y.value - height), 0);
   n.high = select(rare, min(at_high, n.y.value + height), 0);
   n.middle = n.y.value;
+  const Block at_step = rare & (at_low < at_high) & is_finite(at_high - at_low);
+  n.least = select(at_step, at_low, 0);
+  n.most = select(at_step, at_high, 0);
 }
 
 Value floor(Context& context, const Value& x) { return stairs(context, x, floor); }

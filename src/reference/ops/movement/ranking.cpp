@@ -103,6 +103,52 @@ std::vector<Tensor> choose_among_rivals(Context& context, const Contest& contest
   return lanes;
 }
 
+// An element may take a place if it could be as good as the worst that the place could hold, and
+// as bad as the best. `low` and `high` are those ends, for each place.
+Candidates rivals_for_places(const Contest& contest, const Tensor& low, const Tensor& high) {
+  const Lines places(low.shape(), contest.axis);
+  return std::make_shared<Candidates::element_type>(
+      [=, lines = contest.lines, bounds = contest.bounds, doubts = contest.doubts](int64_t place,
+                                                                                   int64_t index) {
+        if (index < 0 || index >= lines.length) return false;
+        const int64_t line =
+            place / (places.length * places.inner) * places.inner + place % places.inner;
+        if (doubts && doubts.data<uint8_t>()[line] != 0) return true;
+        const int64_t offset = lines.offset(line, index);
+        return !(bounds.high.data<double>()[offset] < low.data<double>()[place]) &&
+               !(bounds.low.data<double>()[offset] > high.data<double>()[place]);
+      });
+}
+
+// The offsets of each line's best k elements, best first. Of equals, the earlier comes first.
+Tensor leaders(const Contest& contest, const Tensor& lane, int64_t k) {
+  const Tensor keys = order_keys(lane);
+  const int64_t* key = keys.data<int64_t>();
+  Tensor offsets(DType::i64, replace_axis(lane.shape(), contest.axis, {k}));
+  const Lines places(offsets.shape(), contest.axis);
+  std::vector<int64_t> order(contest.lines.length);
+  for (int64_t line = 0; line < places.count; ++line) {
+    const int64_t first = contest.lines.offset(line, 0);
+    for (int64_t i = 0; i < contest.lines.length; ++i) order[i] = first + i * places.inner;
+    std::ranges::partial_sort(order, order.begin() + k, [&](int64_t a, int64_t b) {
+      return key[a] == key[b] ? a < b : contest.beats(key[a], key[b]);
+    });
+    for (int64_t i = 0; i < k; ++i) offsets.data<int64_t>()[places.offset(line, i)] = order[i];
+  }
+  return offsets;
+}
+
+Tensor leading_values(const Contest& contest, const Tensor& lane, int64_t k) {
+  return take(Value(lane), leaders(contest, lane, k)).reference();
+}
+
+// For the indices of the best k. Null where they are not wanted, or are exact.
+Candidates candidates_of(Context& context, const Contest& contest, int64_t k) {
+  if (!context.keep_own_noise || !contest.x.noisy() || contest.x.size() == 0) return {};
+  return rivals_for_places(contest, leading_values(contest, contest.bounds.low, k),
+                           leading_values(contest, contest.bounds.high, k));
+}
+
 Value arg_extreme(Call& call, bool largest) {
   const int64_t axis = resolve_axis(call.int_attribute("axis", 0), call[0].rank());
   const bool last = call.flag("select_last_index");
@@ -114,7 +160,9 @@ Value arg_extreme(Call& call, bool largest) {
   } else {
     for (const Tensor& lane : contest.x.lanes) lanes.push_back(winners(contest, lane, last));
   }
-  const Value result(DType::i64, std::move(lanes), contest.doubts);
+  Value result(DType::i64, std::move(lanes), contest.doubts);
+  result.candidates = candidates_of(call.context, contest, 1);
+  call.context.stepped |= result.noisy();
   return call.flag("keepdims", true) ? result
                                      : reshape(result, replace_axis(result.shape(), axis, {}));
 }
@@ -143,28 +191,6 @@ Value hardmax(Call& call) {
   }
   const Value result(x.dtype, {convert(ones, x.dtype)}, contested);
   return reshape(with_doubts(result, contest.doubts), shape);
-}
-
-// The offsets of each line's best k elements, best first. Of equals, the earlier comes first.
-Tensor leaders(const Contest& contest, const Tensor& lane, int64_t k) {
-  const Tensor keys = order_keys(lane);
-  const int64_t* key = keys.data<int64_t>();
-  Tensor offsets(DType::i64, replace_axis(lane.shape(), contest.axis, {k}));
-  const Lines places(offsets.shape(), contest.axis);
-  std::vector<int64_t> order(contest.lines.length);
-  for (int64_t line = 0; line < places.count; ++line) {
-    const int64_t first = contest.lines.offset(line, 0);
-    for (int64_t i = 0; i < contest.lines.length; ++i) order[i] = first + i * places.inner;
-    std::ranges::partial_sort(order, order.begin() + k, [&](int64_t a, int64_t b) {
-      return key[a] == key[b] ? a < b : contest.beats(key[a], key[b]);
-    });
-    for (int64_t i = 0; i < k; ++i) offsets.data<int64_t>()[places.offset(line, i)] = order[i];
-  }
-  return offsets;
-}
-
-Tensor leading_values(const Contest& contest, const Tensor& lane, int64_t k) {
-  return take(Value(lane), leaders(contest, lane, k)).reference();
 }
 
 // kChoice for each place whose holder could change places with another element.
@@ -232,6 +258,8 @@ Values top_k(Call& call) {
     result = with_doubts(std::move(result), contest.doubts);
     if (k > 1 && !call.flag("sorted", true)) result = with_doubt(std::move(result), kUnspecified);
   }
+  if (k == 1 || call.flag("sorted", true))
+    results[1].candidates = candidates_of(call.context, contest, k);
   return results;
 }
 

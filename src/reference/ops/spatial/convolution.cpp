@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
+#include "reference/engine/elementwise.h"
 #include "reference/engine/movement.h"
 #include "reference/engine/products.h"
 #include "reference/engine/reading.h"
@@ -182,6 +184,27 @@ Value apply_filters(Context& context, const Patches& patches, const Value& x, co
                          bias.lanes.empty() ? bias : reshape(bias, per_filter));
 }
 
+// Winograd and FFT transform whole tiles, so each result errs at the size of its neighbours.
+Value with_transform_noise(Context& context, const Value& y) {
+  // In units of the accumulator. NNPACK's tiles of 8 by 8, the largest in use, err by half of this.
+  constexpr double kTransformError = 24;
+  if (context.shadows == 0 || y.size() == 0) return y;
+  Shape planes(y.rank(), 1);
+  std::copy_n(y.shape().begin(), 2, planes.begin());
+  const int64_t area = extent(y.shape(), 2, y.rank());
+  const Format format = context.format(y.dtype);
+  const Tensor sigma(DType::f64, planes);
+  std::vector<double> plane(area);
+  for (int64_t i = 0; i < sigma.size(); ++i) {
+    y.reference().read(i * area, std::span(plane));
+    double squares = 0;
+    for (const double x : plane) squares += std::isfinite(x) ? x * x : 0;
+    sigma.data<double>()[i] = kTransformError * format.accumulator / format.unit *
+                              std::sqrt(squares / static_cast<double>(area));
+  }
+  return add_noise(context, y, Value(sigma));
+}
+
 // A transposed axis's length under SAME without output_shape. `full` is its length uncropped.
 int64_t same_length(const Call& call, const WindowAxis& axis, int64_t full) {
   const int64_t by_text = axis.input * axis.stride;
@@ -274,7 +297,10 @@ Value convolve(Call& call, const Value& x, const Value& weights, const Value& bi
 
 void add_convolution_kernels(KernelTable& table) {
   table.add("Conv", [](Call& call) {
-    return convolve(call, call[0], call[1], call.has(2) ? call[2] : Value());
+    const Value y = convolve(call, call[0], call[1], call.has(2) ? call[2] : Value());
+    const bool transforms = call.context.leeway.allows(kIndirectConvolution) &&
+                            element_count(spatial_sizes(call[1])) > 1;
+    return transforms ? with_transform_noise(call.context, y) : y;
   });
   table.add("ConvTranspose", convolve_transposed);
 }

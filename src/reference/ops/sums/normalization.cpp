@@ -1,4 +1,5 @@
 #include <array>
+#include <cmath>
 
 #include "reference/engine/elementwise.h"
 #include "reference/engine/movement.h"
@@ -127,6 +128,29 @@ Value times_scale(Call& call, const Value& normalised) {
   return multiply(call.context, normalised, call[1]);
 }
 
+// The variance may be lost to rounding, but epsilon still keeps the divisor from zero.
+Value with_range_of_normalised(Call& call, Value y, const Statistics& s) {
+  if (!y.doubts || !call.context.keep_own_noise || s.centred.doubts) return y;
+  // A variance that comes out negative eats into epsilon. It leaves less than this one time in
+  // 10^8.
+  constexpr double kLeastShareLeft = 1e-8;
+  const double gain = 1 / std::sqrt(kLeastShareLeft * call.float_attribute("epsilon", 1e-5F));
+  const Value bias = call.has(2) ? call[2] : constant(y.dtype, 0);
+  if (!std::isfinite(gain) || call[1].doubts || bias.doubts) return y;
+  const Value range = elementwise(call.context, DType::f64, {s.centred, call[1], bias},
+                                  {[](std::span<const Block> x) { return x[0]; },
+                                   [&](Noise& n) {
+                                     const auto furthest = [&](int i) {
+                                       return abs(n.x[i].value) + kReach * n.x[i].spread;
+                                     };
+                                     n.most = furthest(0) * gain * furthest(1) + furthest(2);
+                                     n.least = -*n.most;
+                                   }});
+  y.least = range.least;
+  y.most = range.most;
+  return y;
+}
+
 Values layer_normalization(Call& call) {
   Context& context = call.context;
   const Statistics s = statistics(context, stashed(call, call[0], true), trailing_axes(call));
@@ -136,6 +160,7 @@ Values layer_normalization(Call& call) {
     broadcast_strides(call[2].shape(), y.shape());
     y = add(context, y, call[2]);
   }
+  y = with_range_of_normalised(call, std::move(y), s);
   if (!call.wants(2)) return {y, s.mean};
   return {y, s.mean, divide(context, constant(deviation.dtype, 1), deviation)};
 }

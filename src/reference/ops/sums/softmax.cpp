@@ -49,6 +49,11 @@ void weight_noise(Noise& n) {
   const double relative = !generous ? 0.6 : n.format.narrow() ? 1 : 2;
   n.sigma = (relative + (generous ? 0.8 : 0.6) * min(abs(gap), 800)) * n.y.value;
   n.shared = 0.25 * *n.sigma;
+  if (n.leeway.allows(kScaledSoftmax)) {
+    // Each score is scaled or shifted, and so rounded, before the largest is taken from it.
+    const Block scores = min(abs(n.x[0].value) + abs(n.x[1].value), 1 / n.format.accumulator);
+    n.sigma = *n.sigma + (0.6 * n.format.accumulator / n.format.unit) * scores * n.y.value;
+  }
   const Block spread = n.x[0].spread + n.x[1].spread;
   if (any(spread > 0.05)) n.reach = exp(min(gap + kReach * spread, 0)) - n.y.value;
   n.doubt(!is_finite(n.x[1].value), kNanOperand);
@@ -83,6 +88,10 @@ Value softmax(Context& context, const Value& x, int64_t axis) {
                           [](Noise& n) {
                             n.sigma = 0.6 * n.y.magnitude();
                             n.shared = 0.3 * n.y.value;
+                            if (n.doubted) {
+                              n.least = 0;
+                              n.most = 1;
+                            }
                           },
                       .reads_spread = false});
 }

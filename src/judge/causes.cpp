@@ -1,0 +1,126 @@
+#include "judge/causes.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "judge/standard.h"
+#include "oracle/known_methods.h"
+
+namespace ulpine {
+namespace {
+
+// A note is not worth a further run of a model with more weights and inputs than this.
+constexpr int64_t kMostElementsForNotes = 1 << 18;
+// Rounding spreads its errors: at most this share of them is a gain of the whole output.
+constexpr double kMostGainOfNoise = 0.5;
+// And it reaches at least this many of its own sigmas somewhere. Less is a smaller fault that the
+// wider band merely hides.
+constexpr double kLeastSigmasOfNoise = 0.2;
+
+struct Shortcut {
+  Leeway leeway;
+  std::string_view what;
+  std::string_view flag;
+  std::string_view key;  // of a spec, that chooses it
+  std::string_view off;
+};
+
+bool has_type(const Graph& graph, std::initializer_list<DType> dtypes) {
+  const auto is_one = [&](const Type& type) { return std::ranges::count(dtypes, type.dtype) > 0; };
+  return std::ranges::any_of(graph.inputs, is_one, &ValueInfo::type) ||
+         std::ranges::any_of(graph.types, [&](const auto& named) { return is_one(named.second); });
+}
+
+std::vector<Shortcut> shortcuts_for(const Graph& graph, const Leeway& given) {
+  std::vector<Shortcut> shortcuts;
+  if (!given.narrow_accumulators && has_type(graph, {DType::f16, DType::bf16})) {
+    shortcuts.push_back({given, "sums that are kept in 16 bits", "--narrow-accumulators"});
+    shortcuts.back().leeway.narrow_accumulators = true;
+  }
+  if (given.precision != Precision::declared || !has_type(graph, {DType::f32})) return shortcuts;
+  const auto narrowed = [&](Precision precision) {
+    Leeway leeway = given;
+    leeway.precision = precision;
+    return leeway;
+  };
+  shortcuts.push_back({narrowed(Precision::tf32), "products in TF32 or float16", "--precision tf32",
+                       "tf32", "off"});
+  shortcuts.push_back({narrowed(Precision::f16), "float32 that is computed in float16",
+                       "--precision f16", "precision", "f32"});
+  shortcuts.push_back({narrowed(Precision::bf16), "float32 that is computed in bfloat16",
+                       "--precision bf16", "precision", "f32"});
+  return shortcuts;
+}
+
+// A single number cannot tell noise from a fault.
+bool could_be_noise(const OutputJudgement& output) {
+  if (output.verdict != Verdict::wrong) return true;
+  if (!output.accuracy || std::isinf(output.max_abs_error)) return false;
+  const double relative = std::pow(10, -output.accuracy->sqnr_db / 20);
+  return relative < 1 && std::abs(output.accuracy->gain_error) <= kMostGainOfNoise * relative;
+}
+
+std::string cause_of_wrong(const Model& model, const BackendSpec* backend,
+                           const Assessment& wrong) {
+  const Standard& standard = *wrong.standard;
+  const Leeway& given = standard.settings().leeway;
+  const std::vector<Data>& got = wrong.observation.outputs;
+  if (given.is_strict()) {
+    Leeway usual = given;
+    usual.methods = kUsualMethods;
+    const Judgement allowed = standard.suppose(usual, got);
+    if (allowed.verdict <= Verdict::inconclusive) {
+      return fmt::format("{}; only --strict refuses that",
+                         allowed.notes.empty() ? "a skipped 16-bit cast, or absolute error near 0"
+                                               : allowed.notes.front());
+    }
+  }
+  const bool noisy = std::ranges::all_of(wrong.judgement.outputs, could_be_noise);
+  for (const Shortcut& shortcut : shortcuts_for(model.graph, given)) {
+    // A narrow sum stalls, which is no noise.
+    if (!noisy && shortcut.leeway.precision != given.precision) continue;
+    const Judgement judgement = standard.suppose(shortcut.leeway, got);
+    const auto fills_band = [](const OutputJudgement& output) {
+      return output.max_sigma >= kLeastSigmasOfNoise;
+    };
+    if (judgement.verdict != Verdict::ok || std::ranges::none_of(judgement.outputs, fills_band))
+      continue;
+    const bool chosen = backend != nullptr && backend->options.contains(shortcut.key);
+    return fmt::format(
+        "the errors are those of {}; {}{} allows it", shortcut.what,
+        chosen ? fmt::format("{}={} turns that off, and ", shortcut.key, shortcut.off) : "",
+        shortcut.flag);
+  }
+  return {};
+}
+
+bool is_small(const Model& model, std::span<const Data> inputs) {
+  int64_t elements = 0;
+  for (const Initializer& weight : model.graph.initializers) elements += weight.value.size();
+  for (const Data& input : inputs) elements += input.tensor ? input.tensor.size() : 0;
+  return elements <= kMostElementsForNotes;
+}
+
+}  // namespace
+
+void name_causes(const Model& model, const BackendSpec* backend, Assessment& assessment) {
+  Judgement& judgement = assessment.judgement;
+  const Standard& standard = *assessment.standard;
+  if (judgement.verdict == Verdict::wrong && !judgement.is_wrong_only_inside()) {
+    judgement.cause = cause_of_wrong(model, backend, assessment);
+  }
+  if (judgement.verdict != Verdict::ok || !is_small(model, standard.inputs())) return;
+  for (const KnownMethod method : {kSkippedCast, kAbsoluteTail}) {
+    Leeway stricter = standard.settings().leeway;
+    if (!stricter.allows(method) || !could_use(model, method)) continue;
+    stricter.methods &= ~method;
+    if (standard.suppose(stricter, assessment.observation.outputs).verdict == Verdict::wrong) {
+      judgement.notes.push_back(notes_for(method).front());
+    }
+  }
+}
+
+}  // namespace ulpine

@@ -1,0 +1,91 @@
+#include "judge/inside/inside.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "judge/inside/segments.h"
+#include "judge/standard.h"
+#include "oracle/comparison.h"
+
+namespace ulpine {
+namespace {
+
+// An `ok` that would miss a relative error this large is too blunt to rest on.
+constexpr double kBluntestOk = 1e-3;
+
+bool has_inner_outputs(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [&](const Node& node) {
+    return std::ranges::find_first_of(node.inputs, graph.outputs, {}, {}, &ValueInfo::name) !=
+           node.inputs.end();
+  });
+}
+
+// Every segment is right, so an output that was undecided is right too, as sharply as its own was.
+void decide_outputs(const SegmentsJudgement& segments, Judgement& judgement) {
+  judgement.verdict = Verdict::ok;
+  for (OutputJudgement& output : judgement.outputs) {
+    const auto inner = segments.outputs.find(output.name);
+    if (output.verdict == Verdict::inconclusive && inner != segments.outputs.end() &&
+        inner->second.verdict == Verdict::ok) {
+      const std::optional<Accuracy> overall = output.accuracy;
+      output = inner->second;
+      output.accuracy = overall;
+    }
+    judgement.verdict = std::max(judgement.verdict, output.verdict);
+  }
+  judgement.verdict = std::max(judgement.verdict, gravest(judgement.outputs));
+}
+
+}  // namespace
+
+bool wants_inside(const Case& test_case, const Assessment& assessment, bool locates) {
+  const Judgement& judgement = assessment.judgement;
+  if (test_case.judging.inside == LookInside::never || judgement.outputs.empty() ||
+      judgement.of_second_run || !assessment.standard->is_own_reference()) {
+    return false;
+  }
+  if (test_case.judging.inside == LookInside::always) return true;
+  if (is_finding(judgement.verdict)) return locates && judgement.verdict == Verdict::wrong;
+  return judgement.verdict == Verdict::inconclusive ||
+         std::ranges::any_of(judgement.outputs, [](const OutputJudgement& output) {
+           return output.detectable_relative > kBluntestOk;
+         });
+}
+
+void look_inside(const Subject& subject, Tapper* tapper, Assessment& assessment) {
+  const Graph& graph = subject.graph();
+  const Standard& standard = *assessment.standard;
+  const Observation& plain = assessment.observation;
+  Judgement& judgement = assessment.judgement;
+  NamedValues seen =
+      tapper != nullptr ? tapper->faithful_values(standard.inputs(), plain) : NamedValues();
+  if (seen.empty()) {
+    const bool unfaithful = tapper != nullptr && tapper->had_candidates();
+    if (unfaithful) judgement.inside = Inside();
+    if (!has_inner_outputs(graph)) return;
+    for (size_t i = 0; i < graph.outputs.size(); ++i)
+      seen[graph.outputs[i].name] = plain.outputs[i];
+  }
+  SegmentsJudgement segments;
+  try {
+    segments = judge_segments(subject, standard.inputs(), std::move(seen), standard.settings());
+  } catch (const Unsupported&) {
+    return;  // a trusted node, which ONNX Runtime cannot run on the backend's values
+  }
+  if (segments.inside.first_wrong && judgement.verdict < Verdict::wrong) {
+    judgement.verdict = Verdict::wrong;
+    judgement.shadows = segments.shadows;
+  } else if (judgement.verdict == Verdict::inconclusive) {
+    decide_outputs(segments, judgement);
+  }
+  if (!plain.second_outputs.empty()) {
+    segments.notes.emplace_back(
+        "two runs differ, so inner values were taken from one that differs no more");
+  }
+  for (std::string& note : segments.notes) {
+    if (std::ranges::count(judgement.notes, note) == 0) judgement.notes.push_back(std::move(note));
+  }
+  judgement.inside = std::move(segments.inside);
+}
+
+}  // namespace ulpine

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "judge/assessment.h"
+#include "judge/case.h"
+#include "judge/inside/taps.h"
+
+namespace ulpine {
+
+// Whether the case asks for it, given what the outputs showed. With `locates`, `auto` also looks
+// for the first wrong node of a `wrong`.
+bool wants_inside(const Case& test_case, const Assessment& assessment, bool locates);
+
+// Adds what the inner values show to the judgement. Without a tapper, those are the outputs that
+// other nodes read.
+void look_inside(const Subject& subject, Tapper* tapper, Assessment& assessment);
+
+}  // namespace ulpine

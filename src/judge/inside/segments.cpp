@@ -1,0 +1,180 @@
+#include "judge/inside/segments.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.h"
+#include "ir/operator_table.h"
+#include "reference/engine/context.h"
+
+namespace ulpine {
+namespace {
+
+// A variance that is spelled out in nodes, and that a compiler may fuse, spans this many.
+constexpr int kDeepestFusion = 4;
+// A value that proves nothing lengthens the next segment. So many in a row will not end well.
+constexpr int kMostUnprovenInARow = 16;
+
+bool is_product(const Node& node) {
+  return is_kind(node, OpKind::product) || is_kind(node, OpKind::integer_product);
+}
+
+class Segments {
+ public:
+  Segments(const Subject& subject, std::span<const Data> inputs, NamedValues seen,
+           const OracleSettings& settings)
+      : graph_(subject.graph()), slicer_(subject), values_(std::move(seen)), settings_(settings) {
+    for (const Node& node : graph_.nodes) {
+      Names shown;
+      std::ranges::copy_if(node.outputs, std::back_inserter(shown),
+                           [&](const std::string& name) { return values_.contains(name); });
+      for (const std::string& name : shown) makers_[name] = &node;
+      if (!shown.empty()) targets_.push_back(std::move(shown));
+    }
+    for (size_t i = 0; i < inputs.size(); ++i) values_[graph_.inputs[i].name] = inputs[i];
+  }
+
+  SegmentsJudgement run() {
+    std::vector<int> times_computed(graph_.nodes.size());
+    Names sharing;  // values whose segments would compute the same products again and again
+    for (const Names& names : targets_) {
+      const NodeSet nodes = segment_of(names);
+      if (std::ranges::any_of(nodes, [&](size_t node) { return times_computed[node] > 1; }) &&
+          std::ranges::all_of(names, [&](const auto& name) { return is_output(name); })) {
+        sharing.insert(sharing.end(), names.begin(), names.end());
+        continue;
+      }
+      for (const size_t node : nodes)
+        times_computed[node] += is_product(graph_.nodes[node]) ? 1 : 0;
+      if (!take(names, nodes)) return finish();
+    }
+    if (!sharing.empty()) take(sharing, segment_of(sharing));
+    return finish();
+  }
+
+ private:
+  bool is_output(const std::string& name) const {
+    return std::ranges::count(graph_.outputs, name, &ValueInfo::name) > 0;
+  }
+
+  bool has_product(const NodeSet& nodes) const {
+    return std::ranges::any_of(nodes, [&](size_t node) { return is_product(graph_.nodes[node]); });
+  }
+
+  NodeSet segment_of(const Names& names, const std::set<std::string>& ignored = {}) const {
+    return slicer_.ancestors(names, [&](const std::string& name) {
+      return proven_.contains(name) && !ignored.contains(name) &&
+             std::ranges::count(names, name) == 0;
+    });
+  }
+
+  // A compiler may compute a reader without the value that it shows, as (a W) s from a (W s), or a
+  // variance without the centred values. But it cannot do without an integer.
+  NodeSet longer_segment(const Names& names, const NodeSet& nodes) const {
+    std::set<std::string> ignored;
+    Names frontier = slicer_.needs(nodes);
+    for (int depth = 0; depth < kDeepestFusion; ++depth) {
+      for (const std::string& name : std::exchange(frontier, {})) {
+        if (!proven_.contains(name) || !makes_only_floats(*makers_.at(name))) continue;
+        const NodeSet before = segment_of({name});
+        const bool multiplies = has_product(before);
+        if ((multiplies && depth > 0) || !ignored.insert(name).second || multiplies) continue;
+        std::ranges::move(slicer_.needs(before), std::back_inserter(frontier));
+      }
+    }
+    return segment_of(names, ignored);
+  }
+
+  bool makes_only_floats(const Node& node) const {
+    return std::ranges::all_of(node.outputs, [&](const std::string& name) {
+      const auto type = graph_.types.find(name);
+      return type != graph_.types.end() && is_float(type->second.dtype) &&
+             size_of(type->second.dtype) > 1;
+    });
+  }
+
+  Judgement judge_segment(const Names& names, const NodeSet& nodes) const {
+    const Slice part = slicer_.cut(nodes, names, values_);
+    OracleSettings settings = settings_;
+    for (const ValueInfo& input : part.subject->graph().inputs) {
+      if (rounded_.contains(input.name)) settings.rounded_inputs.push_back(input.name);
+    }
+    std::vector<Data> got;
+    for (const std::string& name : names) got.push_back(values_.at(name));
+    try {
+      return Oracle(part.subject->model(), part.inputs, std::move(settings)).judge(got);
+    } catch (const InputError&) {
+      // An undecided element before it may be no valid index.
+      return {.verdict = Verdict::inconclusive};
+    }
+  }
+
+  // Says whether to go on.
+  bool take(const Names& names, const NodeSet& nodes) {
+    Judgement judgement = judge_segment(names, nodes);
+    if (judgement.verdict == Verdict::wrong) {
+      const NodeSet longer = longer_segment(names, nodes);
+      if (longer.size() > nodes.size()) judgement = judge_segment(names, longer);
+    }
+    for (std::string& note : judgement.notes) {
+      if (std::ranges::count(result_.notes, note) == 0) result_.notes.push_back(std::move(note));
+    }
+    ++unproven_in_a_row_;
+    for (OutputJudgement& value : judgement.outputs) {
+      if (value.verdict == Verdict::wrong && (value.problem.empty() || is_output(value.name))) {
+        const Node& maker = *makers_.at(value.name);
+        result_.shadows = judgement.shadows;
+        result_.inside.first_wrong = {maker.label(), maker.op, maker.index, nodes,
+                                      std::move(value)};
+        return false;
+      }
+      if (value.verdict == Verdict::ok) prove(value);
+      if (is_output(value.name)) result_.outputs.emplace(value.name, value);
+    }
+    return unproven_in_a_row_ < kMostUnprovenInARow;
+  }
+
+  void prove(const OutputJudgement& value) {
+    unproven_in_a_row_ = 0;
+    proven_.insert(value.name);
+    const Tensor& tensor = values_.at(value.name).tensor;
+    if (value.detectable == 0 || !tensor || !is_float(tensor.dtype())) return;
+    sharpness_.push_back(value.detectable_relative);
+    const bool narrow = Context{.leeway = settings_.leeway}.format(tensor.dtype()).narrow();
+    if (narrow && size_of(tensor.dtype()) > 1) rounded_.insert(value.name);
+  }
+
+  SegmentsJudgement finish() {
+    result_.inside.faithful = true;
+    for (const auto& [name, maker] : makers_) {
+      const auto reads = [&](const Node& node) {
+        return std::ranges::count(node.inputs, name) > 0;
+      };
+      result_.inside.values += !is_output(name) || std::ranges::any_of(graph_.nodes, reads) ? 1 : 0;
+    }
+    std::ranges::sort(sharpness_);
+    if (!sharpness_.empty()) result_.inside.detectable_relative = sharpness_[sharpness_.size() / 2];
+    return std::move(result_);
+  }
+
+  const Graph& graph_;
+  Slicer slicer_;
+  NamedValues values_;
+  const OracleSettings& settings_;
+  std::vector<Names> targets_;  // by node, in the order of the graph
+  std::map<std::string, const Node*> makers_;
+  std::set<std::string> proven_;
+  std::set<std::string> rounded_;  // of those, the 16-bit values that are not exact
+  std::vector<double> sharpness_;
+  int unproven_in_a_row_ = 0;
+  SegmentsJudgement result_;
+};
+
+}  // namespace
+
+SegmentsJudgement judge_segments(const Subject& subject, std::span<const Data> inputs,
+                                 NamedValues seen, const OracleSettings& settings) {
+  return Segments(subject, inputs, std::move(seen), settings).run();
+}
+
+}  // namespace ulpine

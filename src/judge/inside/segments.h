@@ -1,0 +1,25 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "ir/slice.h"
+#include "oracle/oracle.h"
+
+namespace ulpine {
+
+struct SegmentsJudgement {
+  Inside inside;
+  int shadows = 0;  // of the first wrong value
+  // Of the model's outputs that were reached, each from the values before it.
+  std::map<std::string, OutputJudgement> outputs;
+  std::vector<std::string> notes;
+};
+
+// Judges each value in `seen` from the nearest ones before it, which stand in for the truth once
+// they have passed. So rounding does not add up over the model, and doubt ends at the next value.
+// Stops at the first that is wrong. `seen` holds one run of a backend, without the inputs.
+SegmentsJudgement judge_segments(const Subject& subject, std::span<const Data> inputs,
+                                 NamedValues seen, const OracleSettings& settings);
+
+}  // namespace ulpine

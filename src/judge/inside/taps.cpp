@@ -1,0 +1,201 @@
+#include "judge/inside/taps.h"
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+#include <map>
+#include <set>
+
+#include "base/memory.h"
+#include "frontends/onnx/model_family.h"
+#include "frontends/onnx/schemas/shapes.h"
+#include "ir/operator_table.h"
+#include "ir/types.h"
+#include "process/process.h"
+
+namespace ulpine {
+namespace {
+
+constexpr int kQuickTries = 12;
+constexpr int kThoroughTries = 48;
+// No further compilation is begun after this.
+constexpr double kQuickSeconds = 30;
+constexpr double kThoroughSeconds = 180;
+constexpr size_t kMostTappedBytes = size_t{1} << 30;
+// Where two plain runs differ, a tapped one may differ by this many times as much.
+constexpr double kTimesOwnDifference = 2;
+
+// Compilers fuse by patterns, so values that stand between the same operators are faithful or not
+// together. A transformer of any depth has a few dozen such classes.
+struct TapClass {
+  int fusibility = 0;  // how likely its values are to lie inside a fusion, from 0 to 2
+  Names values;
+};
+
+int fusibility_of(const Node& maker, const std::vector<const Node*>& readers, DType dtype) {
+  const auto starts_a_kernel = [](const Node* node) {
+    return is_kind(*node, OpKind::product) || is_kind(*node, OpKind::integer_product) ||
+           is_kind(*node, OpKind::pool);
+  };
+  if (is_kind(maker, OpKind::quantization)) return is_float(dtype) ? 2 : 0;
+  if (std::ranges::any_of(readers, starts_a_kernel)) return 0;
+  return readers.size() > 1 || is_kind(maker, OpKind::move) || is_kind(*readers[0], OpKind::move)
+             ? 1
+             : 2;
+}
+
+// Past the budget of memory, each class keeps an even share of its values.
+void thin_out(std::vector<TapClass>& classes, double bytes) {
+  const double budget = static_cast<double>(std::min(kMostTappedBytes, memory_limit() / 8));
+  if (bytes <= budget) return;
+  for (auto& [fusibility, values] : classes) {
+    double credit = 0;
+    std::erase_if(values, [&](const std::string&) {
+      credit += budget / bytes;
+      const bool stays = credit >= 1;
+      credit -= stays ? 1 : 0;
+      return !stays;
+    });
+  }
+  std::erase_if(classes, [](const TapClass& each) { return each.values.empty(); });
+}
+
+std::vector<TapClass> tap_classes(const Subject& subject, std::span<const Data> inputs) {
+  const Graph& graph = subject.graph();
+  const Slicer slicer(subject);
+  const auto types = infer_types(subject.model(), inputs);
+  std::map<std::string_view, std::vector<const Node*>> readers;
+  for (const Node& node : graph.nodes) {
+    if (is_kind(node, OpKind::measure)) continue;
+    for (const std::string& name : node.inputs) readers[name].push_back(&node);
+  }
+  for (const ValueInfo& output : graph.outputs) readers.erase(output.name);
+  readers.erase("");
+
+  std::vector<TapClass> classes;
+  std::map<std::string, size_t> places;
+  double bytes = 0;
+  for (const Node& node : graph.nodes) {
+    for (const std::string& name : node.outputs) {
+      const auto read = readers.find(name);
+      const auto type = types.find(name);
+      if (read == readers.end() || type == types.end() || slicer.is_fixed(name) ||
+          !graph.types.contains(name)) {
+        continue;
+      }
+      const DType dtype = type->second.dtype;
+      if (dtype == DType::undefined || type->second.sequence || type->second.optional) continue;
+      std::set<std::string_view> ops;
+      for (const Node* reader : read->second) ops.insert(reader->op);
+      const auto [place, fresh] = places.try_emplace(
+          fmt::format("{} {} {}", node.op, name_of(dtype), fmt::join(ops, " ")), classes.size());
+      if (fresh) classes.push_back({fusibility_of(node, read->second, dtype)});
+      classes[place->second].values.push_back(name);
+      bytes += static_cast<double>(size_of(dtype)) *
+               static_cast<double>(element_count(static_shape(type->second).value_or(Shape())));
+    }
+  }
+  thin_out(classes, bytes);
+  std::ranges::stable_sort(classes, {}, &TapClass::fusibility);
+  return classes;
+}
+
+// The largest of any float element. Infinite if anything else differs.
+double difference(std::span<const Data> first, std::span<const Data> second) {
+  double largest = 0;
+  for (size_t i = 0; i < first.size(); ++i) {
+    if (fingerprint(first.subspan(i, 1)) == fingerprint(second.subspan(i, 1))) continue;
+    const Tensor& a = first[i].tensor;
+    const Tensor& b = second[i].tensor;
+    if (!a || !b || !is_float(a.dtype()) || a.shape() != b.shape()) return HUGE_VAL;
+    for (int64_t at = 0; at < a.size(); ++at) {
+      const double x = a.double_at(at);
+      const double y = b.double_at(at);
+      if (x == y || (std::isnan(x) && std::isnan(y))) continue;
+      largest = std::isnan(x - y) ? HUGE_VAL : std::max(largest, std::abs(x - y));
+    }
+  }
+  return largest;
+}
+
+// Empty unless the run is faithful.
+NamedValues values_of(const Subject& tapped, Observation seen, const Observation& plain) {
+  if (seen.verdict != Verdict::ok) return {};
+  const double own =
+      plain.second_outputs.empty() ? 0 : difference(plain.outputs, plain.second_outputs);
+  const double allowed = std::isfinite(own) ? kTimesOwnDifference * own : 0;
+  if (difference(plain.outputs, seen.outputs) > allowed) return {};
+  NamedValues values;
+  const std::vector<ValueInfo>& outputs = tapped.graph().outputs;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    // A backend may hold an inner value in another type or layout, and so show it wrongly.
+    const Tensor& tensor = seen.outputs[i].tensor;
+    if (i >= plain.outputs.size() && (!tensor || tensor.dtype() != outputs[i].type.dtype)) continue;
+    values[outputs[i].name] = std::move(seen.outputs[i]);
+  }
+  return values;
+}
+
+}  // namespace
+
+Tapper::Tapper(SubjectPtr subject, BackendSpec backend, Runtime& runtime, bool thorough)
+    : subject_(std::move(subject)),
+      backend_(std::move(backend)),
+      runtime_(runtime),
+      thorough_(thorough) {}
+
+NamedValues Tapper::faithful_values(std::span<const Data> inputs, const Observation& plain) {
+  if (!tapped_) return search(inputs, plain);
+  if (!*tapped_) return {};
+  if (!runner_) runner_ = std::make_unique<Runner>(runtime_.pool(), backend_, **tapped_);
+  return values_of(**tapped_, runner_->run(inputs), plain);
+}
+
+SubjectPtr Tapper::with_taps(const Names& taps) const {
+  Model model = subject_->model();
+  for (const std::string& name : taps)
+    model.graph.outputs.push_back({name, model.graph.types.at(name)});
+  return subject_->changed_to(std::move(model));
+}
+
+// All classes at once, then each grade of fusibility, then halves of what is not faithful.
+NamedValues Tapper::search(std::span<const Data> inputs, const Observation& plain) {
+  using Classes = std::span<const TapClass>;
+  const std::vector<TapClass> classes = tap_classes(*subject_, inputs);
+  had_candidates_ = !classes.empty();
+  tapped_ = nullptr;
+  std::deque<Classes> pending;
+  if (had_candidates_) pending.emplace_back(classes);
+  Names kept;
+  NamedValues values;
+  const Stopwatch clock;
+  for (int tries = thorough_ ? kThoroughTries : kQuickTries; tries > 0 && !pending.empty();
+       --tries) {
+    if (clock.seconds() > (thorough_ ? kThoroughSeconds : kQuickSeconds)) break;
+    const Classes tried = pending.front();
+    pending.pop_front();
+    Names taps = kept;
+    for (const TapClass& each : tried)
+      taps.insert(taps.end(), each.values.begin(), each.values.end());
+    const SubjectPtr tapped = with_taps(taps);
+    Observation seen = observe(*tapped, inputs, backend_, runtime_.pool());
+    if (seen.verdict == Verdict::timeout) break;
+    if (NamedValues shown = values_of(*tapped, std::move(seen), plain); !shown.empty()) {
+      kept = std::move(taps);
+      values = std::move(shown);
+      tapped_ = tapped;
+    } else if (tried.size() > 1) {
+      const size_t alike =
+          std::ranges::count(tried, tried.front().fusibility, &TapClass::fusibility);
+      const size_t middle = alike < tried.size() ? alike : tried.size() / 2;
+      // The largest parts of the most promising grade come first.
+      for (const Classes part : {tried.first(middle), tried.subspan(middle)}) {
+        const auto order = [](Classes each) { return each.front().fusibility; };
+        pending.insert(std::ranges::upper_bound(pending, order(part), {}, order), part);
+      }
+    }
+  }
+  return values;
+}
+
+}  // namespace ulpine

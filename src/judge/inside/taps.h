@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "backend/runner.h"
+#include "ir/slice.h"
+#include "judge/runtime.h"
+
+namespace ulpine {
+
+// Gets a backend to show inner values of a model, as further outputs. Such a tap can stop a fusion,
+// so it keeps only those that are faithful: with them the outputs are what they were without.
+// It searches once, and keeps the answer for later inputs. For one thread at a time.
+class Tapper {
+ public:
+  // A thorough search compiles the model up to 48 times, and another up to 12.
+  Tapper(SubjectPtr subject, BackendSpec backend, Runtime& runtime, bool thorough);
+
+  // The inner values, and the outputs of the same run. Empty if no tap is faithful.
+  NamedValues faithful_values(std::span<const Data> inputs, const Observation& plain);
+
+  // Whether the model has any value that could be tapped, once faithful_values() has been called.
+  bool had_candidates() const { return had_candidates_; }
+
+ private:
+  NamedValues search(std::span<const Data> inputs, const Observation& plain);
+  SubjectPtr with_taps(const Names& taps) const;
+
+  SubjectPtr subject_;
+  BackendSpec backend_;
+  Runtime& runtime_;
+  bool thorough_;
+  bool had_candidates_ = false;
+  std::optional<SubjectPtr> tapped_;  // null if none is faithful
+  std::unique_ptr<Runner> runner_;
+};
+
+}  // namespace ulpine

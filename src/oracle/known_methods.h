@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "ir/graph.h"
+#include "oracle/judgement.h"
+#include "reference/settings.h"
+
+namespace ulpine {
+
+// Whether the model has a node that a backend could compute so.
+bool could_use(const Model& model, KnownMethod method);
+
+// The sets of further KnownMethod flags that might explain a `wrong`, the smallest first.
+std::vector<uint8_t> methods_worth_trying(const Model& model, const Judgement& wrong);
+
+// A sentence for each of the flags, for a result that passed only by them.
+std::vector<std::string> notes_for(uint8_t methods);
+// What the backend did where the specification is silent.
+std::vector<std::string> notes_on(const std::vector<OutputJudgement>& outputs);
+
+}  // namespace ulpine

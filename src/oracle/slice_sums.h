@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "reference/simd/block.h"
+#include "tensor/tensor.h"
+
+namespace ulpine {
+
+// One sum for each slice of a tensor: [0][0] is of all elements, and [axis + 1][index] is of those
+// with that index along that axis. An axis whose slices are too small to test has none.
+using SliceSums = std::vector<std::vector<double>>;
+
+// Fewer elements say no more together than each does alone.
+constexpr int64_t kSmallestSlice = 32;
+
+// `terms` gives the block that starts at an element. The tensor is not empty.
+SliceSums sum_slices(const Shape& shape, const std::function<Block(int64_t, int)>& terms);
+
+// to = to * keep + f(from) * take, for each slice. `to` may be empty at first.
+void blend(SliceSums& to, double keep, const SliceSums& from, double take, bool squared);
+
+}  // namespace ulpine
