@@ -24,7 +24,8 @@ def results_of(dtype: str, args: argparse.Namespace) -> Iterator[common.Result]:
             for seed in range(args.seed + first, args.seed + min(first + BATCH, args.count)):
                 RandomGraph(seed, dtype).save(Path(scratch, f"{dtype}-{seed}"))
             backends = common.repeated("-b", args.backend or ["ort"])
-            output = common.run([common.ULPINE, "check", scratch, *backends, "--json"], (0, 1, 3))
+            flags = [*backends, "--inside", args.inside, "--json"]
+            output = common.run([common.ULPINE, "check", scratch, *flags], (0, 1, 3))
             for result in json.loads(output)["results"]:
                 folder = Path(result["model"])
                 if result["verdict"] == "wrong" and args.keep:
@@ -38,6 +39,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0, help="that of the first graph")
     parser.add_argument("--dtype", action="append", choices=DTYPES)
     parser.add_argument("-b", "--backend", action="append", help="default: ort")
+    parser.add_argument("--inside", default="auto", help="as for check")
     parser.add_argument("--keep", type=Path, help="a folder for the graphs that are called wrong")
     args = parser.parse_args()
 

@@ -35,6 +35,21 @@ def minilm_int8(path: Path) -> None:
     quantize_dynamic(onnx.load(minilm_file()), path, weight_type=QuantType.QInt8)
 
 
+def resnet18_qdq(path: Path) -> None:
+    """Static int8, calibrated on normal pixels."""
+    from types import SimpleNamespace
+
+    import numpy as np
+    import onnx
+    from onnxruntime.quantization import quantize_static
+
+    source = fetch("resnet18", path.parent.parent)
+    name = onnx.load(source).graph.input[0].name
+    images = np.random.default_rng(0).normal(size=(8, 1, 3, 224, 224)).astype(np.float32)
+    feeds = ({name: image} for image in images)
+    quantize_static(source, path, SimpleNamespace(get_next=lambda: next(feeds, None)))
+
+
 def export(function: str, repository: str, path: Path) -> None:
     import torch_models  # takes seconds, so only when there is something to export
 
@@ -46,6 +61,7 @@ RECIPES: dict[str, Callable[[Path], None]] = {
     "minilm": minilm,
     "minilm-fp16": minilm_fp16,
     "minilm-int8": minilm_int8,
+    "resnet18-qdq": resnet18_qdq,
     "distilgpt2": partial(export, "language_model", "distilbert/distilgpt2"),
     "resnet50": partial(export, "resnet", "timm/resnet50.a1_in1k"),
     "vit-base": partial(export, "image_classifier", "google/vit-base-patch16-224"),

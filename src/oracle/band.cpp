@@ -73,8 +73,10 @@ Band::Part part_of(const Value& value, const Context& context, bool measures_sli
   if (!is_float(value.dtype) || size_of(value.dtype) < 2) return part;
   const Format format = context.format(value.dtype);
   part.unit = format.unit;
-  // Wider types are sharp enough if all of their errors are taken to be shared.
-  if (measures_slices && format.narrow() && value.noisy() && value.size() >= kSmallestSlice) {
+  // Wider types are sharp enough if all of their errors are taken to be shared, unless the band of
+  // a transform hides a gain.
+  const bool is_wide = format.narrow() || context.leeway.allows(kIndirectConvolution);
+  if (measures_slices && is_wide && value.noisy() && value.size() >= kSmallestSlice) {
     measure_slices(value, part);
   }
   return part;

@@ -19,7 +19,7 @@ struct Band {
     Tensor least, most;  // as in Value
     Candidates candidates;
     double unit = 0;  // of the type that a backend holds it in; 0 for integers and for a tolerance
-    // For 16 bits: the mean square, over the shadows, of each slice's sum of error times exact
+    // For wide bands: the mean square, over the shadows, of each slice's sum of error times exact
     // value, and of error alone. Empty if they were not measured.
     SliceSums shadow_gains, shadow_means;
   };

@@ -86,7 +86,8 @@ struct FirstWrong {
   std::string node;
   std::string op;
   int64_t index = 0;
-  std::vector<size_t> segment;  // the places of the nodes that were judged together
+  std::vector<size_t> segment;   // the places of the nodes that were judged together
+  std::vector<int64_t> indices;  // their Node::index
   OutputJudgement value;
 };
 

@@ -95,6 +95,7 @@ TEST_F(Bind, AFolderHoldsAllInputsOrNone) {
 }
 
 TEST_F(Bind, OutputsOfTheWrongShapeAreLeftToTheOracle) {
+  SubjectPtr subject = onnx_subject(model);
   EXPECT_EQ(describe(bind_outputs(subject, std::vector<std::string>{"5xi8"})[0][0].tensor),
             "int8[5]");
 }
@@ -103,12 +104,11 @@ TEST_F(Bind, OutputsOfTheWrongShapeAreLeftToTheOracle) {
 // n = [1, 2, 3] + i in iteration i.
 TEST(Polygraphy, GivesASampleForEachIteration) {
   SubjectPtr subject = load_subject(kPolygraphy + "model.onnxtxt");
-  const Model model = subject->model();
   const auto inputs = bind_inputs(subject, "model", {{kPolygraphy + "inputs.json"}});
   ASSERT_EQ(inputs.size(), 2);
   EXPECT_THAT(inputs[1].values.at("x").tensor.to_doubles(), ElementsAre(10, 11, 12, 13, 14, 15));
   const auto outputs = [&](const std::string& argument) {
-    return bind_outputs(model, {&argument, 1});
+    return bind_outputs(subject, {&argument, 1});
   };
   EXPECT_THAT(outputs(kPolygraphy + "outputs.json")[1][1].tensor.to_integers(),
               ElementsAre(4, 6, 8));

@@ -123,9 +123,11 @@ class Segments {
     for (OutputJudgement& value : judgement.outputs) {
       if (value.verdict == Verdict::wrong && (value.problem.empty() || is_output(value.name))) {
         const Node& maker = *makers_.at(value.name);
+        std::vector<int64_t> indices;
+        for (const size_t node : nodes) indices.push_back(graph_.nodes[node].index);
         result_.shadows = judgement.shadows;
-        result_.inside.first_wrong = {maker.label(), maker.op, maker.index, nodes,
-                                      std::move(value)};
+        result_.inside.first_wrong = {maker.label(), maker.op, maker.index,
+                                      nodes,         indices,  std::move(value)};
         return false;
       }
       if (value.verdict == Verdict::ok) prove(value);

@@ -107,7 +107,7 @@ void add_judgement(Json& json, const BackendTrial& trial) {
       json["inside"]["first_wrong"] = {{"node", first->node},
                                        {"op", first->op},
                                        {"index", first->index},
-                                       {"nodes", first->segment.size()},
+                                       {"segment", first->indices},
                                        {"value", output_json(first->value)}};
     }
   }

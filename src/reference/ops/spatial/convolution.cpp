@@ -186,8 +186,9 @@ Value apply_filters(Context& context, const Patches& patches, const Value& x, co
 
 // Winograd and FFT transform whole tiles, so each result errs at the size of its neighbours.
 Value with_transform_noise(Context& context, const Value& y) {
-  // In units of the accumulator. NNPACK's tiles of 8 by 8, the largest in use, err by half of this.
-  constexpr double kTransformError = 24;
+  // In units of the accumulator. NNPACK's tiles of 8 by 8, the largest in use, err by this at a
+  // corner.
+  constexpr double kTransformError = 64;
   if (context.shadows == 0 || y.size() == 0) return y;
   Shape planes(y.rank(), 1);
   std::copy_n(y.shape().begin(), 2, planes.begin());

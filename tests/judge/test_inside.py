@@ -1,0 +1,112 @@
+"""Judging from a backend's own inner values, and state between runs."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper, numpy_helper
+from support import assert_refused, check, save, ulpine, write_model
+
+LAYERS, WIDTH = 12, 96
+RANDOM = np.random.default_rng(0)
+X = RANDOM.normal(size=(32, WIDTH)).astype("f2")
+WEIGHTS = (RANDOM.normal(size=(LAYERS, WIDTH, WIDTH)) * 2 / WIDTH**0.5).astype("f2")
+
+
+def backend(name):
+    file = Path(__file__).with_name("numpy_backend.py")
+    return f"python:class={file}:{name},python={sys.executable}"
+
+
+@pytest.fixture
+def deep(tmp_path):
+    """Products p0 to p11, each followed by a Tanh r0 to r11, in float16."""
+    nodes, last = [], "x"
+    for i in range(LAYERS):
+        nodes.append(helper.make_node("MatMul", [last, f"w{i}"], [f"p{i}"]))
+        nodes.append(helper.make_node("Tanh", [f"p{i}"], [last := f"r{i}"]))
+    ports = [[helper.make_tensor_value_info(name, 10, X.shape)] for name in ("x", last)]
+    weights = [numpy_helper.from_array(w, f"w{i}") for i, w in enumerate(WEIGHTS)]
+    graph = helper.make_graph(nodes, "deep", *ports, weights)
+    opsets = [helper.make_opsetid("", 20)]
+    save(tmp_path / "deep/input_0.npy", X)
+    onnx.save(helper.make_model(graph, opset_imports=opsets), tmp_path / "deep/model.onnx")
+    return tmp_path / "deep"
+
+
+def test_a_fault_under_the_outputs_noise_is_found_and_named(deep):
+    assert check(deep, "-b", backend("Scaled"), "--inside", "never").verdicts == ["ok"]
+    result = check(deep, "-b", backend("Scaled")).result
+    first = result["inside"]["first_wrong"]
+    assert result["verdict"] == "wrong"
+    assert (first["node"], first["op"], first["index"]) == ("p3", "MatMul", 6)
+    assert first["value"]["gain_error"] == pytest.approx(0.004, rel=0.05)
+    assert "node 6, p3 (MatMul)" in ulpine("check", deep, "-b", backend("Scaled")).stdout
+
+
+def test_an_honest_backend_is_sharply_ok(deep):
+    result = check(deep, "-b", backend("Honest")).result
+    assert result["verdict"] == "ok"
+    assert result["inside"]["faithful"] and result["inside"]["values"] == 2 * LAYERS - 1
+    assert result["inside"]["detectable_relative"] < result["outputs"][0]["detectable_relative"] / 4
+
+
+def test_a_tap_that_cures_the_fault_is_dropped(deep):
+    first = check(deep, "-b", backend("ScaledWhenFused")).result["inside"]["first_wrong"]
+    assert (first["node"], first["segment"]) == ("r3", [6, 7])
+
+
+def test_a_run_that_is_not_faithful_vouches_for_nothing(deep):
+    inside = check(deep, "-b", backend("Shy")).result["inside"]
+    assert (inside["faithful"], inside["values"]) == (False, 0)
+
+
+def test_bisect_reduce_and_bench_use_it(deep, tmp_path):
+    spec = backend("Scaled")
+    (suspect,) = ulpine("bisect", deep, "-b", spec, "--json").json["suspects"]
+    assert suspect["node"] == "p3"
+    assert ulpine("reduce", deep, "-b", spec, "-o", tmp_path / "bug").code == 1
+    assert [node.op_type for node in onnx.load(tmp_path / "bug/model.onnx").graph.node] == [
+        "MatMul"
+    ]
+    assert subprocess.run([sys.executable, tmp_path / "bug/repro.py"]).returncode == 1
+    assert ulpine("bench", deep, "-b", spec, "--verify").code == 1
+
+
+def inner_values(gain):
+    values, last = {}, X
+    for i, weight in enumerate(WEIGHTS):
+        product = last.astype("f4") @ weight.astype("f4")
+        values[f"p{i}"] = (product * (gain if i == 5 else 1)).astype("f2")
+        last = values[f"r{i}"] = np.tanh(values[f"p{i}"])
+    return values
+
+
+def test_inner_values_may_be_given(deep, tmp_path):
+    np.savez(tmp_path / "right.npz", **inner_values(1))
+    assert check(deep, "--got", tmp_path / "right.npz").verdicts == ["ok"]
+    values = inner_values(1.004)
+    flags = [f"--got={n}={save(tmp_path / f'{n}.npy', values[n])}" for n in ("r4", "p5")]
+    result = check(deep, *flags, "-o", tmp_path / "found").result
+    assert result["inside"]["first_wrong"]["node"] == "p5"
+    assert result["notes"] == ["not given, and so not judged: r11"]
+    assert check(result["path"]).verdicts == ["wrong"]
+
+
+def test_it_needs_the_reference(deep):
+    assert_refused(check(deep, "--inside", "always", "--atol", 1), "--inside always")
+    assert_refused(check(deep, "--inside", "sometimes"), "auto, always or never")
+
+
+def test_a_fault_of_the_second_run_is_found_and_reproduced(tmp_path):
+    graph = "g (float[8] x) => (float[8] y) { a = Abs(x)  y = Neg(a) }"
+    model, spec = write_model(tmp_path / "m.onnxtxt", graph), backend("Stateful")
+    result = check(model, "-b", spec).result
+    assert result["verdict"] == "wrong" and "second run" in result["notes"][0]
+    (suspect,) = ulpine("bisect", model, "-b", spec, "--json").json["suspects"]
+    assert suspect["op"] == "Abs"
+    assert ulpine("reduce", model, "-b", spec, "-o", tmp_path / "bug").code == 1
+    assert subprocess.run([sys.executable, tmp_path / "bug/repro.py"]).returncode == 1

@@ -1,0 +1,197 @@
+"""Errors that are tested together, what is known despite a doubt, and known methods.
+
+Every answer here is numpy's, in float64 and rounded once, unless it is spoiled on purpose.
+"""
+
+import numpy as np
+import pytest
+from support import check, save, write_model
+
+TYPES = {"f2": "float16", "f4": "float", "i8": "int64", "u1": "uint8"}
+
+
+def normal(*shape, dtype="f4", seed=0):
+    return np.random.default_rng(seed).normal(size=shape).astype(dtype)
+
+
+@pytest.fixture
+def judge(tmp_path):
+    """judge(nodes, inputs, y, *flags) gives the result for those outputs."""
+
+    def port(name, array):
+        return f"{TYPES[array.dtype.str[1:]]}{list(array.shape) or ''} {name}"
+
+    def run(nodes, inputs, y, *flags):
+        ports = ", ".join(port(*each) for each in inputs.items())
+        model = write_model(tmp_path / "m.onnxtxt", f"g ({ports}) => ({port('y', y)}) {{{nodes}}}")
+        given = [f"--input={n}={save(tmp_path / f'{n}.npy', x)}" for n, x in inputs.items()]
+        return check(model, *given, "--got", save(tmp_path / "y.npy", y), *flags).result
+
+    return run
+
+
+def softmax(x):
+    powers = np.exp(x - x.max(-1, keepdims=True))
+    return powers / powers.sum(-1, keepdims=True)
+
+
+def normalised(x):
+    return (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-5)
+
+
+HALVES = {"x": normal(64, 256, dtype="f2"), "w": normal(256, 256, dtype="f2", seed=1)}
+GAINS = {"x": HALVES["x"], "g": 1 + normal(256, dtype="f2", seed=2) / 8}
+KERNELS = {
+    "product": ("y = MatMul(x, w)", HALVES, np.matmul),
+    "norm": ("y = LayerNormalization(x, g)", GAINS, lambda x, g: normalised(x) * g),
+    "softmax": ("y = Softmax(x)", {"x": HALVES["x"]}, softmax),
+}
+
+
+def exact(name):
+    nodes, inputs, function = KERNELS[name]
+    return nodes, inputs, function(*(x.astype("f8") for x in inputs.values()))
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_a_small_gain_shows_in_float16(judge, name):
+    nodes, inputs, y = exact(name)
+    assert judge(nodes, inputs, y.astype("f2"))["verdict"] == "ok"
+    (output,) = judge(nodes, inputs, (y * 1.002).astype("f2"))["outputs"]
+    assert (output["verdict"], output["pattern"]["kind"]) == ("wrong", "gain")
+    assert output["pattern"]["found"] == pytest.approx(0.002, rel=0.1)
+
+
+def test_one_channel_is_named(judge):
+    nodes, inputs, y = exact("product")
+    y[:, 17] *= 1.004
+    pattern = judge(nodes, inputs, y.astype("f2"))["outputs"][0]["pattern"]
+    assert (pattern["axis"], pattern["index"]) == (1, 17)
+    assert pattern["text"].startswith("index 17 of axis 1 is 0.4% too large")
+
+
+def test_equal_elements_may_share_their_whole_error(judge):
+    x = np.full((64, 64), 1.001, "f2")
+    y = np.tanh(x.astype("f8")) * (1 + 2.0**-9)
+    assert judge("y = Tanh(x)", {"x": x}, y.astype("f2"))["verdict"] == "ok"
+
+
+def test_accuracy_is_given_whatever_the_verdict(judge):
+    x = normal(500)
+    y = np.abs(x) * np.float32(1.25) + normal(500, seed=1) / 8
+    (output,) = judge("y = Abs(x)", {"x": x}, y)["outputs"]
+    got, truth = y.astype("f8"), np.abs(x).astype("f8")
+    error = got - truth
+    assert output["rms_error"] == pytest.approx(np.sqrt(np.mean(error**2)))
+    assert output["sqnr_db"] == pytest.approx(10 * np.log10(truth @ truth / (error @ error)))
+    assert output["cosine"] == pytest.approx(got @ truth / np.sqrt(got @ got * (truth @ truth)))
+    assert output["gain_error"] == pytest.approx(error @ truth / (truth @ truth))
+
+
+def test_only_tied_indices_pass(judge):
+    x = np.linspace(-1, 1, 100, dtype="f4")
+    x[[40, 50]] = 3.3
+    nodes = "s = Mul(x, x)  y = ArgMax<keepdims = 0>(s)"
+    verdicts = [judge(nodes, {"x": x}, np.array(i))["verdict"] for i in (40, 50, 45, 100)]
+    assert verdicts == ["ok", "ok", "wrong", "wrong"]
+
+
+def test_only_the_two_sides_of_a_step_pass(judge):
+    inputs = {"x": np.array([100 / 255], "f4"), "k": np.array([255], "f4")}
+    nodes = "m = Mul(x, k)  y = Cast<to = 2>(m)"
+    verdicts = [judge(nodes, inputs, np.array([i], "u1"))["verdict"] for i in (98, 99, 100, 101)]
+    assert verdicts == ["wrong", "ok", "ok", "wrong"]
+
+
+def test_a_difference_of_equals_is_on_the_singularity(judge):
+    x = normal(16)
+    assert judge("d = Sub(x, x)  y = Sqrt(d)", {"x": x}, 0 * np.abs(x))["verdict"] == "ok"
+    assert judge("d = Sub(x, x)  y = Sqrt(d)", {"x": x}, np.abs(x))["verdict"] == "wrong"
+
+
+def test_a_sign_holds_despite_overflow(judge):
+    x, y = np.array([200], "f4"), np.array([-5], "f4")
+    assert judge("y = Exp(x)", {"x": x}, y)["verdict"] == "wrong"
+
+
+def test_a_finite_value_that_an_overflow_spoiled_is_a_finding(judge):
+    x = np.abs(normal(64, dtype="f2")) + 1
+    x[3] = 300
+    nodes, y = "s = Mul(x, x)  y = Div(x, s)", (1 / x.astype("f8")).astype("f2")
+    assert judge(nodes, {"x": x}, y)["verdict"] == "ok"
+    y[3] = 0
+    result = judge(nodes, {"x": x}, y)
+    assert (result["verdict"], result["overflow_node"]) == ("overflow", "s (Mul)")
+
+
+def test_infinity_near_a_singularity_is_a_finding(judge):
+    x = np.linspace(0.1, 1, 32, dtype="f4")
+    inputs = {"x": x, "one": np.ones(1, "f4"), "tiny": np.array([1e-9], "f4")}
+    nodes = "rest = Sub(one, x)  safe = Add(rest, tiny)  y = Log(safe)"
+    y = np.log(1 - x.astype("f8") + 1e-9).astype("f4")
+    assert judge(nodes, inputs, y)["verdict"] == "ok"
+    y[-1] = -np.inf
+    result = judge(nodes, inputs, y)
+    assert (result["verdict"], result["outputs"][0]["doubt_node"]) == ("overflow", "y (Log)")
+
+
+def test_copies_do_not_dilute_what_is_undecided(judge):
+    inputs = {"old": normal(99), "like": normal(1)}
+    nodes = "new = RandomUniformLike(like)  y = Concat<axis = 0>(old, new)"
+    assert (
+        judge(nodes, inputs, np.append(inputs["old"], np.float32(0.5)))["verdict"] == "inconclusive"
+    )
+
+
+def test_nothing_judged_is_never_ok(judge):
+    x = normal(4)
+    result = judge("y = RandomNormalLike(x)", {"x": x}, x, "--max-undecided", 1)
+    assert result["verdict"] == "inconclusive"
+
+
+def by_fft(x, w):
+    padded = np.fft.rfft2(np.pad(w[..., ::-1, ::-1], [(0, 0), (0, 0), (0, 13), (0, 13)]))
+    return np.fft.irfft2(np.einsum("nchw,fchw->nfhw", np.fft.rfft2(x), padded))[..., 2:, 2:]
+
+
+def known_methods():
+    image = np.maximum(normal(2, 2, 16, 16) - 1, 0)
+    filters = normal(8, 2, 3, 3, seed=1)
+    yield "Winograd", "y = Conv(x, w)", {"x": image, "w": filters}, by_fft(image, filters)
+    scores, log2e = normal(16, 64) + 300, np.float32(np.log2(np.e))
+    powers = np.exp2(scores * log2e - scores.max(1, keepdims=True) * log2e)
+    yield "exp2", "y = Softmax(x)", {"x": scores}, powers / powers.sum(1, keepdims=True)
+    x = normal(64)
+    yield "cast", "h = Cast<to = 10>(x)  y = Cast<to = 1>(h)", {"x": x}, x
+    yield "absolute", "y = Softplus(x)", {"x": x - 11}, np.log(1 + np.exp(x - 11))
+    x = np.append(x, np.float32("nan"))
+    yield "NaN", "y = Relu(x)", {"x": x}, np.fmax(x, 0)
+
+
+@pytest.mark.parametrize("word, nodes, inputs, y", known_methods(), ids=lambda x: str(x)[:8])
+def test_a_known_method_passes_with_a_note_unless_strict(judge, word, nodes, inputs, y):
+    result = judge(nodes, inputs, y.astype("f4"))
+    assert result["verdict"] == "ok" and word in result["notes"][0]
+    strict = judge(nodes, inputs, y.astype("f4"), "--strict")
+    assert strict["verdict"] == "wrong" and "--strict" in strict["cause"]
+
+
+def test_the_band_of_a_transform_hides_no_gain(judge):
+    _, nodes, inputs, y = next(known_methods())
+    assert judge(nodes, inputs, (y * (1 + 1e-5)).astype("f4"))["verdict"] == "wrong"
+
+
+def test_a_narrower_type_is_named_but_a_gain_is_not_put_down_to_it(judge):
+    inputs = {"x": normal(32, 64), "w": normal(64, 32, seed=1)}
+    narrow = inputs["x"].astype("f2").astype("f4") @ inputs["w"].astype("f2").astype("f4")
+    result = judge("y = MatMul(x, w)", inputs, narrow)
+    assert result["verdict"] == "wrong" and "--precision tf32" in result["cause"]
+    scaled = judge("y = MatMul(x, w)", inputs, inputs["x"] @ inputs["w"] * np.float32(1.0003))
+    assert scaled["verdict"] == "wrong" and "cause" not in scaled
+
+
+def test_saturation_is_reported(judge):
+    x = np.array([200, 3], "u1")
+    result = judge("y = Add(x, x)", {"x": x}, np.array([255, 6], "u1"))
+    assert result["verdict"] == "inconclusive" and "saturated" in result["notes"][0]
+    assert result["outputs"][0]["max_abs_error"] == 255 - (400 - 256)
