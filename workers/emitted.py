@@ -15,6 +15,9 @@ FILE_NAME = "model.py"
 REST_OF_RUN = """\
     tensors = [backend.to_tensor(array) for array in inputs]
     function = backend.build(model, STATIC, tensors)
+    if EARLIER_RUNS:
+        for earlier in earlier_inputs():
+            function(*map(backend.to_tensor, earlier))
     return [backend.to_array(tensor) for tensor in function(*tensors)]
 """
 

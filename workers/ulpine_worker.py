@@ -146,7 +146,12 @@ class Backend:
     def reproducer(self, job: Job) -> list[Any]:
         from ulpine_repro.script import script_for
 
-        rest = "    return backend.run(inputs)\n"
+        rest = (
+            "    if EARLIER_RUNS:\n"
+            "        for earlier in earlier_inputs():\n"
+            "            backend.run(earlier)\n"
+            "    return backend.run(inputs)\n"
+        )
         return script_for(self.recipe(job), ['str(FOLDER / "model.onnx")'], rest)
 
     def is_unsupported(self, error: Exception) -> bool:

@@ -11,7 +11,7 @@ from typing import Any, Literal, NoReturn, get_args
 Verdict = Literal[
     "ok", "inconclusive", "unsupported", "overflow", "wrong", "error", "timeout", "crash"
 ]
-Cause = Literal["passes", "optimiser", "kernel", "unknown", "against", "backend"]
+Cause = Literal["passes", "optimiser", "kernel", "unknown", "against", "backend", "given"]
 NOT_FINDINGS = ("ok", "inconclusive", "unsupported")
 
 

@@ -8,6 +8,7 @@
 #include "judge/judge.h"
 #include "tools/bisect/split.h"
 #include "views/printable.h"
+#include "judge/inside/inside.h"
 
 namespace ulpine {
 namespace {
@@ -89,6 +90,24 @@ void search_on(const BackendSpec& backend, const Case& test_case, const BisectRe
   }
 }
 
+Case load_with_got(const BisectRequest& request) {
+  if (request.models.size() > 1) refuse("name one model, not {}", request.models.size());
+  if (!request.backends.empty() || request.search.all || request.test_file) {
+    refuse("--got runs no backend, so it cannot go with -b, --all or --emit-test");
+  }
+  const std::string& source = request.models.front();
+  Case test_case = load_requested(source, request, kNoStoredSpecs);
+  use_got(test_case, request.got, source);
+  if (!has_inner_outputs(test_case.subject->graph())) {
+    throw InputError(fmt::format("--got holds no inner value of {}", source),
+                     "name those that you have, as in --got NAME=FILE, or a backend with -b");
+  }
+  JudgingRequest judging = request.judging;
+  judging.inside = LookInside::always;
+  apply_judging(judging, test_case);
+  return test_case;
+}
+
 }  // namespace
 
 Reply<BisectReport> perform(const BisectRequest& request, const Hooks& hooks) {
@@ -97,7 +116,12 @@ Reply<BisectReport> perform(const BisectRequest& request, const Hooks& hooks) {
   Reply<BisectReport> reply{{runtime.environment(), request.models.front()}};
   BisectReport& report = reply.report;
   try {
-    Case test_case = load_for_search(request, runtime);
+    Case test_case =
+        request.got.empty() ? load_for_search(request, runtime) : load_with_got(request);
+    if (!request.got.empty()) {
+      report.searches.push_back(
+          naming(report.model, [&] { return bisect_given(test_case, runtime); }));
+    }
     if (request.node) test_case.backends.resize(1);
     for (const BackendSpec& backend : test_case.backends) {
       search_on(backend, test_case, request, runtime, hooks, tests, report);

@@ -12,6 +12,7 @@ namespace ulpine {
 
 struct BisectRequest : SearchRequest {
   BisectOptions search;
+  std::vector<std::string> got;
   std::optional<std::filesystem::path> test_file;
   UnitTestOptions test;
   std::optional<std::string> node;

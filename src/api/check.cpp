@@ -29,46 +29,13 @@ void refuse_conflicts(const CheckRequest& request, size_t models) {
   if (got && models > 1) refuse("--got holds the outputs of one model, but {} are named", models);
   if (request.judging.against && request.expected)
     refuse("--against and --expected both name the truth");
-  if (request.layers && (got || request.expected || request.judging.against)) {
-    refuse(
-        "--layers holds a backend to the reference, so it cannot go with --got, --expected or "
-        "--against");
+  if (request.layers && (request.expected || request.judging.against)) {
+    refuse("--layers holds values to the reference, so it cannot go with --expected or --against");
   }
   if ((got || request.expected) && request.samples > 1) {
     refuse("--samples generates inputs, but {} outputs belong to inputs of their own",
            got ? "--got" : "--expected");
   }
-}
-
-void refuse_to_generate(const Case& test_case, std::string_view flag, const std::string& source) {
-  for (const Sample& sample : test_case.samples) {
-    const std::vector<std::string> missing =
-        missing_inputs(test_case.subject->model(), sample.given);
-    if (missing.empty()) continue;
-    throw InputError(fmt::format("{} needs the inputs that those outputs came from, but {} has no "
-                                 "value for \"{}\"",
-                                 flag, source, fmt::join(missing, "\", \"")),
-                     "give each with --input");
-  }
-}
-
-void use_got(Case& test_case, std::span<const std::string> files, const std::string& source) {
-  refuse_to_generate(test_case, "--got", source);
-  const std::vector<ValueInfo> declared = test_case.subject->graph().outputs;
-  std::vector<std::vector<Data>> sets = bind_outputs(test_case.subject, files);
-  const std::vector<ValueInfo>& given = test_case.subject->graph().outputs;
-  for (const ValueInfo& output : declared) {
-    if (std::ranges::count(given, output.name, &ValueInfo::name) == 0)
-      test_case.not_given.push_back(output.name);
-  }
-  const bool has_inner_values = given.size() + test_case.not_given.size() > declared.size();
-  if (has_inner_values) test_case.judging.inside = LookInside::always;
-  if (sets.size() != test_case.samples.size()) {
-    refuse("{} has {} sets of inputs, but --got has outputs for {}", source,
-           test_case.samples.size(), sets.size());
-  }
-  for (size_t i = 0; i < sets.size(); ++i) test_case.samples[i].got = std::move(sets[i]);
-  test_case.backends.clear();
 }
 
 void use_expected(Case& test_case, const CheckRequest& request, const std::string& source) {
@@ -98,13 +65,13 @@ Case make_case(const std::string& source, const CheckRequest& request) {
 
 // One folder for each backend with findings, holding the samples that show them.
 void save_findings(const Case& test_case, Result& result, const std::string& source,
-                   const fs::path& out) {
+                   const fs::path& out, Runtime& runtime) {
   for (const BackendTrial& first : result.trials) {
     if (!is_finding(first.verdict()) || !first.saved.empty()) continue;
     const auto belongs = [&](const BackendTrial& trial) {
       return trial.backend == first.backend && is_finding(trial.verdict());
     };
-    const Case part = failing_part(test_case, result, first.backend);
+    const Case part = failing_part(test_case, result, first.backend, runtime);
     const Names own_values = OwnValues(part).in(part);
     for (BackendTrial& trial : result.trials) {
       if (belongs(trial)) trial.own_values = own_values;
@@ -126,12 +93,14 @@ void save_findings(const Case& test_case, Result& result, const std::string& sou
 void add_layers(Case test_case, Result& result, Runtime& runtime) {
   test_case.judging.against.reset();
   const size_t samples = test_case.samples.size();
-  for (size_t i = 0; i < test_case.backends.size(); ++i) {
+  for (size_t i = 0; i < std::max<size_t>(test_case.backends.size(), 1); ++i) {
     const auto trials = std::span(result.trials).subspan(i * samples, samples);
     const auto gravest = std::ranges::max_element(trials, {}, &BackendTrial::verdict);
     if (gravest->verdict() == Verdict::unsupported) continue;
     const Sample& sample = test_case.samples[gravest - trials.begin()];
-    gravest->layers = judge_layers(test_case, sample, test_case.backends[i], runtime);
+    gravest->layers = test_case.backends.empty()
+                          ? judge_given_layers(test_case, sample, *gravest, runtime)
+                          : judge_layers(test_case, sample, test_case.backends[i], runtime);
   }
 }
 
@@ -156,7 +125,7 @@ std::vector<BackendTrial> check_model(const std::string& source, const CheckRequ
   Result result = exercise_and_judge(
       test_case, runtime,
       {.on_sample = on_sample, .explains = true, .keeps_assessments = request.illustrated});
-  if (request.out) save_findings(test_case, result, source, *request.out);
+  if (request.out) save_findings(test_case, result, source, *request.out, runtime);
   if (request.layers) {
     show("checking the layers");
     add_layers(test_case, result, runtime);

@@ -46,13 +46,16 @@ CampaignPlan plan_of(const FuzzRequest& request) {
 std::optional<Case> try_plan(const CampaignPlan& plan, const FuzzRequest& request,
                              Runtime& runtime) {
   if (plan.kind != TestKind::mutants) {
+    Case judged;
+    apply_judging(plan.judging, judged);
     Random random(0);
     generate_graph(random, plan.generate);
     return {};
   }
   name_unread_files(request.models.front(), request.inputs.values);
-  Case seed = load_requested(request.models.front(), request, {.stored_backends = false});
+  Case seed = load_requested(request.models.front(), request, {.stored_backends = false, .against = plan.judging.against});
   seed.samples = {{seed.samples.front().number, seed.samples.front().given}};
+  apply_judging(plan.judging, seed);
   avoid_nan(seed, runtime);
   const std::vector<Data> inputs = inputs_of(seed, seed.samples.front());
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -91,6 +94,7 @@ Reply<CampaignReport> perform(const FuzzRequest& request, const Hooks& hooks) {
   CampaignRun run = request.run;
   run.limits = request.limits;
   run.trust = {request.trust, plan.backends};
+  if (plan.judging.against) run.trust.given.push_back(*plan.judging.against);
   if (request.ray.given()) {
     const std::optional<Case> seed = try_plan(plan, request, runtime);
     fuzz_on_ray(request.ray, plan, seed ? &*seed : nullptr, run, request.out, hooks);
@@ -101,6 +105,7 @@ Reply<CampaignReport> perform(const FuzzRequest& request, const Hooks& hooks) {
   for (const BackendSpec& backend : plan.backends) {
     settings["version"] += runtime.pool().describe(backend).version + " ";
   }
+  if (plan.judging.against) runtime.pool().describe(*plan.judging.against);
   const std::optional<Case> seed = try_plan(plan, request, runtime);
   if (seed) settings["from"] = seed_setting(*seed);
   CampaignFolder folder(request.out, settings, seed ? &*seed : nullptr);

@@ -37,6 +37,8 @@ std::vector<Option> own_options(BisectFlags& flags) {
   return {{"--mode", "fixed-start|uniform",
            "Search by ever longer beginnings of the model (default), or by equal segments",
            [&](Text text) { flags.search.mode = parse_mode(text); }},
+          list_option("--got", "[NAME=]FILE",
+                      "Search inner values that were saved elsewhere, and run no backend", flags.got),
           switch_option("--all", "Go on past each suspect, and list every faulty place",
                         flags.search.all),
           {"--emit-test", "FILE", "Write a unit test of the suspect that runs without ulpine",

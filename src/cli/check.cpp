@@ -29,7 +29,7 @@ ExitStatus check(CheckFlags& flags) {
 std::vector<Option> own_options(CheckFlags& flags) {
   using Text = const std::string&;
   return {list_option("--got", "[NAME=]FILE",
-                      "Judge outputs saved elsewhere, one for each output, and run no backend",
+                      "Judge outputs or inner values that were saved elsewhere, and run no backend",
                       flags.got),
           switch_option("--expected", "Compare with the outputs that the folder stores",
                         flags.expected),

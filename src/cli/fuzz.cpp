@@ -9,6 +9,7 @@
 #include "cli/values.h"
 #include "tools/mutate/chain.h"
 #include "views/json/json.h"
+#include "cli/judging_options.h"
 
 namespace ulpine {
 namespace {
@@ -158,7 +159,7 @@ Verb fuzz_verb() {
   });
   std::vector<Option> options =
       concatenated({own_options(*flags), common, generator_options(*flags),
-                    limit_options(flags->limits), ray_options(flags->ray)});
+                    judging_options(flags->plan.judging), limit_options(flags->limits), ray_options(flags->ray)});
   add_aliases(options, *flags);
   return {"fuzz", "Find bugs in this compiler",
           "  ulpine fuzz --time 600 -o campaign\n"

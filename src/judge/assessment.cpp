@@ -23,6 +23,7 @@ Assessment assess(std::shared_ptr<Standard> standard, Observation observation) {
     return unjudged(Verdict::unsupported, our_lack(*lacked));
   }
   if (result.observation.verdict != Verdict::ok) {
+    result.judgement.of_second_run = result.observation.is_of_second_run;
     return unjudged(result.observation.verdict, result.observation.message);
   }
   if (const auto why = result.standard->missing_truth())

@@ -23,6 +23,8 @@ struct Sample {
   GivenInputs given;
   std::optional<std::vector<Data>> got;       // outputs computed elsewhere
   std::optional<std::vector<Data>> expected;  // outputs to take as the truth
+  // Inputs that the compiled model is run on first, for a fault that needs what they leave behind.
+  std::vector<std::vector<Data>> earlier;
 };
 
 // When to judge each segment from the backend's own inner values.
@@ -40,7 +42,7 @@ struct Judging {
   bool hasty = false;      // as OracleSettings::hasty; never saved
 };
 
-struct Lineage;  // in check/lineage.h
+struct Lineage;  // in judge/lineage.h
 
 struct Case {
   SubjectPtr subject;

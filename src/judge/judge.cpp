@@ -1,7 +1,6 @@
 #include "judge/judge.h"
 
 #include <algorithm>
-#include <set>
 
 #include "backend/runner.h"
 #include "base/error.h"
@@ -17,6 +16,7 @@
 #include "judge/standard.h"
 #include "judge/trial.h"
 #include "process/process.h"
+#include "judge/earlier_runs.h"
 
 namespace ulpine {
 namespace {
@@ -48,7 +48,7 @@ class Judge {
     const auto memory = runtime_.reserve(memory_for(*standard));
     std::vector<Observation> observations(contenders_.size());
     observations.front() = std::move(elsewhere);
-    observe_all(*standard, index + 1 == case_.samples.size(), observations);
+    observe_all(sample, *standard, index + 1 == case_.samples.size(), observations);
     if (case_.judging.against) standard->hold_against(observations.back());
 
     bool finding = false;
@@ -97,7 +97,7 @@ class Judge {
   }
 
   // The reference works meanwhile.
-  void observe_all(Standard& standard, bool last_sample, std::vector<Observation>& observations) {
+  void observe_all(const Sample& sample, Standard& standard, bool last_sample, std::vector<Observation>& observations) {
     // What the reference refuses, such as an endless loop, a backend might never finish.
     std::stop_source refused;
     run_concurrently(contenders_.size() + 1, runtime_.overlap(), [&](size_t task) {
@@ -112,8 +112,12 @@ class Judge {
       const WaitingUntil waiting(refused.get_token());
       auto& runner = contenders_[task - 1].runner;
       Observation& seen = observations[task - 1];
+      const bool is_judged = runner && task <= judged_;
+      if (is_judged) {
+        for (const std::vector<Data>& inputs : sample.earlier) runner->run(inputs);
+      }
       if (runner) seen = runner->run(standard.inputs());
-      if (runner && task <= judged_ && contenders_[task - 1].trials.empty()) {
+      if (is_judged && sample.earlier.empty() && contenders_[task - 1].trials.empty()) {
         run_again(*runner, *contenders_[task - 1].backend, standard.inputs(), seen);
       }
       // Its worker can now serve the next spec of the same backend.
@@ -132,6 +136,7 @@ class Judge {
     if (second.verdict != Verdict::ok) {
       first = std::move(second);
       first.message += " (on the second run of the compiled model)";
+      first.is_of_second_run = true;
     } else if (fingerprint(second.outputs) != fingerprint(first.outputs)) {
       first.second_outputs = std::move(second.outputs);
     }
@@ -171,6 +176,13 @@ class Judge {
     if (!case_.not_given.empty()) {
       trial.judgement.notes.push_back(
           fmt::format("not given, and so not judged: {}", fmt::join(case_.not_given, ", ")));
+    }
+    if (!sample.earlier.empty() && is_finding(trial.verdict())) {
+      trial.judgement.notes.push_back(
+          fmt::format("it fails after {} of the same compiled model on other inputs",
+                      sample.earlier.size() == 1
+                          ? "an earlier run"
+                          : fmt::format("{} earlier runs", sample.earlier.size())));
     }
     trial.message = assessment.message;
     if (!assessment.standard->lacked()) trial.last_output = assessment.observation.last_output;
@@ -277,18 +289,20 @@ Result unsupported_result(std::span<const BackendSpec> backends, std::string_vie
   return result;
 }
 
-Case failing_part(const Case& test_case, const Result& result, std::string_view backend) {
+Case failing_part(const Case& test_case, const Result& result, std::string_view backend,
+ Runtime& runtime) {
   Case part{
       .subject = test_case.subject, .judging = test_case.judging, .lineage = test_case.lineage};
   if (backend != kGot) part.backends = {parse_spec(backend)};
   if (backend != kGot && part.backends.front() == part.judging.against) part.judging.against = {};
 
-  std::set<int64_t> failing;
   for (const BackendTrial& trial : result.trials) {
-    if (trial.backend == backend && is_finding(trial.verdict())) failing.insert(trial.sample);
+    if (trial.backend != backend || !is_finding(trial.verdict())) continue;
+    part.samples.push_back(
+        part.samples.empty()
+            ? self_contained_sample(test_case, trial, runtime)
+            : *std::ranges::find(test_case.samples, trial.sample, &Sample::number));
   }
-  std::ranges::copy_if(test_case.samples, std::back_inserter(part.samples),
-                       [&](const Sample& sample) { return failing.contains(sample.number); });
   return part;
 }
 

@@ -10,6 +10,9 @@
 #include "ir/types.h"
 #include "ir/walk.h"
 #include "judge/judge.h"
+#include "judge/inside/segments.h"
+#include "judge/standard.h"
+#include "base/error.h"
 
 namespace ulpine {
 namespace {
@@ -56,10 +59,29 @@ std::vector<NodeSet> batches_of(const Model& model, std::span<const Data> inputs
   return batches;
 }
 
+using Judged = std::map<std::string, OutputJudgement>;
+
+Judged by_name(const std::vector<OutputJudgement>& values) {
+  Judged judged;
+  for (const OutputJudgement& value : values) judged.emplace(value.name, value);
+  return judged;
+}
+
+bool looks_inside(const Judging& judging) {
+  return judging.inside != LookInside::never && !judging.tolerance;
+}
+
+Judged from_own_operands(const Slice& part, std::span<const Data> got, const Sample& sample,
+                         const Judging& judging, Runtime& runtime) {
+  const Standard standard({.subject = part.subject, .judging = judging},
+                          sample_of(part.subject->model(), part.inputs, sample.number), runtime);
+  return judge_each_output(*part.subject, part.inputs, got, standard.settings());
+}
+
 // The oracle starts from the model's inputs each time, to know all the rounding on the way.
-BackendTrial judge_values(const Slicer& slicer, const Names& names, std::vector<Data> got,
-                          const NamedValues& inputs, const Sample& sample, const Judging& judging,
-                          Runtime& runtime) {
+Judged from_model_inputs(const Slicer& slicer, const Names& names, std::vector<Data> got,
+                         const NamedValues& inputs, const Sample& sample, const Judging& judging,
+                         Runtime& runtime) {
   const Slice part = slicer.cut(slicer.ancestors(names), names, inputs);
   Judging from_outside = judging;
   from_outside.inside = LookInside::never;
@@ -67,11 +89,36 @@ BackendTrial judge_values(const Slicer& slicer, const Names& names, std::vector<
   for (const ValueInfo& input : part.subject->graph().inputs) {
     judged.given.values[input.name] = inputs.at(input.name);
   }
-  return judge_observed({.subject = part.subject, .judging = from_outside}, judged,
-                        {.outputs = std::move(got)}, runtime);
+  const BackendTrial trial = judge_observed({.subject = part.subject, .judging = from_outside},
+                                            judged, {.outputs = std::move(got)}, runtime);
+  if (trial.judgement.outputs.empty()) throw Unsupported(trial.message);
+  return by_name(trial.judgement.outputs);
+}
+
+void add_rows(const Graph& graph, const NodeSet& nodes, const Judged& judged, Layers& layers) {
+  for (const size_t place : nodes) {
+    const Node& node = graph.nodes[place];
+    for (const std::string& name : outputs_of(graph, {place})) {
+      const auto value = judged.find(name);
+      if (value != judged.end())
+        layers.rows.push_back({node.label(), node.op, node.index, value->second});
+    }
+  }
 }
 
 }  // namespace
+
+Layers judge_given_layers(const Case& test_case, const Sample& sample, const BackendTrial& trial,
+                          Runtime& runtime) {
+  const Slice whole{test_case.subject, inputs_of(test_case, sample)};
+  Layers layers;
+  add_rows(whole.subject->graph(), Dataflow(whole.subject->model()).all(),
+           looks_inside(test_case.judging)
+               ? from_own_operands(whole, *sample.got, sample, test_case.judging, runtime)
+               : by_name(trial.judgement.outputs),
+           layers);
+  return layers;
+}
 
 Layers judge_layers(const Case& test_case, const Sample& sample, const BackendSpec& backend,
                     Runtime& runtime) {
@@ -100,21 +147,22 @@ Layers judge_layers(const Case& test_case, const Sample& sample, const BackendSp
       pending.emplace_back(batch.begin(), middle);
       continue;
     }
-    const BackendTrial trial = observation.verdict == Verdict::ok
-                                   ? judge_values(slicer, names, observation.outputs, inputs,
-                                                  sample, test_case.judging, runtime)
-                                   : BackendTrial{.message = observation.message};
-    if (trial.judgement.outputs.empty()) {
-      const std::string at = batch.size() == 1 ? describe(graph.nodes[batch[0]]) + ": " : "";
-      layers.stopped = at + trial.message;
+    const std::string at = batch.size() == 1 ? describe(graph.nodes[batch[0]]) + ": " : "";
+    if (observation.verdict != Verdict::ok) {
+      layers.stopped = at + observation.message;
       break;
     }
-    auto judged = trial.judgement.outputs.begin();
-    for (const size_t place : batch) {
-      const Node& node = graph.nodes[place];
-      for (size_t count = outputs_of(graph, {place}).size(); count > 0; --count) {
-        layers.rows.push_back({node.label(), node.op, node.index, *judged++});
-      }
+    try {
+      const Judging& judging = test_case.judging;
+      const std::vector<Data>& got = observation.outputs;
+      add_rows(graph, batch,
+               looks_inside(judging)
+                   ? from_own_operands(part, got, sample, judging, runtime)
+                   : from_model_inputs(slicer, names, got, inputs, sample, judging, runtime),
+               layers);
+    } catch (const Unsupported& lack) {
+      layers.stopped = at + lack.what();
+      break;
     }
     for (size_t i = 0; i < names.size(); ++i) live[names[i]] = std::move(observation.outputs[i]);
     ahead = subtract(ahead, batch);

@@ -37,7 +37,7 @@ std::string conclusion(const BackendTrial& trial) {
            "\n";
   }
   if (!layers.stopped.empty()) return "hint: ulpine bisect finds the node that it fails on\n";
-  if (!is_finding(trial.verdict()) || layers.rows.empty()) return {};
+  if (!is_finding(trial.verdict()) || layers.rows.empty() || trial.backend == kGot) return {};
   return "no layer is wrong: exposing the tensors stops fusions, and that cures the failure\n"
          "hint: ulpine bisect keeps the fusions, and names the nodes and the pass\n";
 }

@@ -37,12 +37,14 @@ std::string nothing_to_do(const BackendTrial& trial, int64_t runs, std::string_v
 }
 
 std::string group_lines(const Suspect& suspect, const Model& model) {
+  const bool given = suspect.culprit.kind == Culprit::Kind::given;
+  if (given && suspect.fails_alone) return "  it is wrong, although its given operands are right\n";
   const std::string_view prologue = suspect.fails_with_prologue ? "fails" : "passes";
   if (suspect.fails_alone) {
     return fmt::format("  it fails alone, fed the reference's values, and {} with its prologue\n",
                        prologue);
   }
-  std::string text = fmt::format(
+  std::string text = given ? fmt::format("  no value was given between these {} nodes:\n", suspect.group.size()) : fmt::format(
       "  it passes alone, fed the reference's values, and {} with its prologue\n"
       "  these {} nodes fail only together:\n",
       prologue, suspect.group.size());
@@ -66,6 +68,7 @@ std::string suspect_lines(const Suspect& suspect, const Model& model, const Back
   for (const Passes& other : suspect.culprit.alternatives) {
     text += line("    ", fmt::format("leaving out {} cures it too", fmt::join(other, " and ")));
   }
+  if (suspect.needs_threads) text += "    it is right with threads=1\n";
   return text;
 }
 
@@ -87,6 +90,7 @@ std::string search_lines(const Bisection& search, const std::string& model, Styl
     return text + trial_details(whole) + "the model has no node to blame\n";
   for (const Suspect& suspect : search.suspects)
     text += suspect_lines(suspect, search.subject->model(), whole);
+  if (whole.backend == kGot) return text;
   text +=
       fmt::format("searched {} in {}\n", counted(std::ssize(search.subject->graph().nodes), "node"),
                   counted(search.runs, "run"));
@@ -109,6 +113,7 @@ std::string culprit_phrase(const Culprit& culprit, Verdict verdict,
                          cure);
     case Culprit::Kind::against:
       return "not this backend, which agrees with the reference here; look at the other one";
+    case Culprit::Kind::given: return "no pass can be named, as the values were made elsewhere";
     case Culprit::Kind::backend:
       return "no node; a trivial model fails in the same way, so look at the backend's setup";
     default:
@@ -131,7 +136,7 @@ std::string bisect_text(const BisectReport& report, Style style) {
     if (found == nullptr && !search.suspects.empty()) found = &search.trials.front();
   }
   for (const std::string& file : report.test_files) text += line("wrote ", file);
-  if (found == nullptr) return text;
+  if (found == nullptr || found->backend == kGot) return text;
   return text + next_line("reduce", report.model, *found, report.repeated);
 }
 

@@ -1,24 +1,19 @@
-"""Judging from a backend's own inner values, and state between runs."""
+"""Judging from a backend's own inner values."""
 
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
+from numpy_backend import backend
 from onnx import helper, numpy_helper
-from support import assert_refused, check, save, ulpine, write_model
+from support import assert_refused, check, save, ulpine
 
 LAYERS, WIDTH = 12, 96
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(32, WIDTH)).astype("f2")
 WEIGHTS = (RANDOM.normal(size=(LAYERS, WIDTH, WIDTH)) * 2 / WIDTH**0.5).astype("f2")
-
-
-def backend(name):
-    file = Path(__file__).with_name("numpy_backend.py")
-    return f"python:class={file}:{name},python={sys.executable}"
 
 
 @pytest.fixture
@@ -101,12 +96,24 @@ def test_it_needs_the_reference(deep):
     assert_refused(check(deep, "--inside", "sometimes"), "auto, always or never")
 
 
-def test_a_fault_of_the_second_run_is_found_and_reproduced(tmp_path):
-    graph = "g (float[8] x) => (float[8] y) { a = Abs(x)  y = Neg(a) }"
-    model, spec = write_model(tmp_path / "m.onnxtxt", graph), backend("Stateful")
-    result = check(model, "-b", spec).result
-    assert result["verdict"] == "wrong" and "second run" in result["notes"][0]
-    (suspect,) = ulpine("bisect", model, "-b", spec, "--json").json["suspects"]
-    assert suspect["op"] == "Abs"
-    assert ulpine("reduce", model, "-b", spec, "-o", tmp_path / "bug").code == 1
-    assert subprocess.run([sys.executable, tmp_path / "bug/repro.py"]).returncode == 1
+def test_bisect_and_layers_take_given_inner_values(deep, tmp_path):
+    values = inner_values(1.004)
+    np.savez(tmp_path / "all.npz", **values)
+    np.savez(tmp_path / "some.npz", **{name: v for name, v in values.items() if name[0] == "r"})
+    np.savez(tmp_path / "last.npz", r11=values["r11"])
+    run = ulpine("bisect", deep, "--got", tmp_path / "all.npz", "--json")
+    (suspect,) = run.json["suspects"]
+    assert (run.code, suspect["node"], suspect["cause"]) == (1, "p5", "given")
+    text = ulpine("bisect", deep, "--got", tmp_path / "some.npz").stdout
+    assert "suspect: node 11, r5 (Tanh)" in text and "node 10, p5 (MatMul)" in text
+    assert_refused(ulpine("bisect", deep, "--got", tmp_path / "last.npz"), "no inner value")
+
+    layers = check(deep, "--got", tmp_path / "all.npz", "--layers").result["layers"]
+    assert [layer["node"] for layer in layers] == list(values)
+    assert [layer["node"] for layer in layers if layer["verdict"] != "ok"] == ["p5"]
+
+
+def test_each_layer_is_judged_from_its_own_operands(deep):
+    layers = check(deep, "-b", backend("Scaled"), "--layers").result["layers"]
+    assert len(layers) == 2 * LAYERS
+    assert [layer["node"] for layer in layers if layer["verdict"] != "ok"] == ["p3"]

@@ -6,8 +6,8 @@ from typing import Any
 import onnxruntime as ort
 
 from run_onnxruntime import providers_for, run_session
-from script_case import FOLDER, THREADS
-from ulpine_repro.switches import ON_CPU, SECOND_RUN
+from script_case import FOLDER, THREADS, earlier_inputs
+from ulpine_repro.switches import EARLIER_RUNS, ON_CPU
 
 LEVEL = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
 DISABLED_OPTIMIZERS: list[str] = []
@@ -28,6 +28,7 @@ def run(inputs: list[Any]) -> list[Any]:
     session = ort.InferenceSession(
         FOLDER / "model.onnx", options, providers, disabled_optimizers=DISABLED_OPTIMIZERS
     )
-    if SECOND_RUN:
-        run_session(session, inputs)
+    if EARLIER_RUNS:
+        for earlier in earlier_inputs():
+            run_session(session, earlier)
     return run_session(session, inputs)

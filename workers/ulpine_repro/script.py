@@ -64,8 +64,5 @@ def script_for(recipe: functools.partial[Any], arguments: list[str], rest: str) 
     )
     arguments = arguments + [f"{key}={key.upper()}" for key in recipe.keywords]
     call = bracketed(f"    backend = {recipe.func.__name__}(", arguments, ")", "    ", 0)
-    *steps, last = rest.splitlines()
-    first_run = ["    if SECOND_RUN:", last.replace("return ", "    ", 1)]
-    body = "\n".join([call, *steps, *first_run, last, ""])
-    run = f"def run(inputs: list[Any]) -> list[Any]:\n{body}"
+    run = f"def run(inputs: list[Any]) -> list[Any]:\n{call}\n{rest}"
     return parse(constants)[0] + statements_of(recipe.func.__module__) + parse(run)[0]

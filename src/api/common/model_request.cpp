@@ -8,6 +8,7 @@
 #include "judge/folders/case_io.h"
 #include "judge/folders/find_models.h"
 #include "tools/mutate/folder.h"
+#include <fmt/ranges.h>
 
 namespace ulpine {
 namespace {
@@ -55,29 +56,35 @@ Case load_requested(const std::string& source, const ModelRequest& request,
   return test_case;
 }
 
-void apply_judging(const JudgingRequest& request, Case& test_case) {
-  Judging& judging = test_case.judging;
-  if (request.against) {
-    judging.against = request.against;
-    for (Sample& sample : test_case.samples) sample.expected.reset();
+void refuse_to_generate(const Case& test_case, std::string_view flag, const std::string& source) {
+  for (const Sample& sample : test_case.samples) {
+    const std::vector<std::string> missing =
+        missing_inputs(test_case.subject->model(), sample.given);
+    if (missing.empty()) continue;
+    throw InputError(fmt::format("{} needs the inputs that those outputs came from, but {} has no "
+                                 "value for \"{}\"",
+                                 flag, source, fmt::join(missing, "\", \"")),
+                     "give each with --input");
   }
-  if (request.atol || request.rtol) {
-    if (request.tolerance_level)
-      refuse("--tolerance sets atol and rtol, so it cannot go with them");
-    judging.tolerance = {request.atol.value_or(0), request.rtol.value_or(0)};
+}
+
+void use_got(Case& test_case, std::span<const std::string> files, const std::string& source) {
+  refuse_to_generate(test_case, "--got", source);
+  const std::vector<ValueInfo> declared = test_case.subject->graph().outputs;
+  std::vector<std::vector<Data>> sets = bind_outputs(test_case.subject, files);
+  const std::vector<ValueInfo>& given = test_case.subject->graph().outputs;
+  for (const ValueInfo& output : declared) {
+    if (std::ranges::count(given, output.name, &ValueInfo::name) == 0)
+      test_case.not_given.push_back(output.name);
   }
-  if (request.tolerance_level) judging.tolerance = Tolerance{.level = request.tolerance_level};
-  if (request.max_undecided) judging.max_undecided = *request.max_undecided;
-  if (request.precision) judging.leeway.precision = *request.precision;
-  if (request.narrow_accumulators) judging.leeway.narrow_accumulators = true;
-  if (request.strict) judging.leeway.methods = 0;
-  if (request.inside) judging.inside = *request.inside;
-  const bool other_truth = judging.against || test_case.samples.front().expected;
-  if (request.inside == LookInside::always && (judging.tolerance || other_truth)) {
-    refuse(
-        "--inside always holds inner values to the reference's rounding, so it cannot go with "
-        "a tolerance, --against or --expected");
+  const bool has_inner_values = given.size() + test_case.not_given.size() > declared.size();
+  if (has_inner_values) test_case.judging.inside = LookInside::always;
+  if (sets.size() != test_case.samples.size()) {
+    refuse("{} has {} sets of inputs, but --got has outputs for {}", source,
+           test_case.samples.size(), sets.size());
   }
+  for (size_t i = 0; i < sets.size(); ++i) test_case.samples[i].got = std::move(sets[i]);
+  test_case.backends.clear();
 }
 
 Case load_for_search(const SearchRequest& request, Runtime& runtime) {

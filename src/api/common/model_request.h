@@ -6,6 +6,8 @@
 
 #include "judge/case.h"
 #include "judge/runtime.h"
+#include "judge/judging_request.h"
+#include <span>
 
 namespace ulpine {
 
@@ -20,19 +22,6 @@ struct ModelRequest {
   std::optional<uint64_t> seed;
   Limits limits;
   bool trust = false;
-};
-
-// What is left unset keeps the default, or what a saved case says.
-struct JudgingRequest {
-  std::optional<BackendSpec> against;
-  std::optional<double> atol;
-  std::optional<double> rtol;
-  std::optional<int> tolerance_level;
-  std::optional<double> max_undecided;
-  std::optional<Precision> precision;
-  std::optional<LookInside> inside;
-  bool narrow_accumulators = false;
-  bool strict = false;
 };
 
 // What bisect and reduce both take.
@@ -54,7 +43,11 @@ inline const SpecsToRun kNoStoredSpecs = {.stored_backends = false, .stored_agai
 Case load_requested(const std::string& source, const ModelRequest& request,
                     const SpecsToRun& specs = {});
 
-void apply_judging(const JudgingRequest& request, Case& test_case);
+// `flag` names outputs that were made elsewhere, so every input must be given.
+void refuse_to_generate(const Case& test_case, std::string_view flag, const std::string& source);
+// Judges the arguments of --got, in place of any backend.
+void use_got(Case& test_case, std::span<const std::string> files, const std::string& source);
+
 // The one model that the request names, with at least one backend, which is started.
 Case load_for_search(const SearchRequest& request, Runtime& runtime);
 

@@ -90,7 +90,7 @@ class ScriptWriter {
     file_.define("THREADS", std::to_string(threads));
     file_.define("TIMEOUT", fmt::format("{}  # seconds", runtime_.timeout_seconds()));
     file_.define("MEMORY_LIMIT", fmt::format("{}  # bytes", memory_limit()));
-    file_.set("SECOND_RUN", failure_.judgement.of_second_run);
+    add_earlier_runs();
     add_pattern();
     file_.set("POISONED", option_text(spec_, "poison") == "on");
     file_.set("MEMORY_LIMITED",
@@ -109,22 +109,42 @@ class ScriptWriter {
     return fmt::format("{}.view(dtype_named(\"{}\"))", call, name_of(tensor.dtype()));
   }
 
-  // Gives the arguments of the model. Sequences are stored again as .npy, which numpy can read.
-  Texts add_model() {
+  // Of the inputs in that subfolder. Sequences are stored again as .npy, which numpy can read.
+  Texts loaded(std::span<const Data> inputs, const std::string& place) {
     Texts arguments;
-    for (const Data& input : inputs_) {
+    for (const Data& input : inputs) {
       const size_t index = arguments.size();
       Texts parts;
       if (input.tensor) {
-        parts.push_back(loaded(input.tensor, fmt::format("argument_{}.npy", index),
-                               fmt::format("input_{}.npy", index)));
+        parts.push_back(loaded(input.tensor, fmt::format("{}argument_{}.npy", place, index),
+                               fmt::format("{}input_{}.npy", place, index)));
       }
       for (const Tensor& item : input.items) {
-        parts.push_back(loaded(item, fmt::format("argument_{}_{}.npy", index, parts.size())));
+        parts.push_back(
+            loaded(item, fmt::format("{}argument_{}_{}.npy", place, index, parts.size())));
       }
       file_.set("SEQUENCES", !input.tensor);
       arguments.push_back(whole_of(input.kind, parts));
     }
+    return arguments;
+  }
+
+  void add_earlier_runs() {
+    Texts runs;
+    for (const std::vector<Data>& inputs : case_.samples.front().earlier) {
+      Texts arguments = loaded(inputs, fmt::format("earlier_run_{}/", runs.size()));
+      arguments.push_back(fmt::format("*load_inputs()[{}:]", inputs.size()));
+      runs.push_back(bracketed("[", arguments, "]", 8));
+    }
+    if (failure_.judgement.of_second_run) runs.emplace_back("load_inputs()");
+    file_.set("EARLIER_RUNS", !runs.empty());
+    file_.add_block("earlier_inputs", "def earlier_inputs() -> list[list[Any]]:\n    return " +
+                                          bracketed("[", runs, "]", 4, 7));
+  }
+
+  // Gives the arguments of the model.
+  Texts add_model() {
+    Texts arguments = loaded(inputs_, "");
     for (const auto& [name, type] : model_.graph.outputs) {
       if (type.dtype != DType::undefined) types_.insert(type.dtype);
       file_.set("SEQUENCES", type.sequence || type.optional);

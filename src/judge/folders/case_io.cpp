@@ -108,6 +108,29 @@ void read_got(Case& test_case, const fs::path& folder) {
   }
 }
 
+fs::path earlier_path(const fs::path& data_set, size_t run) {
+  return data_set / fmt::format("earlier_run_{}", run);
+}
+
+void read_earlier_runs(Case& test_case, const fs::path& folder) {
+  const std::vector<ValueInfo>& inputs = test_case.subject->graph().inputs;
+  for (size_t i = 0; i < test_case.samples.size(); ++i) {
+    std::vector<std::vector<Data>>& runs = test_case.samples[i].earlier;
+    const fs::path set = data_set_path(folder, i, test_case.samples.size());
+    for (std::error_code missing; fs::exists(earlier_path(set, runs.size()), missing);) {
+      const fs::path run = earlier_path(set, runs.size());
+      const std::vector<fs::path> files = numbered_files(run, "input");
+      if (files.size() != inputs.size()) {
+        refuse("the model has {} inputs, but {} holds {}", inputs.size(), run.string(),
+               files.size());
+      }
+      std::vector<Data>& values = runs.emplace_back();
+      for (size_t k = 0; k < files.size(); ++k)
+        values.push_back(read_value(files[k], inputs[k].type));
+    }
+  }
+}
+
 void apply_manifest(const Json& manifest, const fs::path& folder, Case& test_case) {
   test_case.judging = judging_in(manifest);
   for (const Json& backend : manifest.at("backends")) {
@@ -117,6 +140,7 @@ void apply_manifest(const Json& manifest, const fs::path& folder, Case& test_cas
   for (size_t i = 0; i < std::min(numbers.size(), test_case.samples.size()); ++i) {
     test_case.samples[i].number = not_negative<int64_t>(numbers.at(i), "samples");
   }
+  read_earlier_runs(test_case, folder);
   if (test_case.backends.empty()) read_got(test_case, folder);
   if (manifest.value("expected", false)) expect_stored_outputs(test_case, folder);
 }
@@ -145,6 +169,8 @@ void save_case(const Case& test_case, const fs::path& folder) {
     const fs::path set = data_set_path(folder, i, test_case.samples.size());
     make_directories(set);
     write_values(set, "input", inputs_of(test_case, sample), graph.inputs);
+    for (size_t run = 0; run < sample.earlier.size(); ++run)
+      write_values(earlier_path(set, run), "input", sample.earlier[run], graph.inputs);
     if (sample.expected) write_values(set, "output", *sample.expected, graph.outputs);
     if (test_case.backends.empty()) write_values(set, "got", *sample.got, graph.outputs);
   }

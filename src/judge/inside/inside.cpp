@@ -13,13 +13,6 @@ namespace {
 // An `ok` that would miss a relative error this large is too blunt to rest on.
 constexpr double kBluntestOk = 1e-3;
 
-bool has_inner_outputs(const Graph& graph) {
-  return std::ranges::any_of(graph.nodes, [&](const Node& node) {
-    return std::ranges::find_first_of(node.inputs, graph.outputs, {}, {}, &ValueInfo::name) !=
-           node.inputs.end();
-  });
-}
-
 // Every segment is right, so an output that was undecided is right too, as sharply as its own was.
 void decide_outputs(const SegmentsJudgement& segments, Judgement& judgement) {
   judgement.verdict = Verdict::ok;
@@ -37,6 +30,13 @@ void decide_outputs(const SegmentsJudgement& segments, Judgement& judgement) {
 }
 
 }  // namespace
+
+bool has_inner_outputs(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [&](const Node& node) {
+    return std::ranges::find_first_of(node.inputs, graph.outputs, {}, {}, &ValueInfo::name) !=
+           node.inputs.end();
+  });
+}
 
 bool wants_inside(const Case& test_case, const Assessment& assessment, bool locates) {
   const Judgement& judgement = assessment.judgement;

@@ -6,6 +6,9 @@
 
 namespace ulpine {
 
+// Whether nodes read any of its outputs.
+bool has_inner_outputs(const Graph& graph);
+
 // Whether the case asks for it, given what the outputs showed. With `locates`, `auto` also looks
 // for the first wrong node of a `wrong`.
 bool wants_inside(const Case& test_case, const Assessment& assessment, bool locates);

@@ -52,6 +52,16 @@ class Segments {
     return finish();
   }
 
+  std::map<std::string, OutputJudgement> run_to_the_end() {
+    for (const Names& names : targets_) {
+      for (const OutputJudgement& value : judge_leniently(names, segment_of(names)).outputs) {
+        result_.outputs.emplace(value.name, value);
+        if (value.problem.empty()) prove(value);
+      }
+    }
+    return std::move(result_.outputs);
+  }
+
  private:
   bool is_output(const std::string& name) const {
     return std::ranges::count(graph_.outputs, name, &ValueInfo::name) > 0;
@@ -109,13 +119,18 @@ class Segments {
     }
   }
 
+  Judgement judge_leniently(const Names& names, const NodeSet& nodes) const {
+    Judgement judgement = judge_segment(names, nodes);
+    if (judgement.verdict != Verdict::wrong) return judgement;
+    const NodeSet longer = longer_segment(names, nodes);
+    if (longer.size() == nodes.size()) return judgement;
+    Judgement again = judge_segment(names, longer);
+    return again.verdict == Verdict::wrong ? judgement : again;
+  }
+
   // Says whether to go on.
   bool take(const Names& names, const NodeSet& nodes) {
-    Judgement judgement = judge_segment(names, nodes);
-    if (judgement.verdict == Verdict::wrong) {
-      const NodeSet longer = longer_segment(names, nodes);
-      if (longer.size() > nodes.size()) judgement = judge_segment(names, longer);
-    }
+    Judgement judgement = judge_leniently(names, nodes);
     for (std::string& note : judgement.notes) {
       if (std::ranges::count(result_.notes, note) == 0) result_.notes.push_back(std::move(note));
     }
@@ -177,6 +192,15 @@ class Segments {
 SegmentsJudgement judge_segments(const Subject& subject, std::span<const Data> inputs,
                                  NamedValues seen, const OracleSettings& settings) {
   return Segments(subject, inputs, std::move(seen), settings).run();
+}
+
+std::map<std::string, OutputJudgement> judge_each_output(const Subject& subject,
+                                                         std::span<const Data> inputs,
+                                                         std::span<const Data> got,
+                                                         const OracleSettings& settings) {
+  NamedValues seen;
+  for (size_t i = 0; i < got.size(); ++i) seen[subject.graph().outputs[i].name] = got[i];
+  return Segments(subject, inputs, std::move(seen), settings).run_to_the_end();
 }
 
 }  // namespace ulpine

@@ -22,4 +22,10 @@ struct SegmentsJudgement {
 SegmentsJudgement judge_segments(const Subject& subject, std::span<const Data> inputs,
                                  NamedValues seen, const OracleSettings& settings);
 
+// The same for every output, whatever those before it are found to be. `got` has one value each.
+std::map<std::string, OutputJudgement> judge_each_output(const Subject& subject,
+                                                         std::span<const Data> inputs,
+                                                         std::span<const Data> got,
+                                                         const OracleSettings& settings);
+
 }  // namespace ulpine

@@ -1,6 +1,7 @@
 #include "tools/bisect/bisect.h"
 
 #include <algorithm>
+#include "judge/judge.h"
 
 namespace ulpine {
 namespace {
@@ -26,6 +27,7 @@ class Sweep {
   // Says whether the model fails without it too.
   bool find_one() {
     Cause cause = find_cause(probe_, mode_);
+    if (!cause.more_faults) fit_culprit_to_model(cause.suspect, probe_);
     note(std::move(cause.suspect));
     return cause.more_faults;
   }
@@ -95,6 +97,22 @@ Bisection bisect(Examiner& examiner, const BisectOptions& options) {
   std::ranges::sort(result.suspects, {}, [](const Suspect& found) { return found.group.back(); });
   result.repeats = examiner.repeats();
   result.runs = examiner.runs();
+  return result;
+}
+
+Bisection bisect_given(const Case& test_case, Runtime& runtime) {
+  Bisection result{test_case.subject, judge(test_case, runtime, {.explains = true}).trials};
+  std::ranges::stable_sort(result.trials, std::greater(), &BackendTrial::verdict);
+  BackendTrial failure = result.trials.front();
+  const std::optional<Inside> inside = std::exchange(failure.judgement.inside, {});
+  if (!inside || !inside->first_wrong) return result;
+  failure.judgement.outputs = {inside->first_wrong->value};
+  const NodeSet& segment = inside->first_wrong->segment;
+  result.suspects = {{.group = segment,
+                      .failure = std::move(failure),
+                      .culprit = {.kind = Culprit::Kind::given},
+                      .fails_alone = segment.size() == 1,
+                      .fails_with_prologue = true}};
   return result;
 }
 

@@ -26,4 +26,7 @@ struct Bisection {
 // There are no suspects if the case does not fail, has no nodes, or fails as any model does.
 Bisection bisect(Examiner& examiner, const BisectOptions& options);
 
+// For a case without backends, whose samples hold inner values. The suspect is the first wrong one.
+Bisection bisect_given(const Case& test_case, Runtime& runtime);
+
 }  // namespace ulpine

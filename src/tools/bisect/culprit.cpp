@@ -38,6 +38,7 @@ std::string_view name_of(Culprit::Kind kind) {
     case Culprit::Kind::kernel: return "kernel";
     case Culprit::Kind::against: return "against";
     case Culprit::Kind::backend: return "backend";
+    case Culprit::Kind::given: return "given";
     default: return "unknown";
   }
 }

@@ -22,6 +22,7 @@ struct Culprit {
     unknown,    // the backend has nothing to turn off, or cannot run the model without it
     against,    // it agrees with the reference; the backend that it is held against differs
     backend,    // it fails in this way on any model
+    given,      // the values were made elsewhere
   };
 
   Kind kind = Kind::unknown;

@@ -5,6 +5,8 @@
 
 #include "backend/runner.h"
 #include "judge/judge.h"
+#include "judge/earlier_runs.h"
+#include "ir/types.h"
 
 namespace ulpine {
 namespace {
@@ -71,6 +73,10 @@ std::vector<BackendTrial> Examiner::judge_whole() {
       gravest.is_wrong_only_inside() ? LookInside::always : LookInside::never;
   test_case_.judging.runs_twice =
       gravest.of_second_run || trials.front().verdict() > Verdict::wrong;
+  if (fails(trials.front()) && !seen.flaky()) {
+    *std::ranges::find(test_case_.samples, trials.front().sample, &Sample::number) =
+        self_contained_sample(test_case_, trials.front(), runtime_);
+  }
   if (seen.flaky())
     measure_flakiness(case_of(choose_sample(trials.front().sample)), backend_, seen);
   return trials;
@@ -78,8 +84,32 @@ std::vector<BackendTrial> Examiner::judge_whole() {
 
 Slice Examiner::choose_sample(int64_t number) {
   sample_ = number;
-  return {test_case_.subject,
-          inputs_of(test_case_, *std::ranges::find(test_case_.samples, number, &Sample::number))};
+  const Sample& sample = *std::ranges::find(test_case_.samples, number, &Sample::number);
+  earlier_.clear();
+  if (!sample.earlier.empty() && !whole_) whole_.emplace(*test_case_.subject);
+  for (const std::vector<Data>& inputs : sample.earlier)
+    earlier_.emplace_back(*whole_, inputs, runtime_);
+  return {test_case_.subject, inputs_of(test_case_, sample)};
+}
+
+// None if the slice has an input that the whole model lacks, or that no longer takes that value.
+std::vector<std::vector<Data>> Examiner::earlier_runs_of(const Slice& slice) const {
+  const Graph& whole = test_case_.subject->graph();
+  const auto is_a_value = [&](const std::string& name) {
+    return whole.types.contains(name) || std::ranges::count(whole.inputs, name, &ValueInfo::name) > 0;
+  };
+  std::vector<std::vector<Data>> runs;
+  for (ReferenceValues& values : earlier_) {
+    std::vector<Data>& inputs = runs.emplace_back();
+    for (const auto& [name, type] : slice.subject->graph().inputs) {
+      if (!is_a_value(name)) return {};
+      const NamedValues found = values.fetch({name});
+      if (!found.contains(name)) return {};
+      const Tensor& tensor = inputs.emplace_back(found.at(name)).tensor;
+      if (tensor && (tensor.dtype() != type.dtype || !fits(tensor.shape(), type))) return {};
+    }
+  }
+  return runs;
 }
 
 std::vector<int64_t> Examiner::sample_numbers() const {
@@ -89,9 +119,9 @@ std::vector<int64_t> Examiner::sample_numbers() const {
 }
 
 Case Examiner::case_of(const Slice& slice) const {
-  return {.subject = slice.subject,
-          .samples = {sample_of(slice.subject->model(), slice.inputs, sample_)},
-          .judging = test_case_.judging};
+  Sample sample = sample_of(slice.subject->model(), slice.inputs, sample_);
+  sample.earlier = earlier_runs_of(slice);
+  return {.subject = slice.subject, .samples = {std::move(sample)}, .judging = test_case_.judging};
 }
 
 BackendTrial Examiner::judge(const Slice& slice, const BackendSpec& backend, bool hasty) {

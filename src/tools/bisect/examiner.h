@@ -11,6 +11,8 @@
 #include "judge/result.h"
 #include "judge/runtime.h"
 #include "tools/bisect/symptom.h"
+#include "tools/bisect/reference_values.h"
+#include <deque>
 
 namespace ulpine {
 
@@ -61,6 +63,7 @@ class Examiner {
 
  private:
   std::vector<BackendTrial> run(Case test_case, const BackendSpec& backend, int times);
+  std::vector<std::vector<Data>> earlier_runs_of(const Slice& slice) const;
   void measure_flakiness(const Case& test_case, const BackendSpec& backend, Repeats seen);
 
   Case test_case_;
@@ -68,6 +71,9 @@ class Examiner {
   Runtime& runtime_;
   int retries_;
   int64_t sample_ = 0;
+  // For each of the chosen sample's earlier runs, the values of the whole model.
+  std::optional<Slicer> whole_;
+  mutable std::deque<ReferenceValues> earlier_;
   Repeats repeats_;
   int attempts_ = 1;
   std::atomic<int64_t> runs_ = 0;

@@ -18,9 +18,9 @@ class ReferenceValues {
   // Those nodes, fed with the reference's values where `instead` has none.
   Slice cut(const NodeSet& nodes, std::span<const std::string> outputs, NamedValues instead = {});
   Slice cut(const NodeSet& nodes) { return cut(nodes, slicer_.gives(nodes)); }
+  NamedValues fetch(const Names& names);
 
  private:
-  NamedValues fetch(const Names& names);
   void keep(const std::string& name, Data value);
 
   const Slicer& slicer_;

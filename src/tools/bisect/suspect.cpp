@@ -5,6 +5,7 @@
 
 #include "frontends/onnx/onnx_subject.h"
 #include "ir/types.h"
+#include "backend/threads.h"
 
 namespace ulpine {
 namespace {
@@ -132,9 +133,27 @@ Cause find_cause(Probe& probe, SearchMode mode) {
   }
 }
 
+void fit_culprit_to_model(Suspect& suspect, Probe& probe) {
+  const NodeSet all = probe.slicer().all();
+  Culprit& culprit = suspect.culprit;
+  if (culprit.passes.size() < 2 || !is_healthy(probe.judge(all, *culprit.cure))) return;
+  const Symptom symptom(probe.judge(all), probe.slicer().model());
+  pass_search(probe, symptom).narrow(culprit, on_nodes(probe, all));
+}
+
 void add_alternatives(Suspect& suspect, Probe& probe) {
   const Symptom symptom(suspect.failure, probe.slicer().model());
   pass_search(probe, symptom).add_alternatives(suspect.culprit, on_nodes(probe, suspect.group));
+
+  Examiner& examiner = probe.examiner();
+  BackendSpec alone = examiner.backend();
+  if ((suspect.culprit.kind == Culprit::Kind::passes && !examiner.repeats().flaky()) ||
+      backend_kind(alone.name).worker == BackendKind::Worker::command ||
+      threads_for(alone, examiner.runtime().environment().threads) == 1) {
+    return;
+  }
+  alone.options["threads"] = {"1"};
+  suspect.needs_threads = is_healthy(probe.judge(suspect.group, alone));
 }
 
 }  // namespace ulpine

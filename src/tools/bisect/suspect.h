@@ -16,6 +16,7 @@ struct Suspect {
   Culprit culprit;
   bool fails_alone = false;          // the last node does, fed the reference's values
   bool fails_with_prologue = false;  // all nodes up to it do
+  bool needs_threads = false;        // it is right with threads=1
 };
 
 // Finds a faulty place among `nodes`, which must fail, and the passes behind it.
@@ -30,7 +31,10 @@ struct Cause {
 // reach the outputs.
 Cause find_cause(Probe& probe, SearchMode mode);
 
-// Looks for other sets of passes that cure the group.
+// A cut can need more passes to cure it than the model does. Takes the fewest that cure the model.
+void fit_culprit_to_model(Suspect& suspect, Probe& probe);
+
+// Looks for other cures of the group: other passes, and one thread.
 void add_alternatives(Suspect& suspect, Probe& probe);
 
 }  // namespace ulpine

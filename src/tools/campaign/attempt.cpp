@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "judge/judge.h"
 #include "tools/campaign/feedback.h"
+#include <algorithm>
 
 namespace ulpine {
 
@@ -20,9 +21,14 @@ Attempt attempt(FuzzTest test, Runtime& runtime) {
     result.outputs = seen.outputs;
   };
   try {
-    result.trial = judge_gravest(
-        test_case, runtime,
-        {.on_observation = note, .dump_ir = result.test.wants_ir, .stops_without_outputs = true});
+    std::vector<BackendTrial> trials =
+        judge(test_case, runtime,
+              {.on_observation = note, .dump_ir = result.test.wants_ir, .stops_without_outputs = true})
+            .trials;
+    // The backend that it is held against is not under test.
+    const std::string tested = trials.front().backend;
+    std::erase_if(trials, [&](const BackendTrial& trial) { return trial.backend != tested; });
+    result.trial = std::ranges::max(trials, {}, &BackendTrial::verdict);
     result.test.record.outcome = name_of(result.trial.verdict());
   } catch (const InputError& error) {
     result.trial = {.message = error.what()};

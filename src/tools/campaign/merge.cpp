@@ -62,8 +62,9 @@ void merge_campaigns(std::span<const fs::path> shards, const fs::path& folder) {
   merged.database().atomically([&] {
     for (const fs::path& path : shards) {
       Store shard(path);
-      require_same_settings(merged_settings(shard), settings, path,
-                            "shards must be begun with the same flags, apart from --shard");
+      const std::string hint = "shards must be begun with the same flags, apart from --shard";
+      require_same_settings(merged_settings(shard), settings, path, hint);
+      require_same_settings(settings, merged_settings(shard), shards.front(), hint);
       copy_all(shard, merged);
     }
   });

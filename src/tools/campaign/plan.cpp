@@ -14,10 +14,43 @@ namespace {
 constexpr std::array<std::string_view, 4> kKinds = {"all", "graphs", "near-misses", "mutants"};
 
 template <typename Number>
-Number whole_number(std::string_view text) {
+Number number_in(std::string_view text) {
   const auto number = to_number<Number>(text);
-  if (!number) refuse("\"{}\" is not a whole number", text);
+  if (!number) refuse("\"{}\" is not a {}number", text, std::integral<Number> ? "whole " : "");
   return *number;
+}
+
+// What is unset is empty, as it is in a campaign that never had the key.
+PlanText judging_text(const JudgingRequest& judging) {
+  const auto number = [](const auto& value) { return value ? fmt::to_string(*value) : ""; };
+  const auto name = [](const auto& value) { return std::string(value ? name_of(*value) : ""); };
+  return {{"against", judging.against ? to_string(*judging.against) : ""},
+          {"atol", number(judging.atol)},
+          {"rtol", number(judging.rtol)},
+          {"tolerance", number(judging.tolerance_level)},
+          {"max-undecided", number(judging.max_undecided)},
+          {"precision", name(judging.precision)},
+          {"inside", name(judging.inside)},
+          {"narrow-accumulators", judging.narrow_accumulators ? "yes" : ""},
+          {"strict", judging.strict ? "yes" : ""}};
+}
+
+JudgingRequest judging_from(const PlanText& text) {
+  const auto read = [&](const char* key, auto parse) {
+    const auto found = text.find(key);
+    return found == text.end() || found->second.empty() ? std::nullopt
+                                                        : std::optional(parse(found->second));
+  };
+  const auto is_yes = [](std::string_view word) { return word == "yes"; };
+  return {.against = read("against", [](const std::string& spec) { return parse_spec(spec); }),
+          .atol = read("atol", number_in<double>),
+          .rtol = read("rtol", number_in<double>),
+          .tolerance_level = read("tolerance", number_in<int>),
+          .max_undecided = read("max-undecided", number_in<double>),
+          .precision = read("precision", parse_precision),
+          .inside = read("inside", parse_look_inside),
+          .narrow_accumulators = read("narrow-accumulators", is_yes).value_or(false),
+          .strict = read("strict", is_yes).value_or(false)};
 }
 
 }  // namespace
@@ -33,8 +66,8 @@ TestKind parse_test_kind(std::string_view name) {
 void parse_shard(std::string_view text, CampaignPlan& plan) {
   const std::vector<std::string> parts = split_list(text, "/");
   if (parts.size() == 2) {
-    plan.shard = whole_number<int>(parts[0]) - int64_t{1};
-    plan.shards = whole_number<int>(parts[1]);
+    plan.shard = number_in<int>(parts[0]) - int64_t{1};
+    plan.shards = number_in<int>(parts[1]);
   }
   if (parts.size() != 2 || plan.shard < 0 || plan.shard >= plan.shards ||
       plan.shards > kMostShards) {
@@ -47,7 +80,7 @@ PlanText to_text(const CampaignPlan& plan) {
   for (const BackendSpec& backend : plan.backends) backends += to_string(backend) + "\n";
   std::string dtypes;
   for (const DType dtype : plan.generate.dtypes) dtypes += fmt::format("{},", name_of(dtype));
-  return {{"seed", fmt::to_string(plan.seed)},
+  PlanText text = {{"seed", fmt::to_string(plan.seed)},
           {"backend", backends},
           {"fixed-config", plan.vary_configuration ? "no" : "yes"},
           {"tests", std::string(kKinds[static_cast<size_t>(plan.kind)])},
@@ -57,6 +90,8 @@ PlanText to_text(const CampaignPlan& plan) {
           {"method", plan.method},
           {"chain", fmt::to_string(plan.chain_length)},
           {"shard", fmt::format("{}/{}", plan.shard + 1, plan.shards)}};
+  text.merge(judging_text(plan.judging));
+  return text;
 }
 
 CampaignPlan plan_from(const PlanText& text) {
@@ -65,12 +100,13 @@ CampaignPlan plan_from(const PlanText& text) {
     return text.at(key);
   };
   CampaignPlan plan{
-      .seed = whole_number<uint64_t>(at("seed")),
+      .seed = number_in<uint64_t>(at("seed")),
       .vary_configuration = at("fixed-config") == "no",
       .kind = parse_test_kind(at("tests")),
-      .generate = {.ops = split_list(at("ops"), ","), .nodes = whole_number<int>(at("nodes"))},
+      .generate = {.ops = split_list(at("ops"), ","), .nodes = number_in<int>(at("nodes"))},
       .method = at("method"),
-      .chain_length = whole_number<int64_t>(at("chain"))};
+      .chain_length = number_in<int64_t>(at("chain")),
+      .judging = judging_from(text)};
   for (const std::string& spec : split_list(at("backend"), "\n")) {
     plan.backends.push_back(parse_spec(spec));
   }

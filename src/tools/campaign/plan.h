@@ -8,6 +8,7 @@
 
 #include "backend/spec.h"
 #include "tools/generate/generate.h"
+#include "judge/judging_request.h"
 
 namespace ulpine {
 
@@ -29,6 +30,7 @@ struct CampaignPlan {
   GenerateOptions generate;
   std::string method = "all";  // of mutants
   int64_t chain_length = 200;
+  JudgingRequest judging;
   int64_t shard = 0;  // from 0
   int64_t shards = 1;
 

@@ -122,6 +122,7 @@ Generated TestMaker::generate(const Recipe& recipe) const {
 FuzzTest TestMaker::make(const Recipe& recipe) const {
   FuzzTest test{.test_case =
                     recipe.mutant ? *recipe.mutant : case_of(generate(recipe), plan_.seed)};
+  if (!recipe.mutant) apply_judging(plan_.judging, test.test_case);
   test.record = {
       .number = recipe.number, .parent = recipe.parent, .checksum = checksum_of(test.test_case)};
   return test;

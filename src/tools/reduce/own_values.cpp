@@ -120,8 +120,9 @@ OwnValues::OwnValues(const Case& original) : any_(true) {
   any_ = !in(original).empty();
   for (const auto& [name, type] : original.subject->graph().inputs) {
     const auto gives = [&](const Sample& sample) { return sample.given.values.contains(name); };
-    if (std::ranges::none_of(original.samples, gives)) made_up_.insert(name);
+    if (std::ranges::none_of(original.samples, gives)) generated_.insert(name);
   }
+  made_up_ = generated_;
 }
 
 Names OwnValues::in(const Case& test_case) const {
@@ -132,6 +133,9 @@ Names OwnValues::in(const Case& test_case) const {
     const auto& given = sample.given.values;
     for (const std::string& name : telling_tensors(graph, {given.begin(), given.end()})) {
       if (!made_up_.contains(name)) add_once(names, name);
+    }
+    for (size_t i = 0; !sample.earlier.empty() && i < graph.inputs.size(); ++i) {
+      if (!generated_.contains(graph.inputs[i].name)) add_once(names, graph.inputs[i].name);
     }
   }
   add_nodes_with_weights(graph, names);

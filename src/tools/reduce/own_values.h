@@ -25,7 +25,8 @@ class OwnValues {
 
  private:
   bool any_ = false;
-  std::set<std::string> made_up_;
+  std::set<std::string> generated_;  // inputs of the original
+  std::set<std::string> made_up_;    // those, and what has been replaced since
 };
 
 }  // namespace ulpine

@@ -170,6 +170,7 @@ Json suspect_json(const Suspect& suspect, const Bisection& search, const std::st
   json["verdict"] = name_of(suspect.failure.verdict());
   json["fails_alone"] = suspect.fails_alone;
   json["fails_with_prologue"] = suspect.fails_with_prologue;
+  json["needs_threads"] = suspect.needs_threads;
   add_repeats(json, search.repeats);
   for (const size_t place : suspect.group) json["group"].push_back(node_json(nodes[place]));
   json["result"] = judged_json(model, suspect.failure);

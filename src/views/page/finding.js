@@ -5,6 +5,7 @@ const CAUSES = {
   kernel: "no pass: it fails with optimisation off too, so a kernel or the importer",
   against: "not this backend, which agrees with the reference here; look at the other one",
   backend: "no node: a trivial model fails in the same way, so look at the backend's setup",
+  given: "no pass can be named, as the values were made elsewhere",
   unknown: "no pass that can be left out: a kernel, the importer or a fixed optimisation",
 };
 

@@ -336,3 +336,17 @@ def test_a_merged_campaign_knows_that_its_seed_fails(tmp_path):
     fuzz("--from", EXAMPLES / "pad-maxpool.onnxtxt", "--count", 2, out=tmp_path / "shard")
     outcome = ulpine("merge", tmp_path / "shard", "-o", tmp_path / "all", "--json")
     assert (outcome.code, outcome.json["seed_failure"]) == (1, "wrong on ort")
+
+
+def test_the_judging_flags_hold_for_a_campaign_and_its_findings(tmp_path):
+    flags = ["--ops", "Sin,Exp", "--dtypes", "f32", "--tests", "graphs", "--count", 12]
+    assert fuzz(*flags, "--inside", "always", out=tmp_path / "usual").code == 0
+    exact = fuzz(*flags, "--atol", 0, out=tmp_path / "exact")
+    assert exact.code == 1
+    result = check(tmp_path / "exact" / exact.json["findings"][0]["path"]).result
+    assert (result["verdict"], result["atol"]) == ("wrong", 0)
+    assert ulpine("replay", tmp_path / "exact", "--test", exact.json["findings"][0]["test"]).code == 1
+    assert_refused(fuzz(*flags, out=tmp_path / "exact"), "atol")
+    assert fuzz(*flags, "--against", "ort:opt=none", out=tmp_path / "pair").code == 0
+    assert_refused(fuzz(*flags, "--inside", "always", "--atol", 1, out=tmp_path / "x"), "--inside")
+    assert not (tmp_path / "x").exists()

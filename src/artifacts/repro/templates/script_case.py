@@ -12,5 +12,9 @@ def load_inputs() -> list[Any]:
     return []
 
 
+def earlier_inputs() -> list[list[Any]]:
+    return []
+
+
 def expected_outputs() -> list[tuple[str, Any, Any]]:
     return []

@@ -1,5 +1,8 @@
 """A backend in numpy that rounds after each node, with faults to choose from."""
 
+import os
+import sys
+
 import numpy as np
 import onnx
 
@@ -13,6 +16,10 @@ KERNELS = {
     "Neg": np.negative,
     "Identity": np.copy,
 }
+
+
+def backend(name):
+    return f"python:class={__file__}:{name},python={sys.executable}"
 
 
 class Honest:
@@ -64,3 +71,19 @@ class Shy(Honest):
 class Stateful(Honest):
     def spoil(self, name, value, shown):
         return value * self.runs if name == "a" else value
+
+
+class CachesItsLength(Honest):
+    """Goes on using the length of the first run."""
+
+    def spoil(self, name, value, shown):
+        if name == "a":
+            if self.runs == 1:
+                self.length = len(value)
+            value[self.length :] = 0
+        return value
+
+
+class Racy(Honest):
+    def spoil(self, name, value, shown):
+        return value * 2 if name == "a" and os.environ["OMP_NUM_THREADS"] != "1" else value

@@ -1,0 +1,51 @@
+#include "judge/earlier_runs.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "judge/judge.h"
+
+namespace ulpine {
+namespace {
+
+// Each is tried alone before all are kept, and each takes room in the saved folder.
+constexpr ptrdiff_t kMostEarlierRuns = 16;
+// Fewer agreeing runs would mistake a flaky failure for state.
+constexpr int kAgreeingRuns = 3;
+
+}  // namespace
+
+Sample self_contained_sample(const Case& test_case, const BackendTrial& failure, Runtime& runtime) {
+  const auto found = std::ranges::find(test_case.samples, failure.sample, &Sample::number);
+  const ptrdiff_t before = std::min(found - test_case.samples.begin(), kMostEarlierRuns);
+  if (before == 0 || failure.backend == kGot || failure.verdict() == Verdict::timeout ||
+      !found->earlier.empty()) {
+    return *found;
+  }
+  Case alone = {.subject = test_case.subject,
+                .samples = {*found},
+                .backends = {parse_spec(failure.backend)},
+                .judging = test_case.judging,
+                .lineage = test_case.lineage};
+  const auto always = [&](bool fails) {
+    return std::ranges::all_of(std::views::iota(0, kAgreeingRuns), [&](int) {
+      return (judge(alone, runtime).trials.front().verdict() == failure.verdict()) == fails;
+    });
+  };
+  if (!always(false)) return *found;
+
+  Sample& sample = alone.samples.front();
+  std::vector<std::vector<Data>> all;
+  for (const Sample& each : std::span(found - before, found))
+    all.push_back(inputs_of(test_case, each));
+  for (const std::vector<Data>& one : std::views::reverse(all)) {
+    sample.earlier = {one};
+    if (always(true)) return sample;
+  }
+  // The first sample of a case is run twice.
+  if (test_case.judging.runs_twice) all.insert(all.begin(), all.front());
+  sample.earlier = std::move(all);
+  return always(true) ? sample : *found;
+}
+
+}  // namespace ulpine
