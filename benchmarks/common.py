@@ -60,7 +60,8 @@ def draw_inputs(name: str, seed: int, batch: int = 1, sequence: int = 16) -> Inp
     random = np.random.default_rng(seed)
     if name.startswith("resnet"):
         return {"pixels": random.standard_normal((batch, 3, 224, 224), dtype=np.float32)}
-    vocabulary = {"minilm": 30522, "distilgpt2": 50257}[name]
+    name = name.partition("-")[0]
+    vocabulary = {"minilm": 30522, "distilgpt2": 50257, "smollm2": 49152}[name]
     tokens = random.integers(vocabulary, size=(batch, sequence))
     inputs = {"input_ids": tokens, "attention_mask": np.ones_like(tokens)}
     if name == "minilm":

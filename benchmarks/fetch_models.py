@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 DEFAULT_FOLDER = Path(__file__).resolve().parent.parent / "models"
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def minilm_file() -> str:
@@ -63,6 +64,9 @@ RECIPES: dict[str, Callable[[Path], None]] = {
     "minilm-int8": minilm_int8,
     "resnet18-qdq": resnet18_qdq,
     "distilgpt2": partial(export, "language_model", "distilbert/distilgpt2"),
+    "smollm2": partial(export, "float32_language_model", SMOLLM2),
+    "smollm2-fp16": partial(export, "float16_language_model", SMOLLM2),
+    "smollm2-bf16": partial(export, "bfloat16_language_model", SMOLLM2),
     "resnet50": partial(export, "resnet", "timm/resnet50.a1_in1k"),
     "vit-base": partial(export, "image_classifier", "google/vit-base-patch16-224"),
     "whisper-tiny-encoder": partial(export, "whisper_encoder", "openai/whisper-tiny"),

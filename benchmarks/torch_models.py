@@ -1,6 +1,7 @@
 """Trained PyTorch models, each with what torch.onnx.export needs to know about it."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -78,6 +79,22 @@ def language_model(repository: str) -> Exportable:
     model = AutoModelForCausalLM.from_pretrained(repository)
     inputs = {"input_ids": tokens(), "attention_mask": tokens()}
     return from_transformers(model, inputs, [BATCH_AND_SEQUENCE] * 2, "logits")
+
+
+def language_model_in(dtype: torch.dtype, repository: str) -> Exportable:
+    """With attention spelled out in nodes."""
+    from transformers import AutoModelForCausalLM
+
+    model = AutoModelForCausalLM.from_pretrained(
+        repository, dtype=dtype, attn_implementation="eager"
+    )
+    inputs = {"input_ids": tokens(), "attention_mask": tokens()}
+    return from_transformers(model, inputs, [BATCH_AND_SEQUENCE] * 2, "logits")
+
+
+float32_language_model = partial(language_model_in, torch.float32)
+float16_language_model = partial(language_model_in, torch.float16)
+bfloat16_language_model = partial(language_model_in, torch.bfloat16)
 
 
 def image_classifier(repository: str) -> Exportable:

@@ -35,12 +35,6 @@ class Options(TypedDict, total=False):
     trust: bool
     export_options: Mapping[str, Any]
     flags: Sequence[str]
-
-
-class JudgingOptions(Options, total=False):
-    """What all but `fuzz` take."""
-
-    samples: int
     against: Spec
     precision: Literal["bf16", "f16", "tf32"]
     narrow_accumulators: bool
@@ -49,6 +43,12 @@ class JudgingOptions(Options, total=False):
     max_undecided: float
     atol: float
     rtol: float
+
+
+class JudgingOptions(Options, total=False):
+    """What all but `fuzz` take."""
+
+    samples: int
 
 
 def require_known(function: str, options: Mapping[str, Any], known: Collection[str]) -> None:
