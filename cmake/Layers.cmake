@@ -9,6 +9,9 @@ foreach(holder source_headers test_headers)
   add_library(${holder} OBJECT ${CMAKE_BINARY_DIR}/empty.cpp)
   target_link_libraries(${holder} PRIVATE fmt::fmt)
   target_precompile_headers(${holder} PRIVATE ${common_headers})
+  # No two compilations give the same bytes, so ccache is told what decides them: the toolchain.
+  file(CONFIGURE OUTPUT CMakeFiles/${holder}.dir/cmake_pch.hxx.gch.sum
+       CONTENT "${holder} ${common_headers} ${CMAKE_PREFIX_PATH}")
 endforeach()
 target_link_libraries(test_headers PRIVATE GTest::gmock)
 target_precompile_headers(test_headers PRIVATE <gmock/gmock.h>)

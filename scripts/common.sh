@@ -50,7 +50,7 @@ use_toolchain() {
   make_once "$toolchain" create_conda_env "$toolchain" "$root/environment.yml"
   export ULPINE_TOOLCHAIN=$toolchain
   export CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
-  export CCACHE_SLOPPINESS=pch_defines,time_macros
+  export CCACHE_SLOPPINESS=pch_defines,time_macros CCACHE_PCH_EXTSUM=1
 }
 
 create_venv() {

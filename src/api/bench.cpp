@@ -185,6 +185,10 @@ Reply<BenchReport> perform(const BenchRequest& request, const Hooks& hooks) {
   default_backends(cases);
   BenchRun run(request, settings, select_benchmarks(std::move(cases), request.selection));
   const BenchReport& report = run.run(hooks);
+  if (report.results.empty() && report.refusals.empty()) {
+    warn("the filters and the shard leave no case to run");
+    if (settings.verify) return {report, kNotJudged};
+  }
   return {report, status_of(report)};
 }
 

@@ -42,8 +42,13 @@ CampaignPlan plan_of(const FuzzRequest& request) {
   return plan;
 }
 
+struct Seed {
+  Case stored;     // has one sample, with all of its values
+  Case exercised;  // has further ones, for the branches that the first misses
+};
+
 // A plan that can make no test is refused before anything is written.
-std::optional<Case> try_plan(const CampaignPlan& plan, const FuzzRequest& request,
+std::optional<Seed> try_plan(const CampaignPlan& plan, const FuzzRequest& request,
                              Runtime& runtime) {
   if (plan.kind != TestKind::mutants) {
     Case judged;
@@ -56,27 +61,29 @@ std::optional<Case> try_plan(const CampaignPlan& plan, const FuzzRequest& reques
   Case seed = load_requested(request.models.front(), request, {.stored_backends = false, .against = plan.judging.against});
   seed.samples = {{seed.samples.front().number, seed.samples.front().given}};
   apply_judging(plan.judging, seed);
-  avoid_nan(seed, runtime);
+  seed.backends = plan.backends;
+  naming(request.models.front(), [&] { exercise_for_mutants(seed, runtime); });
+  Case exercised = seed;
+  seed.samples.resize(1);
   const std::vector<Data> inputs = inputs_of(seed, seed.samples.front());
   for (size_t i = 0; i < inputs.size(); ++i) {
     seed.samples.front().given.values[seed.subject->graph().inputs[i].name] = inputs[i];
   }
-  seed.backends = plan.backends;
   try {
     naming(request.models.front(),
            [&] { MutantChain(seed, parse_mutation_method(plan.method), 0, runtime).grow(); });
   } catch (const Unsupported& lack) {
     throw InputError(lack.what());
   }
-  return seed;
+  return Seed{std::move(seed), std::move(exercised)};
 }
 
 // A mutation can break the very pattern that the backend gets wrong, and so hide it.
 void judge_seed(const Case& seed, Store& store, Runtime& runtime) {
-  if (store.signs().contains(kSeedSign)) return;
+  if (store.signatures().contains(kSeedSignature)) return;
   const BackendTrial trial = judge_gravest(seed, runtime);
   if (!is_finding(trial.verdict())) return;
-  store.add_sign(kSeedSign, fmt::format("{} on {}", name_of(trial.verdict()), trial.backend));
+  store.add_signature(kSeedSignature, fmt::format("{} on {}", name_of(trial.verdict()), trial.backend));
 }
 
 }  // namespace
@@ -96,8 +103,8 @@ Reply<CampaignReport> perform(const FuzzRequest& request, const Hooks& hooks) {
   run.trust = {request.trust, plan.backends};
   if (plan.judging.against) run.trust.given.push_back(*plan.judging.against);
   if (request.ray.given()) {
-    const std::optional<Case> seed = try_plan(plan, request, runtime);
-    fuzz_on_ray(request.ray, plan, seed ? &*seed : nullptr, run, request.out, hooks);
+    const std::optional<Seed> seed = try_plan(plan, request, runtime);
+    fuzz_on_ray(request.ray, plan, seed ? &seed->stored : nullptr, run, request.out, hooks);
     Store merged(request.out);
     return conclude_campaign(merged, run.known, request.illustrated);
   }
@@ -106,9 +113,9 @@ Reply<CampaignReport> perform(const FuzzRequest& request, const Hooks& hooks) {
     settings["version"] += runtime.pool().describe(backend).version + " ";
   }
   if (plan.judging.against) runtime.pool().describe(*plan.judging.against);
-  const std::optional<Case> seed = try_plan(plan, request, runtime);
-  if (seed) settings["from"] = seed_setting(*seed);
-  CampaignFolder folder(request.out, settings, seed ? &*seed : nullptr);
+  const std::optional<Seed> seed = try_plan(plan, request, runtime);
+  if (seed) settings["from"] = seed_setting(seed->stored);
+  CampaignFolder folder(request.out, settings, seed ? &seed->stored : nullptr);
 
   run.interrupted = hooks.interrupted;
   run.save = [&](const Reduction& reduction, const fs::path& place) {
@@ -125,7 +132,7 @@ Reply<CampaignReport> perform(const FuzzRequest& request, const Hooks& hooks) {
   };
   run_campaign(folder.store(), run, runtime);
   if (seed && !hooks.interrupted() && folder.store().findings().empty()) {
-    judge_seed(*seed, folder.store(), runtime);
+    judge_seed(seed->exercised, folder.store(), runtime);
   }
   return conclude_campaign(folder.store(), run.known, request.illustrated);
 }

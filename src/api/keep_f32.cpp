@@ -10,6 +10,7 @@
 #include "judge/folders/find_models.h"
 #include "process/process.h"
 #include "tools/precision/spelling.h"
+#include "base/warnings.h"
 
 namespace ulpine {
 
@@ -31,6 +32,8 @@ Reply<MixedReport> perform_keep_f32(const PrecisionRequest& request, const Hooks
   Runtime runtime(request.limits, 1);
   for (const BackendSpec& backend : request.backends) runtime.pool().describe(backend);
   exercise(target, runtime);
+  for (const std::string& route : target.unreached)
+    warn("not tested, as no inputs were found that reach it: {}", route);
   const Stopwatch clock;
   report.result = naming(report.model, [&] {
     return keep_f32(target, dtype, request.max_error,

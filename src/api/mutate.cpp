@@ -33,8 +33,10 @@ Reply<MutateReport> perform(const MutateRequest& request, const Hooks& hooks) {
   Runtime runtime(request.limits, 1);
   name_unread_files(report.model, request.inputs.values);
   Case seed = load_requested(report.model, request, kNoStoredSpecs);
-  avoid_nan(seed, runtime);
   if (seed.samples.size() > 1) warn("mutants are made for the first set of inputs only");
+  seed.samples.resize(1);
+  naming(report.model, [&] { exercise_for_mutants(seed, runtime); });
+  seed.samples.resize(1);
   require_refillable(report.folder, {"mutate"});
   refill_folder(report.folder, {"mutate"}, [&](const fs::path& draft) {
     report.last = naming(report.model, [&] {

@@ -1,1 +1,3 @@
-ulpine_layer(base PUBLIC fmt::fmt Threads::Threads)
+find_package(absl REQUIRED)
+
+ulpine_layer(base PUBLIC fmt::fmt Threads::Threads PRIVATE absl::strings)

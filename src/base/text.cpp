@@ -1,12 +1,12 @@
 #include "base/text.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <numeric>
-#include <ranges>
 
 namespace ulpine {
 namespace {
@@ -27,36 +27,19 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 
 }  // namespace
 
-std::string lowercase(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) {
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  }
-  return lower;
-}
+std::string lowercase(std::string_view text) { return absl::AsciiStrToLower(text); }
 
-std::string_view trim(std::string_view text) {
-  constexpr std::string_view kBlank = " \t\r\n";
-  const size_t first = text.find_first_not_of(kBlank);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(kBlank) - first + 1);
-}
+std::string_view trim(std::string_view text) { return absl::StripAsciiWhitespace(text); }
 
 std::vector<std::string_view> split_on(std::string_view text, char separator) {
-  std::vector<std::string_view> parts;
-  for (const auto part : std::views::split(text, separator)) {
-    parts.emplace_back(part.begin(), part.end());
-  }
-  return parts;
+  if (text.empty()) return {};
+  return absl::StrSplit(text, separator);
 }
 
 std::vector<std::string> split_list(std::string_view text, std::string_view separators) {
-  std::string uniform(text);
-  for (const char separator : separators) std::ranges::replace(uniform, separator, separators[0]);
-  std::vector<std::string> items;
-  for (const std::string_view part : split_on(uniform, separators[0])) {
-    if (!trim(part).empty()) items.emplace_back(trim(part));
-  }
+  std::vector<std::string> items =
+      absl::StrSplit(text, absl::ByAnyChar(separators), absl::SkipWhitespace());
+  for (std::string& item : items) absl::StripAsciiWhitespace(&item);
   return items;
 }
 

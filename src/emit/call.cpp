@@ -125,7 +125,7 @@ class Fitting {
     const size_t sign = condition.find_first_of("=:");
     const std::string_view name = condition.substr(0, sign);
     const std::string_view wanted = sign == condition.npos ? condition : condition.substr(sign + 1);
-    const std::vector<std::string_view> choices = split(wanted, '|');
+    const std::vector<std::string_view> choices = split_on(wanted, '|');
     if (sign == condition.npos || condition[sign] == ':') {
       const DType dtype = sign == condition.npos ? first_type() : input(name)->dtype;
       const auto matches = [&](std::string_view kind) { return has_type(dtype, kind); };
@@ -143,7 +143,7 @@ class Fitting {
 
   DType result_type(size_t index) {
     const auto& rules = signature_.result_types;
-    for (const std::string_view rule : split(rules[std::min(index, rules.size() - 1)], '|')) {
+    for (const std::string_view rule : split_on(rules[std::min(index, rules.size() - 1)], '|')) {
       if (rule == "xs") return first_type();
       if (const auto dtype = dtype_from_name(rule)) return *dtype;
       if (const Variable* variable = input(rule)) return variable->dtype;

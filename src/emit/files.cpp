@@ -10,12 +10,13 @@ std::vector<std::string_view> dialect_file(std::string_view name) {
   static const std::map<std::string_view, std::string_view> files = {
 #include "dialects.inc"
   };
-  return split(files.at(name), '\n');
+  return split_on(files.at(name), '\n');
 }
 
 std::vector<Statement> dialect_helpers(std::string_view module) {
   static constexpr EmbeddedStatement kHelpers[] = {
 #include "dialect_helpers.inc"
+#include "base/text.h"
   };
   return statements_of(module, kHelpers);
 }

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cmath>
 #include <utility>
+#include "base/text.h"
 
 namespace ulpine::emitter {
 namespace {
@@ -43,18 +44,8 @@ std::string nested_literal(const Tensor& tensor, int64_t axis, int64_t& next, bo
 
 }  // namespace
 
-std::vector<std::string_view> split(std::string_view text, char separator) {
-  std::vector<std::string_view> parts;
-  for (size_t end = text.find(separator); end != text.npos; end = text.find(separator)) {
-    parts.push_back(text.substr(0, end));
-    text.remove_prefix(end + 1);
-  }
-  parts.push_back(text);
-  return parts;
-}
-
 std::vector<std::string_view> words_of(std::string_view text) {
-  std::vector<std::string_view> words = split(text, ' ');
+  std::vector<std::string_view> words = split_on(text, ' ');
   std::erase(words, "");
   return words;
 }
@@ -118,7 +109,7 @@ std::string tensor_literal(const Tensor& tensor, bool as_float32) {
 }
 
 Identifiers::Identifiers(Words reserved) : taken_(std::move(reserved)) {
-  for (const std::string_view keyword : split(kKeywords, ' ')) taken_.emplace(keyword);
+  for (const std::string_view keyword : split_on(kKeywords, ' ')) taken_.emplace(keyword);
 }
 
 std::string Identifiers::claim(std::string_view name) {

@@ -14,9 +14,6 @@ namespace ulpine::emitter {
 
 using Words = std::set<std::string, std::less<>>;
 
-// Keeps empty parts.
-std::vector<std::string_view> split(std::string_view text, char separator);
-
 // What stands between spaces.
 std::vector<std::string_view> words_of(std::string_view text);
 

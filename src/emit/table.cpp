@@ -19,7 +19,7 @@ void read_rows(std::string_view file, const std::function<void(std::string_view,
     const size_t middle = line.find(" = ");
     const std::vector<std::string_view> head = words_of(line.substr(0, middle));
     const Row row{{head.begin() + 1, head.end()}, trim(line.substr(middle + 3))};
-    for (const std::string_view key : split(head.front(), ',')) visit(key, row);
+    for (const std::string_view key : split_on(head.front(), ',')) visit(key, row);
   }
 }
 

@@ -41,11 +41,13 @@ Tensor filled(DType dtype, const Shape& shape, Draw draw) {
 }
 
 // Rows are padded on the right: on the left, a causal model's first tokens would see nothing.
+// The first has some padding, or a single sample would not test the mask.
 Tensor draw_mask(DType dtype, const Shape& shape, Random& random, int64_t sample) {
   const int64_t row = shape.empty() ? 1 : shape.back();
   int64_t length = 0;
   return filled(dtype, shape, [&](int64_t i) {
-    if (i % row == 0) length = i == 0 && sample == 0 ? row : random.between((row + 1) / 2, row);
+    const bool must_pad = i == 0 && sample == 0 && row > 1;
+    if (i % row == 0) length = random.between((row + 1) / 2, must_pad ? row - 1 : row);
     return i % row < length ? 1 : 0;
   });
 }
@@ -217,7 +219,11 @@ std::vector<Data> generate_inputs(const Model& model, const GivenInputs& given, 
     const auto chosen = given.draws.find(name);
     const Draw how = chosen == given.draws.end() ? Draw{sample} : chosen->second;
     Random random(mix(mix(seed, how.sample), i));
-    std::vector<Tensor> items(known[i].type.sequence ? kSequenceItems : 1);
+    if (inputs[i].type.optional && how.items == 0) {
+      values.emplace_back();
+      continue;
+    }
+    std::vector<Tensor> items(known[i].type.sequence ? how.items.value_or(kSequenceItems) : 1);
     for (Tensor& item : items) {
       item = draw(name, known[i].type, use, random, how.sample);
       if (how.centre && !use.distinct_along) item = moved_to_centre(item, use, how, random);

@@ -26,6 +26,7 @@ struct Draw {
   std::optional<double> centre;  // with it, elements are centre + spread * normal
   double spread = 1;
   bool alike_rows = false;  // every row is nearly the same, so that products share their signs
+  std::optional<int64_t> items;  // of a sequence; with 0, an optional is absent
 };
 
 // What is fixed of one set of inputs. Default-constructed, it fixes nothing.

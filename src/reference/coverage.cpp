@@ -9,6 +9,8 @@
 #include "ir/operator_table.h"
 #include "ir/walk.h"
 #include "reference/interpreter.h"
+#include "ir/slice.h"
+#include "ir/types.h"
 
 namespace ulpine {
 namespace {
@@ -37,9 +39,25 @@ int64_t count_computed_nan(const Tensor& tensor) {
                                [](double value) { return std::isnan(value); });
 }
 
+// A Where on one element is how exporters write a branch. On shapes it is mere arithmetic.
+std::set<const Node*> switches_of(const Model& model) {
+  std::set<const Node*> switches;
+  std::optional<Dataflow> dataflow;
+  for (const Node& node : model.graph.nodes) {
+    const auto type = is_op(node, "Where") ? model.graph.types.find(node.inputs.at(0))
+                                           : model.graph.types.end();
+    if (type == model.graph.types.end()) continue;
+    const std::optional<Shape> shape = static_shape(type->second);
+    if (!shape || element_count(*shape) != 1) continue;
+    if (!dataflow) dataflow.emplace(model);
+    if (!dataflow->is_fixed(node.inputs[0])) switches.insert(&node);
+  }
+  return switches;
+}
+
 class Recorder final : public Watcher {
  public:
-  Recorder(Coverage& coverage, int64_t most_work) : coverage_(coverage), most_work_(most_work) {}
+  Recorder(const Model& model, Coverage& coverage, int64_t most_work) : coverage_(coverage), most_work_(most_work), switches_(switches_of(model)) {}
 
   void before_node(const Node& outermost, const Node& node,
                    std::span<const Value> operands) override {
@@ -58,6 +76,10 @@ class Recorder final : public Watcher {
     } else if (is_loop(node)) {
       route("the body", outermost, node);
       turns_[&node] = 0;
+    } else if (switches_.contains(&node)) {
+      const bool holds = operands[0].reference().integer_at(0) != 0;
+      route("the true side", outermost, node).taken = holds;
+      route("the false side", outermost, node).taken = !holds;
     }
   }
 
@@ -87,13 +109,14 @@ class Recorder final : public Watcher {
 
   Coverage& coverage_;
   int64_t most_work_;
+  std::set<const Node*> switches_;
   std::unordered_map<const Node*, int64_t> turns_;
 };
 
 }  // namespace
 
 bool has_routes(const Model& model) {
-  return std::ranges::any_of(model.graph.nodes, [&](const Node& node) {
+  return !switches_of(model).empty() || std::ranges::any_of(model.graph.nodes, [&](const Node& node) {
     return is_kind(node, OpKind::control) || is_local_function(node, model.functions.get());
   });
 }
@@ -101,7 +124,7 @@ bool has_routes(const Model& model) {
 Coverage measure_coverage(const Model& model, std::span<const Data> inputs,
                           const Fallback& fallback, int64_t most_work) {
   Coverage coverage;
-  Recorder recorder(coverage, most_work);
+  Recorder recorder(model, coverage, most_work);
   try {
     for (const Value& output : run_watched(model, inputs, fallback, recorder)) {
       count_elements(output, coverage.outputs.emplace_back());

@@ -11,14 +11,6 @@
 #include "views/printable.h"
 
 namespace ulpine {
-namespace {
-
-bool starts_character(char byte) { return (byte & 0xc0) != 0x80; }
-
-size_t width_of(std::string_view text) { return std::ranges::count_if(text, starts_character); }
-
-}  // namespace
-
 std::string Style::paint(std::string_view text, Colour colour) const {
   constexpr std::array kCodes = {0, 32, 33, 31};
   if (!coloured || colour == Colour::none) return std::string(text);
@@ -43,14 +35,14 @@ std::string table(std::vector<Row> rows, Style style) {
     widths.resize(std::max(widths.size(), row.size()));
     for (size_t i = 0; i < row.size(); ++i) {
       row[i].text = printable(row[i].text);
-      widths[i] = std::max(widths[i], width_of(row[i].text));
+      widths[i] = std::max(widths[i], characters_in(row[i].text));
     }
   }
   std::string text;
   for (const Row& row : rows) {
     for (size_t i = 0; i < row.size(); ++i) {
       text += "  " + style.paint(row[i].text, row[i].colour);
-      if (i + 1 < row.size()) text.append(widths[i] - width_of(row[i].text), ' ');
+      if (i + 1 < row.size()) text.append(widths[i] - characters_in(row[i].text), ' ');
     }
     text += '\n';
   }

@@ -51,6 +51,10 @@ std::string printable(std::string_view text) {
   return shown;
 }
 
+size_t characters_in(std::string_view text) {
+  return std::ranges::count_if(text, starts_character);
+}
+
 std::string printable_lines(std::string_view text, std::string_view indent) {
   std::string shown;
   for (const std::string_view part : split_on(text, '\n')) {

@@ -10,6 +10,10 @@ namespace ulpine {
 // marks that reorder text and bytes that are not UTF-8 are spelled out, as in "\x1b".
 std::string printable(std::string_view text);
 
+// Of valid UTF-8.
+inline bool starts_character(char byte) { return (byte & 0xc0) != 0x80; }
+size_t characters_in(std::string_view text);
+
 // Each line of `text` made printable, indented and ended. Blank lines are dropped.
 std::string printable_lines(std::string_view text, std::string_view indent);
 

@@ -30,9 +30,7 @@ std::string excerpt(const Location& at, Style style) {
   if (at.source.empty()) return "";
   std::string text = fmt::format("{:5} | {}\n", at.line, shown(at.source));
   if (at.column == 0 || at.column > std::ssize(at.source)) return text;
-  const auto starts_character = [](char byte) { return (byte & 0xc0) != 0x80; };
-  const auto width =
-      std::ranges::count_if(shown(at.source.substr(0, at.column - 1)), starts_character);
+  const size_t width = characters_in(shown(at.source.substr(0, at.column - 1)));
   return text + fmt::format("      | {:{}}{}\n", "", width, style.paint("^", Colour::green));
 }
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import check, load_numbered, save, ulpine, write_model
+from support import assert_refused, check, load_numbered, save, ulpine, write_model
 
 # ONNX Runtime folds this Pad into the MaxPool, which is wrong where the input is negative.
 FAULTY = """() => (float[1,2,?,?] a) <int64[8] pads = {0, 0, 1, 1, 0, 0, 1, 1}> {
@@ -185,3 +185,46 @@ def test_an_output_that_the_user_makes_empty_is_ok(tmp_path):
         tmp_path / "m.onnxtxt", "g (float[n,m] x) => (float[n,m] y) { y = Neg (x) }"
     )
     assert check(model, "--dim", "n=0").verdicts == ["ok"]
+
+
+def test_the_first_sample_has_padding(tmp_path):
+    graph = "g (bool[1,16] attention_mask, float[1,16] x) => (float[1,16] y) {"
+    model = write_model(tmp_path / "m.onnxtxt", graph + "n = Neg (x) y = Where (attention_mask, x, n)}")
+    assert ulpine("run", model, "-o", tmp_path / "out").code == 0
+    mask = load_numbered(tmp_path / "out", "input")[0]
+    assert mask[0, 0] and not mask[0, -1]
+
+
+def test_a_where_on_one_element_takes_both_sides(tmp_path):
+    graph = """g (float[1,2,4,4] x, int64 mode) => (float[1,2,5,5] y)
+      <int64[8] pads = {0, 0, 1, 1, 0, 0, 1, 1}, int64 key = {77}, float zero = {0}> {
+        padded = Pad (x, pads)  a = MaxPool <kernel_shape = [2, 2]> (padded)
+        c = Equal (mode, key)  y = Where (c, a, zero) }"""
+    assert set(check(write_model(tmp_path / "m.onnxtxt", graph, opset=20)).verdicts) == {"ok", "wrong"}
+
+
+@pytest.mark.parametrize(
+    "guard",
+    [
+        (", optional(float[2]) o", "h = OptionalHasElement (o) c = Not (h)", ""),
+        (", seq(float[2]) s", "n = SequenceLength (s) c = Greater (n, most)", ", int64 most = {5}"),
+    ],
+    ids=["optional", "sequence"],
+)
+def test_a_branch_on_a_container_is_reached(tmp_path, guard):
+    assert set(check(branching(tmp_path, *guard)).verdicts) == {"ok", "wrong"}
+
+
+def test_mutants_are_not_made_of_a_model_that_gives_only_nan(tmp_path):
+    graph = "g (float[8] x) => (float[8] y) { a = Exp (x) n = Neg (a) y = Sqrt (n) }"
+    model = write_model(tmp_path / "m.onnxtxt", graph)
+    for verb in (["mutate", model], ["fuzz", "--from", model]):
+        assert_refused(ulpine(*verb, "--count", 2, "-o", tmp_path / "out"), model, "--input")
+    assert not (tmp_path / "out").exists()
+
+
+def test_fuzz_judges_the_branch_that_its_mutants_miss(tmp_path):
+    model = branching(tmp_path, *GUARDS["a sample rate"])
+    outcome = ulpine("fuzz", "--from", model, "--count", 2, "-o", tmp_path / "out", "--json")
+    assert "does not reach the then_branch" in outcome.stderr
+    assert (outcome.code, outcome.json["seed_failure"]) == (1, "wrong on ort")

@@ -106,7 +106,7 @@ TEST(Generate, MasksArePaddedOnTheRightAndNeverEmpty) {
     f = Cast <to = 1> (m) off = Sub (one, f) y = Mul (off, big)})";
   EXPECT_THAT(values(graph), ElementsAre(0, 1));
   const Tensor mask = generated(graph)[0].tensor;
-  EXPECT_THAT(mask.view(0, {6}).to_integers(), Each(1));
+  EXPECT_EQ(mask.integer_at(5), 0);
   for (int64_t row = 0; row < 20; ++row) {
     const std::vector<int64_t> entries = mask.view(6 * row, {6}).to_integers();
     EXPECT_EQ(entries[0], 1);

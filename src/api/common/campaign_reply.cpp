@@ -12,7 +12,7 @@ CampaignReport report_of(Store& store, std::span<const std::filesystem::path> kn
   for (const std::filesystem::path& folder : known) {
     for (const Finding& finding : Store(folder).findings()) report.known.insert(finding.id);
   }
-  if (report.findings.empty()) report.seed_failure = store.signs()[kSeedSign];
+  if (report.findings.empty()) report.seed_failure = store.signatures()[kSeedSignature];
   return report;
 }
 
@@ -22,10 +22,8 @@ Reply<CampaignReport> conclude_campaign(Store& store, std::span<const std::files
   const CampaignReport& report = reply.report;
   if (illustrated) reply.extras = campaign_extras(store);
   if (!report.seed_failure.empty()) {
-    warn(
-        "no mutant gave a finding, but the seed itself is judged {}: "
-        "ulpine check shows it in {}",
-        report.seed_failure, (store.folder() / kSeedFolder).string());
+    warn("no mutant gave a finding, but the seed itself is judged {}: ulpine check shows it",
+         report.seed_failure);
   }
   const bool found = report.new_findings() > 0 || !report.seed_failure.empty();
   const bool judged = report.totals.outcomes.contains("ok") || !report.findings.empty();

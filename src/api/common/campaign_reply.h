@@ -9,8 +9,8 @@
 
 namespace ulpine {
 
-// The sign under which a store keeps how its seed fails. No test's sign is a single word.
-constexpr const char* kSeedSign = "seed";
+// The signature under which a store keeps how its seed fails. No test's signature is a single word.
+constexpr const char* kSeedSignature = "seed";
 
 CampaignReport report_of(Store& store, std::span<const std::filesystem::path> known);
 // Of a campaign that has just been run or merged.

@@ -4,6 +4,7 @@
 
 #include "artifacts/folders/folders.h"
 #include "base/files.h"
+#include "base/seal.h"
 
 namespace ulpine {
 namespace {
@@ -35,6 +36,10 @@ BenchFolder::BenchFolder(fs::path folder) : folder_(std::move(folder)) {
         fmt::format("{} is in the way, and ulpine did not write it", (folder_ / kTable).string()),
         kInTheWay);
   }
+  if (fs::exists(folder_ / kTable) && seal_of(read_text(folder_ / kTable)) == Seal::broken) {
+    throw InputError(fmt::format("{} has been edited", (folder_ / kTable).string()),
+                     "move it, or choose another folder with -o");
+  }
   if (!fs::exists(folder_ / kResults)) return;
   try {
     earlier_ = read_bench_results(folder_).results;
@@ -44,14 +49,22 @@ BenchFolder::BenchFolder(fs::path folder) : folder_(std::move(folder)) {
 }
 
 void BenchFolder::save(BenchReport report) const {
-  for (const BenchResult& old : earlier_) {
-    const auto same = [&](const BenchResult& result) { return result.same_benchmark(old); };
-    if (std::ranges::any_of(report.results, same)) continue;
-    report.results.push_back(old);
-    report.results.back().reused = true;
+  const std::vector<BenchResult> fresh = report.results;
+  for (BenchResult old : earlier_) {
+    const auto replaces = [&](const BenchResult& result) {
+      if (result.trial.backend != old.trial.backend) return false;
+      if (result.model == old.model) return result.name == old.name || old.name == old.model;
+      return result.name == old.name && result.case_digest == old.case_digest;
+    };
+    if (std::ranges::any_of(fresh, replaces)) continue;
+    // Many models are called "model".
+    const auto takes_name = [&](const BenchResult& result) { return result.same_benchmark(old); };
+    if (std::ranges::any_of(fresh, takes_name)) old.name = old.model;
+    old.reused = true;
+    report.results.push_back(std::move(old));
   }
   write_file(folder_ / kResults, bench_json(report));
-  write_file(folder_ / kTable, bench_markdown(report));
+  write_file(folder_ / kTable, sealed(bench_markdown(report), "<!-- ", " -->"));
 }
 
 }  // namespace ulpine

@@ -11,6 +11,7 @@
 #include "frontends/onnx/model_io.h"
 #include "ir/operator_table.h"
 #include "ir/types.h"
+#include "base/text.h"
 
 namespace ulpine::repro {
 namespace {
@@ -122,7 +123,7 @@ std::string class_text(std::string_view name, std::string_view framework, Layer 
                           used.contains("self") && !has_parts ? "self_" : "self");
   text += fmt::format("\n    def {}{}:\n", is_jax ? "__call__" : "forward",
                       bracketed("(", layer.parameters, ")", 4, 13));
-  for (const std::string_view line : emitter::split(layer.body, '\n')) {
+  for (const std::string_view line : split_on(layer.body, '\n')) {
     if (!line.empty()) text += fmt::format("    {}\n", line);
   }
   return text;
@@ -156,7 +157,7 @@ std::string outline_of(Model model, std::span<const Initializer> weights) {
   for (const auto& [name, value] : weights) model.graph.inputs.push_back({name, type_of(value)});
   const std::string text = model_to_text(model);
   std::string outline;
-  for (const std::string_view line : emitter::split(text, '\n')) {
+  for (const std::string_view line : split_on(text, '\n')) {
     if (line.empty()) continue;
     outline += fmt::format("{}{}\n", line.substr(0, kLongestComment),
                            line.size() > kLongestComment ? "..." : "");

@@ -11,6 +11,7 @@
 #include "judge/judge.h"
 #include "judge/trial.h"
 #include "reference/coverage.h"
+#include "base/warnings.h"
 
 namespace ulpine {
 namespace {
@@ -55,7 +56,7 @@ using Goals = std::map<std::string, Goal>;
 
 Names deciders_of(const Route& route) {
   const Node& node = *route.outermost;
-  if (!route.nested && is_op(node, "If")) return node.inputs;
+  if (!route.nested && is_any_op(node, {"If", "Where"})) return {node.inputs[0]};
   if (!route.nested && is_op(node, "Loop") && !node.inputs.empty() && !node.inputs[0].empty() &&
       (node.inputs.size() < 2 || node.inputs[1].empty())) {
     return {node.inputs[0]};
@@ -73,6 +74,7 @@ struct Candidate {
   int64_t work = 0;
   int64_t nan_operands = 0;
   bool finished = false;
+  bool is_hollow = false;  // an output is empty, and other inputs might fill it
   Names nan_outputs;
 
   bool sound() const { return finished && nan_outputs.empty(); }
@@ -113,6 +115,24 @@ class Search {
     }
   }
 
+  // Moves a sample whose outputs have elements to the front, and gives the routes that it misses.
+  Names put_lively_sample_first() {
+    std::vector<Sample>& samples = test_case_.samples;
+    for (Sample& sample : samples) {
+      const Candidate candidate = evaluate(sample, kUnlimitedWork);
+      if (!candidate.finished) return {};
+      if (!candidate.sound() || candidate.is_hollow) continue;
+      std::swap(sample, samples.front());
+      Names missed;
+      for (const auto& [phrase, goal] : candidate.goals) {
+        if (goal.is_route && is_open(goal)) missed.push_back(phrase);
+      }
+      return missed;
+    }
+    throw InputError("generated inputs leave its outputs NaN or empty, which would test nothing",
+                     "give real ones with --input");
+  }
+
   bool changed = false;
 
  private:
@@ -141,6 +161,7 @@ class Search {
       const Census& census = coverage.outputs[i];
       if (census.elements > 0 || choices_.could_fill(output)) {
         candidate.goals["elements in " + output.name] = {{output.name}, false, census.elements > 0};
+        candidate.is_hollow |= census.elements == 0;
       }
       if (says_too_little(census, test_case_.judging.max_undecided) &&
           !choices_.inputs_behind({&output.name, 1}).empty()) {
@@ -309,6 +330,14 @@ bool exercise(Case& test_case, Runtime& runtime) {
   Search search(test_case, runtime);
   search.reach_goals(search.avoid_nan());
   return search.changed;
+}
+
+void exercise_for_mutants(Case& seed, Runtime& runtime) {
+  if (!has_generated_inputs(seed)) return;
+  Search search(seed, runtime);
+  search.reach_goals(search.avoid_nan());
+  for (const std::string& route : search.put_lively_sample_first())
+    warn("mutants have one set of inputs, which does not reach {}", route);
 }
 
 Result exercise_and_judge(Case& test_case, Runtime& runtime, const JudgeOptions& options) {

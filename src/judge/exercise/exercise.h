@@ -16,6 +16,10 @@ bool avoid_nan(Case& test_case, Runtime& runtime);
 // Says if the samples changed.
 bool exercise(Case& test_case, Runtime& runtime);
 
+// The same for a case whose first sample is to be stored, and so to count as the user's. Warns of
+// what that one misses, and throws InputError if it would test nothing.
+void exercise_for_mutants(Case& seed, Runtime& runtime);
+
 // The same as exercise() and then judge(). It saves the former's run of the reference where the
 // result shows that the first inputs were good, as they are for most models.
 Result exercise_and_judge(Case& test_case, Runtime& runtime, const JudgeOptions& options = {});

@@ -62,6 +62,14 @@ class Lister {
     }
   }
 
+  void add_lengths(const ValueInfo& input) {
+    if (input.type.optional) add({input.name}, {.items = 0});
+    if (!input.type.sequence) return;
+    for (const double items : around_thresholds()) {
+      if (items >= 1 && items <= kLargestSize) add({input.name}, {.items = static_cast<int64_t>(items)});
+    }
+  }
+
   // With no centre, the inputs are only drawn again.
   void add(const Names& inputs, Draw draw) {
     if (inputs.empty()) return;
@@ -108,6 +116,9 @@ std::vector<InputChange> list_input_changes(const Model& model, const OurChoices
   }
   Lister lister(thresholds);
   lister.add_flags(flags);
+  for (const ValueInfo& input : model.graph.inputs) {
+    if (wanted.contains(input.name)) lister.add_lengths(input);
+  }
   lister.add(inputs, {});
   lister.add_constants(integers);
   lister.add_floats(floats);

@@ -114,7 +114,7 @@ const Workload& BenchSession::workload_of(const BenchCase& bench_case) {
   loaded_ = nullptr;
   workload_ = {};
   workload_ =
-      load_workload(bench_case, {settings_.most_download_bytes, settings_.limits.timeout_seconds},
+      load_workload(bench_case, {settings_.most_download_bytes, settings_.limits.timeout_seconds, settings_.verify},
                     settings_.verify, runtime_);
   loaded_ = &bench_case;
   return workload_;

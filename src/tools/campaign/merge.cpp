@@ -33,7 +33,7 @@ void copy_all(Store& from, Store& to) {
     copy_folder(from.folder() / finding.path(), to.folder() / finding.path());
     to.add(finding);
   }
-  for (const auto& [sign, finding] : from.signs()) to.add_sign(sign, finding);
+  for (const auto& [signature, finding] : from.signatures()) to.add_signature(signature, finding);
   if (fs::exists(from.folder() / kSeedFolder)) {
     copy_folder(from.folder() / kSeedFolder, to.folder() / kSeedFolder);
   }

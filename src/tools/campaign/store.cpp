@@ -181,16 +181,16 @@ std::vector<Finding> Store::findings() {
   return findings;
 }
 
-void Store::add_sign(const std::string& sign, const std::string& finding) {
-  database_.run("INSERT OR IGNORE INTO signs VALUES (?, ?)", {sign, finding});
+void Store::add_signature(const std::string& signature, const std::string& finding) {
+  database_.run("INSERT OR IGNORE INTO signs VALUES (?, ?)", {signature, finding});
 }
 
-std::map<std::string, std::string> Store::signs() {
-  std::map<std::string, std::string> signs;
+std::map<std::string, std::string> Store::signatures() {
+  std::map<std::string, std::string> signatures;
   for (const auto& record : database_.run("SELECT sign, finding FROM signs")) {
-    signs[database_.get<std::string>(record, 0)] = database_.get<std::string>(record, 1);
+    signatures[database_.get<std::string>(record, 0)] = database_.get<std::string>(record, 1);
   }
-  return signs;
+  return signatures;
 }
 
 }  // namespace ulpine

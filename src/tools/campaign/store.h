@@ -74,9 +74,9 @@ class Store {
   void add(const Finding& finding);
   std::vector<Finding> findings();
 
-  // A sign is what a failure looks like before it is reduced.
-  void add_sign(const std::string& sign, const std::string& finding);
-  std::map<std::string, std::string> signs();
+  // A signature is what a failure looks like before it is reduced.
+  void add_signature(const std::string& signature, const std::string& finding);
+  std::map<std::string, std::string> signatures();
 
  private:
   void require_format();

@@ -24,14 +24,14 @@ Triage::Triage(Store& store, std::span<const fs::path> known, const Limits& limi
       limits_(limits),
       runtime_(runtime),
       save_(std::move(save)),
-      signatures_(store.signs()) {
+      signatures_(store.signatures()) {
   for (const Finding& finding : store.findings()) ids_.insert(finding.id);
   for (const fs::path& folder : known) {
     Store earlier(folder);
     for (const Finding& finding : earlier.findings()) {
       earlier_.insert({finding.id, {finding, folder / finding.path()}});
     }
-    for (const auto& signature : earlier.signs()) {
+    for (const auto& signature : earlier.signatures()) {
       if (earlier_.contains(signature.second)) signatures_.insert(signature);
     }
   }
@@ -88,7 +88,7 @@ std::optional<std::string> Triage::finding_of(const Attempt& failed, double seco
 }
 
 void Triage::learn(const std::string& signature, const std::string& finding) {
-  store_.add_sign(signature, signatures_.try_emplace(signature, finding).first->second);
+  store_.add_signature(signature, signatures_.try_emplace(signature, finding).first->second);
 }
 
 void Triage::examine(Attempt& failed, double seconds) {

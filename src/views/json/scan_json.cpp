@@ -5,6 +5,7 @@
 
 #include "views/json/document.h"
 #include "views/scan_report.h"
+#include "views/printable.h"
 
 namespace ulpine::scan {
 namespace {
@@ -56,9 +57,8 @@ Json sarif_location(const Location& at) {
     physical["region"]["startLine"] = at.line;
     if (at.column > 0) {
       // Clang counts bytes.
-      const auto continues = [](char byte) { return (byte & 0xc0) == 0x80; };
-      physical["region"]["startColumn"] =
-          at.column - std::ranges::count_if(at.source.substr(0, at.column - 1), continues);
+      const std::string before = at.source.substr(0, at.column - 1);
+      physical["region"]["startColumn"] = at.column - (before.size() - characters_in(before));
     }
     if (!at.source.empty()) physical["region"]["snippet"] = sarif_text(at.source);
   }

@@ -124,6 +124,7 @@ def test_without_a_server_the_earlier_copy_serves(server, fetching):
     server.server_close()
     outcome = fetching(f"{server.url}/affine.onnxtxt")
     assert outcome.code == 0 and "may be out of date" in outcome.stderr
+    assert_refused(fetching(f"{server.url}/affine.onnxtxt", "--verify"), "out of date", "sha256")
 
 
 def test_an_archive_may_hold_a_whole_case(fetching, tmp_path):

@@ -1,5 +1,7 @@
 """Suite files, and choosing from them."""
 
+import json
+
 import numpy as np
 import pytest
 from benching import AFFINE, X, bench, echo_backend, names, verdicts, write_suite
@@ -114,3 +116,24 @@ def test_a_fault_in_a_suite_is_named_with_its_line(tmp_path, text, words):
     suite = tmp_path / "suite.toml"
     suite.write_text(text)
     assert_refused(bench(suite), suite, *words)
+
+
+def test_an_empty_shard_verifies_nothing(suite):
+    outcome = bench(suite, "--shard_count", 4, "--shard_index", 3, "--verify")
+    assert outcome.code == 3 and "no case" in outcome.stderr
+
+
+def test_a_folder_keeps_another_model_of_the_same_name_and_notes(tmp_path):
+    first, second, out = adder(tmp_path / "a"), adder(tmp_path / "b"), tmp_path / "out"
+    second.write_text(second.read_text().replace("1.5", "2.5"))
+    for model in (first, second, first):
+        assert bench(model, "-o", out).code == 0
+    results = json.loads((out / "bench.json").read_text())["results"]
+    assert [(each["name"], each["model"]) for each in results] == [
+        ("add", str(first)),
+        (str(second), str(second)),
+    ]
+    notes = (out / "bench.md").read_text() + "my note\n"
+    (out / "bench.md").write_text(notes)
+    assert_refused(bench(first, "-o", out), "bench.md", "edited")
+    assert (out / "bench.md").read_text() == notes

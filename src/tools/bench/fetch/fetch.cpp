@@ -138,6 +138,10 @@ fs::path fetch_remote(const std::string& url, const std::string& digest,
     answer = download(url, fresh, limits, known_etag);
   } catch (const Unreachable& error) {
     if (!cached || !digest.empty()) throw;
+    if (limits.must_be_current) {
+      throw InputError(fmt::format("{}, and an earlier copy may be out of date", error.what()),
+                       "with #sha256=HEX after the URL, it is fetched only once");
+    }
     warn("{}: {}; using an earlier copy, which may be out of date", shown_url(url), error.what());
     return opened(file, limits);
   }

@@ -13,6 +13,7 @@ namespace ulpine {
 struct TransferLimits {
   size_t bytes = size_t{16} << 30;  // of one download, and of all that one archive holds
   double stalled_seconds = 300;
+  bool must_be_current = false;  // an earlier copy will not do when no server answers
 };
 
 // No server answered.
