@@ -59,7 +59,11 @@ def spoiled(node: NodeProto, fault: str, factor: float, dtype: str) -> list[Node
             make_node("Mul", ["fault/top", "fault/k"], ["fault/limit"]),
             make_node("Min", ["fault/clean", "fault/limit"], [y]),
         ]
-    return [node, constant("fault/k", factor, dtype), make_node("Mul", [node.output[0], "fault/k"], [y])]
+    return [
+        node,
+        constant("fault/k", factor, dtype),
+        make_node("Mul", [node.output[0], "fault/k"], [y]),
+    ]
 
 
 def widen_bfloat16(graph: GraphProto) -> set[str]:

@@ -5,10 +5,10 @@
 #include "api/common/illustrations.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "judge/inside/inside.h"
 #include "judge/judge.h"
 #include "tools/bisect/split.h"
 #include "views/printable.h"
-#include "judge/inside/inside.h"
 
 namespace ulpine {
 namespace {

@@ -58,7 +58,8 @@ std::optional<Seed> try_plan(const CampaignPlan& plan, const FuzzRequest& reques
     return {};
   }
   name_unread_files(request.models.front(), request.inputs.values);
-  Case seed = load_requested(request.models.front(), request, {.stored_backends = false, .against = plan.judging.against});
+  Case seed = load_requested(request.models.front(), request,
+                             {.stored_backends = false, .against = plan.judging.against});
   seed.samples = {{seed.samples.front().number, seed.samples.front().given}};
   apply_judging(plan.judging, seed);
   seed.backends = plan.backends;
@@ -83,7 +84,8 @@ void judge_seed(const Case& seed, Store& store, Runtime& runtime) {
   if (store.signatures().contains(kSeedSignature)) return;
   const BackendTrial trial = judge_gravest(seed, runtime);
   if (!is_finding(trial.verdict())) return;
-  store.add_signature(kSeedSignature, fmt::format("{} on {}", name_of(trial.verdict()), trial.backend));
+  store.add_signature(kSeedSignature,
+                      fmt::format("{} on {}", name_of(trial.verdict()), trial.backend));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "artifacts/folders/report_files.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/warnings.h"
 #include "frontends/onnx/model_folder.h"
 #include "frontends/onnx/model_io.h"
 #include "judge/exercise/exercise.h"
@@ -10,7 +11,6 @@
 #include "judge/folders/find_models.h"
 #include "process/process.h"
 #include "tools/precision/spelling.h"
-#include "base/warnings.h"
 
 namespace ulpine {
 

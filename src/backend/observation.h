@@ -21,7 +21,7 @@ struct Observation {
   Verdict verdict = Verdict::ok;
   std::vector<Data> outputs;
   std::vector<Data> second_outputs;  // of a second run on the same inputs, if they differ
-  bool is_of_second_run = false;  // a failure, after a first run that gave outputs
+  bool is_of_second_run = false;     // a failure, after a first run that gave outputs
 
   // The backend's own words: make them printable before showing them.
   std::string message;      // why there are no outputs

@@ -34,22 +34,23 @@ ExitStatus run_bisect(BisectFlags& flags) {
 
 std::vector<Option> own_options(BisectFlags& flags) {
   using Text = const std::string&;
-  return {{"--mode", "fixed-start|uniform",
-           "Search by ever longer beginnings of the model (default), or by equal segments",
-           [&](Text text) { flags.search.mode = parse_mode(text); }},
-          list_option("--got", "[NAME=]FILE",
-                      "Search inner values that were saved elsewhere, and run no backend", flags.got),
-          switch_option("--all", "Go on past each suspect, and list every faulty place",
-                        flags.search.all),
-          {"--emit-test", "FILE", "Write a unit test of the suspect that runs without ulpine",
-           [&](Text text) { flags.test_file = text; }},
-          {"--framework", "NAME", "Of that test: paddle, torch, jax or onnxruntime (default)",
-           [&](Text text) { flags.test.framework = text; }},
-          switch_option("--synthetic", "That test draws its tensors, and holds none of yours",
-                        flags.test.synthetic),
-          {"--node", "NAME", "Write that test for this node, with no search",
-           [&](Text text) { flags.node = text; }},
-          html_option(flags.html)};
+  return {
+      {"--mode", "fixed-start|uniform",
+       "Search by ever longer beginnings of the model (default), or by equal segments",
+       [&](Text text) { flags.search.mode = parse_mode(text); }},
+      list_option("--got", "[NAME=]FILE",
+                  "Search inner values that were saved elsewhere, and run no backend", flags.got),
+      switch_option("--all", "Go on past each suspect, and list every faulty place",
+                    flags.search.all),
+      {"--emit-test", "FILE", "Write a unit test of the suspect that runs without ulpine",
+       [&](Text text) { flags.test_file = text; }},
+      {"--framework", "NAME", "Of that test: paddle, torch, jax or onnxruntime (default)",
+       [&](Text text) { flags.test.framework = text; }},
+      switch_option("--synthetic", "That test draws its tensors, and holds none of yours",
+                    flags.test.synthetic),
+      {"--node", "NAME", "Write that test for this node, with no search",
+       [&](Text text) { flags.node = text; }},
+      html_option(flags.html)};
 }
 
 }  // namespace

@@ -5,11 +5,11 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/common_options.h"
+#include "cli/judging_options.h"
 #include "cli/output.h"
 #include "cli/values.h"
 #include "tools/mutate/chain.h"
 #include "views/json/json.h"
-#include "cli/judging_options.h"
 
 namespace ulpine {
 namespace {
@@ -157,9 +157,9 @@ Verb fuzz_verb() {
   std::erase_if(common, [](const Option& option) {
     return option.names == "MODEL" || option.names == "--samples";
   });
-  std::vector<Option> options =
-      concatenated({own_options(*flags), common, generator_options(*flags),
-                    judging_options(flags->plan.judging), limit_options(flags->limits), ray_options(flags->ray)});
+  std::vector<Option> options = concatenated(
+      {own_options(*flags), common, generator_options(*flags), judging_options(flags->plan.judging),
+       limit_options(flags->limits), ray_options(flags->ray)});
   add_aliases(options, *flags);
   return {"fuzz", "Find bugs in this compiler",
           "  ulpine fuzz --time 600 -o campaign\n"

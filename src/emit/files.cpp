@@ -15,8 +15,8 @@ std::vector<std::string_view> dialect_file(std::string_view name) {
 
 std::vector<Statement> dialect_helpers(std::string_view module) {
   static constexpr EmbeddedStatement kHelpers[] = {
-#include "dialect_helpers.inc"
 #include "base/text.h"
+#include "dialect_helpers.inc"
   };
   return statements_of(module, kHelpers);
 }

@@ -25,7 +25,7 @@ struct Draw {
   int64_t sample = 0;            // stands in for the sample's number
   std::optional<double> centre;  // with it, elements are centre + spread * normal
   double spread = 1;
-  bool alike_rows = false;  // every row is nearly the same, so that products share their signs
+  bool alike_rows = false;       // every row is nearly the same, so that products share their signs
   std::optional<int64_t> items;  // of a sequence; with 0, an optional is absent
 };
 

@@ -10,13 +10,13 @@
 #include "judge/assessment.h"
 #include "judge/blame.h"
 #include "judge/causes.h"
+#include "judge/earlier_runs.h"
 #include "judge/exercise/vacuous.h"
 #include "judge/inside/inside.h"
 #include "judge/saturation.h"
 #include "judge/standard.h"
 #include "judge/trial.h"
 #include "process/process.h"
-#include "judge/earlier_runs.h"
 
 namespace ulpine {
 namespace {
@@ -97,7 +97,8 @@ class Judge {
   }
 
   // The reference works meanwhile.
-  void observe_all(const Sample& sample, Standard& standard, bool last_sample, std::vector<Observation>& observations) {
+  void observe_all(const Sample& sample, Standard& standard, bool last_sample,
+                   std::vector<Observation>& observations) {
     // What the reference refuses, such as an endless loop, a backend might never finish.
     std::stop_source refused;
     run_concurrently(contenders_.size() + 1, runtime_.overlap(), [&](size_t task) {
@@ -178,11 +179,10 @@ class Judge {
           fmt::format("not given, and so not judged: {}", fmt::join(case_.not_given, ", ")));
     }
     if (!sample.earlier.empty() && is_finding(trial.verdict())) {
-      trial.judgement.notes.push_back(
-          fmt::format("it fails after {} of the same compiled model on other inputs",
-                      sample.earlier.size() == 1
-                          ? "an earlier run"
-                          : fmt::format("{} earlier runs", sample.earlier.size())));
+      trial.judgement.notes.push_back(fmt::format(
+          "it fails after {} of the same compiled model on other inputs",
+          sample.earlier.size() == 1 ? "an earlier run"
+                                     : fmt::format("{} earlier runs", sample.earlier.size())));
     }
     trial.message = assessment.message;
     if (!assessment.standard->lacked()) trial.last_output = assessment.observation.last_output;
@@ -290,7 +290,7 @@ Result unsupported_result(std::span<const BackendSpec> backends, std::string_vie
 }
 
 Case failing_part(const Case& test_case, const Result& result, std::string_view backend,
- Runtime& runtime) {
+                  Runtime& runtime) {
   Case part{
       .subject = test_case.subject, .judging = test_case.judging, .lineage = test_case.lineage};
   if (backend != kGot) part.backends = {parse_spec(backend)};

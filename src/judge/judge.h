@@ -42,6 +42,7 @@ Result unsupported_result(std::span<const BackendSpec> backends, std::string_vie
                           Runtime& runtime);
 
 // The part of the case that shows the findings of one backend, as BackendTrial::backend names it.
-Case failing_part(const Case& test_case, const Result& result, std::string_view backend, Runtime& runtime);
+Case failing_part(const Case& test_case, const Result& result, std::string_view backend,
+                  Runtime& runtime);
 
 }  // namespace ulpine

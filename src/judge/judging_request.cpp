@@ -1,7 +1,7 @@
 #include "judge/judging_request.h"
 
-#include "base/error.h"
 #include <algorithm>
+#include "base/error.h"
 
 namespace ulpine {
 
@@ -22,7 +22,10 @@ void apply_judging(const JudgingRequest& request, Case& test_case) {
   if (request.narrow_accumulators) judging.leeway.narrow_accumulators = true;
   if (request.strict) judging.leeway.methods = 0;
   if (request.inside) judging.inside = *request.inside;
-  const bool other_truth = judging.against || std::ranges::any_of(test_case.samples, [](const Sample& sample) { return sample.expected.has_value(); });
+  const bool other_truth =
+      judging.against || std::ranges::any_of(test_case.samples, [](const Sample& sample) {
+        return sample.expected.has_value();
+      });
   if (request.inside == LookInside::always && (judging.tolerance || other_truth)) {
     refuse(
         "--inside always holds inner values to the reference's rounding, so it cannot go with "

@@ -4,15 +4,15 @@
 #include <unordered_set>
 
 #include "backend/runner.h"
+#include "base/error.h"
 #include "base/memory.h"
 #include "frontends/onnx/schemas/shapes.h"
 #include "ir/slice.h"
 #include "ir/types.h"
 #include "ir/walk.h"
-#include "judge/judge.h"
 #include "judge/inside/segments.h"
+#include "judge/judge.h"
 #include "judge/standard.h"
-#include "base/error.h"
 
 namespace ulpine {
 namespace {

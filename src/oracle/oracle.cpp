@@ -203,6 +203,7 @@ struct Oracle::Stages {
         doubtful |= output.verdict == Verdict::inconclusive && (*known[stage])[i].path_uncertain;
       }
       if ((furthest == 0 && !doubtful) || stage == kLastStage) return judgement;
+      if (costly && is_beyond_all_stages(judgement)) return judgement;
       if (settings.hasty && costly && std::ranges::any_of(judgement.outputs, is_plainly_wrong)) {
         return judgement;
       }
@@ -221,7 +222,8 @@ struct Oracle::Stages {
     ReadJudgement nearest = by_nearest_reading(
         {std::move(first), first_reading}, [&](Reading& next) { return judge_under(next, true); });
     if (nearest.judgement.verdict == Verdict::wrong && !nearest.reading.is_first() &&
-        nearest.judgement.shadows != kStages[kLastStage].shadows && !settings.hasty) {
+        nearest.judgement.shadows != kStages[kLastStage].shadows && !settings.hasty &&
+        !is_beyond_all_stages(nearest.judgement)) {
       nearest.judgement = judge_under(nearest.reading, false);
     }
     return nearest;

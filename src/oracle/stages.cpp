@@ -8,6 +8,16 @@
 
 namespace ulpine {
 
+bool is_beyond_all_stages(const Judgement& judgement) {
+  // The bias of the longest sum adds up to 10,000 sigmas, and among millions of elements four
+  // shadows can make one sigma 100 times too small.
+  constexpr double kCertainSigmas = 1e6;
+  return std::ranges::any_of(judgement.outputs, [](const OutputJudgement& output) {
+    return output.max_sigma > kCertainSigmas && std::isfinite(output.max_sigma) &&
+           output.wrong > output.elements / 2;
+  });
+}
+
 size_t first_stage(const Model& model) {
   constexpr int64_t kManyWeights = 1 << 20;
   int64_t weights = 0;

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "oracle/judgement.h"
 #include "reference/interpreter.h"
 
 namespace ulpine {
@@ -13,8 +14,8 @@ struct Stage {
   bool steps_flip = true;
 };
 
-// A result that is within the limit at any stage is right. Only the last stage raises an alarm:
-// sigma from fewer shadows is itself too noisy for that.
+// A result that is within the limit at any stage is right. Only the last stage raises an alarm,
+// unless is_beyond_all_stages(): sigma from fewer shadows is itself too noisy for that.
 enum StageName : uint8_t { kLastOperatorOnly, kSameSteps, kFewShadows, kMoreShadows, kLastStage };
 constexpr std::array<Stage, kLastStage + 1> kStages = {{
     {.shadows = 4, .limit = 8, .rounding = Rounding::at_outputs},
@@ -23,6 +24,9 @@ constexpr std::array<Stage, kLastStage + 1> kStages = {{
     {.shadows = 16, .limit = 8},
     {.shadows = 64, .limit = 10},
 }};
+
+// Whether an output is so far out, in most of its elements, that no later stage could pass it.
+bool is_beyond_all_stages(const Judgement& judgement);
 
 // An operator holds about this many tensors of its operands' size while it works.
 constexpr int kWorkingCopies = 2;

@@ -7,10 +7,10 @@
 #include "base/error.h"
 #include "frontends/onnx/schemas/functions.h"
 #include "ir/operator_table.h"
-#include "ir/walk.h"
-#include "reference/interpreter.h"
 #include "ir/slice.h"
 #include "ir/types.h"
+#include "ir/walk.h"
+#include "reference/interpreter.h"
 
 namespace ulpine {
 namespace {
@@ -44,8 +44,8 @@ std::set<const Node*> switches_of(const Model& model) {
   std::set<const Node*> switches;
   std::optional<Dataflow> dataflow;
   for (const Node& node : model.graph.nodes) {
-    const auto type = is_op(node, "Where") ? model.graph.types.find(node.inputs.at(0))
-                                           : model.graph.types.end();
+    const auto type =
+        is_op(node, "Where") ? model.graph.types.find(node.inputs.at(0)) : model.graph.types.end();
     if (type == model.graph.types.end()) continue;
     const std::optional<Shape> shape = static_shape(type->second);
     if (!shape || element_count(*shape) != 1) continue;
@@ -57,7 +57,8 @@ std::set<const Node*> switches_of(const Model& model) {
 
 class Recorder final : public Watcher {
  public:
-  Recorder(const Model& model, Coverage& coverage, int64_t most_work) : coverage_(coverage), most_work_(most_work), switches_(switches_of(model)) {}
+  Recorder(const Model& model, Coverage& coverage, int64_t most_work)
+      : coverage_(coverage), most_work_(most_work), switches_(switches_of(model)) {}
 
   void before_node(const Node& outermost, const Node& node,
                    std::span<const Value> operands) override {
@@ -116,9 +117,10 @@ class Recorder final : public Watcher {
 }  // namespace
 
 bool has_routes(const Model& model) {
-  return !switches_of(model).empty() || std::ranges::any_of(model.graph.nodes, [&](const Node& node) {
-    return is_kind(node, OpKind::control) || is_local_function(node, model.functions.get());
-  });
+  return !switches_of(model).empty() ||
+         std::ranges::any_of(model.graph.nodes, [&](const Node& node) {
+           return is_kind(node, OpKind::control) || is_local_function(node, model.functions.get());
+         });
 }
 
 Coverage measure_coverage(const Model& model, std::span<const Data> inputs,

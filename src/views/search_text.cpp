@@ -44,10 +44,12 @@ std::string group_lines(const Suspect& suspect, const Model& model) {
     return fmt::format("  it fails alone, fed the reference's values, and {} with its prologue\n",
                        prologue);
   }
-  std::string text = given ? fmt::format("  no value was given between these {} nodes:\n", suspect.group.size()) : fmt::format(
-      "  it passes alone, fed the reference's values, and {} with its prologue\n"
-      "  these {} nodes fail only together:\n",
-      prologue, suspect.group.size());
+  std::string text =
+      given ? fmt::format("  no value was given between these {} nodes:\n", suspect.group.size())
+            : fmt::format(
+                  "  it passes alone, fed the reference's values, and {} with its prologue\n"
+                  "  these {} nodes fail only together:\n",
+                  prologue, suspect.group.size());
   const size_t hidden = suspect.group.size() - std::min(suspect.group.size(), kShownMembers);
   if (hidden > 0) text += fmt::format("    {} more (--json has all), and\n", hidden);
   for (const size_t place : std::span(suspect.group).subspan(hidden)) {

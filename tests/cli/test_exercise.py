@@ -189,7 +189,9 @@ def test_an_output_that_the_user_makes_empty_is_ok(tmp_path):
 
 def test_the_first_sample_has_padding(tmp_path):
     graph = "g (bool[1,16] attention_mask, float[1,16] x) => (float[1,16] y) {"
-    model = write_model(tmp_path / "m.onnxtxt", graph + "n = Neg (x) y = Where (attention_mask, x, n)}")
+    model = write_model(
+        tmp_path / "m.onnxtxt", graph + "n = Neg (x) y = Where (attention_mask, x, n)}"
+    )
     assert ulpine("run", model, "-o", tmp_path / "out").code == 0
     mask = load_numbered(tmp_path / "out", "input")[0]
     assert mask[0, 0] and not mask[0, -1]
@@ -200,7 +202,10 @@ def test_a_where_on_one_element_takes_both_sides(tmp_path):
       <int64[8] pads = {0, 0, 1, 1, 0, 0, 1, 1}, int64 key = {77}, float zero = {0}> {
         padded = Pad (x, pads)  a = MaxPool <kernel_shape = [2, 2]> (padded)
         c = Equal (mode, key)  y = Where (c, a, zero) }"""
-    assert set(check(write_model(tmp_path / "m.onnxtxt", graph, opset=20)).verdicts) == {"ok", "wrong"}
+    assert set(check(write_model(tmp_path / "m.onnxtxt", graph, opset=20)).verdicts) == {
+        "ok",
+        "wrong",
+    }
 
 
 @pytest.mark.parametrize(

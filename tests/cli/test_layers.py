@@ -28,9 +28,11 @@ def test_every_node_has_a_row():
 def test_the_error_starts_at_the_faulty_node(memory, tmp_path):
     flags = [chain(tmp_path, 8, {5: "Sin"}, shape="200000"), "--layers", "--max-memory", memory]
     flags += ["-b", planted_backend(tmp_path, SIN_IS_COS)]
-    verdicts = [layer["verdict"] for layer in check(*flags).result["layers"]]
-    assert verdicts == ["ok"] * 5 + ["wrong"] * 3
+    summed = check(*flags, "--inside", "never").result["layers"]
+    assert [layer["verdict"] for layer in summed] == ["ok"] * 5 + ["wrong"] * 3
     assert calls(tmp_path) == (2 if memory == "4G" else 5)
+    own = check(*flags).result["layers"]
+    assert [layer["verdict"] for layer in own] == ["ok"] * 5 + ["wrong"] + ["ok"] * 2
     assert "first wrong: node 5, n5 (Sin)" in ulpine("check", *flags).stdout
 
 

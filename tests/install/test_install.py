@@ -63,7 +63,7 @@ def use_every_library(program, prefix, elsewhere, folder):
     opened = set(
         re.findall(
             r"lib\w+\.so[.\d]*(?=\")",
-            "".join(path.read_text() for path in (ROOT / "src").rglob("*.cpp")),
+            "".join(path.read_text() for path in (ROOT / "src").rglob("*.[ch]*")),
         )
     )
     assert "libarchive.so.13" in opened and opened <= libraries

@@ -67,7 +67,8 @@ def test_one_channel_is_named(judge):
     y[:, 17] *= 1.004
     pattern = judge(nodes, inputs, y.astype("f2"))["outputs"][0]["pattern"]
     assert (pattern["axis"], pattern["index"]) == (1, 17)
-    assert pattern["text"].startswith("index 17 of axis 1 is 0.4% too large")
+    assert pattern["found"] == pytest.approx(0.004, rel=0.05)
+    assert f"index 17 of axis 1 is {pattern['found']:.2%} too large" in pattern["text"]
 
 
 def test_equal_elements_may_share_their_whole_error(judge):

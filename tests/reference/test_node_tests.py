@@ -26,10 +26,11 @@ RANDOM = {"Bernoulli", "Multinomial"} | {
 NEWEST_OPSET = 27
 
 FOUR_DECIMALS = "its answer was typed in with four decimals"
+BEYOND_PADDING = "it counts the cells beyond the padding"
 
 # The tests in scope whose stored outputs the reference does not give at ONNX's tolerance, and why.
 LEFT = {
-    "test_averagepool_3d_*_is_1_ceil_mode_is_True": "it counts the cells beyond the padding",
+    "test_averagepool_3d_*_is_1_ceil_mode_is_True": BEYOND_PADDING,
     "test_castlike_FLOAT*_to_*INT[24]*": "it casts floats that the type cannot hold",
     "test_dft_inverse*": "it stores float32 rounding errors where the answer is 0",
     "test_dynamicquantizelinear": "a quotient is a tie, which a float32 scale tips the other way",
@@ -42,6 +43,7 @@ LEFT = {
 # The stored answers that `check` calls wrong, and the error in each.
 ERRORS = {
     "test_averagepool_2d_ceil_last_window_starts_on_pad": FOUR_DECIMALS,
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": BEYOND_PADDING,
     "test_gridsample_bicubic": FOUR_DECIMALS,
     "test_roialign_aligned_false": FOUR_DECIMALS,
     "test_roialign_aligned_true": FOUR_DECIMALS,

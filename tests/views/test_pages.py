@@ -120,11 +120,12 @@ def test_a_crash_shows_what_it_printed(browser, page_of, tmp_path):
     assert MARKUP in browser.texts("pre")[-1]
 
 
-def test_a_second_run_that_differs_is_owned_up_to(browser, page_of, tmp_path):
+def test_the_picture_is_of_the_run_that_was_judged(browser, page_of, tmp_path):
     once = f"y = x + np.float32(1.5 if os.path.exists(m := {str(tmp_path / 'ran')!r}) else 9)"
     backend = command_backend(tmp_path / "run", f"{once}\nopen(m, 'w').close()")
     page_of("check", adder(tmp_path), "--dim", "n=4", "-b", backend)
-    assert "second run, in which 0 elements" in browser.texts(".notice")[0]
+    assert "4 of 4 elements wrong" in browser.text()
+    assert not browser.texts(".notice")
 
 
 def assert_blames_the_pool(browser):

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ulpine_repro.statements import Statement, parse
+from ulpine_repro.statements import SWITCHES, Statement, parse
 
 OWN = {path.stem for path in Path(__file__).parents[1].iterdir()}
 # repro.py has its own versions of what this module defines.
@@ -65,4 +65,5 @@ def script_for(recipe: functools.partial[Any], arguments: list[str], rest: str) 
     arguments = arguments + [f"{key}={key.upper()}" for key in recipe.keywords]
     call = bracketed(f"    backend = {recipe.func.__name__}(", arguments, ")", "    ", 0)
     run = f"def run(inputs: list[Any]) -> list[Any]:\n{call}\n{rest}"
-    return parse(constants)[0] + statements_of(recipe.func.__module__) + parse(run)[0]
+    own = parse(f"from {SWITCHES} import EARLIER_RUNS\n{run}")[0]
+    return parse(constants)[0] + statements_of(recipe.func.__module__) + own

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include <fmt/ranges.h>
 #include "base/error.h"
 #include "base/warnings.h"
 #include "judge/exercise/exercise.h"
 #include "judge/folders/case_io.h"
 #include "judge/folders/find_models.h"
 #include "tools/mutate/folder.h"
-#include <fmt/ranges.h>
 
 namespace ulpine {
 namespace {

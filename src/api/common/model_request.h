@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "judge/case.h"
-#include "judge/runtime.h"
-#include "judge/judging_request.h"
 #include <span>
+#include "judge/case.h"
+#include "judge/judging_request.h"
+#include "judge/runtime.h"
 
 namespace ulpine {
 

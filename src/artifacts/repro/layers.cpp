@@ -6,12 +6,12 @@
 
 #include "artifacts/repro/literals.h"
 #include "base/files.h"
+#include "base/text.h"
 #include "emit/emit.h"
 #include "emit/python.h"
 #include "frontends/onnx/model_io.h"
 #include "ir/operator_table.h"
 #include "ir/types.h"
-#include "base/text.h"
 
 namespace ulpine::repro {
 namespace {

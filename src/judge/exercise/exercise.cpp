@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "base/warnings.h"
 #include "ir/operator_table.h"
 #include "ir/walk.h"
 #include "judge/exercise/input_changes.h"
@@ -11,7 +12,6 @@
 #include "judge/judge.h"
 #include "judge/trial.h"
 #include "reference/coverage.h"
-#include "base/warnings.h"
 
 namespace ulpine {
 namespace {

@@ -66,7 +66,8 @@ class Lister {
     if (input.type.optional) add({input.name}, {.items = 0});
     if (!input.type.sequence) return;
     for (const double items : around_thresholds()) {
-      if (items >= 1 && items <= kLargestSize) add({input.name}, {.items = static_cast<int64_t>(items)});
+      if (items >= 1 && items <= kLargestSize)
+        add({input.name}, {.items = static_cast<int64_t>(items)});
     }
   }
 

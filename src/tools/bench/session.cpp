@@ -113,9 +113,10 @@ const Workload& BenchSession::workload_of(const BenchCase& bench_case) {
   if (loaded_ == &bench_case) return workload_;
   loaded_ = nullptr;
   workload_ = {};
-  workload_ =
-      load_workload(bench_case, {settings_.most_download_bytes, settings_.limits.timeout_seconds, settings_.verify},
-                    settings_.verify, runtime_);
+  workload_ = load_workload(
+      bench_case,
+      {settings_.most_download_bytes, settings_.limits.timeout_seconds, settings_.verify},
+      settings_.verify, runtime_);
   loaded_ = &bench_case;
   return workload_;
 }

@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "backend/runner.h"
-#include "judge/judge.h"
-#include "judge/earlier_runs.h"
 #include "ir/types.h"
+#include "judge/earlier_runs.h"
+#include "judge/judge.h"
 
 namespace ulpine {
 namespace {
@@ -96,7 +96,8 @@ Slice Examiner::choose_sample(int64_t number) {
 std::vector<std::vector<Data>> Examiner::earlier_runs_of(const Slice& slice) const {
   const Graph& whole = test_case_.subject->graph();
   const auto is_a_value = [&](const std::string& name) {
-    return whole.types.contains(name) || std::ranges::count(whole.inputs, name, &ValueInfo::name) > 0;
+    return whole.types.contains(name) ||
+           std::ranges::count(whole.inputs, name, &ValueInfo::name) > 0;
   };
   std::vector<std::vector<Data>> runs;
   for (ReferenceValues& values : earlier_) {

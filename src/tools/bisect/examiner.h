@@ -6,13 +6,13 @@
 #include <optional>
 #include <vector>
 
+#include <deque>
 #include "ir/slice.h"
 #include "judge/case.h"
 #include "judge/result.h"
 #include "judge/runtime.h"
-#include "tools/bisect/symptom.h"
 #include "tools/bisect/reference_values.h"
-#include <deque>
+#include "tools/bisect/symptom.h"
 
 namespace ulpine {
 

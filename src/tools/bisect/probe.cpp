@@ -14,7 +14,8 @@ namespace {
 bool is_provisional(const BackendTrial& trial) {
   return trial.verdict() == Verdict::wrong && !trial.tolerance &&
          std::ranges::any_of(trial.judgement.outputs, &OutputJudgement::max_sigma) &&
-         trial.judgement.shadows < kStages[kLastStage].shadows;
+         trial.judgement.shadows < kStages[kLastStage].shadows &&
+         !is_beyond_all_stages(trial.judgement);
 }
 
 NamedValues by_name(const Slice& slice, std::vector<Data> outputs) {

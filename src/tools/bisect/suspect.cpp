@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "backend/threads.h"
 #include "frontends/onnx/onnx_subject.h"
 #include "ir/types.h"
-#include "backend/threads.h"
 
 namespace ulpine {
 namespace {

@@ -1,9 +1,9 @@
 #include "tools/campaign/attempt.h"
 
+#include <algorithm>
 #include "base/error.h"
 #include "judge/judge.h"
 #include "tools/campaign/feedback.h"
-#include <algorithm>
 
 namespace ulpine {
 
@@ -21,10 +21,11 @@ Attempt attempt(FuzzTest test, Runtime& runtime) {
     result.outputs = seen.outputs;
   };
   try {
-    std::vector<BackendTrial> trials =
-        judge(test_case, runtime,
-              {.on_observation = note, .dump_ir = result.test.wants_ir, .stops_without_outputs = true})
-            .trials;
+    std::vector<BackendTrial> trials = judge(test_case, runtime,
+                                             {.on_observation = note,
+                                              .dump_ir = result.test.wants_ir,
+                                              .stops_without_outputs = true})
+                                           .trials;
     // The backend that it is held against is not under test.
     const std::string tested = trials.front().backend;
     std::erase_if(trials, [&](const BackendTrial& trial) { return trial.backend != tested; });

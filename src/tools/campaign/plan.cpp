@@ -81,15 +81,15 @@ PlanText to_text(const CampaignPlan& plan) {
   std::string dtypes;
   for (const DType dtype : plan.generate.dtypes) dtypes += fmt::format("{},", name_of(dtype));
   PlanText text = {{"seed", fmt::to_string(plan.seed)},
-          {"backend", backends},
-          {"fixed-config", plan.vary_configuration ? "no" : "yes"},
-          {"tests", std::string(kKinds[static_cast<size_t>(plan.kind)])},
-          {"ops", fmt::to_string(fmt::join(plan.generate.ops, ","))},
-          {"dtypes", dtypes},
-          {"nodes", fmt::to_string(plan.generate.nodes)},
-          {"method", plan.method},
-          {"chain", fmt::to_string(plan.chain_length)},
-          {"shard", fmt::format("{}/{}", plan.shard + 1, plan.shards)}};
+                   {"backend", backends},
+                   {"fixed-config", plan.vary_configuration ? "no" : "yes"},
+                   {"tests", std::string(kKinds[static_cast<size_t>(plan.kind)])},
+                   {"ops", fmt::to_string(fmt::join(plan.generate.ops, ","))},
+                   {"dtypes", dtypes},
+                   {"nodes", fmt::to_string(plan.generate.nodes)},
+                   {"method", plan.method},
+                   {"chain", fmt::to_string(plan.chain_length)},
+                   {"shard", fmt::format("{}/{}", plan.shard + 1, plan.shards)}};
   text.merge(judging_text(plan.judging));
   return text;
 }

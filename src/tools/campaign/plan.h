@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "backend/spec.h"
-#include "tools/generate/generate.h"
 #include "judge/judging_request.h"
+#include "tools/generate/generate.h"
 
 namespace ulpine {
 

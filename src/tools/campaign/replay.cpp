@@ -84,11 +84,10 @@ void replay_tests(std::span<const TestRecord> records, TestMaker& maker, const R
   run_concurrently(records.size(), runtime.concurrency(), [&](size_t i) {
     Case test_case = rebuild_test(records[i], recipes[i], maker);
     choose_backend(test_case, target.asked);
-    naming(fmt::format("test {}", records[i].number),
-           [&] {
-             target.trust().require(test_case.backends.front());
-             if (test_case.judging.against) target.trust().require(*test_case.judging.against);
-           });
+    naming(fmt::format("test {}", records[i].number), [&] {
+      target.trust().require(test_case.backends.front());
+      if (test_case.judging.against) target.trust().require(*test_case.judging.against);
+    });
     results[i] = {fmt::to_string(records[i].number), records[i].outcome,
                   judge_gravest(test_case, runtime)};
   });

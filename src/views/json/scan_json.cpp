@@ -4,8 +4,8 @@
 #include <cctype>
 
 #include "views/json/document.h"
-#include "views/scan_report.h"
 #include "views/printable.h"
+#include "views/scan_report.h"
 
 namespace ulpine::scan {
 namespace {

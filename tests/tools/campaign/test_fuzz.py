@@ -345,7 +345,10 @@ def test_the_judging_flags_hold_for_a_campaign_and_its_findings(tmp_path):
     assert exact.code == 1
     result = check(tmp_path / "exact" / exact.json["findings"][0]["path"]).result
     assert (result["verdict"], result["atol"]) == ("wrong", 0)
-    assert ulpine("replay", tmp_path / "exact", "--test", exact.json["findings"][0]["test"]).code == 1
+    assert (
+        ulpine("replay", tmp_path / "exact", "--test", exact.json["findings"][0]["first_test"]).code
+        == 1
+    )
     assert_refused(fuzz(*flags, out=tmp_path / "exact"), "atol")
     assert fuzz(*flags, "--against", "ort:opt=none", out=tmp_path / "pair").code == 0
     assert_refused(fuzz(*flags, "--inside", "always", "--atol", 1, out=tmp_path / "x"), "--inside")
