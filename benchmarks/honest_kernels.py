@@ -23,7 +23,7 @@ TYPES = {
 ROWS = (64, 512)
 HEADS = (1, 4, 128, 32)
 # The mean, the deviation and the shape of each operand.
-OPERANDS = {
+OPERANDS: dict[str, list[tuple[float, float, tuple[int, ...]]]] = {
     "ReduceSum": [(0.5, 1, (64, 4096))],
     "ReduceMean": [(0, 1, (64, 1024))],
     "MatMul": [(0.2, 1, ROWS), (0, 0.05, (512, 96))],

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "base/error.h"
-#include "base/memory.h"
+#include "base/resources.h"
 
 namespace ulpine {
 
@@ -24,7 +24,7 @@ inline void require(bool holds, const char* property) {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   // Small, so that a claim of a large tensor is refused and costs no time.
-  ulpine::set_memory_limit(size_t{64} << 10);
+  ulpine::current_resources()->memory_limit = size_t{64} << 10;
   try {
     ulpine::fuzz({reinterpret_cast<const char*>(data), size});
   } catch (const ulpine::InputError& error) {

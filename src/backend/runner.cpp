@@ -33,6 +33,7 @@ Runner::Runner(WorkerPool& pool, BackendSpec spec, const Subject& subject, RunOp
   options_.dump_ir = options.dump_ir && description_.can("dump_ir");
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the spec was found valid when the worker was taken
 Runner::~Runner() { release_worker(); }
 
 Observation Runner::run(std::span<const Data> inputs) {

@@ -39,9 +39,9 @@ std::string shell_word(const std::string& word) {
 std::string printable(std::string_view text) {
   std::string shown;
   while (!text.empty()) {
-    const char* const start = text.data();
+    const std::string_view before = text;
     const std::optional<char32_t> code = take_character(text);
-    const std::string_view bytes(start, text.data());
+    const std::string_view bytes = before.substr(0, before.size() - text.size());
     if (code && is_mere_text(*code)) {
       shown += bytes;
     } else {

@@ -20,7 +20,7 @@ struct Writer {
   void operator()(const char* key, double value) { json[key] = number(value); }
   // Null stands for 0, which means unknown.
   template <typename T>
-  void if_known(const char* key, T value) {
+  void if_known(const char* key, const T& value) {
     json[key] = value != T{} ? Json(value) : Json();
   }
   void unless_empty(const char* key, const std::string& text) {

@@ -13,8 +13,7 @@ namespace {
 
 bool is_number(std::string_view text) {
   double number = 0;
-  const char* end = text.data() + text.size();
-  return std::from_chars(text.data(), end, number).ptr == end;
+  return std::from_chars(text.begin(), text.end(), number).ptr == text.end();
 }
 
 bool looks_like_formula(std::string_view text) {

@@ -128,11 +128,8 @@ def test_a_folder_keeps_another_model_of_the_same_name_and_notes(tmp_path):
     second.write_text(second.read_text().replace("1.5", "2.5"))
     for model in (first, second, first):
         assert bench(model, "-o", out).code == 0
-    results = json.loads((out / "bench.json").read_text())["results"]
-    assert [(each["name"], each["model"]) for each in results] == [
-        ("add", str(first)),
-        (str(second), str(second)),
-    ]
+    results = json.loads((out / "bench.json").read_text())["benchmarks"]
+    assert [each["info"]["name"] for each in results] == ["add", str(second)]
     notes = (out / "bench.md").read_text() + "my note\n"
     (out / "bench.md").write_text(notes)
     assert_refused(bench(first, "-o", out), "bench.md", "edited")

@@ -87,7 +87,7 @@ Value one_hot(Call& call) {
   if (selection_doubts(classes)) call.path_uncertain = true;
   const int64_t depth = classes.reference().integer_at(0);
   const int64_t axis = resolve_axis(call.int_attribute("axis", -1), indices.rank() + 1);
-  const Tensor at = indices.reference();
+  const Tensor& at = indices.reference();
   const auto any = [&](const auto& test) { return any_element(call[0].reference(), test); };
   // Before opset 11 negative indices are both forbidden and said to select nothing, while backends
   // count from the end.

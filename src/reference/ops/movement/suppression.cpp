@@ -139,8 +139,8 @@ Value in_order(std::vector<Row> rows, Order order) {
     std::ranges::copy(rows[i].place, places.data<int64_t>() + 3 * i);
     // A row may change places with the first that it could outrank, and moves all between.
     size_t first = i;
-    for (size_t k = i; k-- > 0 && group(rows[k]) == group(rows[i]);) {
-      if (rows[i].score.high() >= rows[k].score.low()) first = k;
+    for (size_t k = i; k > 0 && group(rows[k - 1]) == group(rows[i]); --k) {
+      if (rows[i].score.high() >= rows[k - 1].score.low()) first = k - 1;
     }
     for (size_t k = first; first < i && k <= i; ++k) {
       std::fill_n(doubts.data<uint8_t>() + 3 * k + grouped, 3 - grouped, kChoice);

@@ -82,7 +82,7 @@ void doubt_destinations(const Value& x, const Value& indices, const Shape& targe
 // ONNX's own test reads indices as offsets into the smallest image, and pads that to output_shape.
 // Its text has them count in the output itself.
 Shape read_targets(const Call& call, const Shape& smallest, const Shape& shape) {
-  const Shape targets = call[1].reference().to_integers();
+  Shape targets = call[1].reference().to_integers();
   if (targets.empty() || std::ranges::min(smallest) <= 0 || std::ranges::min(targets) < 0 ||
       std::ranges::max(targets) >= element_count(smallest)) {
     return targets;
