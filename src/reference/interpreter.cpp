@@ -98,8 +98,12 @@ class Interpreter {
  private:
   void unround(Values& inputs) {
     if (context_.rounded_inputs.empty() || shadows_ == 0) return;
-    const Elementwise one_rounding{.value = [](std::span<const Block> x) { return x[0]; },
-                                   .noise = [](Noise& n) { n.sigma = 0.6 * abs(n.y.value); }};
+    // A zero may have underflowed.
+    const Elementwise one_rounding{
+        .value = [](std::span<const Block> x) { return x[0]; },
+        .noise = [](Noise& n) {
+          n.sigma = 0.6 * max(abs(n.y.value), n.format.stored.smallest_normal);
+        }};
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (std::ranges::count(context_.rounded_inputs, model_.graph.inputs[i].name) == 0) continue;
       inputs[i] = elementwise(context_, inputs[i].dtype, {inputs[i]}, one_rounding);

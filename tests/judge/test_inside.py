@@ -8,7 +8,7 @@ import onnx
 import pytest
 from numpy_backend import backend
 from onnx import helper, numpy_helper
-from support import assert_refused, check, save, ulpine
+from support import assert_refused, check, save, ulpine, write_model
 
 LAYERS, WIDTH = 12, 96
 RANDOM = np.random.default_rng(0)
@@ -89,6 +89,20 @@ def test_inner_values_may_be_given(deep, tmp_path):
     assert result["inside"]["first_wrong"]["node"] == "p5"
     assert result["notes"] == ["not given, and so not judged: r11"]
     assert check(result["path"]).verdicts == ["wrong"]
+
+
+def test_a_reader_may_have_had_a_value_that_underflows_when_shown(tmp_path):
+    graph = """g (float16[32,2] x, float16[2,2] w, float16[32,1] k) => (float16[32,2] y) {
+        p = Mul(x, x)  q = MatMul(p, w)  y = Mul(q, k) }"""
+    x, w, k = X[:, :2].copy(), np.eye(2, dtype="f2"), np.ones((32, 1), "f2")
+    x[0], k[0] = 1.5e-4, 60000
+    p = x.astype("f4") ** 2
+    assert not p.astype("f2")[0].any()
+    np.savez(tmp_path / "in.npz", x=x, w=w, k=k)
+    np.savez(tmp_path / "got.npz", p=p.astype("f2"), q=p.astype("f2"), y=(p * k).astype("f2"))
+    model = write_model(tmp_path / "m.onnxtxt", graph)
+    result = check(model, "--input", tmp_path / "in.npz", "--got", tmp_path / "got.npz").result
+    assert (result["verdict"], result["inside"]["values"]) == ("ok", 2)
 
 
 def test_it_needs_the_reference(deep):
