@@ -18,7 +18,9 @@ namespace {
 
 constexpr int kQuickTries = 12;
 constexpr int kThoroughTries = 48;
-// No further compilation is begun after this.
+// Enough for all classes at once, and then for each grade of them.
+constexpr int kTriesAtAnyCost = 4;
+// After those, no further compilation is begun after this.
 constexpr double kQuickSeconds = 30;
 constexpr double kThoroughSeconds = 180;
 constexpr size_t kMostTappedBytes = size_t{1} << 30;
@@ -169,22 +171,29 @@ NamedValues Tapper::search(std::span<const Data> inputs, const Observation& plai
   Names kept;
   NamedValues values;
   const Stopwatch clock;
-  for (int tries = thorough_ ? kThoroughTries : kQuickTries; tries > 0 && !pending.empty();
-       --tries) {
-    if (clock.seconds() > (thorough_ ? kThoroughSeconds : kQuickSeconds)) break;
+  std::set<std::set<std::string>> asked;
+  for (int tries = 0; tries < (thorough_ ? kThoroughTries : kQuickTries) && !pending.empty();) {
+    const bool is_late = clock.seconds() > (thorough_ ? kThoroughSeconds : kQuickSeconds);
+    if (is_late && tries >= kTriesAtAnyCost) break;
     const Classes tried = pending.front();
     pending.pop_front();
     Names taps = kept;
     for (const TapClass& each : tried)
       taps.insert(taps.end(), each.values.begin(), each.values.end());
-    const SubjectPtr tapped = with_taps(taps);
-    Observation seen = observe(*tapped, inputs, backend_, runtime_.pool());
-    if (seen.verdict == Verdict::timeout) break;
-    if (NamedValues shown = values_of(*tapped, std::move(seen), plain); !shown.empty()) {
-      kept = std::move(taps);
-      values = std::move(shown);
-      tapped_ = tapped;
-    } else if (tried.size() > 1) {
+    // Once one half is kept, the other would only make up the whole again.
+    if (asked.emplace(taps.begin(), taps.end()).second) {
+      ++tries;
+      const SubjectPtr tapped = with_taps(taps);
+      Observation seen = observe(*tapped, inputs, backend_, runtime_.pool());
+      if (seen.verdict == Verdict::timeout) break;
+      if (NamedValues shown = values_of(*tapped, std::move(seen), plain); !shown.empty()) {
+        kept = std::move(taps);
+        values = std::move(shown);
+        tapped_ = tapped;
+        continue;
+      }
+    }
+    if (tried.size() > 1) {
       const size_t alike =
           std::ranges::count(tried, tried.front().fusibility, &TapClass::fusibility);
       const size_t middle = alike < tried.size() ? alike : tried.size() / 2;
