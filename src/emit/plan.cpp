@@ -77,6 +77,18 @@ class Planner {
     return outputs;
   }
 
+  // Later opsets gave these a meaning where the frameworks have none, or another.
+  static bool has_outgrown_rows(const Graph& graph, const Node& node, int64_t opset) {
+    if (is_op(node, "BitShift")) return opset >= 28;
+    if (const auto* reduction = node.find<std::string>("reduction");
+        reduction != nullptr && facts_of(node).has(kScatters)) {
+      return *reduction == "mean";
+    }
+    if (!is_op(node, "Gemm") || opset < 29) return false;
+    const auto a = graph.types.find(node.inputs.front());
+    return a == graph.types.end() || !a->second.shape || a->second.shape->size() != 2;
+  }
+
   void add_node(const Graph& graph, const Node& node, const Opsets& opsets, Scope& scope,
                 int depth) {
     if (is_op(node, "Constant")) {
@@ -89,6 +101,8 @@ class Planner {
     inputs.reserve(node.inputs.size());
     for (const std::string& name : node.inputs) inputs.push_back(look_up(scope, name));
     const auto opset = opsets.find(node.domain);
+    if (opset != opsets.end() && has_outgrown_rows(graph, node, opset->second))
+      refuse_node(table_, node, fmt::format("as opset {} has it", opset->second));
     std::optional<Call> call =
         translate(table_, node, opset == opsets.end() ? 0 : opset->second, inputs);
     if (!call) return expand(graph, node, opsets, inputs, scope, depth);

@@ -11,6 +11,6 @@ constexpr int kDeepestCall = 64;
 constexpr int64_t kMostExpandedNodes = 1'000'000;
 
 constexpr int64_t kOldestOpset = 7;  // older models are converted to it
-constexpr int64_t kNewestOpset = 27;
+constexpr int64_t kNewestOpset = 29;
 
 }  // namespace ulpine

@@ -1,11 +1,13 @@
 #include "ir/walk.h"
 
 #include <algorithm>
+#include <ranges>
 #include <string_view>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "base/error.h"
+#include "ir/operator_table.h"
 #include "ir/subgraphs.h"
 #include "ir/types.h"
 
@@ -99,6 +101,16 @@ std::vector<std::string> captured_names(const Node& node) {
   std::vector<std::string> names;
   for (const Graph* graph : subgraphs_of(node)) add_captured(*graph, names);
   return names;
+}
+
+const Node* zip_map_behind(const Graph& graph, std::string_view name) {
+  for (const Node& node : std::views::reverse(graph.nodes)) {
+    if (node.outputs.size() != 1 || node.outputs.front() != name) continue;
+    if (node.domain == kMlDomain && node.op == "ZipMap") return &node;
+    if (!is_op(node, "Identity") || node.inputs.empty()) break;
+    name = node.inputs.front();
+  }
+  return nullptr;
 }
 
 Model single_node_model(const Node& node, const Opsets& opsets, std::span<const Data> inputs) {

@@ -19,6 +19,9 @@ bool sort_nodes(std::vector<Node>& nodes);
 // The values of enclosing graphs that the node's subgraphs read, at any depth, each once.
 std::vector<std::string> captured_names(const Node& node);
 
+// The ZipMap whose maps this value is, or null. Our type for those is that of a matrix.
+const Node* zip_map_behind(const Graph& graph, std::string_view name);
+
 // A model of that node alone. `inputs` has one entry for each of the node's, followed by one for
 // each captured name if it has subgraphs. The model's inputs keep those names and that order,
 // without the ones left out or repeated; its outputs are the node's named ones, and have no type.

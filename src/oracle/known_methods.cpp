@@ -22,10 +22,14 @@ constexpr std::array<std::pair<KnownMethod, const char*>, 5> kNotes = {{
 }};
 
 bool is_open_to(const Node& node, KnownMethod method) {
+  const auto is_fused = [&](std::string_view op) {
+    return node.domain == kMicrosoftDomain && node.op.ends_with(op);
+  };
   switch (method) {
     case kSkippedCast: return is_any_op(node, {"Cast", "CastLike"});
-    case kIndirectConvolution: return is_op(node, "Conv");
-    case kScaledSoftmax: return is_kind(node, OpKind::softmax) || is_op(node, "Attention");
+    case kIndirectConvolution: return is_op(node, "Conv") || is_fused("Conv");
+    case kScaledSoftmax:
+      return is_kind(node, OpKind::softmax) || is_op(node, "Attention") || is_fused("Attention");
     default: return is_kind(node, OpKind::pointwise) && node.inputs.size() == 1;
   }
 }

@@ -133,7 +133,7 @@ Coverage measure_coverage(const Model& model, std::span<const Data> inputs,
     }
     coverage.finished = true;
   } catch (const InputError&) {
-    return coverage;
+    coverage.refused = true;
   } catch (const Unsupported&) {
     return coverage;
   }

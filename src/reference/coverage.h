@@ -34,6 +34,7 @@ struct Coverage {
   int64_t nan_operands = 0;  // elements, over all nodes
   int64_t work = 0;          // in elements read
   bool finished = false;     // false if the inputs were refused, or the work passed its limit
+  bool refused = false;
   std::vector<Census> outputs;
 };
 

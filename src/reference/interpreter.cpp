@@ -7,6 +7,7 @@
 #include "frontends/onnx/schemas/functions.h"
 #include "ir/limits.h"
 #include "ir/operand_ranks.h"
+#include "ir/operator_table.h"
 #include "reference/engine/call.h"
 #include "reference/engine/elementwise.h"
 #include "reference/engine/reading.h"
@@ -101,9 +102,8 @@ class Interpreter {
     // A zero may have underflowed.
     const Elementwise one_rounding{
         .value = [](std::span<const Block> x) { return x[0]; },
-        .noise = [](Noise& n) {
-          n.sigma = 0.6 * max(abs(n.y.value), n.format.stored.smallest_normal);
-        }};
+        .noise =
+            [](Noise& n) { n.sigma = 0.6 * max(abs(n.y.value), n.format.stored.smallest_normal); }};
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (std::ranges::count(context_.rounded_inputs, model_.graph.inputs[i].name) == 0) continue;
       inputs[i] = elementwise(context_, inputs[i].dtype, {inputs[i]}, one_rounding);
@@ -221,20 +221,14 @@ class Interpreter {
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (inputs[i].kind == Value::Kind::tensor) require_rank(node, i, inputs[i].shape());
     }
-    if (const Kernel* kernel = find_kernel(node)) {
-      const auto opset = scope.opsets.find("");
-      if (opset == scope.opsets.end()) refuse("the model imports no opset of the default domain");
-      Call call{context_, node, opset->second, inputs, [&](const Graph& graph, Values operands) {
-                  if (scope.watcher != nullptr)
-                    scope.watcher->before_subgraph(*outermost_, node, graph);
-                  Scope inner{scope.opsets, &scope, scope.depth + 1, scope.watcher};
-                  Values results = run_graph(graph, std::move(operands), inner);
-                  for (const Value& result : results) path_uncertain |= result.path_uncertain;
-                  return results;
-                }};
-      Values outputs = kernel->run(call);
-      path_uncertain |= call.path_uncertain;
-      return outputs;
+    const bool is_foreign = !node.domain.empty() && node.domain != kOwnDomain;
+    const Kernel* kernel = find_kernel(node);
+    if (kernel != nullptr && !(is_foreign && is_local_function(node, model_.functions.get()))) {
+      try {
+        return run_kernel(*kernel, node, inputs, scope, path_uncertain);
+      } catch (const Unsupported&) {
+        if (!is_foreign) throw;
+      }
     }
     if (const FunctionBody* body = expand(node, inputs, scope.opsets)) {
       const bool watched =
@@ -242,10 +236,27 @@ class Interpreter {
       Scope inner{body->opsets, nullptr, scope.depth + 1, watched ? scope.watcher : nullptr};
       return run_graph(body->graph, std::move(inputs), inner);
     }
-    if (std::ranges::count(result_.trusted_nodes, label_of(node)) == 0) {
-      result_.trusted_nodes.push_back(label_of(node));
-    }
+    const std::string label = trusted_label(node, *outermost_);
+    if (std::ranges::count(result_.trusted_nodes, label) == 0)
+      result_.trusted_nodes.push_back(label);
     return run_trusted(context_, fallback_, node, scope.opsets, inputs);
+  }
+
+  Values run_kernel(const Kernel& kernel, const Node& node, const Values& inputs,
+                    const Scope& scope, bool& path_uncertain) {
+    const auto imported = scope.opsets.find("");
+    const int64_t opset = imported != scope.opsets.end() ? imported->second : kNewestOpset;
+    Call call{context_, node, opset, inputs, [&](const Graph& graph, Values operands) {
+                if (scope.watcher != nullptr)
+                  scope.watcher->before_subgraph(*outermost_, node, graph);
+                Scope inner{scope.opsets, &scope, scope.depth + 1, scope.watcher};
+                Values results = run_graph(graph, std::move(operands), inner);
+                for (const Value& result : results) path_uncertain |= result.path_uncertain;
+                return results;
+              }};
+    Values outputs = kernel.run(call);
+    path_uncertain |= call.path_uncertain;
+    return outputs;
   }
 
   const FunctionBody* expand(const Node& node, const Values& inputs, const Opsets& opsets) {

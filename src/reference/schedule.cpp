@@ -6,11 +6,11 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "frontends/onnx/schemas/own_operators.h"
+#include "frontends/onnx/schemas/signatures.h"
 #include "ir/operator_table.h"
 #include "ir/walk.h"
+#include "reference/ops/delegate.h"
 #include "reference/ops/families.h"
-#include "reference/ops/own.h"
 
 namespace ulpine {
 namespace {
@@ -57,8 +57,9 @@ std::vector<ScheduledNode> in_order(const Graph& graph) {
 }  // namespace
 
 const Kernel* find_kernel(const Node& node) {
-  if (node.domain == kOwnDomain) return kernel_table().find(own_kernel_name(node.op));
-  return node.domain.empty() ? kernel_table().find(node.op) : nullptr;
+  if (node.domain.empty()) return kernel_table().find(node.op);
+  if (node.domain == kMicrosoftDomain && find_signature(node, 1) == nullptr) return nullptr;
+  return kernel_table().find(kernel_name(node.domain, node.op));
 }
 
 std::vector<ScheduledNode> schedule(const Graph& graph) {

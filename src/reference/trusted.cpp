@@ -77,6 +77,16 @@ bool has_shadows(const Value& value) {
 
 }  // namespace
 
+std::string trusted_label(const Node& node, const Node& outermost) {
+  const std::string own = fmt::format("{} ({})", node.label(), node.op);
+  return &node == &outermost ? own : own + " in " + trusted_label(outermost, outermost);
+}
+
+bool is_trusted_in(std::string_view label, const Node& outermost) {
+  const std::string own = trusted_label(outermost, outermost);
+  return label == own || label.ends_with(" in " + own);
+}
+
 std::vector<Value> run_trusted(Context& context, const Fallback& fallback, const Node& node,
                                const Opsets& opsets, std::span<const Value> inputs) {
   if (!fallback || !captured_names(node).empty()) {

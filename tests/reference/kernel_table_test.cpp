@@ -12,7 +12,8 @@ namespace {
 
 TEST(KernelTable, EachKernelHasARowInTheOperatorTable) {
   std::set<const Kernel*> reached;
-  for (const std::string_view domain : {std::string_view(), kOwnDomain}) {
+  for (const std::string_view domain :
+       {std::string_view(), kOwnDomain, kMicrosoftDomain, kMlDomain}) {
     for (const OpFacts& row : operator_rows(domain)) {
       const Node node{.op = std::string(row.name), .domain = std::string(domain)};
       const Kernel* kernel = find_kernel(node);

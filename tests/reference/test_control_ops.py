@@ -1,5 +1,8 @@
 """Subgraphs, sequences and optionals, against the same programs in Python."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from onnx import parser
@@ -17,6 +20,7 @@ from reference.harness import (
     run_cases,
     text_case,
 )
+from support import BINARY, write_model
 
 
 def floats(shape):
@@ -223,3 +227,16 @@ def test_a_loop_body_gets_its_counter_and_condition_at_the_rank_that_it_declares
     # ONNX Runtime wants the condition at one rank, inside and out.
     if given:
         assert_no_false_alarm(cases, tmp_path, least_ok=1)
+
+
+def test_a_long_scan_stays_within_its_memory(tmp_path):
+    graph = """g (float[1] s, float[100000,1] x) => (float[1] t, float[100000,1] y) {
+      t, y = Scan<num_scan_inputs=1, scan_output_directions=[1],
+        body = b (float[1] a, float[1] v) => (float[1] c, float[1] o) {
+          c = Neg(a)  o = Tanh(v) }>(s, x) }"""
+    command = [BINARY, "check", write_model(tmp_path / "m.onnxtxt", graph), "--max-memory", "300M"]
+    # From a small process, as a child's peak begins at its parent's.
+    measure = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+    assert int(subprocess.check_output([sys.executable, "-c", measure, *command])) < 300 * 1024

@@ -23,8 +23,6 @@ RANDOM = {"Bernoulli", "Multinomial"} | {
     f"Random{kind}{like}" for kind in ("Normal", "Uniform") for like in ("", "Like")
 }
 
-NEWEST_OPSET = 27
-
 FOUR_DECIMALS = "its answer was typed in with four decimals"
 BEYOND_PADDING = "it counts the cells beyond the padding"
 
@@ -127,14 +125,19 @@ def test_the_reference_gives_the_stored_outputs(in_scope, tmp_path):
 
 
 def test_a_stored_answer_is_wrong_only_where_its_error_is_named(newest, in_scope):
-    # Those that ulpine cannot read would each cost a process, and get no verdict.
-    readable = [folder for folder in newest if newest_opset(folder) <= NEWEST_OPSET]
-    verdicts = {folder: judge_stored(folder)["verdict"] for folder in {*readable, *in_scope}}
+    results = {folder: judge_stored(folder) for folder in {*newest, *in_scope}}
+    verdicts = {folder: result["verdict"] for folder, result in results.items()}
     faulted = {folder.name for folder in verdicts if verdicts[folder] in ("wrong", "refused")}
     assert faulted == ERRORS.keys()
     judged = [verdicts[folder] for folder in in_scope]
     assert "unsupported" not in judged
     assert judged.count("ok") >= 0.95 * len(judged)
+
+    later = [results[f] for f in newest if newest_opset(f) > 25 or "ai_onnx_ml" in f.name]
+    assert not any(result["trusted_nodes"] for result in later)
+    lacks = [result["message"] for result in later if result["verdict"] == "unsupported"]
+    assert all("strings" in lack or "DequantizePacked" in lack for lack in lacks), lacks
+    assert sum(result["verdict"] == "ok" for result in later) >= 0.95 * len(later) > 550
 
 
 def test_onnx_runtime_is_wrong_only_where_that_is_explained(in_scope):

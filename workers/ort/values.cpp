@@ -104,6 +104,21 @@ Tensor tensor_from_ort(Owned<OrtValue> value) {
       *dtype, shape, {std::shared_ptr<OrtValue>(std::move(value)), static_cast<std::byte*>(data)}};
 }
 
+Owned<OrtValue> part_of(const OrtValue* value, size_t index) {
+  return make(api().ReleaseValue, api().GetValue, value, static_cast<int>(index), allocator());
+}
+
+// What ZipMap gives: each map's values come in the order of its keys.
+Tensor rows_of_maps(const std::vector<Tensor>& rows) {
+  Tensor matrix(rows.front().dtype(), {std::ssize(rows), rows.front().size()});
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (rows[i].byte_size() != rows.front().byte_size())
+      throw BackendFailure(Verdict::unsupported, "an output has maps of different sizes");
+    std::copy_n(rows[i].bytes(), rows[i].byte_size(), matrix.bytes() + i * rows[i].byte_size());
+  }
+  return matrix;
+}
+
 }  // namespace
 
 Owned<OrtValue> to_ort(const Data& value) {
@@ -137,9 +152,11 @@ Data from_ort(Owned<OrtValue> value) {
   check(api().GetValueCount(value.get(), &count));
   std::vector<Tensor> items(count);
   for (size_t i = 0; i < count; ++i) {
-    items[i] = tensor_from_ort(
-        make(api().ReleaseValue, api().GetValue, value.get(), static_cast<int>(i), allocator()));
+    Owned<OrtValue> item = part_of(value.get(), i);
+    check(api().GetValueType(item.get(), &type));
+    items[i] = tensor_from_ort(type == ONNX_TYPE_MAP ? part_of(item.get(), 1) : std::move(item));
   }
+  if (type == ONNX_TYPE_MAP) return rows_of_maps(items);
   return Data(std::move(items));
 }
 

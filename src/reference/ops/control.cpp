@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "ir/types.h"
 #include "reference/engine/movement.h"
@@ -57,10 +58,44 @@ Value scalar(DType dtype, int64_t value) {
   return Value(Tensor::from_integers(dtype, {}, {&value, 1}));
 }
 
-// What a body gave for one of its outputs, over all iterations. After none, only the output's
-// declared type can tell the shape.
-Value collect(Values steps, const Type& declared, int64_t axis) {
-  if (!steps.empty()) return stack(std::move(steps), axis);
+// What a body gave for one of its outputs, in each iteration. They are joined as they come, since
+// a small value takes far more memory than its elements, and no limit counts that.
+class Steps {
+ public:
+  bool empty() const { return joined_.empty() && latest_.empty(); }
+
+  void push_back(Value step) {
+    constexpr size_t kJoinedAtOnce = 256;
+    if (empty()) shape_ = step.shape();
+    if (step.shape() != shape_)
+      refuse("the shapes {} and {} cannot be stacked", describe(shape_), describe(step.shape()));
+    latest_.push_back(std::move(step));
+    if (latest_.size() == kJoinedAtOnce) join();
+  }
+
+  // Along a new first axis.
+  Value all() {
+    if (!latest_.empty()) join();
+    return concat(std::exchange(joined_, {}), 0);
+  }
+
+ private:
+  void join() { joined_.push_back(stack(std::exchange(latest_, {}), 0)); }
+
+  Shape shape_;
+  Values joined_;
+  Values latest_;
+};
+
+// After no iterations, only the output's declared type can tell the shape.
+Value collect(Steps& steps, const Type& declared, int64_t axis = 0, bool reversed = false) {
+  if (!steps.empty()) {
+    Value all = steps.all();
+    if (reversed) all = slice(all, 0, all.shape()[0] - 1, all.shape()[0], -1);
+    Shape order = axis_range(1, all.rank());
+    order.insert(order.begin() + resolve_axis(axis, all.rank()), 0);
+    return transpose(all, order);
+  }
   Shape shape;
   for (const Dim& dim : declared.shape.value_or(std::vector<Dim>())) {
     shape.push_back(std::max<int64_t>(dim.size, 0));
@@ -72,7 +107,8 @@ Value collect(Values steps, const Type& declared, int64_t axis) {
 }
 
 // Moves the outputs that follow the first `kept` to their lists.
-void set_aside(Values& outputs, size_t kept, std::vector<Values>& lists) {
+template <typename List>
+void set_aside(Values& outputs, size_t kept, std::vector<List>& lists) {
   for (size_t i = 0; i < lists.size(); ++i) {
     lists[i].push_back(tensor_from_body(std::move(outputs[kept + i])));
   }
@@ -104,7 +140,7 @@ Values loop(Call& call) {
   // With neither operand the specification never stops, but backends heed the body's condition.
   if (!call.has(0) && !call.has(1)) call.path_uncertain = true;
 
-  std::vector<Values> scanned(body.outputs.size() - kept);
+  std::vector<Steps> scanned(body.outputs.size() - kept);
   // The text has a loop that only counts ignore the body's condition. ONNX's reference heeds it.
   const auto ignores_condition = [&] {
     const Value& condition = state.front();
@@ -121,7 +157,7 @@ Values loop(Call& call) {
   }
   state.erase(state.begin());
   for (size_t i = 0; i < scanned.size(); ++i) {
-    state.push_back(collect(std::move(scanned[i]), body.outputs[kept + i].type, 0));
+    state.push_back(collect(scanned[i], body.outputs[kept + i].type));
   }
   return state;
 }
@@ -169,7 +205,7 @@ Values run_scan(Call& call, const ScanPlan& plan, const Values& operands) {
   require_iterations(call.context, length);
 
   Values state(operands.begin(), operands.begin() + plan.states);
-  std::vector<Values> scanned(plan.outputs);
+  std::vector<Steps> scanned(plan.outputs);
   for (int64_t step = 0; step < length; ++step) {
     for (size_t i = 0; i < plan.inputs; ++i) {
       state.push_back(
@@ -179,9 +215,8 @@ Values run_scan(Call& call, const ScanPlan& plan, const Values& operands) {
     set_aside(state, plan.states, scanned);
   }
   for (size_t i = 0; i < plan.outputs; ++i) {
-    if (plan.output_reversed[i] != 0) std::ranges::reverse(scanned[i]);
-    state.push_back(collect(std::move(scanned[i]), plan.body.outputs[plan.states + i].type,
-                            plan.output_axes[i]));
+    state.push_back(collect(scanned[i], plan.body.outputs[plan.states + i].type,
+                            plan.output_axes[i], plan.output_reversed[i] != 0));
   }
   return state;
 }
@@ -210,7 +245,7 @@ Values scan_batches(Call& call, const ScanPlan& plan, const Values& operands) {
   const auto lengths = call.has(0) ? call.integers(0) : std::vector<int64_t>(batches, longest);
   if (std::ssize(lengths) != batches) refuse("it needs a length for each of {} entries", batches);
 
-  std::vector<Values> lists(plan.states + plan.outputs);
+  std::vector<Steps> lists(plan.states + plan.outputs);
   for (int64_t batch = 0; batch < batches; ++batch) {
     const int64_t length = lengths[batch];
     if (length < 0 || length > longest) refuse("length {} is out of range", length);
@@ -227,7 +262,7 @@ Values scan_batches(Call& call, const ScanPlan& plan, const Values& operands) {
   for (size_t i = 0; i < lists.size(); ++i) {
     Type type = plan.body.outputs[i].type;
     if (i >= plan.states && type.shape) type.shape->insert(type.shape->begin(), {longest, {}});
-    results.push_back(collect(std::move(lists[i]), type, 0));
+    results.push_back(collect(lists[i], type));
   }
   return results;
 }

@@ -4,6 +4,7 @@
 
 #include "frontends/onnx/schemas/own_operators.h"
 #include "reference/engine/shapes.h"
+#include "reference/ops/delegate.h"
 #include "reference/ops/elementwise/function_rule.h"
 #include "reference/ops/elementwise/functions.h"
 #include "reference/ops/families.h"
@@ -155,7 +156,7 @@ Tensor carried_back(const Tensor& terms, const Tensor& dy, std::span<const Scann
 
 }  // namespace
 
-std::string own_kernel_name(std::string_view op) { return fmt::format("{}.{}", kOwnDomain, op); }
+std::string own_kernel_name(std::string_view op) { return kernel_name(kOwnDomain, op); }
 
 Value log_cum_sum_exp_gradient(Call& call) {
   const Value x = held_as_doubles(call.context, call[0]);
@@ -192,6 +193,13 @@ void add_own_kernels(KernelTable& table) {
   });
   table.add(own_kernel_name("FloorDiv"), floor_division);
   table.add(own_kernel_name("LogCumSumExp"), log_cum_sum_exp);
+  // ONNX has these too from opset 29 on, with 0 for the usual axis.
+  for (const char* op : {"Expm1", "Log1p", "LogCumSumExp"}) {
+    table.add(op, [op](Call& call) {
+      return run_as(call, own_kernel_name(op), {call[0]},
+                    {{"axis", call.int_attribute("axis", 0)}});
+    });
+  }
 }
 
 }  // namespace ulpine

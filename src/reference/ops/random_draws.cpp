@@ -19,8 +19,10 @@ Value draw_each(Call& call, DType dtype, const Shape& shape,
 
 Value normal(Call& call, DType usual, const Shape& shape) {
   const double mean = call.float_attribute("mean", 0), scale = call.float_attribute("scale", 1);
-  return draw_each(call, call.dtype_attribute("dtype", usual), shape,
-                   [&](Random& random, int64_t) { return mean + scale * random.normal(); });
+  Value y = draw_each(call, call.dtype_attribute("dtype", usual), shape,
+                      [&](Random& random, int64_t) { return mean + scale * random.normal(); });
+  if (scale == 0) y.doubts = {};
+  return y;
 }
 
 Value uniform(Call& call, DType usual, const Shape& shape) {

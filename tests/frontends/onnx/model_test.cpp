@@ -70,7 +70,11 @@ TEST(Model, RefusesInvalidGraphsAndSaysWhy) {
       {"n = Cast <to = 7> (x) y = Add (x, n)", "float32[2], int64[2]"},
       {"c = Constant <value = float[3] {1, 2, 3}> () y = Add (x, c)", "float32[2], float32[3]"},
       {"y = Constant <value = float[9999999999] {1}> ()", "needs 9999999999 values"},
-      {"a = com.microsoft.Gelu (x) b = Shape (x) y = Add (x, b)", "int64[1]"},
+      {"a = com.microsoft.Inverse (x) b = Shape (x) y = Add (x, b)", "int64[1]"},
+      {"y = com.microsoft.BiasGelu (x)", "lacks its input B"},
+      {"y = com.microsoft.QuickGelu <alpha = 1> (x)", "\"alpha\" has the wrong type"},
+      {"n = Shape (x) y = com.microsoft.FastGelu (x, n)", "bias cannot be int64[1]"},
+      {"y = SwiGLU (x, x)", "opset 21 is older"},
       {"y = Neg (x", "not valid ONNX text"},
   };
   for (const auto& [nodes, cause] : faults)
@@ -104,8 +108,8 @@ TEST(Model, DropsStaleAnnotations) {
 }
 
 TEST(Model, AcceptsOnnxRuntimesOperators) {
-  const Model model =
-      model_of(unary("a = com.microsoft.Gelu (x) b = LayerNormalization (a, x) y = Neg (b)"), 11);
+  const Model model = model_of(
+      unary("a = com.microsoft.Inverse (x) b = LayerNormalization (a, x) y = Neg (b)"), 11);
   EXPECT_EQ(model.opsets.at("com.microsoft"), 1);
   EXPECT_FALSE(model.graph.types.contains("a"));
 }

@@ -2,6 +2,7 @@
 #include <unordered_set>
 
 #include "frontends/onnx/proto/proto.h"
+#include "ir/walk.h"
 
 namespace ulpine {
 namespace {
@@ -57,12 +58,22 @@ void export_info(const std::string& name, const Type& type, onnx::ValueInfoProto
   if (type.dtype != DType::undefined) *proto.mutable_type() = export_type(type);
 }
 
+void export_maps(const Node& zip_map, onnx::TypeProto& proto) {
+  auto& map = *proto.mutable_sequence_type()->mutable_elem_type()->mutable_map_type();
+  map.set_key_type(zip_map.attributes.contains("classlabels_strings") ? onnx::TensorProto::STRING
+                                                                      : onnx::TensorProto::INT64);
+  map.mutable_value_type()->mutable_tensor_type()->set_elem_type(onnx::TensorProto::FLOAT);
+}
+
 void export_graph(const Graph& graph, onnx::GraphProto& proto, const ElementWriter& write) {
   proto.set_name(graph.name.empty() ? "graph" : graph.name);
   std::unordered_set<std::string_view> outputs;
   for (const auto& [name, type] : graph.inputs) export_info(name, type, *proto.add_input());
   for (const auto& [name, type] : graph.outputs) {
-    export_info(name, type, *proto.add_output());
+    onnx::ValueInfoProto& output = *proto.add_output();
+    export_info(name, type, output);
+    if (const Node* zip_map = zip_map_behind(graph, name))
+      export_maps(*zip_map, *output.mutable_type());
     outputs.insert(name);
   }
   for (const auto& [name, value] : graph.initializers) {
@@ -79,7 +90,7 @@ void export_graph(const Graph& graph, onnx::GraphProto& proto, const ElementWrit
     if (node.domain.empty()) continue;
     for (const std::string& name : node.outputs) {
       const auto known = graph.types.find(name);
-      if (known == graph.types.end() || outputs.contains(name)) continue;
+      if (known == graph.types.end() || outputs.contains(name) || node.op == "ZipMap") continue;
       export_info(name, known->second, *proto.add_value_info());
     }
   }

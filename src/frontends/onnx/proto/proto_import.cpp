@@ -29,6 +29,12 @@ auto to_vector(const Field& field) {
   return std::vector<typename Field::value_type>(field.begin(), field.end());
 }
 
+// What ZipMap gives. It stands here as a matrix, with a row for each map, in the order of the keys.
+bool is_rows_of_maps(const onnx::TypeProto& type) {
+  const onnx::TypeProto& value = type.sequence_type().elem_type().map_type().value_type();
+  return value.tensor_type().elem_type() == onnx::TensorProto::FLOAT;
+}
+
 ValueInfo import_info(const onnx::ValueInfoProto& proto) {
   if (proto.name().empty()) refuse("an input or output has no name");
   return {proto.name(),
@@ -55,6 +61,7 @@ Caller seen_from(const onnx::GraphProto& graph, Caller caller) {
 }  // namespace
 
 Type import_type(const onnx::TypeProto& proto) {
+  if (is_rows_of_maps(proto)) return {DType::f32};
   Type type;
   const onnx::TypeProto* inner = &proto;
   type.optional = inner->has_optional_type();
@@ -136,6 +143,7 @@ Graph import_graph(const onnx::GraphProto& proto, Source& source, const Caller* 
   std::unordered_set<std::string_view> initialized;
   for (const Initializer& initializer : graph.initializers) initialized.insert(initializer.name);
   for (const auto& input : proto.input()) {
+    if (is_rows_of_maps(input.type())) throw Unsupported("maps as inputs are not supported");
     std::vector<ValueInfo>* list = initialized.contains(input.name()) ? overridable : &graph.inputs;
     if (list != nullptr) list->push_back(import_info(input));
   }

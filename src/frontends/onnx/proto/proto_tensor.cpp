@@ -123,6 +123,10 @@ DType import_dtype(int32_t code) {
   if (code == onnx::TensorProto::COMPLEX64 || code == onnx::TensorProto::COMPLEX128) {
     throw Unsupported("complex numbers are not supported");
   }
+  // The library that we link has no names for these.
+  constexpr int32_t kFloat6E2M3 = 27, kFloat6E3M2 = 28;
+  if (code == kFloat6E2M3 || code == kFloat6E3M2)
+    throw Unsupported("6-bit floats are not supported");
   refuse("element type {} does not exist", code);
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "frontends/onnx/proto/proto.h"
+#include "frontends/onnx/schemas/signatures.h"
 
 namespace ulpine {
 namespace {
@@ -43,6 +44,7 @@ std::vector<std::string> onnx_operators() {
 }
 
 std::optional<OperatorDefinition> find_definition(const Node& node, int64_t opset) {
+  if (const Signature* signature = find_signature(node, opset)) return definition_of(*signature);
   const OpSchema* schema = find_schema(node.op, node.domain, opset);
   if (schema == nullptr) return std::nullopt;
   OperatorDefinition definition;

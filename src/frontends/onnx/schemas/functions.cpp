@@ -1,16 +1,20 @@
 #include "frontends/onnx/schemas/functions.h"
 
+#include <onnx/defs/parser.h>
 #include <onnx/defs/schema.h>
 
 #include <algorithm>
 
 #include "base/error.h"
 #include "frontends/onnx/proto/proto.h"
+#include "frontends/onnx/schemas/signatures.h"
 #include "ir/limits.h"
 #include "ir/walk.h"
 
 namespace ulpine {
 namespace {
+
+constexpr int64_t kNewestLibraryOpset = 27;
 
 using NodeProtos = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
 
@@ -210,10 +214,18 @@ std::optional<FunctionBody> function_body(const Node& node, std::span<const Type
   }
   const auto opset = opsets.find(node.domain);
   if (opset == opsets.end()) return {};
-  const onnx::OpSchema* schema = find_schema(node.op, node.domain, opset->second);
-  if (schema == nullptr) return {};
-
   onnx::FunctionProto built;
+  const Signature* signature = find_signature(node, opset->second);
+  if (signature != nullptr && !signature->body.empty()) {
+    const auto status = onnx::OnnxParser::Parse(built, std::string(signature->body).c_str());
+    if (!status.IsOK()) throw std::logic_error(status.ErrorMessage());
+    return instantiate(built, node, input_types, opsets, std::move(caller));
+  }
+  const onnx::OpSchema* schema = find_schema(node.op, node.domain, opset->second);
+  // The library's body would be that of an older version.
+  if (schema == nullptr || (signature != nullptr && signature->since > kNewestLibraryOpset))
+    return {};
+
   const onnx::FunctionProto* function = &built;
   if (!build_for_node(*schema, opset->second, node, input_types, built)) {
     if (!schema->HasFunction()) return {};

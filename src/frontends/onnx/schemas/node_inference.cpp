@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "frontends/onnx/proto/proto.h"
+#include "frontends/onnx/schemas/signatures.h"
 #include "ir/limits.h"
 #include "ir/operator_table.h"
 #include "ir/subgraphs.h"
@@ -56,6 +57,9 @@ void verify_more(const Node& node, const onnx::OpSchema& schema) {
           node.attributes.contains("num_outputs")) {
     refuse("it needs either the input split or the attribute num_outputs");
   }
+}
+
+void verify_attributes(const Node& node) {
   const int64_t* block = node.find<int64_t>("blocksize");
   if (block != nullptr && *block > INT32_MAX) refuse("its blocksize {} is too large", *block);
   const int64_t* batch = node.find<int64_t>("batch_dims");
@@ -183,35 +187,14 @@ class Context final : public onnx::InferenceContext {
   std::deque<Subgraph> subgraphs_;
 };
 
-}  // namespace
-
-bool verify_node(const Node& node, int64_t opset) {
-  const onnx::OpSchema* schema = find_schema(node.op, node.domain, opset);
-  if (schema == nullptr) {
-    if (!node.domain.empty() || is_runtime_operator(node.op)) return false;
-    if (find_schema(node.op, "", kNewestOpset) == nullptr) refuse("ONNX has no such operator");
-    refuse("the model's opset {} is older than this operator", opset);
-  }
-  if (schema->Deprecated())
-    refuse("the operator was withdrawn in opset {}", schema->SinceVersion());
-  try {
-    schema->Verify(export_outline(node));
-  } catch (const std::exception& error) {
-    refuse("{}", cause_of(error));
-  }
-  verify_more(node, *schema);
-  return true;
-}
-
-std::vector<Known> infer_node(const Node& node, int64_t opset, std::span<const Known> inputs,
-                              const SubgraphTypes& subgraph_types) {
-  const onnx::OpSchema& schema = *find_schema(node.op, node.domain, opset);
-  if (!schema.has_type_and_shape_inference_function() && schema.HasFunction()) return {};
+std::vector<Known> run_inference(const onnx::OpSchema& schema, const Node& node,
+                                 std::span<const Known> inputs, const SubgraphTypes& subgraph_types,
+                                 bool checks_types) {
   verify_operands(node, inputs);
   Context context(node, inputs, subgraph_types);
   try {
     schema.GetTypeAndShapeInferenceFunction()(context);
-    schema.CheckInputOutputType(context);
+    if (checks_types) schema.CheckInputOutputType(context);
   } catch (const InputError&) {
     throw;
   } catch (const Unsupported&) {
@@ -223,6 +206,50 @@ std::vector<Known> infer_node(const Node& node, int64_t opset, std::span<const K
     refuse("{} (its inputs are {})", cause_of(error), fmt::join(types, ", "));
   }
   return context.outputs();
+}
+
+}  // namespace
+
+bool verify_node(const Node& node, int64_t opset) {
+  if (const Signature* signature = find_signature(node, opset)) {
+    verify_signature(*signature, node);
+    verify_attributes(node);
+    return true;
+  }
+  const onnx::OpSchema* schema = find_schema(node.op, node.domain, opset);
+  if (schema == nullptr) {
+    if (!node.domain.empty() || is_runtime_operator(node.op)) return false;
+    if (!find_definition(node, kNewestOpset)) refuse("ONNX has no such operator");
+    refuse("the model's opset {} is older than this operator", opset);
+  }
+  if (schema->Deprecated())
+    refuse("the operator was withdrawn in opset {}", schema->SinceVersion());
+  try {
+    schema->Verify(export_outline(node));
+  } catch (const std::exception& error) {
+    refuse("{}", cause_of(error));
+  }
+  verify_more(node, *schema);
+  verify_attributes(node);
+  return true;
+}
+
+std::vector<Known> infer_node(const Node& node, int64_t opset, std::span<const Known> inputs,
+                              const SubgraphTypes& subgraph_types) {
+  if (const Signature* signature = find_signature(node, opset))
+    return infer_by_signature(*signature, node, inputs);
+  const onnx::OpSchema& schema = *find_schema(node.op, node.domain, opset);
+  if (!schema.has_type_and_shape_inference_function() && schema.HasFunction()) return {};
+  return run_inference(schema, node, inputs, subgraph_types, true);
+}
+
+std::vector<Type> infer_for_any_types(const Node& node, std::span<const Known> inputs) {
+  std::vector<Type> types;
+  for (Known& output :
+       run_inference(*find_schema(node.op, "", kNewestOpset), node, inputs, {}, false)) {
+    types.push_back(std::move(output.type));
+  }
+  return types;
 }
 
 }  // namespace ulpine

@@ -1,5 +1,6 @@
 #include "reference/ops/elementwise/arithmetic.h"
 
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -164,6 +165,21 @@ void remainder_noise(Noise& n) {
   n.doubt(b.near_zero(), kPole);
 }
 
+// This one has the sign of the divisor, so it also jumps where the dividend passes zero.
+Value floored_remainder(Context& context, const Value& a, const Value& b) {
+  const auto value = [](Blocks x) {
+    const Block rest = each(x[0], x[1], std::fmod);
+    return select((rest != 0) & ((rest < 0) != (x[1] < 0)), rest + x[1], rest);
+  };
+  return elementwise(context, a.dtype, {a, b},
+                     {value, [](Noise& n) {
+                        remainder_noise(n);
+                        const Block crosses = abs(n.x[0].value) < kReach * n.x[0].spread;
+                        n.low = select(crosses, -abs(n.x[1].value), *n.low);
+                        n.high = select(crosses, abs(n.x[1].value), *n.high);
+                      }});
+}
+
 Value mod(Call& call) {
   const bool like_dividend = call.flag("fmod");
   if (!is_float(call[0].dtype)) {
@@ -173,6 +189,7 @@ Value mod(Call& call) {
       return !like_dividend && rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
     });
   }
+  if (!like_dividend && call.opset >= 28) return floored_remainder(call.context, call[0], call[1]);
   if (!like_dividend) refuse("it needs fmod=1 for {}", name_of(call[0].dtype));
   const auto value = [](Blocks x) { return each(x[0], x[1], std::fmod); };
   return elementwise(call.context, call[0].dtype, {call[0], call[1]}, {value, remainder_noise});
@@ -213,6 +230,29 @@ Value squared_if_centred(Value result, const Value& base) {
   return result;
 }
 
+// Where `factor` is surely zero. Absent if that is nowhere, or if `other` has no doubts to lose.
+Tensor exact_zeros(const Value& factor, const Value& other) {
+  if (!other.doubts) return {};
+  const Tensor zeros = tabulate(factor.shape(), [&](int64_t first, int count) {
+    const Block doubted = factor.doubts ? read_block(factor.doubts, first, count) : Block(0);
+    return (read_block(factor.reference(), first, count) == 0) &
+           (read_spread(factor, first, count) == 0) & !doubted;
+  });
+  return any_element(zeros, std::identity()) ? zeros : Tensor();
+}
+
+// A random number is finite, so its product with an exact zero is no longer random.
+void forgive_zeroed_draws(Value& product, const Tensor& zeros) {
+  if (!zeros || !product.doubts) return;
+  const Tensor zeroed = broadcast_to(zeros, product.shape());
+  const Tensor left = tabulate(product.shape(), [&](int64_t first, int count) {
+    const Block doubts = read_block(product.doubts, first, count);
+    const Block is_zero = read_block(product.reference(), first, count) == 0;
+    return select(read_block(zeroed, first, count) & is_zero & (doubts == kRandom), 0, doubts);
+  });
+  product.doubts = any_element(left, std::identity()) ? convert(left, DType::u8) : Tensor();
+}
+
 }  // namespace
 
 Value add(Context& context, const Value& a, const Value& b) {
@@ -232,8 +272,11 @@ Value subtract(Context& context, const Value& a, const Value& b) {
 
 Value multiply(Context& context, const Value& a, const Value& b) {
   if (!is_float(a.dtype)) return integerwise(a.dtype, a, b, checked_product);
+  // First, as the product may take an operand's place in memory.
+  const std::array zeros{exact_zeros(a, b), exact_zeros(b, a)};
   Value result = elementwise(context, a.dtype, {a, b},
                              {[](Blocks x) { return x[0] * x[1]; }, multiplication_noise});
+  for (const Tensor& each : zeros) forgive_zeroed_draws(result, each);
   return b.moment.stage == Moment::Stage::centred ? squared_if_centred(std::move(result), a)
                                                   : result;
 }

@@ -12,8 +12,10 @@ Value shift(Call& call) {
   }
   const bool left = direction == "LEFT";
   return jumpy_integerwise(dtype, call[0], call[1], [&](Wide x, Wide by) -> IntegerResult {
-    // Processors differ in what they do with a count past the width.
-    if (by < 0 || by >= info(dtype).bits) return {0, kUnspecified};
+    // Processors differ in what they do with a count past the width, which opset 28 first settles.
+    if (by < 0 || by >= info(dtype).bits)
+      return call.opset < 28 ? IntegerResult(0, kUnspecified)
+                             : IntegerResult(!left && x < 0 ? -1 : 0);
     if (!left) return x >> by;
     return widen(wrap_integer(static_cast<int64_t>(static_cast<uint64_t>(x) << by), dtype), dtype);
   });

@@ -128,8 +128,10 @@ Value depth_to_space(Call& call) {
 Value space_to_depth(Call& call) {
   const auto [b, n, c, h, w] = blocks_of(call);
   if (h % b != 0 || w % b != 0) refuse("blocks of {} do not tile {} by {}", b, h, w);
-  const Value blocks =
-      transpose(reshape(call[0], {n, c, h / b, b, w / b, b}), Shape{0, 3, 5, 1, 2, 4});
+  const std::string mode = call.string_attribute("mode", "DCR");
+  if (mode != "DCR" && mode != "CRD") refuse("\"{}\" is not a mode", mode);
+  const Value blocks = transpose(reshape(call[0], {n, c, h / b, b, w / b, b}),
+                                 mode == "DCR" ? Shape{0, 3, 5, 1, 2, 4} : Shape{0, 1, 3, 5, 2, 4});
   return reshape(blocks, {n, c * b * b, h / b, w / b});
 }
 

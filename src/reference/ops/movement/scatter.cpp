@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "reference/engine/integers.h"
 #include "reference/engine/movement.h"
 #include "reference/engine/shapes.h"
 #include "reference/ops/families.h"
@@ -16,6 +17,19 @@ namespace {
 
 using Reduction = Value (*)(Context&, const Value&, std::span<const int64_t>);
 
+// That of integers is rounded down, and its sum may be wider than their type.
+Value floored_mean(Context& context, const Value& x, std::span<const int64_t> axes) {
+  if (is_float(x.dtype)) return reduce_mean(context, x, axes);
+  const Wide count = x.shape()[axes.front()];
+  const auto floored = [&](Wide sum) { return sum / count - (sum % count < 0 ? 1 : 0); };
+  // Quotients and remainders are added apart, so that neither sum overflows.
+  const Value wholes =
+      reduce_sum(context, integerwise(x.dtype, x, [&](Wide a) { return a / count; }), axes);
+  const Value rests =
+      reduce_sum(context, integerwise(DType::i64, x, [&](Wide a) { return a % count; }), axes);
+  return integerwise(x.dtype, wholes, rests, [&](Wide a, Wide b) { return a + floored(b); });
+}
+
 // Null for "none".
 Reduction reduction_of(const Call& call) {
   const std::string name = call.string_attribute("reduction", "none");
@@ -25,6 +39,7 @@ Reduction reduction_of(const Call& call) {
   if (name == "min" || (name == "mul" && logical)) return reduce_min;
   if (name == "add") return reduce_sum;
   if (name == "mul") return reduce_product;
+  if (name == "mean" && call.opset >= 29 && !logical) return floored_mean;
   refuse("\"{}\" is not a reduction", name);
 }
 

@@ -257,7 +257,13 @@ Attended attend(Context& context, const Attention& attention, std::optional<Scor
   const Value bias = bias_for(context, attention, scores.shape());
   reach(ScoreStage::masked, is_given(bias) ? add(context, scores, bias) : scores);
   const DType precise = attention.softmax_type == DType::undefined ? dtype : attention.softmax_type;
+  const Shape shape = scores.shape();
+  if (is_given(attention.sinks)) {
+    const Value sinks = reshape(attention.sinks, {attention.sinks.size(), 1, 1});
+    scores = concat(Values{scores, broadcast_to(sinks, replace_axis(shape, 3, {1}))}, 3);
+  }
   scores = cast(context, softmax(context, cast(context, scores, precise), 3), dtype);
+  if (is_given(attention.sinks)) scores = slice(scores, 3, 0, shape[3]);
   reach(ScoreStage::weights, without_blind_rows(scores, bias));
   result.output = weighted_values(context, attention, scores);
   if (is_given(bias))

@@ -32,6 +32,8 @@ struct Attention {
   std::optional<double> scale;            // 1 / sqrt(width) if absent
   double softcap = 0;                     // none if 0
   DType softmax_type = DType::undefined;  // that of the queries if undefined
+  // Optional. For each head, or for all, one more score that takes a share but has no value.
+  Value sinks;
 };
 
 // The scores after each step, as qk_matmul_output_mode numbers them.

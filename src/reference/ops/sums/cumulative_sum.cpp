@@ -1,9 +1,13 @@
+#include <algorithm>
 #include <cmath>
 
 #include "reference/engine/elementwise.h"
 #include "reference/engine/integers.h"
+#include "reference/engine/movement.h"
 #include "reference/engine/shapes.h"
+#include "reference/ops/elementwise/arithmetic.h"
 #include "reference/ops/families.h"
+#include "reference/ops/movement/selection.h"
 
 namespace ulpine {
 namespace {
@@ -111,8 +115,27 @@ Value cumulative_sum(Call& call) {
                       false});
 }
 
+Value cumulative_product(Call& call) {
+  const Value& x = call[0];
+  const int64_t axis = resolve_axis(call.integer(1), x.rank());
+  if (x.size() == 0) return x;
+  const int64_t length = x.shape()[axis];
+  const bool reverse = call.flag("reverse");
+  Values products{broadcast_to(constant(x.dtype, 1), replace_axis(x.shape(), axis, {1}))};
+  for (int64_t i = 0; i < length; ++i) {
+    const Value factor = slice(x, axis, reverse ? length - 1 - i : i, 1);
+    products.push_back(multiply(call.context, products.back(), factor));
+  }
+  products.erase(call.flag("exclusive") ? products.end() - 1 : products.begin());
+  if (reverse) std::ranges::reverse(products);
+  return concat(products, axis);
+}
+
 }  // namespace
 
-void add_cumulative_sum_kernels(KernelTable& table) { table.add("CumSum", cumulative_sum); }
+void add_cumulative_sum_kernels(KernelTable& table) {
+  table.add("CumSum", cumulative_sum);
+  table.add("CumProd", cumulative_product);
+}
 
 }  // namespace ulpine

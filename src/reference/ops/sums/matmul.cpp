@@ -1,7 +1,6 @@
 #include "reference/ops/sums/matmul.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "reference/engine/movement.h"
@@ -90,22 +89,37 @@ Value times_factor(Context& context, const Value& x, double factor) {
   return multiply(context, x, constant(DType::i64, factor));
 }
 
-Value gemm(Call& call) {
+// `a` is transposed already, and has rank 2 or more.
+Value scaled_product_and_addend(Call& call, const Value& a) {
   Context& context = call.context;
-  if (call[0].rank() != 2 || call[1].rank() != 2) refuse("A and B must be matrices");
-  const Value a = call.flag("transA") ? transpose(call[0], std::array<int64_t, 2>{1, 0}) : call[0];
   const bool b_transposed = call.flag("transB");
   const double alpha = call.float_attribute("alpha", 1);
   const double beta = call.float_attribute("beta", 1);
   Value addend;
   if (call.has(2)) {
-    broadcast_strides(call[2].shape(), {a.shape()[0], call[1].shape()[b_transposed ? 0 : 1]});
+    Shape result = a.shape();
+    result.back() = call[1].shape()[b_transposed ? 0 : 1];
+    broadcast_strides(call[2].shape(), result);
     // BLAS does not read C when beta is 0, whatever it holds.
     if (beta != 0) addend = times_factor(context, call[2], beta);
   }
   if (alpha == 1) return product(context, a, call[1], b_transposed, addend);
   const Value scaled = times_factor(context, product(context, a, call[1], b_transposed, {}), alpha);
   return addend.lanes.empty() ? scaled : add(context, scaled, addend);
+}
+
+// From opset 29 on, A has any rank but 0.
+Value gemm(Call& call) {
+  const Value& a = call[0];
+  if ((call.opset < 29 ? a.rank() != 2 : a.rank() == 0) || call[1].rank() != 2)
+    refuse("A and B must be matrices");
+  if (a.rank() == 1) {
+    const Value row = scaled_product_and_addend(call, reshape(a, {1, a.size()}));
+    return reshape(row, {row.size()});
+  }
+  Shape order = axis_range(0, a.rank());
+  std::swap(order.back(), order.end()[-2]);
+  return scaled_product_and_addend(call, call.flag("transA") ? transpose(a, order) : a);
 }
 
 }  // namespace

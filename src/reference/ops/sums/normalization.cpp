@@ -165,13 +165,15 @@ Values layer_normalization(Call& call) {
   return {y, s.mean, divide(context, constant(deviation.dtype, 1), deviation)};
 }
 
-Value rms_normalization(Call& call) {
+Values rms_normalization(Call& call) {
   Context& context = call.context;
   const Value x = stashed(call, call[0], true);
   const Value power = reduce_mean(context, multiply(context, x, x), trailing_axes(call));
-  const Value normalised =
-      cast(context, divide(context, x, standard_deviation(call, power)), call[0].dtype);
-  return times_scale(call, cast(context, normalised, call[1].dtype));
+  const Value deviation = standard_deviation(call, power);
+  const Value normalised = cast(context, divide(context, x, deviation), call[0].dtype);
+  Values results{times_scale(call, cast(context, normalised, call[1].dtype))};
+  if (call.wants(1)) results.push_back(divide(context, constant(deviation.dtype, 1), deviation));
+  return results;
 }
 
 // Scale and bias are per group in opset 18, and per channel from 21 on.
@@ -197,12 +199,15 @@ Value group_normalization(Call& call) {
 
 Value mean_variance_normalization(Call& call) {
   Context& context = call.context;
-  const Value& x = call[0];
-  const Statistics s = statistics(context, x, call.ints_attribute("axes", {0, 2, 3}));
-  const Value deviation = apply_function(context, "Sqrt", s.variance);
-  // The function body adds this to the deviation, and the text's formula does not.
-  if (ask(call, "epsilon") == 1) return divide(context, s.centred, deviation);
-  return divide(context, s.centred, add(context, deviation, constant(x.dtype, 1e-9F)));
+  const Value x = stashed(call, call[0], false);
+  Shape axes = call.ints_attribute("axes", {0, 2, 3});
+  if (axes.empty() && call.opset >= 29) axes = axis_range(0, x.rank());
+  const Statistics s = statistics(context, x, axes);
+  Value deviation = apply_function(context, "Sqrt", s.variance);
+  // Before opset 29 the function body adds this to the deviation, and the text's formula does not.
+  if (call.opset >= 29 || ask(call, "epsilon") == 0)
+    deviation = add(context, deviation, constant(x.dtype, call.float_attribute("epsilon", 1e-9F)));
+  return cast(context, divide(context, s.centred, deviation), call[0].dtype);
 }
 
 Value lp_normalization(Call& call) {
@@ -224,7 +229,8 @@ void add_normalization_kernels(KernelTable& table) {
   table.add_multi("BatchNormalization", batch_normalization);
   table.add_multi("LayerNormalization", layer_normalization);
   table.add("InstanceNormalization", instance_normalization);
-  table.add("RMSNormalization", rms_normalization);
+  table.add_multi("RMSNormalization", rms_normalization);
+  table.add_multi("SimplifiedLayerNormalization", rms_normalization);
   table.add("GroupNormalization", group_normalization);
   table.add("MeanVarianceNormalization", mean_variance_normalization);
   table.add("LpNormalization", lp_normalization);

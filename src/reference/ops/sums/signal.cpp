@@ -150,7 +150,9 @@ Value dft(Call& call) {
 }
 
 Value stft(Call& call) {
-  const Value& x = call[0];
+  // Published speech models leave out the last axis of a real signal.
+  const Shape& given = call[0].shape();
+  const Value x = given.size() == 2 ? reshape(call[0], {given[0], given[1], 1}) : call[0];
   check_signal(x);
   if (x.rank() != 3) refuse("its signal has the shape {}, but needs 3 axes", describe(x.shape()));
   const int64_t samples = x.shape()[1], parts = x.shape()[2], step = call.integer(1);
