@@ -9,6 +9,7 @@
 #include "frontends/onnx/schemas/shapes.h"
 #include "inputs/idle_sizes.h"
 #include "inputs/size_formula.h"
+#include "inputs/windows.h"
 #include "ir/operator_table.h"
 #include "ir/types.h"
 #include "ir/walk.h"
@@ -168,7 +169,14 @@ Attempt attempt(const Model& model, const GraphIndex& index, const GivenInputs& 
   for (const ValueInfo& input : model.graph.inputs) result.inputs.push_back(chooser.choose(input));
   result.guessed = std::move(chooser.guessed);
   result.trial = try_inputs(model, result.inputs);
+  fail_at_short_axis(model.graph, result.trial);
   return result;
+}
+
+// The size that a failure asks for, if its last word is one.
+std::optional<int64_t> size_asked_for(std::string_view cause) {
+  const auto size = as_number(cause.substr(cause.rfind(' ') + 1));
+  return size && *size > 0 && *size <= kLargestTried ? size : std::nullopt;
 }
 
 // The failing node's other operands show what it wanted: a length before or after a stride, or
@@ -187,6 +195,11 @@ std::vector<int64_t> sizes_to_try(const Trial& trial, int64_t guess) {
   }
   // The smallest come last: they suit anything that broadcasts, but are not what was meant.
   std::vector<int64_t> ordered(sizes.upper_bound(guess), sizes.end());
+  if (const auto asked = size_asked_for(trial.cause)) ordered.insert(ordered.begin(), *asked);
+  // Strides before the node may have shortened the axis by any factor.
+  for (int64_t size = 4 * std::max(guess, kLength); size <= kLargestTried; size *= 4) {
+    if (!sizes.contains(size)) ordered.push_back(size);
+  }
   ordered.insert(ordered.end(), std::reverse_iterator(sizes.lower_bound(guess)), sizes.rend());
   return ordered;
 }
@@ -209,8 +222,14 @@ std::vector<std::vector<std::string>> groups_to_vary(const Sizes& guessed) {
 std::optional<Attempt> improve(const Model& model, const GraphIndex& index,
                                const GivenInputs& given, const Attempt& best, Sizes& tried,
                                int& trials) {
-  for (const std::vector<std::string>& group : groups_to_vary(best.guessed)) {
-    for (const int64_t size : sizes_to_try(best.trial, best.guessed.at(group.front()))) {
+  std::vector<std::vector<std::string>> groups = groups_to_vary(best.guessed);
+  // A size that suited an earlier node may have to change again.
+  std::ranges::move(groups_to_vary(tried), std::back_inserter(groups));
+  for (const std::vector<std::string>& group : groups) {
+    const int64_t guess = (tried.contains(group.front()) ? tried : best.guessed).at(group.front());
+    for (const int64_t size : sizes_to_try(best.trial, guess)) {
+      if (group.size() > 1 && size > kLargestSide && size != size_asked_for(best.trial.cause))
+        continue;
       if (++trials > kMostTrials) return {};
       Sizes sizes = tried;
       for (const std::string& name : group) sizes[name] = size;

@@ -88,14 +88,15 @@ std::pair<int64_t, int64_t> integer_range(DType dtype, const Use& use) {
   return {first, std::clamp(std::floor(high + kSlack), first, highest)};
 }
 
-Tensor draw_integers(DType dtype, const Shape& shape, const Use& use, bool from_start,
+// Those that must differ count up from `first`, if that is given.
+Tensor draw_integers(DType dtype, const Shape& shape, const Use& use, std::optional<int64_t> first,
                      Random& random) {
   const auto [low, high] = integer_range(dtype, use);
   const int64_t rank = std::ssize(shape);
   if (use.distinct_along && *use.distinct_along >= -rank && *use.distinct_along < rank) {
     const int64_t axis = (*use.distinct_along + rank) % rank;
     const int64_t stride = element_count(std::span(shape).subspan(axis + 1));
-    const int64_t start = from_start ? 0 : random.between(0, high - low);
+    const int64_t start = first ? *first : random.between(0, high - low);
     return filled(dtype, shape, [&](int64_t i) {
       return low + (start + i / stride % shape[axis]) % (high - low + 1);
     });
@@ -131,8 +132,15 @@ bool is_called_mask(const std::string& name) {
   return mentions(name, {"mask"}) && !mentions(name, {"masked"});
 }
 
+// What positions and lengths among the inputs must agree with.
+struct SharedLengths {
+  int64_t cached = 0;    // of a decoder's cache, after which its new positions come
+  int64_t sequence = 0;  // of the first input with a dynamic axis besides its batch
+};
+
 // Names fill in what an unknown operator, or arithmetic, hides from find_use().
-Tensor draw(const std::string& name, const Type& type, Use use, Random& random, int64_t sample) {
+Tensor draw(const std::string& name, const Type& type, Use use, Random& random, int64_t sample,
+            const SharedLengths& lengths) {
   const Shape shape = *static_shape(type);
   const bool unbounded = std::isinf(use.high);
   if (!use.nonzero && (is_called_mask(name) || (use.mask && unbounded))) {
@@ -149,9 +157,32 @@ Tensor draw(const std::string& name, const Type& type, Use use, Random& random, 
     if (use.high >= 0) use.low = std::max(use.low, 0.0);
     if (unbounded && mentions(name, {"type", "segment"})) use.high = std::max(use.low, 1.0);
   }
+  if (unbounded && lengths.sequence > 0 && shape.size() <= 1 &&
+      mentions(name, {"length", "lens"}) && !mentions(name, {"past", "total"})) {
+    use.high = lengths.sequence;
+    use.low = sample == 0 ? use.high : std::ceil(use.high / 2);
+  }
   // The generated past is not empty, so a merged decoder must take the branch that reads it.
   if (mentions(name, {"use_cache"})) use.low = use.high = 1;
-  return draw_integers(type.dtype, shape, use, positions, random);
+  return draw_integers(type.dtype, shape, use,
+                       positions ? std::optional(lengths.cached) : std::nullopt, random);
+}
+
+SharedLengths lengths_of(std::span<const ValueInfo> inputs, std::span<const Known> known) {
+  SharedLengths lengths;
+  for (size_t i = inputs.size(); i-- > 0;) {
+    const auto& dims = inputs[i].type.shape;
+    const std::optional<Shape> shape = static_shape(known[i].type);
+    for (size_t axis = 1; dims && shape && axis < std::min(dims->size(), shape->size()); ++axis) {
+      const auto& [size, name] = (*dims)[axis];
+      if (!name.starts_with("past")) {
+        if (size < 0) lengths.sequence = (*shape)[axis];
+      } else if (!mentions(name, {"+", "encoder"})) {
+        lengths.cached = (*shape)[axis];
+      }
+    }
+  }
+  return lengths;
 }
 
 [[noreturn]] void refuse_to_guess(const std::string& name, const Node& reader) {
@@ -208,6 +239,7 @@ std::vector<Data> generate_inputs(const Model& model, const GivenInputs& given, 
   const GraphIndex index(model.graph);
   auto [known, types, guessed] = choose_shapes(model, index, given);
   if (pick_shape_operands(model, index, known, types)) types = try_inputs(model, known).types;
+  const SharedLengths lengths = lengths_of(inputs, known);
 
   for (size_t i = 0; i < inputs.size(); ++i) {
     const std::string& name = inputs[i].name;
@@ -225,7 +257,7 @@ std::vector<Data> generate_inputs(const Model& model, const GivenInputs& given, 
     }
     std::vector<Tensor> items(known[i].type.sequence ? how.items.value_or(kSequenceItems) : 1);
     for (Tensor& item : items) {
-      item = draw(name, known[i].type, use, random, how.sample);
+      item = draw(name, known[i].type, use, random, how.sample, lengths);
       if (how.centre && !use.distinct_along) item = moved_to_centre(item, use, how, random);
     }
     values.push_back(known[i].type.sequence ? Data(std::move(items)) : Data(items.front()));

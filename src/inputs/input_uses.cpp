@@ -115,6 +115,26 @@ class Tracer {
     }
   }
 
+  // The lengths that GroupQueryAttention takes beside its cache. It continues that cache, unless
+  // the declared one is no longer than the given one, or a batch has several new tokens each.
+  void constrain_cache_length(const Node& node, size_t operand) {
+    if (node.domain != kMicrosoftDomain || node.op != "GroupQueryAttention") return;
+    if (operand != 5 && operand != 6) return;
+    const double fresh = size_along(node, 0, 1);
+    const Shape past = shape_of(node, 3);
+    double total = fresh + (past.size() == 4 ? std::max<double>(past[2], 0) : 0);
+    const auto present = node.outputs.size() > 1 ? types_.find(node.outputs[1]) : types_.end();
+    if (present != types_.end() && present->second.shape && present->second.shape->size() == 4) {
+      const auto room = static_cast<double>((*present->second.shape)[2].size);
+      if (room >= fresh) total = std::min(total, room);
+    }
+    if (!shape_of(node, 7).empty())
+      total = std::min(total, std::max(size_along(node, 7, 0), fresh));
+    if (fresh > 1 && size_along(node, 0, 0) > 1) total = fresh;
+    const double length = operand == 5 ? total - 1 : total;
+    limit(length, length);
+  }
+
   void constrain(const Node& node, size_t operand) {
     const OperandFacts& operands = facts_of(node).operands;
     for (const OperandRange& range : operands.ranges) {
@@ -131,6 +151,7 @@ class Tracer {
     if (!path_.exact) return;
 
     constrain_index(node, operand);
+    constrain_cache_length(node, operand);
     if (is_structural(node, operand)) use_.structural.push_back({&node, operand});
     const bool divides = operands.divisors.contains(operand);
     use_.nonzero |= divides && path_.offset == 0;

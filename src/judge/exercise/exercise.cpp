@@ -25,6 +25,7 @@ constexpr int64_t kFewestTries = 12;
 // Where there is little to change, as with one boolean input, the combinations soon run out.
 constexpr size_t kTriesPerChange = 40;
 constexpr int kMostChangesAtOnce = 3;
+constexpr int64_t kLongestAxis = 1 << 16;
 constexpr int64_t kUnlimitedWork = std::numeric_limits<int64_t>::max();
 
 bool is_flag(const ValueInfo& input) {
@@ -74,6 +75,7 @@ struct Candidate {
   int64_t work = 0;
   int64_t nan_operands = 0;
   bool finished = false;
+  bool refused = false;
   bool is_hollow = false;  // an output is empty, and other inputs might fill it
   Names nan_outputs;
 
@@ -94,6 +96,7 @@ class Search {
     std::optional<Candidate> first;
     for (Sample& sample : test_case_.samples) {
       Candidate candidate = evaluate(sample, kUnlimitedWork);
+      if (candidate.refused) lengthen(candidate);
       if (candidate.finished && !candidate.sound() && !gave_up_) cure_nan(candidate);
       sample = candidate.sample;
       record(candidate);
@@ -152,6 +155,7 @@ class Search {
     candidate.work = coverage.work;
     candidate.nan_operands = coverage.nan_operands;
     candidate.finished = coverage.finished;
+    candidate.refused = coverage.refused;
     for (const auto& [phrase, route] : coverage.routes) {
       candidate.goals[phrase] = {deciders_of(route), true, route.taken};
     }
@@ -237,6 +241,24 @@ class Search {
     work_left_ -= child.work;
     --tries_left_;
     return child;
+  }
+
+  // For an axis that is too short where inference cannot see it, as for a window in a branch.
+  void lengthen(Candidate& candidate) {
+    begin(candidate);
+    for (int64_t factor = 4; factor <= kLongestAxis; factor *= 4) {
+      for (const auto& [name, size] : choices_.sizes()) {
+        if (size < 2 || size * factor > kLongestAxis || work_left_ <= 0) continue;
+        Sample sample = candidate.sample;
+        sample.given.sizes[name] = size * factor;
+        Candidate longer = evaluate(sample, work_left_);
+        work_left_ -= longer.work;
+        if (!longer.finished) continue;
+        candidate = std::move(longer);
+        changed = true;
+        return;
+      }
+    }
   }
 
   // Climbs towards fewer NaN anywhere in the model, as several inputs may each need a change.
@@ -346,7 +368,13 @@ Result exercise_and_judge(Case& test_case, Runtime& runtime, const JudgeOptions&
     exercise(test_case, runtime);
     return judge(test_case, runtime, options);
   }
-  Result result = judge(test_case, runtime, options);
+  Result result;
+  try {
+    result = judge(test_case, runtime, options);
+  } catch (const InputError&) {
+    if (!exercise(test_case, runtime)) throw;
+    return judge(test_case, runtime, options);
+  }
   const auto is_ok = [](const BackendTrial& trial) { return trial.verdict() == Verdict::ok; };
   if (std::ranges::all_of(result.trials, is_ok) || !exercise(test_case, runtime)) return result;
   return judge(test_case, runtime, options);
