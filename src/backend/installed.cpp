@@ -1,12 +1,15 @@
 #include "backend/installed.h"
 
 #include <algorithm>
+#include <cstdlib>
+#include <filesystem>
 #include <sstream>
 #include <vector>
 
 #include "backend/launch.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "base/warnings.h"
 #include "process/failure.h"
 #include "process/installation.h"
 #include "process/process.h"
@@ -53,6 +56,33 @@ const Offer& offer() {
 
 bool own_python_has_compiler(std::string_view backend) {
   return std::ranges::count(offer().compilers, backend) > 0;
+}
+
+void warn_of_other_runtime(const BackendSpec& spec, std::string_view version) {
+  namespace fs = std::filesystem;
+  if (spec.name != "ort" || spec.options.contains("lib") || spec.options.contains("python")) return;
+  const char* active = std::getenv("VIRTUAL_ENV");
+  if (active == nullptr) active = std::getenv("CONDA_PREFIX");
+  fs::path prefix = active != nullptr ? fs::path(active) : own_prefix();
+  if (const char* python = std::getenv("ULPINE_PYTHON"))
+    prefix = fs::path(python).parent_path().parent_path();
+  std::error_code ignored;
+  for (const auto& release : fs::directory_iterator(prefix / "lib", ignored)) {
+    if (!release.path().filename().string().starts_with("python3")) continue;
+    for (const auto& entry : fs::directory_iterator(release.path() / "site-packages", ignored)) {
+      const std::string package = entry.path().stem();
+      if (entry.path().extension() != ".dist-info" ||
+          !(package.starts_with("onnxruntime-") || package.starts_with("onnxruntime_gpu-"))) {
+        continue;
+      }
+      const std::string theirs = package.substr(package.find('-') + 1);
+      if (theirs == version) continue;
+      warn(
+          "ort is the embedded ONNX Runtime {}, but your environment has {}; -b ort:python={} "
+          "tests that",
+          version, theirs, (prefix / "bin/python").string());
+    }
+  }
 }
 
 std::span<const std::string> plugin_names() { return offer().plugins; }

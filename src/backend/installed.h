@@ -16,6 +16,10 @@ inline constexpr std::string_view kClassSummary = "a Python class of your own";
 
 bool own_python_has_compiler(std::string_view backend);
 
+// If `spec` is the embedded ONNX Runtime, and the active Python environment has another `version`,
+// says how to test that one. It starts no Python.
+void warn_of_other_runtime(const BackendSpec& spec, std::string_view version);
+
 // Users' classes that packages have registered as entry points.
 std::span<const std::string> plugin_names();
 

@@ -51,7 +51,7 @@ std::string tidy(const fs::path& path) {
 
 BackendSpec spec_to_store(BackendSpec spec) {
   // A path may have a "+" in it.
-  for (const char* key : {"exe", "lib", "python"}) {
+  for (const char* key : {"custom_ops", "exe", "lib", "python"}) {
     const std::string path = with_home(option_text(spec, key));
     if (path.find('/') != std::string::npos) spec.options[key] = {tidy(fs::absolute(path))};
   }

@@ -12,6 +12,7 @@
 #include "backend/launch.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/home.h"
 #include "base/text.h"
 #include "emit/emit.h"
 #include "ir/types.h"
@@ -66,6 +67,12 @@ json job_request(const char* name, const BackendSpec& spec, const Subject& subje
                {"outputs", json::array()}};
   for (const OptionInfo& option : launch_options(backend_kind(spec.name))) {
     request["options"].erase(option.key);
+  }
+  // The worker runs in another folder.
+  if (spec.name == "ort" && spec.options.contains("custom_ops")) {
+    const std::string library =
+        std::filesystem::absolute(with_home(option_text(spec, "custom_ops")));
+    request["options"]["custom_ops"] = json::array({library});
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
     const ValueInfo& input = subject.graph().inputs.at(i);

@@ -21,6 +21,9 @@ std::vector<Data> feed_of(const Model& model, std::span<const std::string> opera
 }
 
 std::vector<Data> results_of(const Node& node, Observation observation) {
+  // It has the operator, so the operands are at fault.
+  if (observation.verdict == Verdict::error && observation.message.starts_with("Non-zero status"))
+    refuse("ONNX Runtime, which computes this operator for ulpine, says: {}", observation.message);
   if (observation.verdict != Verdict::ok) {
     throw Unsupported(fmt::format(
         "the operator {}{}{} of node \"{}\", which ONNX Runtime could not stand in "
@@ -38,8 +41,18 @@ std::vector<Data> results_of(const Node& node, Observation observation) {
 
 }  // namespace
 
-Fallback runtime_fallback(WorkerPool& pool) {
-  return [&pool](const Node& node, const Opsets& opsets, std::span<const std::vector<Data>> sets) {
+Fallback runtime_fallback(WorkerPool& pool, std::span<const BackendSpec> judged) {
+  BackendSpec spec = parse_spec("ort:opt=none");
+  for (const BackendSpec& backend : judged) {
+    if (backend.name != "ort" || !backend.options.contains("custom_ops")) continue;
+    // The library is built for one release of ONNX Runtime.
+    for (const char* key : {"custom_ops", "lib", "python"}) {
+      if (backend.options.contains(key)) spec.options[key] = backend.options.at(key);
+    }
+    break;
+  }
+  return [&pool, spec](const Node& node, const Opsets& opsets,
+                       std::span<const std::vector<Data>> sets) {
     std::vector<std::string> operands = node.inputs;
     std::ranges::move(captured_names(node), std::back_inserter(operands));
     const SubjectPtr alone = onnx_subject(single_node_model(node, opsets, sets.front()));
@@ -51,7 +64,7 @@ Fallback runtime_fallback(WorkerPool& pool) {
 
     std::vector<std::vector<Data>> results;
     results.reserve(sets.size());
-    for (Observation& observation : pool.run(parse_spec("ort:opt=none"), *alone, feeds)) {
+    for (Observation& observation : pool.run(spec, *alone, feeds)) {
       results.push_back(results_of(node, std::move(observation)));
     }
     return results;

@@ -10,12 +10,14 @@
 #include "judge/assessment.h"
 #include "judge/blame.h"
 #include "judge/causes.h"
+#include "judge/default_settings.h"
 #include "judge/earlier_runs.h"
 #include "judge/exercise/vacuous.h"
 #include "judge/inside/inside.h"
 #include "judge/saturation.h"
 #include "judge/standard.h"
 #include "judge/trial.h"
+#include "judge/trust/trust.h"
 #include "process/process.h"
 
 namespace ulpine {
@@ -147,16 +149,24 @@ class Judge {
     if (wants_inside(case_, assessment, options_.explains)) {
       if (contender.backend != nullptr && !contender.tapper) {
         contender.tapper = std::make_unique<Tapper>(case_.subject, *contender.backend, runtime_,
-                                                    case_.judging.inside == LookInside::always);
+                                                    case_.judging.inside == LookInside::always,
+                                                    case_.samples.front().earlier);
       }
       look_inside(*case_.subject, contender.tapper.get(), assessment);
     }
+    if (contender.backend != nullptr && computes_trusted_nodes(*contender.backend))
+      withdraw_praise_for_trusted(case_.subject->graph(), assessment.judgement);
     // Reports show the first sample of each verdict in full, and seldom another.
     const bool is_new = std::ranges::count(contender.trials, assessment.judgement.verdict,
                                            &BackendTrial::verdict) == 0;
     if (options_.explains && is_new && !case_.judging.tolerance &&
         !assessment.judgement.outputs.empty()) {
-      name_causes(case_.subject->model(), contender.backend, assessment);
+      if (contender.backend != nullptr) {
+        assessment.judgement.cause =
+            setting_to_blame(*case_.subject, *contender.backend, assessment, runtime_.pool());
+      }
+      if (assessment.judgement.cause.empty())
+        name_causes(case_.subject->model(), contender.backend, assessment);
     }
   }
 
@@ -200,6 +210,10 @@ class Judge {
 
   std::string hint_for(const BackendTrial& trial, const BackendSpec* backend) const {
     if (trial.verdict() == Verdict::timeout) return "if it is only slow, raise --timeout";
+    if (trial.verdict() == Verdict::inconclusive &&
+        std::ranges::any_of(trial.judgement.outputs, rests_on_trust)) {
+      return "nothing is wrong among the rest; --against holds a trusted node to a second backend";
+    }
     if (trial.verdict() == Verdict::inconclusive && !trial.judgement.outputs.empty()) {
       return "nothing is wrong among the rest; try other inputs, or raise --max-undecided";
     }

@@ -5,6 +5,7 @@
 #include "judge/fallback.h"
 #include "judge/lineage.h"
 #include "judge/trial.h"
+#include "judge/trust/trust.h"
 #include "oracle/readings.h"
 
 namespace ulpine {
@@ -18,7 +19,7 @@ Standard::Standard(const Case& test_case, const Sample& sample, Runtime& runtime
       settings_{.seed = mix(judging_.seed, sample.number),
                 .leeway = judging_.leeway,
                 .max_undecided = judging_.max_undecided,
-                .fallback = runtime_fallback(runtime.pool()),
+                .fallback = runtime_fallback(runtime.pool(), test_case.backends),
                 .hasty = judging_.hasty} {
   // Under other conditions, a mutant need not compute what its seed does.
   if (is_mutant(test_case) &&
@@ -91,7 +92,11 @@ Oracle& Standard::oracle(Basis basis) {
 }
 
 Judgement Standard::ask_oracle(Basis basis, std::span<const Data> got) {
-  return truth_ ? oracle(basis).compare(got, *truth_) : oracle(basis).judge(got);
+  if (truth_) return oracle(basis).compare(got, *truth_);
+  Judgement judgement = oracle(basis).judge(got);
+  withdraw_blame_for_trusted((basis == Basis::original ? original_ : rewritten_)->graph(),
+                             judgement);
+  return judgement;
 }
 
 const ReferenceResult& Standard::exact() {
@@ -116,6 +121,7 @@ std::pair<Judgement, std::vector<Data>> Standard::by_tolerance(std::span<const D
   auto [judgement, reading] = by_nearest_reading(
       {against(usual), reading_}, [&](Reading& other) { return against(outputs_under(other)); });
   judgement.trusted_nodes = exact().trusted_nodes;
+  withdraw_blame_for_trusted(model.graph, judgement);
   return {std::move(judgement), reading.is_first() ? usual : outputs_under(reading)};
 }
 

@@ -230,13 +230,13 @@ def test_overflow_names_the_node(tmp_path):
 
 def test_a_foreign_operator_is_trusted_and_said_to_be(tmp_path):
     model = write_model(
-        tmp_path / "gelu.onnxtxt",
-        "g (float[8] x) => (float[8] y) { smooth = com.microsoft.BiasGelu(x, x) y = Neg(smooth) }",
+        tmp_path / "upper.onnxtxt",
+        "g (float[2,2] x) => (float[2,2] y) { upper = com.microsoft.Trilu(x) y = Neg(upper) }",
         imports='"com.microsoft" : 1',
     )
-    assert check(model).result["trusted_nodes"] == ["smooth (BiasGelu)"]
+    assert check(model).result["trusted_nodes"] == ["upper (Trilu)"]
     outcome = ulpine("check", model)
-    assert outcome.code == 0
+    assert outcome.code == 3
     assert "trusted, not checked" in outcome.stdout
 
 

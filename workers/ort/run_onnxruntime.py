@@ -7,7 +7,7 @@ import numpy as np
 import onnxruntime as ort
 
 from tensors import dtype_named, name_of_type, packed_bytes, unpacked_array
-from ulpine_repro.switches import PACKED, RAW_BITS, SEQUENCES
+from ulpine_repro.switches import MAPS, PACKED, RAW_BITS, SEQUENCES
 
 # The codes of TensorProto.DataType.
 ONNX_TYPES: dict[str, int] = {}
@@ -48,6 +48,13 @@ def from_ort(value: Any) -> Any:
         return np.frombuffer(data, dtype_named(name)).reshape(value.shape())
 
 
+def as_matrix(output: Any) -> Any:
+    """ZipMap's maps, as rows in the order of their keys."""
+    if not (isinstance(output, list) and output and isinstance(output[0], dict)):
+        return output
+    return np.array([[row[key] for key in sorted(row)] for row in output], np.float32)
+
+
 def run_session(session: Any, inputs: list[Any]) -> list[Any]:
     session.disable_fallback()
     feed = {port.name: value for port, value in zip(session.get_inputs(), inputs, strict=True)}
@@ -59,4 +66,7 @@ def run_session(session: Any, inputs: list[Any]) -> list[Any]:
         feed = {name: to_ort(value) for name, value in feed.items()}
         return [from_ort(value) for value in session.run_with_ort_values(None, feed)]
     else:
-        return session.run(None, feed)
+        if MAPS:
+            return [as_matrix(output) for output in session.run(None, feed)]
+        else:
+            return session.run(None, feed)

@@ -85,6 +85,40 @@ void add_provider(OrtSessionOptions* settings, const std::string& provider, bool
   }
 }
 
+// Most options are entries of the configuration. A few have functions of their own.
+void configure(OrtSessionOptions* settings, const std::string& entry) {
+  const size_t equals = entry.find('=');
+  if (equals == std::string::npos || equals == 0)
+    refuse("config takes KEY=VALUE, as in config=session.x64quantprecision=1, not \"{}\"", entry);
+  const std::string key = entry.substr(0, equals), value = entry.substr(equals + 1);
+  const auto is_on = [&] {
+    if (value != "0" && value != "1") refuse("config: {} takes 0 or 1, not \"{}\"", key, value);
+    return value == "1";
+  };
+  if (key == "enable_mem_pattern") {
+    check((is_on() ? api().EnableMemPattern : api().DisableMemPattern)(settings));
+  } else if (key == "enable_cpu_mem_arena") {
+    check((is_on() ? api().EnableCpuMemArena : api().DisableCpuMemArena)(settings));
+  } else if (key == "execution_mode") {
+    check(api().SetSessionExecutionMode(settings, is_on() ? ORT_PARALLEL : ORT_SEQUENTIAL));
+  } else if (key.find('.') == std::string::npos) {
+    // ONNX Runtime would ignore it.
+    refuse("config: \"{}\" is no session option; those are named like session.disable_prepacking",
+           key);
+  } else {
+    check(api().AddSessionConfigEntry(settings, key.c_str(), value.c_str()));
+  }
+}
+
+void add_custom_operators(OrtSessionOptions* settings, const std::string& library) {
+  try {
+    void* handle = nullptr;  // it stays loaded, as sessions use it
+    check(api().RegisterCustomOpsLibrary(settings, library.c_str(), &handle));
+  } catch (const BackendFailure& failure) {
+    refuse("cannot use the custom operators of {}: {}", library, failure.what());
+  }
+}
+
 Owned<OrtSessionOptions> session_settings(const Options& options, int threads, bool timed = false) {
   Owned<OrtSessionOptions> settings = make(api().ReleaseSessionOptions, api().CreateSessionOptions);
   const auto set = [&](const char* key, const std::string& value) {
@@ -102,6 +136,11 @@ Owned<OrtSessionOptions> session_settings(const Options& options, int threads, b
   if (options.contains("disable")) {
     set("optimization.disable_specified_optimizers", value_of(options, "disable", ""));
   }
+  if (const auto config = options.find("config"); config != options.end()) {
+    for (const std::string& entry : config->second) configure(settings.get(), entry);
+  }
+  if (options.contains("custom_ops"))
+    add_custom_operators(settings.get(), value_of(options, "custom_ops", ""));
   const std::string provider = value_of(options, "provider", "cpu");
   try {
     add_provider(settings.get(), provider, value_of(options, "tf32", "off") == "on");
@@ -186,6 +225,9 @@ Description describe_runtime() {
     description.options.push_back(
         {"tf32", "let NVIDIA's libraries use TF32", "off", {"off", "on"}});
   }
+  description.options.push_back(
+      {.key = "config", .help = "session options, each as KEY=VALUE", .list = true});
+  description.options.push_back({.key = "custom_ops", .help = "a library of custom operators"});
   if (std::vector<std::string> passes = passes_that_can_be_disabled(); !passes.empty()) {
     description.options.push_back({.key = "disable",
                                    .help = "transformers and rewrite rules to leave out",

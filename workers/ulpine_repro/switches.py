@@ -6,6 +6,7 @@ BFLOAT16 = True
 BYTE_TYPES = True  # of 8 bits or fewer
 PACKED = True
 SEQUENCES = True  # or optionals
+MAPS = True  # from ZipMap
 
 # Of repro.py.
 KNOWN_ANSWER = True
@@ -14,6 +15,7 @@ POISONED = True
 PATTERNED = True
 EARLIER_RUNS = True
 ON_CPU = True
+CONFIGURED = True
 PROTOBUF_OUTPUTS = True
 
 # Of a unit test.

@@ -17,6 +17,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "emit/emit.h"
+#include "ir/walk.h"
 #include "judge/assessment.h"
 #include "judge/judge.h"
 #include "tensor/npy.h"
@@ -148,6 +149,7 @@ class ScriptWriter {
     for (const auto& [name, type] : model_.graph.outputs) {
       if (type.dtype != DType::undefined) types_.insert(type.dtype);
       file_.set("SEQUENCES", type.sequence || type.optional);
+      file_.set("MAPS", zip_map_behind(model_.graph, name) != nullptr);
     }
     if (const std::string_view dialect = backend_kind(spec_.name).dialect; !dialect.empty()) {
       const Program program = emit(model_, dialect_named(dialect));

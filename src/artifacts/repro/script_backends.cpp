@@ -7,6 +7,7 @@
 #include "artifacts/repro/literals.h"
 #include "backend/installed.h"
 #include "backend/launch.h"
+#include "backend/stored_spec.h"
 #include "base/home.h"
 
 namespace ulpine::repro {
@@ -52,6 +53,9 @@ void add_ort(PythonFile& file, const BackendSpec& spec, const Description& descr
   file.define("LEVEL", "ort.GraphOptimizationLevel.ORT_" +
                            (level == "NONE" ? "DISABLE_ALL" : "ENABLE_" + level));
   file.define("DISABLED_OPTIMIZERS", list_of_texts(filled.options["disable"], 0, 22));
+  file.set("CONFIGURED", spec.options.contains("config") || spec.options.contains("custom_ops"));
+  file.define("CONFIG", list_of_texts(filled.options["config"], 0, 9));
+  file.define("CUSTOM_OPS", list_of_settings(spec_to_store(spec).options["custom_ops"], 0, 13));
   file.set("ON_CPU", option_text(filled, "provider") == "cpu");
   file.define("PROVIDER", text_literal(option_text(filled, "provider")));
   file.define("TF32", option_text(filled, "tf32") == "on" ? "True" : "False");

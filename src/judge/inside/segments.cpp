@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "ir/operator_table.h"
+#include "judge/trust/trust.h"
 #include "reference/engine/context.h"
 
 namespace ulpine {
@@ -85,7 +86,9 @@ class Segments {
     Names frontier = slicer_.needs(nodes);
     for (int depth = 0; depth < kDeepestFusion; ++depth) {
       for (const std::string& name : std::exchange(frontier, {})) {
-        if (!proven_.contains(name) || !makes_only_floats(*makers_.at(name))) continue;
+        if (!proven_.contains(name) || trusted_.contains(name) ||
+            !makes_only_floats(*makers_.at(name)))
+          continue;
         const NodeSet before = segment_of({name});
         const bool multiplies = has_product(before);
         if ((multiplies && depth > 0) || !ignored.insert(name).second || multiplies) continue;
@@ -112,7 +115,10 @@ class Segments {
     std::vector<Data> got;
     for (const std::string& name : names) got.push_back(values_.at(name));
     try {
-      return Oracle(part.subject->model(), part.inputs, std::move(settings)).judge(got);
+      Judgement judgement =
+          Oracle(part.subject->model(), part.inputs, std::move(settings)).judge(got);
+      withdraw_blame_for_trusted(part.subject->graph(), judgement);
+      return judgement;
     } catch (const InputError&) {
       // An undecided element before it may be no valid index.
       return {.verdict = Verdict::inconclusive};
@@ -145,7 +151,9 @@ class Segments {
                                       nodes,         indices,  std::move(value)};
         return false;
       }
-      if (value.verdict == Verdict::ok) prove(value);
+      if (!judgement.trusted_nodes.empty()) trusted_.insert(value.name);
+      result_.disputes_trust |= rests_on_trust(value);
+      if (value.verdict == Verdict::ok || rests_on_trust(value)) prove(value);
       if (is_output(value.name)) result_.outputs.emplace(value.name, value);
     }
     return unproven_in_a_row_ < kMostUnprovenInARow;
@@ -182,6 +190,7 @@ class Segments {
   std::map<std::string, const Node*> makers_;
   std::set<std::string> proven_;
   std::set<std::string> rounded_;  // of those, the 16-bit values that are not exact
+  std::set<std::string> trusted_;  // and those whose segment has a trusted node
   std::vector<double> sharpness_;
   int unproven_in_a_row_ = 0;
   SegmentsJudgement result_;

@@ -14,6 +14,7 @@ struct SegmentsJudgement {
   // Of the model's outputs that were reached, each from the values before it.
   std::map<std::string, OutputJudgement> outputs;
   std::vector<std::string> notes;
+  bool disputes_trust = false;  // a trusted node's value differs, and was taken as it is
 };
 
 // Judges each value in `seen` from the nearest ones before it, which stand in for the truth once

@@ -140,11 +140,13 @@ NamedValues values_of(const Subject& tapped, Observation seen, const Observation
 
 }  // namespace
 
-Tapper::Tapper(SubjectPtr subject, BackendSpec backend, Runtime& runtime, bool thorough)
+Tapper::Tapper(SubjectPtr subject, BackendSpec backend, Runtime& runtime, bool thorough,
+               std::vector<std::vector<Data>> earlier)
     : subject_(std::move(subject)),
       backend_(std::move(backend)),
       runtime_(runtime),
-      thorough_(thorough) {}
+      thorough_(thorough),
+      earlier_(std::move(earlier)) {}
 
 NamedValues Tapper::faithful_values(std::span<const Data> inputs, const Observation& plain) {
   if (!tapped_) return search(inputs, plain);
@@ -184,7 +186,9 @@ NamedValues Tapper::search(std::span<const Data> inputs, const Observation& plai
     if (asked.emplace(taps.begin(), taps.end()).second) {
       ++tries;
       const SubjectPtr tapped = with_taps(taps);
-      Observation seen = observe(*tapped, inputs, backend_, runtime_.pool());
+      Runner runner(runtime_.pool(), backend_, *tapped);
+      for (const std::vector<Data>& before : earlier_) runner.run(before);
+      Observation seen = runner.run(inputs);
       if (seen.verdict == Verdict::timeout) break;
       if (NamedValues shown = values_of(*tapped, std::move(seen), plain); !shown.empty()) {
         kept = std::move(taps);

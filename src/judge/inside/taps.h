@@ -16,8 +16,10 @@ namespace ulpine {
 // It searches once, and keeps the answer for later inputs. For one thread at a time.
 class Tapper {
  public:
-  // A thorough search compiles the model up to 48 times, and another up to 12.
-  Tapper(SubjectPtr subject, BackendSpec backend, Runtime& runtime, bool thorough);
+  // A thorough search compiles the model up to 48 times, and another up to 12. Each time it
+  // first runs it on `earlier`, as Sample::earlier.
+  Tapper(SubjectPtr subject, BackendSpec backend, Runtime& runtime, bool thorough,
+         std::vector<std::vector<Data>> earlier = {});
 
   // The inner values, and the outputs of the same run. Empty if no tap is faithful.
   NamedValues faithful_values(std::span<const Data> inputs, const Observation& plain);
@@ -33,6 +35,7 @@ class Tapper {
   BackendSpec backend_;
   Runtime& runtime_;
   bool thorough_;
+  std::vector<std::vector<Data>> earlier_;
   bool had_candidates_ = false;
   std::optional<SubjectPtr> tapped_;  // null if none is faithful
   std::unique_ptr<Runner> runner_;
