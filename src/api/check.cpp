@@ -7,9 +7,11 @@
 #include "api/common/each_model.h"
 #include "api/common/illustrations.h"
 #include "artifacts/folders/folders.h"
+#include "backend/installed.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "frontends/onnx/model_folder.h"
+#include "judge/decode/decode.h"
 #include "judge/exercise/exercise.h"
 #include "judge/folders/case_io.h"
 #include "judge/folders/find_models.h"
@@ -32,6 +34,12 @@ void refuse_conflicts(const CheckRequest& request, size_t models) {
   if (request.layers && (request.expected || request.judging.against)) {
     refuse("--layers holds values to the reference, so it cannot go with --expected or --against");
   }
+  if (request.decode && (got || request.expected || request.samples > 1)) {
+    refuse(
+        "--decode makes each step from a backend's last, so it cannot go with --got, --expected "
+        "or --samples");
+  }
+  if (!request.decode && !request.states.empty()) refuse("--state needs --decode");
   if ((got || request.expected) && request.samples > 1) {
     refuse("--samples generates inputs, but {} outputs belong to inputs of their own",
            got ? "--got" : "--expected");
@@ -110,21 +118,10 @@ std::vector<BackendSpec> named_backends(const CheckRequest& request) {
   return request.backends;
 }
 
-std::vector<BackendTrial> check_model(const std::string& source, const CheckRequest& request,
-                                      Runtime& runtime, Gallery& gallery, const ShowStep& show) {
-  Case test_case;
-  try {
-    test_case = make_case(source, request);
-  } catch (const Unsupported& lack) {
-    return unsupported_result(named_backends(request), lack.what(), runtime).trials;
-  }
-  const auto on_sample = [&](size_t index) {
-    const size_t count = test_case.samples.size();
-    show(count > 1 ? fmt::format("checking sample {} of {}", index + 1, count) : "checking");
-  };
-  Result result = exercise_and_judge(
-      test_case, runtime,
-      {.on_sample = on_sample, .explains = true, .keeps_assessments = request.illustrated});
+// With all that the request asks for beyond the verdicts.
+std::vector<BackendTrial> completed(const Case& test_case, Result result, const std::string& source,
+                                    const CheckRequest& request, Runtime& runtime, Gallery& gallery,
+                                    const ShowStep& show) {
   if (request.out) save_findings(test_case, result, source, *request.out, runtime);
   if (request.layers) {
     show("checking the layers");
@@ -134,7 +131,41 @@ std::vector<BackendTrial> check_model(const std::string& source, const CheckRequ
     show("drawing the errors");
     gallery.add(source, test_case, result.trials, runtime);
   }
+  for (const BackendTrial& trial : result.trials) {
+    if (trial.product == "onnxruntime")
+      warn_of_other_runtime(parse_spec(trial.backend), trial.version);
+  }
   return std::move(result.trials);
+}
+
+std::vector<BackendTrial> check_model(const std::string& source, const CheckRequest& request,
+                                      Runtime& runtime, Gallery& gallery, const ShowStep& show) {
+  Case test_case;
+  try {
+    test_case = make_case(source, request);
+  } catch (const Unsupported& lack) {
+    return unsupported_result(named_backends(request), lack.what(), runtime).trials;
+  }
+  JudgeOptions options{.explains = true, .keeps_assessments = request.illustrated};
+  if (request.decode) {
+    const Decoder decoder =
+        naming(source, [&] { return Decoder(test_case.subject->model(), request.states); });
+    options.on_sample = [&](size_t step) { show(fmt::format("checking step {}", step)); };
+    std::vector<BackendTrial> trials;
+    for (const BackendSpec& backend : test_case.backends) {
+      auto [steps, result] = decode(test_case, backend, decoder, *request.decode, runtime, options);
+      std::ranges::move(
+          completed(steps, std::move(result), source, request, runtime, gallery, show),
+          std::back_inserter(trials));
+    }
+    return trials;
+  }
+  options.on_sample = [&](size_t index) {
+    const size_t count = test_case.samples.size();
+    show(count > 1 ? fmt::format("checking sample {} of {}", index + 1, count) : "checking");
+  };
+  Result result = exercise_and_judge(test_case, runtime, options);
+  return completed(test_case, std::move(result), source, request, runtime, gallery, show);
 }
 
 void apply_known(std::vector<KnownEntry> entries, Report& report) {

@@ -13,6 +13,8 @@ struct CheckRequest : ModelRequest {
   std::vector<std::string> got;
   bool expected = false;
   bool layers = false;
+  std::optional<int64_t> decode;    // steps after the prompt
+  std::vector<std::string> states;  // as --state takes them
   std::optional<std::filesystem::path> out;
   std::optional<std::filesystem::path> known;
   bool illustrated = false;

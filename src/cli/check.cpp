@@ -4,12 +4,15 @@
 #include "cli/common_options.h"
 #include "cli/judging_options.h"
 #include "cli/output.h"
+#include "cli/values.h"
 #include "views/json/json.h"
 #include "views/junit.h"
 #include "views/terminal.h"
 
 namespace ulpine {
 namespace {
+
+constexpr uint64_t kMostDecodeSteps = 100'000;
 
 struct CheckFlags : Flags<CheckRequest> {
   std::optional<std::filesystem::path> junit;
@@ -35,6 +38,10 @@ std::vector<Option> own_options(CheckFlags& flags) {
                         flags.expected),
           switch_option("--layers", "Also print each node's error beside what rounding explains",
                         flags.layers),
+          {"--decode", "N", "After the prompt, judge N steps that feed the model's state back",
+           [&](Text text) { flags.decode = parse_whole_number(text, 0, kMostDecodeSteps); }},
+          list_option("--state", "OUTPUT=INPUT", "For --decode, a pair that names do not show",
+                      flags.states),
           {"--known", "FILE", "Accepted deviations, which do not fail the run",
            [&](Text text) { flags.known = text; }},
           {"--junit", "FILE", "Also write a JUnit report", [&](Text text) { flags.junit = text; }},

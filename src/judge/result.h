@@ -54,6 +54,7 @@ struct BackendTrial {
   std::string version;
   std::string device;
   int64_t sample = 0;
+  std::optional<int64_t> step;  // of --decode; 0 is the prompt
 
   std::string truth{kReference};  // or kExpected, or the spec of a second backend
   std::optional<Tolerance> tolerance;

@@ -23,7 +23,8 @@ bool needs_attention(const BackendTrial& trial) {
 std::string samples_phrase(const Group& group) {
   const Verdict verdict = group.worst().verdict();
   const auto alike = std::ranges::count(group.trials, verdict, &BackendTrial::verdict);
-  return fmt::format("{} of {} samples {}", alike, group.trials.size(), name_of(verdict));
+  return fmt::format("{} of {} {} {}", alike, group.trials.size(),
+                     group.worst().step ? "steps" : "samples", name_of(verdict));
 }
 
 std::string block(const Group& group, Style style) {
@@ -35,7 +36,8 @@ std::string block(const Group& group, Style style) {
   std::string text = fmt::format("{}{}  {}\n", shouted(trial.verdict(), style),
                                  trial.known ? " (known)" : "", printable(title));
   if (group.trials.size() > 1) {
-    text += fmt::format("  {}; this is sample {}\n", samples_phrase(group), trial.sample);
+    text += fmt::format("  {}; this is {} {}\n", samples_phrase(group),
+                        trial.step ? "step" : "sample", trial.sample);
   }
   text += trial_details(trial);
   if (!trial.hint.empty()) text += fmt::format("hint: {}\n", printable(trial.hint));
@@ -153,7 +155,12 @@ std::string check_text(const Report& report, Style style) {
     const BackendTrial& trial = group.worst();
     return needs_attention(trial) && trial.verdict() > Verdict::overflow && trial.backend != kGot;
   });
-  if (failing != groups.end() && report.repeated) {
+  if (failing != groups.end() && failing->worst().step) {
+    // Only a saved step has its inputs.
+    const BackendTrial& step = failing->worst();
+    text += step.saved.empty() ? "next: add -o DIR, to save this step for bisect and reduce\n"
+                               : next_line("bisect", step.saved, step, {});
+  } else if (failing != groups.end() && report.repeated) {
     text += next_line("bisect", failing->model->model, failing->worst(), *report.repeated);
   }
   for (const KnownEntry& entry : report.unmatched_known) {

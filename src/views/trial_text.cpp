@@ -7,6 +7,7 @@
 #include <cctype>
 #include <cmath>
 #include <cstring>
+#include <map>
 
 #include "base/text.h"
 #include "views/layout.h"
@@ -127,8 +128,40 @@ std::vector<const OutputJudgement*> gravest_first(const BackendTrial& trial) {
   return outputs;
 }
 
+OutputJudgement sum_of(std::span<const OutputJudgement* const> outputs) {
+  OutputJudgement total;
+  for (const OutputJudgement* output : outputs) {
+    total.elements += output->elements;
+    total.undecided += output->undecided;
+    total.nan += output->nan;
+    total.infinite += output->infinite;
+    total.max_abs_error = std::max(total.max_abs_error, output->max_abs_error);
+    total.detectable = std::max(total.detectable, output->detectable);
+  }
+  return total;
+}
+
+// Takes out each family of many ok outputs, such as "present.0.key" and so on, for one line.
+std::string family_lines(std::vector<const OutputJudgement*>& outputs, const BackendTrial& trial) {
+  std::map<std::string, std::vector<const OutputJudgement*>> families;
+  for (const OutputJudgement* output : outputs) {
+    const size_t number = output->name.find_first_of("0123456789");
+    if (output->verdict == Verdict::ok && number != std::string::npos)
+      families[output->name.substr(0, number)].push_back(output);
+  }
+  std::string text;
+  for (const auto& [stem, members] : families) {
+    if (members.size() <= kShownOutputs) continue;
+    text += fmt::format("  {}*  {} ok  {}\n", printable(stem),
+                        counted(std::ssize(members), "output"), headline(sum_of(members), trial));
+    std::erase_if(outputs, [&](auto* output) { return std::ranges::count(members, output) > 0; });
+  }
+  return text;
+}
+
 std::string all_output_lines(const BackendTrial& trial) {
-  const auto outputs = gravest_first(trial);
+  auto outputs = gravest_first(trial);
+  const std::string families = family_lines(outputs, trial);
   const size_t shown = std::min(outputs.size(), kShownOutputs);
   std::string text;
   for (size_t i = 0; i < shown; ++i) text += output_lines(*outputs[i], trial);
@@ -138,7 +171,7 @@ std::string all_output_lines(const BackendTrial& trial) {
                         counted(std::ssize(rest), "more output"),
                         std::ranges::count(rest, Verdict::ok, &OutputJudgement::verdict));
   }
-  return text;
+  return text + families;
 }
 
 std::string inside_lines(const BackendTrial& trial) {
@@ -225,15 +258,7 @@ std::string trial_summary(const BackendTrial& trial) {
   if (gravest.verdict != Verdict::ok) {
     return fmt::format("{}: {}", shortened(gravest.name, 30), headline(gravest, trial));
   }
-  OutputJudgement total;
-  for (const OutputJudgement& output : trial.judgement.outputs) {
-    total.elements += output.elements;
-    total.undecided += output.undecided;
-    total.nan += output.nan;
-    total.infinite += output.infinite;
-    total.max_abs_error = std::max(total.max_abs_error, output.max_abs_error);
-    total.detectable = std::max(total.detectable, output.detectable);
-  }
+  const OutputJudgement total = sum_of(gravest_first(trial));
   std::string summary = headline(total, trial);
   if (!trial.tolerance && has_finite_answers(total)) summary += "; " + sensitivity(total);
   if (const auto trusted = std::ssize(trial.judgement.trusted_nodes); trusted > 0) {

@@ -64,6 +64,7 @@ Json trial_json(const std::string& model, const BackendTrial& trial) {
   Json json = {{"model", model},           {"backend", trial.backend},
                {"sample", trial.sample},   {"verdict", name_of(trial.verdict())},
                {"outputs", Json::array()}, {"trusted_nodes", trial.judgement.trusted_nodes}};
+  if (trial.step) json["step"] = *trial.step;
   add_text(json, "product", trial.product);
   add_text(json, "version", trial.version);
   add_text(json, "device", trial.device);
