@@ -2,6 +2,7 @@
 
 import argparse
 import shutil
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -20,6 +21,75 @@ def minilm_file() -> str:
 
 def minilm(path: Path) -> None:
     shutil.copyfile(minilm_file(), path)
+
+
+def published(repository: str, file: str, path: Path) -> None:
+    from huggingface_hub import hf_hub_download
+
+    shutil.copyfile(hf_hub_download(repository, file), path)
+
+
+def minilm_optimised(path: Path) -> None:
+    """With fused attention, normalisation and Gelu."""
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    source = shutil.copyfile(minilm_file(), path.with_name("source.onnx"))
+    optimize_model(str(source), "bert", num_heads=12, hidden_size=384).save_model_to_file(str(path))
+
+
+def minilm_q4(path: Path) -> None:
+    import onnx
+    from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+    quantizer = MatMulNBitsQuantizer(onnx.load(minilm_file()), block_size=32)
+    quantizer.process()
+    onnx.save(quantizer.model.model, path)
+
+
+def minilm_bnb4(path: Path) -> None:
+    import onnx
+    from onnxruntime.quantization.matmul_bnb4_quantizer import MatMulBnb4Quantizer
+
+    quantizer = MatMulBnb4Quantizer(onnx.load(minilm_file()), MatMulBnb4Quantizer.NF4, 64)
+    quantizer.process()
+    onnx.save(quantizer.model.model, path)
+
+
+def smollm2_by_genai(precision: str, path: Path) -> None:
+    """As onnxruntime-genai's builder makes it for the CPU."""
+    import onnx
+    from huggingface_hub import snapshot_download
+
+    source = snapshot_download(SMOLLM2, allow_patterns=["*.json", "*.txt", "*.safetensors"])
+    built = path.parent / "built"
+    flags = [
+        "-i",
+        source,
+        "-o",
+        str(built),
+        "-c",
+        str(built / "cache"),
+        "-p",
+        precision,
+        "-e",
+        "cpu",
+    ]
+    builder = [sys.executable, "-m", "onnxruntime_genai.models.builder"]
+    subprocess.run([*builder, *flags], check=True, stdout=sys.stderr)
+    onnx.save(onnx.load(built / "model.onnx"), path)
+
+
+def forest(path: Path) -> None:
+    """A random forest for the wine data, after a scaler, as sklearn-onnx exports it."""
+    from skl2onnx import to_onnx
+    from sklearn.datasets import load_wine
+    from sklearn.ensemble import RandomForestClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    x, y = load_wine(return_X_y=True)
+    pipeline = make_pipeline(StandardScaler(), RandomForestClassifier(random_state=0)).fit(x, y)
+    path.write_bytes(to_onnx(pipeline, x[:1].astype("float32")).SerializeToString())
 
 
 def minilm_fp16(path: Path) -> None:
@@ -72,6 +142,16 @@ RECIPES: dict[str, Callable[[Path], None]] = {
     "whisper-tiny-encoder": partial(export, "whisper_encoder", "openai/whisper-tiny"),
     "whisper-tiny-decoder": partial(export, "whisper_decoder", "openai/whisper-tiny"),
     "resnet18-batchnorm": partial(export, "unfolded_resnet", "timm/resnet18.a1_in1k"),
+    "minilm-optimised": minilm_optimised,
+    "minilm-q4": minilm_q4,
+    "minilm-bnb4": minilm_bnb4,
+    "smollm2-genai": partial(smollm2_by_genai, "fp32"),
+    "smollm2-genai-int4": partial(smollm2_by_genai, "int4"),
+    "kokoro": partial(published, "onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"),
+    "piper": partial(
+        published, "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    ),
+    "forest": forest,
 }
 
 
