@@ -57,13 +57,18 @@ std::string id_of(const Reduction& reduction) {
 }
 
 std::string summary_of(const BackendTrial& failure) {
-  for (const OutputJudgement& output : failure.judgement.outputs) {
+  std::vector<OutputJudgement> values = failure.judgement.outputs;
+  if (failure.judgement.is_wrong_only_inside())
+    values = {failure.judgement.inside->first_wrong->value};
+  for (const OutputJudgement& output : values) {
     if (output.verdict != Verdict::wrong) continue;
     if (!output.worst || !output.problem.empty()) return output.problem;
     const WorstElement& worst = *output.worst;
     if (!worst.got_text.empty())
       return fmt::format("got {}, exact {}", worst.got_text, worst.expected_text);
-    return fmt::format("got {:.7g}, exact {:.7g}", worst.got, worst.expected);
+    const bool look_alike = fmt::format("{:.7g}", worst.got) == fmt::format("{:.7g}", worst.expected);
+    return look_alike ? fmt::format("got {}, exact {}", worst.got, worst.expected)
+                      : fmt::format("got {:.7g}, exact {:.7g}", worst.got, worst.expected);
   }
   const std::string_view line = trim(failure.message).substr(0, trim(failure.message).find('\n'));
   return std::string(line.substr(line.size() - std::min(line.size(), kLongestSummary)));

@@ -343,6 +343,9 @@ def test_the_judging_flags_hold_for_a_campaign_and_its_findings(tmp_path):
     assert fuzz(*flags, "--inside", "always", out=tmp_path / "usual").code == 0
     exact = fuzz(*flags, "--atol", 0, out=tmp_path / "exact")
     assert exact.code == 1
+    for finding in exact.json["findings"]:
+        got, truth = finding["summary"].removeprefix("got ").split(", exact ")
+        assert float(got) != float(truth)
     result = check(tmp_path / "exact" / exact.json["findings"][0]["path"]).result
     assert (result["verdict"], result["atol"]) == ("wrong", 0)
     assert (
