@@ -17,8 +17,8 @@ ORDER = [
     {"backend"},
     {"judge"},
     {"tools/generate", "tools/mutate", "tools/bisect", "tools/precision"}
-    | {"tools/bench", "tools/drift", "tools/scan"},
-    {"tools/keep_f32", "tools/reduce"},
+    | {"tools/bench", "tools/drift", "tools/scan", "tools/compare"},
+    {"tools/keep_f32", "tools/reduce", "tools/converters"},
     {"tools/campaign"},
     {"views"},
     {"artifacts"},

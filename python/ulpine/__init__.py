@@ -8,9 +8,13 @@ __all__ = [
     "Bisection",
     "Campaign",
     "Check",
+    "ComparedOutput",
+    "Comparison",
+    "Difference",
     "Element",
     "Finding",
     "InputError",
+    "Layer",
     "Node",
     "Output",
     "Reduction",
@@ -19,6 +23,7 @@ __all__ = [
     "Verdict",
     "bisect",
     "check",
+    "compare",
     "fuzz",
     "reduce",
     "testing",
@@ -26,6 +31,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from . import testing
+    from ._compare import ComparedOutput, Comparison, Difference, Layer, compare
     from ._options import Backend
     from ._program import InputError
     from ._results import (
@@ -53,7 +59,8 @@ else:
             return import_module("._program", __name__).version()
         if name == "testing":
             return import_module(".testing", __name__)
-        for home in ("._results", "._program", "._options", "._verbs") if name in __all__ else ():
+        homes = ("._results", "._program", "._options", "._verbs", "._compare")
+        for home in homes if name in __all__ else ():
             if hasattr(module := import_module(home, __name__), name):
                 return getattr(module, name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -6,6 +6,7 @@
 
 #include "api/common/each_model.h"
 #include "api/common/illustrations.h"
+#include "api/compare.h"
 #include "artifacts/folders/folders.h"
 #include "backend/installed.h"
 #include "base/error.h"
@@ -198,6 +199,7 @@ Reply<Report> perform(const CheckRequest& request, const Hooks& hooks) {
         return check_model(model, request, runtime, gallery, show);
       });
   report.known_file = request.known.value_or("");
+  report.look_like_versions = look_like_versions(models);
   apply_known(std::move(known), report);
   const ExitStatus status = exit_status(report);
   return {std::move(report), status, gallery.extras()};

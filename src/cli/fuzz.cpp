@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/common_options.h"
+#include "cli/converter_modes.h"
 #include "cli/judging_options.h"
 #include "cli/output.h"
 #include "cli/values.h"
@@ -161,11 +162,12 @@ Verb fuzz_verb() {
       {own_options(*flags), common, generator_options(*flags), judging_options(flags->plan.judging),
        limit_options(flags->limits), ray_options(flags->ray)});
   add_aliases(options, *flags);
-  return {"fuzz", "Find bugs in this compiler",
-          "  ulpine fuzz --time 600 -o campaign\n"
-          "  ulpine fuzz -b tvm --ops Conv,Pad,MaxPool --dtypes f32 --count 5000 -o campaign\n"
-          "  ulpine fuzz --from model.onnx --time 3600 --known last-night -o tonight",
-          std::move(options), [flags] { return fuzz(*flags); }};
+  Verb verb{"fuzz", "Find bugs in this compiler",
+            "  ulpine fuzz --time 600 -o campaign\n"
+            "  ulpine fuzz -b tvm --ops Conv,Pad,MaxPool --dtypes f32 --count 5000 -o campaign\n"
+            "  ulpine fuzz --from model.onnx --time 3600 --known last-night -o tonight",
+            std::move(options), [flags] { return fuzz(*flags); }};
+  return with_converter_mode(std::move(verb), *flags);
 }
 
 }  // namespace ulpine

@@ -1,6 +1,7 @@
 #include <memory>
 
 #include "api/reduce.h"
+#include "cli/converter_modes.h"
 #include "cli/search_options.h"
 #include "cli/values.h"
 #include "views/json/json.h"
@@ -38,12 +39,13 @@ std::vector<Option> own_options(ReduceFlags& flags) {
 
 Verb reduce_verb() {
   const auto flags = std::make_shared<ReduceFlags>();
-  return {"reduce", "What is the smallest model that still shows it, as a report to file?",
-          "  ulpine reduce model.onnx -o bug/\n"
-          "  ulpine reduce model.onnx -b iree:opt=O3 --input x.npy --time 600 -o bug/\n"
-          "  ulpine reduce model.onnx --test ./still_fails.sh -o bug/",
-          search_options(*flags, *flags, own_options(*flags)),
-          [flags] { return run_reduce(*flags); }};
+  Verb verb{"reduce", "What is the smallest model that still shows it, as a report to file?",
+            "  ulpine reduce model.onnx -o bug/\n"
+            "  ulpine reduce model.onnx -b iree:opt=O3 --input x.npy --time 600 -o bug/\n"
+            "  ulpine reduce model.onnx --test ./still_fails.sh -o bug/",
+            search_options(*flags, *flags, own_options(*flags)),
+            [flags] { return run_reduce(*flags); }};
+  return with_converter_mode(std::move(verb), *flags);
 }
 
 }  // namespace ulpine

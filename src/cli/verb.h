@@ -44,6 +44,7 @@ struct Verb {
 };
 
 Verb check_verb();
+Verb compare_verb();
 Verb run_verb();
 Verb bisect_verb();
 Verb reduce_verb();

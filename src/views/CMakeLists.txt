@@ -2,7 +2,7 @@ find_package(absl REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 ulpine_layer(views PUBLIC ulpine_campaign ulpine_keep_f32 ulpine_bench ulpine_drift ulpine_scan
-             PRIVATE absl::strings nlohmann_json::nlohmann_json)
+             ulpine_converters PRIVATE absl::strings nlohmann_json::nlohmann_json)
 # The JSON library is slow to compile, so all that uses it is one unit.
 file(GLOB page_sources page/*.cpp)
 set_source_files_properties(${page_sources} PROPERTIES UNITY_GROUP json)

@@ -28,16 +28,20 @@ class Suite {
         escaped(printable(fmt::format("{}, sample {}", backend_title(trial), trial.sample)) + "\n" +
                 trial_details(trial) + printable_lines(trial.hint, "hint: "));
 
-    std::string body = fmt::format("<system-out>{}</system-out>", details);
-    if (is_finding(trial.verdict()) && !trial.known) {
-      ++failures_;
-      body =
-          fmt::format(R"(<failure type="{}" message="{}">{}</failure>)", verdict, message, details);
-    } else if (trial.verdict() != Verdict::ok) {
-      ++skipped_;
-      body = fmt::format(R"(<skipped message="{}"/>{})", message, body);
+    add_case(trial.backend, group.model->model,
+             body_of(trial.verdict(), trial.known, message, details));
+  }
+
+  void add(const CompareReport& report) {
+    const diff::Comparison& result = report.result;
+    const std::string details = escaped(compare_findings(report));
+    const auto add_verdict = [&](std::string_view name, Verdict verdict, std::string_view message) {
+      add_case(report.b, name, body_of(verdict, false, attribute(message), details));
+    };
+    if (result.outputs.empty()) add_verdict(report.a, result.verdict, result.message);
+    for (const diff::OutputLoss& output : result.outputs) {
+      add_verdict(output.name, output.verdict, output_summary(output));
     }
-    add_case(trial.backend, group.model->model, body);
   }
 
   void add(const std::string& model, const Refusal& refusal) {
@@ -46,17 +50,30 @@ class Suite {
              fmt::format(R"(<error type="refused" message="{}"/>)", attribute(refusal.message)));
   }
 
-  std::string xml() const {
+  std::string xml(std::string_view verb) const {
     return fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
 <testsuites>
-  <testsuite name="ulpine check" tests="{}" failures="{}" errors="{}" skipped="{}">
+  <testsuite name="ulpine {}" tests="{}" failures="{}" errors="{}" skipped="{}">
 {}  </testsuite>
 </testsuites>
 )",
-                       tests_, failures_, errors_, skipped_, cases_);
+                       verb, tests_, failures_, errors_, skipped_, cases_);
   }
 
  private:
+  std::string body_of(Verdict verdict, bool known, std::string_view message,
+                      std::string_view details) {
+    if (is_finding(verdict) && !known) {
+      ++failures_;
+      return fmt::format(R"(<failure type="{}" message="{}">{}</failure>)", name_of(verdict),
+                         message, details);
+    }
+    std::string printed = fmt::format("<system-out>{}</system-out>", details);
+    if (verdict == Verdict::ok) return printed;
+    ++skipped_;
+    return fmt::format(R"(<skipped message="{}"/>{})", message, printed);
+  }
+
   void add_case(std::string_view group, std::string_view name, std::string_view body) {
     ++tests_;
     cases_ += fmt::format("    <testcase classname=\"{}\" name=\"{}\">{}</testcase>\n",
@@ -78,7 +95,13 @@ std::string junit_xml(const Report& report) {
   for (const ModelReport& model : report.models) {
     if (model.refusal) suite.add(model.model, *model.refusal);
   }
-  return suite.xml();
+  return suite.xml("check");
+}
+
+std::string junit_xml(const CompareReport& report) {
+  Suite suite;
+  suite.add(report);
+  return suite.xml("compare");
 }
 
 }  // namespace ulpine

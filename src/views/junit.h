@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "views/compare_report.h"
 #include "views/report.h"
 
 namespace ulpine {
@@ -9,5 +10,7 @@ namespace ulpine {
 // A test case for each model and backend. A new finding is a failure and bad input is an error;
 // what is known, or could not be judged, is skipped.
 std::string junit_xml(const Report& report);
+// One test case for each output.
+std::string junit_xml(const CompareReport& report);
 
 }  // namespace ulpine

@@ -31,6 +31,7 @@ struct Report {
   std::vector<KnownEntry> unmatched_known;
   // Flags that a further verb needs to see the same case; none if it cannot.
   std::optional<std::vector<std::string>> repeated;
+  bool look_like_versions = false;  // there are two models, with one interface
 };
 
 struct BackendReport {

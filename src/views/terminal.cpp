@@ -163,6 +163,12 @@ std::string check_text(const Report& report, Style style) {
   } else if (failing != groups.end() && report.repeated) {
     text += next_line("bisect", failing->model->model, failing->worst(), *report.repeated);
   }
+  if (report.look_like_versions) {
+    const std::vector<std::string> words = {"compare", as_operand(report.models[0].model),
+                                            as_operand(report.models[1].model)};
+    text += fmt::format("note: each model was checked by itself; to compare the two: {}\n",
+                        ulpine_command(words));
+  }
   for (const KnownEntry& entry : report.unmatched_known) {
     text += fmt::format("note: {}:{} no longer matches: {}\n", printable(report.known_file),
                         entry.line, printable(entry.text));

@@ -9,6 +9,7 @@ PAD = EXAMPLES / "pad-maxpool.onnxtxt"
 # In this order: replay and merge read the campaign. drift and scan have their own tests.
 COMMANDS = {
     "check": [PAD],
+    "compare": [PAD, PAD],
     "run": [PAD, "-o", "outputs"],
     "bisect": [PAD],
     "reduce": [PAD, "-o", "bug"],

@@ -107,9 +107,11 @@ class Survey {
   void add_model_folder(const fs::path& folder) { visit(folder, Place::top, true); }
 
   void warn_of_unread(std::span<const std::string> values) {
-    std::erase_if(unread_data_, [&](const std::string& file) {
+    const auto is_given = [&](const std::string& file) {
       return std::ranges::any_of(values, [&](const auto& value) { return gives(value, file); });
-    });
+    };
+    std::erase_if(unread_data_, is_given);
+    std::erase_if(unread_models_, is_given);
     if (!unread_models_.empty()) {
       warn("left out: {}; name a model to take it", first_few(unread_models_));
     }

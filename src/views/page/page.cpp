@@ -29,6 +29,7 @@ std::vector<std::string_view> scripts_for(std::string_view verb) {
   }
   if (verb == "fuzz") return {"graph.js", "campaign.js"};
   if (verb == "precision") return {"mixed.js", "precision.js"};
+  if (verb == "compare") return {"compare.js"};
   if (verb == "drift") return {"drift.js"};
   return {verb == "scan" ? "scan.js" : "bench.js"};
 }
@@ -82,15 +83,18 @@ bool is_page(std::string_view text) { return text.starts_with(kOpening); }
 std::string page_for_document(std::string_view text) {
   const Json document = parse_document(text);
   require_own_format(document);
+  if (document.contains("through") || document.contains("comparison"))
+    refuse("only compare has a page for a converter");
   // Documents of version 0.1 do not name their verb, and are known by a value that only it has.
   // What `run` prints was never judged, and has no page.
-  constexpr std::array<std::pair<const char*, const char*>, 10> kSigns = {{
+  constexpr std::array<std::pair<const char*, const char*>, 11> kSigns = {{
       {"/benchmarks", "bench"},
       {"/sites", "scan"},
       {"/suspects", "bisect"},
       {"/fails", "reduce"},
       {"/findings", "fuzz"},
       {"/replayed", "replay"},
+      {"/differences", "compare"},
       {"/loss_scale", "drift"},
       {"/keep_f32", "precision"},
       {"/results/0/max_ulp", "precision"},
@@ -106,8 +110,8 @@ std::string page_for_document(std::string_view text) {
     }
   }
   refuse(
-      "it is not what check, bisect, reduce, fuzz, replay, precision, drift, scan or bench "
-      "prints with --json");
+      "it is not what check, compare, bisect, reduce, fuzz, replay, precision, drift, scan or "
+      "bench prints with --json");
 }
 
 }  // namespace ulpine

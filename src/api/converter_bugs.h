@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "api/fuzz.h"
+#include "api/reduce.h"
+#include "views/converter_report.h"
+
+namespace ulpine {
+
+// `reduce` of two models, or of one and the converter that makes the other.
+Reply<PairReduceReport> perform_on_pair(const ReduceRequest& request,
+                                        const std::optional<std::string>& through,
+                                        const Hooks& hooks);
+
+// `fuzz` of a converter.
+Reply<HuntReport> perform_through(const FuzzRequest& request, const std::string& command,
+                                  const Hooks& hooks);
+
+}  // namespace ulpine

@@ -1,0 +1,1 @@
+ulpine_layer(compare PUBLIC ulpine_judge)

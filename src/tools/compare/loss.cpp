@@ -1,0 +1,137 @@
+#include "tools/compare/loss.h"
+
+#include <cstring>
+#include <numeric>
+#include <vector>
+
+namespace ulpine::diff {
+namespace {
+
+// Probabilities in 16 bits or on a grid sum to 1 only roughly.
+constexpr double kSumSlack = 0.02;
+
+bool are_probabilities(std::span<const double> row) {
+  return std::ranges::min(row) >= 0 &&
+         std::abs(std::reduce(row.begin(), row.end()) - 1) <= kSumSlack;
+}
+
+void normalise_to_logarithms(std::vector<double>& row, bool probabilities) {
+  if (probabilities) {
+    for (double& value : row) value = std::log(std::max(value, 0.0));
+  }
+  const double highest = std::ranges::max(row);
+  double sum = 0;
+  for (const double value : row) sum += std::exp(value - highest);
+  for (double& value : row) value -= highest + std::log(sum);
+}
+
+std::vector<size_t> top_classes(std::span<const double> row) {
+  std::vector<size_t> classes(row.size());
+  std::iota(classes.begin(), classes.end(), 0);
+  const int64_t count = std::min(Agreement::kTop, std::ssize(row));
+  std::ranges::partial_sort(classes, classes.begin() + count, {},
+                            [&](size_t i) { return std::pair(-row[i], i); });
+  classes.resize(count);
+  return classes;
+}
+
+}  // namespace
+
+std::span<const Tensor> tensors_in(const Data& data) {
+  return data.kind == Data::Kind::tensor ? std::span(&data.tensor, 1) : std::span(data.items);
+}
+
+bool identical(const Data& a, const Data& b) {
+  return a.kind == b.kind &&
+         std::ranges::equal(tensors_in(a), tensors_in(b), [](const Tensor& x, const Tensor& y) {
+           return x.dtype() == y.dtype() && x.shape() == y.shape() &&
+                  (x.bytes() == y.bytes() || x.size() == 0 ||
+                   std::memcmp(x.bytes(), y.bytes(), x.byte_size()) == 0);
+         });
+}
+
+Loss& Loss::operator+=(const Loss& more) {
+  elements += more.elements;
+  numbers += more.numbers;
+  lost += more.lost;
+  signal += more.signal;
+  noise += more.noise;
+  cross += more.cross;
+  max_abs_error = std::max(max_abs_error, more.max_abs_error);
+  largest = std::max(largest, more.largest);
+  return *this;
+}
+
+double Loss::cosine() const {
+  if (noise == 0) return 1;
+  const double norms = std::sqrt(signal) * std::sqrt(std::max(signal + 2 * cross + noise, 0.0));
+  return norms > 0 && std::isfinite(norms) ? std::clamp((signal + cross) / norms, -1.0, 1.0) : 0;
+}
+
+Loss loss_of(const Data& a, const Data& b, double limit) {
+  Loss loss;
+  for (size_t i = 0; i < tensors_in(a).size(); ++i) {
+    visit_both(tensors_in(a)[i], tensors_in(b)[i], [&](int64_t, double x, double y) {
+      if (std::isfinite(x)) {
+        if (std::abs(x) > limit) return;
+        ++loss.numbers;
+        loss.signal += x * x;
+        loss.largest = std::max(loss.largest, std::abs(x));
+        if (std::isfinite(y)) {
+          loss.cross += (y - x) * x;
+        } else {
+          ++loss.lost;
+        }
+      }
+      const double error = apart(x, y);
+      ++loss.elements;
+      loss.noise += error * error;
+      loss.max_abs_error = std::max(loss.max_abs_error, error);
+    });
+  }
+  return loss;
+}
+
+Agreement& Agreement::operator+=(const Agreement& more) {
+  rows += more.rows;
+  same_first += more.same_first;
+  shared_top += more.shared_top;
+  divergence += more.divergence;
+  return *this;
+}
+
+Agreement agreement_of(const Tensor& a, const Tensor& b) {
+  Agreement sums;
+  std::vector<double> p(a.shape().back());
+  std::vector<double> q(p.size());
+  const auto is_broken = [](double value) { return std::isnan(value) || value == HUGE_VAL; };
+  for (int64_t first = 0; first < a.size(); first += std::ssize(p)) {
+    a.read(first, p);
+    b.read(first, q);
+    if (std::ranges::any_of(p, is_broken) || std::isinf(std::ranges::max(p))) continue;
+    ++sums.rows;
+    if (std::ranges::any_of(q, is_broken)) {
+      sums.divergence = HUGE_VAL;
+      continue;
+    }
+    const std::vector<size_t> ours = top_classes(p);
+    const std::vector<size_t> theirs = top_classes(q);
+    sums.same_first += ours.front() == theirs.front() ? 1 : 0;
+    for (const size_t chosen : ours) {
+      sums.shared_top += static_cast<double>(std::ranges::count(theirs, chosen)) /
+                         static_cast<double>(ours.size());
+    }
+    const bool probabilities = are_probabilities(p);
+    normalise_to_logarithms(p, probabilities);
+    normalise_to_logarithms(q, probabilities);
+    double divergence = 0;
+    for (size_t i = 0; i < p.size(); ++i) {
+      if (std::isinf(p[i])) continue;
+      divergence += std::isfinite(q[i]) ? std::exp(p[i]) * (p[i] - q[i]) : HUGE_VAL;
+    }
+    sums.divergence += std::max(divergence, 0.0);
+  }
+  return sums;
+}
+
+}  // namespace ulpine::diff

@@ -1,0 +1,89 @@
+#include "tools/converters/model_pair.h"
+
+#include <fmt/ranges.h>
+
+#include <regex>
+#include <set>
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "judge/trial.h"
+#include "tools/compare/interface.h"
+#include "tools/converters/converter.h"
+
+namespace ulpine::diff {
+namespace {
+
+constexpr size_t kLongestSymptom = 300;
+
+Comparison lacking(const Unsupported& lack) {
+  return {.verdict = Verdict::unsupported, .message = our_lack(lack.what())};
+}
+
+std::string operators_of(const Place& place) {
+  std::set<std::string> operators;
+  for (const NamedNode& node : place.nodes) operators.insert(node.op);
+  operators.erase("Constant");
+  return operators.empty() ? "nothing" : fmt::format("{}", fmt::join(operators, " "));
+}
+
+std::string without_particulars(std::string_view text) {
+  static const std::regex particulars(R"("[^"]*"|'[^']*'|\[[^\]]*\]|[\w.]*\d[\w.]*)");
+  text = trim(text);
+  const std::string line(text.substr(text.rfind('\n') + 1).substr(0, kLongestSymptom));
+  return std::regex_replace(line, particulars, "_");
+}
+
+}  // namespace
+
+ModelPair compare_with(const Case& test_case, SubjectPtr b, const Settings& settings,
+                       Runtime& runtime) {
+  ModelPair pair{test_case.subject, std::move(b)};
+  try {
+    pair.result = compare(test_case, *pair.b, settings, runtime);
+  } catch (const Unsupported& lack) {
+    pair.result = lacking(lack);
+  }
+  return pair;
+}
+
+ModelPair compare_through(const Case& test_case, const std::string& command,
+                          const Settings& settings, Runtime& runtime) {
+  Conversion conversion;
+  try {
+    conversion =
+        convert_through(command, *test_case.subject, {runtime.timeout_seconds(), memory_limit()});
+  } catch (const Unsupported& lack) {
+    return {test_case.subject, nullptr, lacking(lack)};
+  }
+  if (!conversion.subject) {
+    return {test_case.subject,
+            nullptr,
+            {.verdict = conversion.verdict, .message = conversion.message},
+            conversion.last_output};
+  }
+  try {
+    pair_interfaces(test_case.subject->graph(), conversion.subject->graph(), settings.a_name,
+                    settings.b_name);
+  } catch (const InputError& error) {
+    return {test_case.subject,
+            conversion.subject,
+            {.verdict = Verdict::error, .message = error.what()}};
+  }
+  return compare_with(test_case, conversion.subject, settings, runtime);
+}
+
+std::string symptom_of(const ModelPair& pair) {
+  const Comparison& result = pair.result;
+  if (!result.differences.empty()) {
+    const Difference& first = result.differences.front();
+    return fmt::format("{} became {}", operators_of(first.a), operators_of(first.b));
+  }
+  if (pair.b) return result.message.substr(0, result.message.find(':'));
+  const bool has_spoken =
+      !trim(pair.last_output).empty() && result.message.find(':') == std::string::npos;
+  return without_particulars(has_spoken ? pair.last_output : result.message);
+}
+
+}  // namespace ulpine::diff
