@@ -271,15 +271,18 @@ class Walk {
     const Data& theirs = pairing_.of_a.at(claim.counterpart.name);
     const Data before = as_in_a(pairing_.fed.at(claim.name), claim.counterpart, theirs);
     const Data after = as_in_a(again.at(claim.name), claim.counterpart, theirs);
-    if (loss_of(before, after).noise < kPersists * loss_of(theirs, before).noise) return ruling;
+    const bool persists = loss_of(before, after).noise < kPersists * loss_of(theirs, before).noise;
+    // Codes may equal the wrong value of A because an operand of theirs was clipped away.
+    if (persists && any_node(claim.nodes, computes)) return ruling;
     const auto exchange = [&] {
       for (auto& [name, value] : again) std::swap(value, pairing_.fed.at(name));
     };
     exchange();
     Ruling second = judge_claim(pairing_, longer);
     exchange();
-    return second.verdict == Verdict::ok || second.verdict == Verdict::inconclusive ? second
-                                                                                    : ruling;
+    return second.verdict == Verdict::ok || (second.verdict == Verdict::inconclusive && !persists)
+               ? second
+               : ruling;
   }
 
   NodeSet with_loose_segments(NodeSet nodes) const {

@@ -187,6 +187,20 @@ def test_a_value_that_is_wholly_clipped_is_not_taken_for_another(tmp_path):
     assert [each["clipped"] for each in document["layers"]] == [0, 1, 0]
 
 
+def test_an_operand_that_is_clipped_away_is_measured(tmp_path):
+    """As a mask is, when no calibration input had padding."""
+    graph = "g (float[8,16] x, float[8,16] z) => (float[8,16] y) {{ a = Abs(z) m = Neg(a) {} }}"
+    body = """xq = QuantizeLinear(x, scale, middle)
+        mq = QuantizeLinear(m, scale, zero)
+        yq = com.microsoft.QLinearAdd(xq, scale, middle, mq, scale, zero, scale, middle)
+        y = DequantizeLinear(yq, scale, middle)"""
+    b = model_of(graph.format(body), scale=np.float32(0.05), middle=np.uint8(128), zero=np.uint8(0))
+    b.opset_import.append(onnx.helper.make_opsetid("com.microsoft", 1))
+    document = compare(tmp_path, model_of(graph.format("y = Add(x, m)")), b, "--samples", 1)
+    assert document["verdict"] == "ok"
+    assert max(each["clipped"] for each in document["layers"]) > 0.9
+
+
 def test_edge_values_show_a_changed_tie(tmp_path):
     body = "above = {}(x, limit)\n y = Cast<to = 1>(above)"
     a, b = (unary(body.format(op), limit=np.float32(0.37)) for op in ("Greater", "GreaterOrEqual"))
