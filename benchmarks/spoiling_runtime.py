@@ -78,6 +78,7 @@ def widen_bfloat16(graph: GraphProto) -> set[str]:
         if weight.data_type == TensorProto.BFLOAT16:
             wide = numpy_helper.to_array(weight).astype(np.float32)
             weight.CopyFrom(numpy_helper.from_array(wide, weight.name))
+            narrow.add(weight.name)
     readers = {output.name: ["output"] for output in graph.output}
     for node in graph.node:
         for name in node.input:
@@ -86,8 +87,13 @@ def widen_bfloat16(graph: GraphProto) -> set[str]:
     for node in graph.node:
         nodes.append(node)
         name = node.output[0]
-        if node.op_type == "Cast" and name in narrow:
-            node.attribute[0].i = TensorProto.FLOAT
+        if node.op_type == "Cast":
+            (target,) = (each for each in node.attribute if each.name == "to")
+            if target.i == TensorProto.BFLOAT16:
+                target.i = TensorProto.FLOAT
+                narrow.add(name)
+        elif node.op_type != "Shape" and narrow.intersection(node.input):
+            narrow.add(name)
         fused = len(readers.get(name, [])) == 1 and readers[name][0] in POINTWISE
         if name in narrow and not fused:
             node.output[0] = f"{name}/wide"
