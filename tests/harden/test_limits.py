@@ -72,8 +72,8 @@ def test_function_calls(run):
 
 def test_opsets(run):
     graph = "g (float x) => (float y) { y = Neg(x) }"
-    assert run(graph, "f32=2", opset=27)[1] == -2
-    assert run(graph, "f32=2", opset=28)[0].code == 3
+    assert run(graph, "f32=2", opset=29)[1] == -2
+    assert run(graph, "f32=2", opset=30)[0].code == 3
 
 
 def test_iterations(run):

@@ -169,7 +169,7 @@ def known_methods():
     yield "NaN", "y = Relu(x)", {"x": x}, np.fmax(x, 0)
 
 
-@pytest.mark.parametrize("word, nodes, inputs, y", known_methods(), ids=lambda x: str(x)[:8])
+@pytest.mark.parametrize("word, nodes, inputs, y", list(known_methods()), ids=lambda x: str(x)[:8])
 def test_a_known_method_passes_with_a_note_unless_strict(judge, word, nodes, inputs, y):
     result = judge(nodes, inputs, y.astype("f4"))
     assert result["verdict"] == "ok" and word in result["notes"][0]

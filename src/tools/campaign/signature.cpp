@@ -66,7 +66,8 @@ std::string summary_of(const BackendTrial& failure) {
     const WorstElement& worst = *output.worst;
     if (!worst.got_text.empty())
       return fmt::format("got {}, exact {}", worst.got_text, worst.expected_text);
-    const bool look_alike = fmt::format("{:.7g}", worst.got) == fmt::format("{:.7g}", worst.expected);
+    const bool look_alike =
+        fmt::format("{:.7g}", worst.got) == fmt::format("{:.7g}", worst.expected);
     return look_alike ? fmt::format("got {}, exact {}", worst.got, worst.expected)
                       : fmt::format("got {:.7g}, exact {:.7g}", worst.got, worst.expected);
   }
