@@ -104,6 +104,17 @@ def test_only_the_two_sides_of_a_step_pass(judge):
     assert verdicts == ["wrong", "ok", "ok", "wrong"]
 
 
+def test_steps_may_be_counted_from_the_bottom_of_the_range(judge):
+    scale = np.float32(0.0392)
+    x = np.float32([0.499997, 0.499]) * scale
+    nodes = "zero = Constant<value = uint8 {200}>()  y = QuantizeLinear(x, scale, zero)"
+    inputs = {"x": x, "scale": np.array(scale)}
+    got = np.floor(x / scale + np.float32(200) + np.float32(0.5)).astype("u1")
+    assert got.tolist() == [201, 200]
+    assert judge(nodes, inputs, got, "--max-undecided", 1)["verdict"] == "ok"
+    assert judge(nodes, inputs, np.uint8([201, 201]))["verdict"] == "wrong"
+
+
 def test_a_difference_of_equals_is_on_the_singularity(judge):
     x = normal(16)
     assert judge("d = Sub(x, x)  y = Sqrt(d)", {"x": x}, 0 * np.abs(x))["verdict"] == "ok"

@@ -76,6 +76,20 @@ Value spread_zero_point(const Call& call, DType dtype) {
   return zero.size() == 1 ? per_tensor(zero) : per_attributes(call, zero);
 }
 
+// Backends also count steps from the bottom of the range, as x * a + b. That rounds at the size of
+// the range, however few the steps are (Rule::reassociation).
+Value counted_from_bottom(Context& context, const Value& steps, DType codes) {
+  if (!context.rules.has(Rule::reassociation) || info(codes).bits > 16) return steps;
+  const double reach = std::ldexp(0.5, info(codes).bits);
+  const auto noise = [reach](Noise& n) {
+    const double in_units = std::min(float_format(DType::f32).unit_roundoff() / n.format.unit, 1.0);
+    const Block fine = 256 * n.y.value;
+    n.sigma = select(n.x[0].noiseless() & (fine == trunc(fine)), 0, 0.6 * in_units * reach);
+  };
+  return elementwise(context, steps.dtype, {steps},
+                     {.value = [](std::span<const Block> x) { return x[0]; }, .noise = noise});
+}
+
 // saturate(round(steps) + zero), in the type of `zero`.
 Value quantize(Context& context, const Value& steps, const Value& zero, bool saturate = true) {
   if (is_float(zero.dtype)) {
@@ -87,7 +101,7 @@ Value quantize(Context& context, const Value& steps, const Value& zero, bool sat
   const auto shifted = [&](const Block& x, const Block& by) {
     return select(is_nan(x), 0, min(max(x + by, lowest), highest));
   };
-  const Value whole = round_even(context, steps);
+  const Value whole = round_even(context, counted_from_bottom(context, steps, zero.dtype));
   const auto end = [](const Tensor& known) {
     return known ? Value(known) : constant(DType::f64, 0);
   };
