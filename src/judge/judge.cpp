@@ -37,6 +37,7 @@ class Judge {
  public:
   Judge(const Case& test_case, Runtime& runtime, const JudgeOptions& options)
       : case_(test_case), runtime_(runtime), options_(options) {
+    prepare_first_sample();
     if (test_case.backends.empty()) contenders_.push_back({options.observed_on});
     for (const BackendSpec& backend : test_case.backends) enter(backend, options.dump_ir);
     judged_ = contenders_.size();
@@ -46,7 +47,8 @@ class Judge {
   // `elsewhere` is for a case without backends. Says whether every backend gave outputs.
   bool try_sample(size_t index, Observation elsewhere) {
     const Sample& sample = case_.samples[index];
-    const std::shared_ptr<Standard> standard = standard_for(case_, sample, runtime_);
+    const std::shared_ptr<Standard> standard =
+        first_ ? std::exchange(first_, nullptr) : standard_for(case_, sample, runtime_);
     const auto memory = runtime_.reserve(memory_for(*standard));
     std::vector<Observation> observations(contenders_.size());
     observations.front() = std::move(elsewhere);
@@ -83,6 +85,17 @@ class Judge {
   }
 
  private:
+  // While the workers start, which enter() waits for.
+  void prepare_first_sample() {
+    if (case_.samples.empty()) return;
+    try {
+      first_ = standard_for(case_, case_.samples.front(), runtime_);
+      memory_for(*first_);
+    } catch (const InputError& error) {
+      throw about_sample(error, case_, case_.samples.front());
+    }
+  }
+
   void enter(const BackendSpec& backend, bool dump_ir) {
     contenders_.push_back({&backend, blank_trial(backend, runtime_.pool()),
                            std::make_unique<Runner>(runtime_.pool(), backend, *case_.subject,
@@ -239,6 +252,7 @@ class Judge {
   const JudgeOptions& options_;
   std::vector<Contender> contenders_;  // those that are judged, then the one they are held against
   size_t judged_ = 0;
+  std::shared_ptr<Standard> first_;
   std::optional<std::string> estimated_for_;
   size_t estimate_ = 0;
 };

@@ -106,8 +106,8 @@ Case load_for_search(const SearchRequest& request, Runtime& runtime) {
   }
   for (Sample& sample : test_case.samples) sample.expected.reset();
   apply_judging(request.judging, test_case);
-  for (const BackendSpec& backend : test_case.backends) runtime.pool().describe(backend);
   exercise(test_case, runtime);
+  for (const BackendSpec& backend : test_case.backends) runtime.pool().describe(backend);
   return test_case;
 }
 

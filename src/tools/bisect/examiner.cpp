@@ -55,7 +55,10 @@ std::vector<BackendTrial> Examiner::judge_whole() {
   std::vector<int> failures(samples);
   std::ranges::transform(trials, failures.begin(), fails);
   if (retries_ > 0 && std::ranges::all_of(trials, is_healthy)) {
-    const std::vector<BackendTrial> more = run(test_case_, backend_, retries_);
+    // The second run of a compiled model has just passed.
+    Case once = test_case_;
+    once.judging.runs_twice = false;
+    const std::vector<BackendTrial> more = run(std::move(once), backend_, retries_);
     for (size_t i = 0; i < more.size(); ++i) {
       if (!fails(more[i])) continue;
       trials[i % samples] = more[i];
