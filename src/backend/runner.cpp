@@ -51,6 +51,12 @@ Observation Runner::run(std::span<const Data> inputs) {
   return observation;
 }
 
+Observation Runner::run_after(std::span<const std::vector<Data>> earlier,
+                              std::span<const Data> inputs) {
+  for (const std::vector<Data>& before : earlier) run(before);
+  return run(inputs);
+}
+
 Observation Runner::run_as_specified(std::span<const Data> inputs) {
   if (backend_kind(spec_.name).worker == BackendKind::Worker::command) {
     return run_command(launch_command(spec_).front(), subject_, inputs, pool_.limits());

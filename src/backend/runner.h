@@ -20,6 +20,8 @@ class Runner {
 
   // Inputs follow subject.graph().inputs. Whatever the backend does is an observation.
   Observation run(std::span<const Data> inputs);
+  // The same after runs on other inputs, which matter only for what they leave behind.
+  Observation run_after(std::span<const std::vector<Data>> earlier, std::span<const Data> inputs);
 
  private:
   Observation run_as_specified(std::span<const Data> inputs);

@@ -30,6 +30,13 @@ Sample sample_of(const Model& model, std::span<const Data> inputs, int64_t numbe
   return sample;
 }
 
+Case with_only(const Case& test_case, const Sample& sample) {
+  return {.subject = test_case.subject,
+          .samples = {sample},
+          .judging = test_case.judging,
+          .lineage = test_case.lineage};
+}
+
 std::vector<Data> inputs_of(const Case& test_case, const Sample& sample) {
   return generate_inputs(test_case.subject->model(), sample.given, test_case.judging.seed,
                          sample.number);

@@ -57,6 +57,9 @@ struct Case {
 // One that gives every input of the model, in order.
 Sample sample_of(const Model& model, std::span<const Data> inputs, int64_t number = 0);
 
+// The case with just that sample, and no backend.
+Case with_only(const Case& test_case, const Sample& sample);
+
 // One value for each input of the model.
 std::vector<Data> inputs_of(const Case& test_case, const Sample& sample);
 

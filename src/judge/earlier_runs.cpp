@@ -22,11 +22,8 @@ Sample self_contained_sample(const Case& test_case, const BackendTrial& failure,
       !found->earlier.empty()) {
     return *found;
   }
-  Case alone = {.subject = test_case.subject,
-                .samples = {*found},
-                .backends = {parse_spec(failure.backend)},
-                .judging = test_case.judging,
-                .lineage = test_case.lineage};
+  Case alone = with_only(test_case, *found);
+  alone.backends = {parse_spec(failure.backend)};
   const auto always = [&](bool fails) {
     return std::ranges::all_of(std::views::iota(0, kAgreeingRuns), [&](int) {
       return (judge(alone, runtime).trials.front().verdict() == failure.verdict()) == fails;

@@ -1,6 +1,7 @@
 #include "judge/judge.h"
 
 #include <algorithm>
+#include <map>
 
 #include "backend/runner.h"
 #include "base/error.h"
@@ -129,10 +130,10 @@ class Judge {
       auto& runner = contenders_[task - 1].runner;
       Observation& seen = observations[task - 1];
       const bool is_judged = runner && task <= judged_;
-      if (is_judged) {
-        for (const std::vector<Data>& inputs : sample.earlier) runner->run(inputs);
+      if (runner) {
+        seen = is_judged ? runner->run_after(sample.earlier, standard.inputs())
+                         : runner->run(standard.inputs());
       }
-      if (runner) seen = runner->run(standard.inputs());
       if (is_judged && sample.earlier.empty() && contenders_[task - 1].trials.empty()) {
         run_again(*runner, *contenders_[task - 1].backend, standard.inputs(), seen);
       }
@@ -272,13 +273,6 @@ Result judge_samples(const Case& test_case, Runtime& runtime, const JudgeOptions
   return judge.finish();
 }
 
-Case with_only(const Case& test_case, const Sample& sample) {
-  return {.subject = test_case.subject,
-          .samples = {sample},
-          .judging = test_case.judging,
-          .lineage = test_case.lineage};
-}
-
 }  // namespace
 
 Result judge(const Case& test_case, Runtime& runtime, const JudgeOptions& options) {
@@ -324,12 +318,16 @@ Case failing_part(const Case& test_case, const Result& result, std::string_view 
   if (backend != kGot) part.backends = {parse_spec(backend)};
   if (backend != kGot && part.backends.front() == part.judging.against) part.judging.against = {};
 
+  std::map<int64_t, const BackendTrial*> failing;
   for (const BackendTrial& trial : result.trials) {
-    if (trial.backend != backend || !is_finding(trial.verdict())) continue;
+    if (trial.backend == backend && is_finding(trial.verdict()))
+      failing.emplace(trial.sample, &trial);
+  }
+  for (const Sample& sample : test_case.samples) {
+    const auto trial = failing.find(sample.number);
+    if (trial == failing.end()) continue;
     part.samples.push_back(
-        part.samples.empty()
-            ? self_contained_sample(test_case, trial, runtime)
-            : *std::ranges::find(test_case.samples, trial.sample, &Sample::number));
+        part.samples.empty() ? self_contained_sample(test_case, *trial->second, runtime) : sample);
   }
   return part;
 }

@@ -41,11 +41,8 @@ std::vector<BackendTrial> run_case(const Case& test_case, const BackendSpec* bac
     const std::vector<Data> inputs = inputs_of(test_case, test_case.samples[i]);
     Observation observation;
     try {
-      for (const std::vector<Data>& earlier : test_case.samples[i].earlier) {
-        if (runner) runner->run(earlier);
-      }
-      observation =
-          runner ? runner->run(inputs) : run_on_reference(model, inputs, runtime, trials[i]);
+      observation = runner ? runner->run_after(test_case.samples[i].earlier, inputs)
+                           : run_on_reference(model, inputs, runtime, trials[i]);
       if (runner && observation.verdict != Verdict::ok) {
         require_valid(model, inputs, runtime);
         if (is_finding(observation.verdict))

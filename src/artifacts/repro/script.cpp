@@ -19,6 +19,7 @@
 #include "emit/emit.h"
 #include "ir/walk.h"
 #include "judge/assessment.h"
+#include "judge/folders/case_io.h"
 #include "judge/judge.h"
 #include "tensor/npy.h"
 
@@ -133,7 +134,7 @@ class ScriptWriter {
   void add_earlier_runs() {
     Texts runs;
     for (const std::vector<Data>& inputs : case_.samples.front().earlier) {
-      Texts arguments = loaded(inputs, fmt::format("earlier_run_{}/", runs.size()));
+      Texts arguments = loaded(inputs, earlier_path({}, runs.size()).string() + "/");
       arguments.push_back(fmt::format("*load_inputs()[{}:]", inputs.size()));
       runs.push_back(bracketed("[", arguments, "]", 8));
     }

@@ -108,10 +108,6 @@ void read_got(Case& test_case, const fs::path& folder) {
   }
 }
 
-fs::path earlier_path(const fs::path& data_set, size_t run) {
-  return data_set / fmt::format("earlier_run_{}", run);
-}
-
 void read_earlier_runs(Case& test_case, const fs::path& folder) {
   const std::vector<ValueInfo>& inputs = test_case.subject->graph().inputs;
   for (size_t i = 0; i < test_case.samples.size(); ++i) {
@@ -157,6 +153,10 @@ void require_trust(const Case& test_case, const fs::path& folder, const Trust& t
 
 fs::path data_set_path(const fs::path& folder, size_t index, size_t count) {
   return count == 1 ? folder : folder / fmt::format("test_data_set_{}", index);
+}
+
+fs::path earlier_path(const fs::path& data_set, size_t run) {
+  return data_set / fmt::format("earlier_run_{}", run);
 }
 
 void save_case(const Case& test_case, const fs::path& folder) {

@@ -33,5 +33,7 @@ void expect_stored_outputs(Case& test_case, const std::filesystem::path& folder)
 // Where one of `count` sets of values goes: the folder itself, or its test_data_set_N.
 std::filesystem::path data_set_path(const std::filesystem::path& folder, size_t index,
                                     size_t count);
+// Where a data set keeps the inputs of one of Sample::earlier.
+std::filesystem::path earlier_path(const std::filesystem::path& data_set, size_t run);
 
 }  // namespace ulpine

@@ -186,9 +186,7 @@ NamedValues Tapper::search(std::span<const Data> inputs, const Observation& plai
     if (asked.emplace(taps.begin(), taps.end()).second) {
       ++tries;
       const SubjectPtr tapped = with_taps(taps);
-      Runner runner(runtime_.pool(), backend_, *tapped);
-      for (const std::vector<Data>& before : earlier_) runner.run(before);
-      Observation seen = runner.run(inputs);
+      Observation seen = Runner(runtime_.pool(), backend_, *tapped).run_after(earlier_, inputs);
       if (seen.verdict == Verdict::timeout) break;
       if (NamedValues shown = values_of(*tapped, std::move(seen), plain); !shown.empty()) {
         kept = std::move(taps);
