@@ -118,6 +118,12 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def cpu_seconds() -> float:
+    """Of this process and all that it has started, whether they have ended or not."""
+    processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    return sum(sum(process.cpu_times()[:4]) for process in processes)
+
+
 def median_seconds(work: Callable[[], object], repeats: int) -> float:
     """After one call to warm up."""
     work()

@@ -4,11 +4,11 @@ import argparse
 import json
 import sys
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 
 import common
+from fetch_models import SMOLLM2
 
 MODELS = {
     "resnet18": (
@@ -19,6 +19,11 @@ MODELS = {
         "from transformers import AutoModel\n"
         'f = AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")',
         "torch.randint(1000, 30000, (1, 16))",
+    ),
+    "smollm2": (
+        "from transformers import AutoModelForCausalLM\n"
+        f'f = AutoModelForCausalLM.from_pretrained("{SMOLLM2}", use_cache=False)',
+        "torch.randint(1000, 30000, (1, 8))",
     ),
 }
 PROGRAM = """import torch
@@ -47,15 +52,17 @@ def main() -> None:
                         dtype=dtype, load=load, argument=argument, backward=not args.forward
                     )
                     file.write_text(text)
-                    flags = ["-b", f"{backend}:python={sys.executable}", "--timeout=900", "--json"]
-                    start = time.perf_counter()
+                    flags = ["-b", f"{backend}:python={sys.executable}", "--timeout=9000", "--json"]
+                    start = common.cpu_seconds()
                     output = common.run([common.ULPINE, "check", file, *flags], (0, 1, 3))
                 (result,) = json.loads(output)["results"]
                 verdicts = Counter(each["verdict"] for each in result["outputs"])
                 print(
                     f"{name} {dtype} {backend}: {result['verdict']} in "
-                    f"{time.perf_counter() - start:.0f} s; outputs {dict(verdicts)}",
+                    f"{common.cpu_seconds() - start:.0f} CPU-s; outputs {dict(verdicts)};",
+                    f"trusted nodes: {len(result['trusted_nodes'])};",
                     *filter(None, [result.get("message"), *result.get("notes", ())]),
+                    flush=True,
                 )
 
 
