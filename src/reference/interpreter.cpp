@@ -150,6 +150,7 @@ class Interpreter {
     const bool outermost = scope.depth == 0;
     if (outermost) {
       outermost_ = &node;
+      context_.only_last_sum = rounding_ == Rounding::at_outputs;
       context_.keep_own_noise = step.leads_to_output;
       context_.overflowed = false;
       const bool rounds = rounding_ == Rounding::everywhere || step.leads_to_output;

@@ -102,6 +102,19 @@ def test_attention_follows_the_text(tmp_path):
     assert_family_holds(draw_cases(attention, 200), tmp_path)
 
 
+def test_many_scores_are_worked_out_in_parts(tmp_path):
+    """Samples, groups, heads and queries are all divided."""
+    rng = np.random.default_rng(0)
+    q = random_array(rng, [2, 4, 1100, 2], np.float32)
+    k, v = (random_array(rng, [2, 2, 1000, 2], np.float32) for _ in "kv")
+    mask, counts = random_array(rng, [4, 1100, 1], np.float32) > -1, np.array([1000, 700])
+    bias = np.broadcast_to(np.where(mask, 0, -np.inf), [2, 4, 1100, 1000])
+    y = by_the_text(q, k, v, bias, counts - 1100, counts, {"is_causal": 1})[0].astype(np.float32)
+    inputs = [q, k, v, np.broadcast_to(mask, [4, 1100, 1000]), None, None, counts]
+    case = node_case("Attention", inputs, y, 24, is_causal=1)
+    assert_reference_matches([case], tmp_path, rtol=1e-6, atol=1e-7)
+
+
 @pytest.mark.parametrize("backend", ["torch", "xla"])
 def test_the_dialects_expand_it_as_the_text_says(backend, need_backend, tmp_path):
     need_backend(backend)

@@ -48,6 +48,7 @@ struct Context {
   bool overflowed = false;      // set when the current node's result may overflow
   bool stepped = false;         // set once rounding may have changed the side of a step
   bool rough_products = false;  // see run_roughly()
+  bool only_last_sum = false;   // of a fused operator rounds, as in Rounding::at_outputs
   uint64_t draws = 0;
   // The results of Rule::sum_bias, by the order of their sums, where several runs of one reference
   // share them.

@@ -20,6 +20,9 @@
 namespace ulpine {
 namespace {
 
+// Scores, over all lanes, that are worked out together once there are more than kManyScores.
+constexpr int64_t kScoresAtOnce = 5 << 20;
+constexpr int64_t kManyScores = 1 << 22;
 constexpr std::array<int64_t, 4> kSwapHeadsAndLength{0, 2, 1, 3};
 
 bool is_given(const Value& x) { return x.kind == Value::Kind::tensor; }
@@ -164,6 +167,95 @@ Value forgive_hidden_values(Context& context, const Value& output, const Value& 
                       [](Noise& n) { n.doubt(is_nan(n.y.value), kNanOperand); }, false});
 }
 
+// Without shadows, no doubt would reach the weights.
+bool is_certain(const Attention& attention) {
+  return std::ranges::none_of(
+      std::array{&attention.queries, &attention.keys, &attention.mask, &attention.sinks},
+      [](const Value* x) { return x->noisy() || x->doubts; });
+}
+
+Attended attend_at_once(Context& context, const Attention& attention,
+                        std::optional<ScoreStage> kept) {
+  const DType dtype = attention.queries.dtype;
+  const int shadows = context.shadows;
+  if (context.only_last_sum && !kept && is_certain(attention)) context.shadows = 0;
+  Attended result;
+  Value scores;
+  const auto reach = [&](ScoreStage stage, Value next) {
+    scores = std::move(next);
+    if (kept == stage) result.scores = scores;
+  };
+  reach(ScoreStage::scaled, scaled_scores(context, attention));
+  reach(ScoreStage::capped, capped(context, scores, attention.softcap));
+  const Value bias = bias_for(context, attention, scores.shape());
+  reach(ScoreStage::masked, is_given(bias) ? add(context, scores, bias) : scores);
+  const DType precise = attention.softmax_type == DType::undefined ? dtype : attention.softmax_type;
+  const Shape shape = scores.shape();
+  if (is_given(attention.sinks)) {
+    const Value sinks = reshape(attention.sinks, {attention.sinks.size(), 1, 1});
+    scores = concat(Values{scores, broadcast_to(sinks, replace_axis(shape, 3, {1}))}, 3);
+  }
+  scores = cast(context, softmax(context, cast(context, scores, precise), 3), dtype);
+  if (is_given(attention.sinks)) scores = slice(scores, 3, 0, shape[3]);
+  reach(ScoreStage::weights, without_blind_rows(scores, bias));
+  context.shadows = shadows;
+  result.output = weighted_values(context, attention, scores);
+  if (is_given(bias))
+    result.output = forgive_hidden_values(context, result.output, attention.values);
+  return result;
+}
+
+// The part of x, which broadcasts to four axes, that goes with those entries of one of them.
+Value part_of(const Value& x, int64_t axis, int64_t first, int64_t count) {
+  const int64_t own = is_given(x) ? axis - (4 - x.rank()) : -1;
+  return own < 0 || x.shape()[own] == 1 ? x : slice(x, own, first, count);
+}
+
+// Samples, heads or queries. The heads are whole groups, or all of one.
+Attention part_of(Attention attention, int64_t axis, int64_t first, int64_t count) {
+  const int64_t per_group = attention.queries.shape()[1] / attention.keys.shape()[1];
+  attention.queries = slice(attention.queries, axis, first, count);
+  attention.mask = part_of(attention.mask, axis, first, count);
+  std::vector<Visibility::Sample>& samples = attention.visibility.samples;
+  if (axis == 2) {
+    for (Visibility::Sample& sample : samples) sample.first_query += first;
+    return attention;
+  }
+  if (axis == 0 && samples.size() > 1)
+    samples = {samples.begin() + first, samples.begin() + first + count};
+  if (axis == 1 && is_given(attention.sinks) && attention.sinks.size() > 1)
+    attention.sinks = slice(reshape(attention.sinks, {attention.sinks.size()}), 0, first, count);
+  const int64_t step = axis == 1 ? per_group : 1;
+  attention.keys = part_of(attention.keys, axis, first / step, count / step);
+  attention.values = part_of(attention.values, axis, first / step, count / step);
+  return attention;
+}
+
+// All scores at once would take gigabytes. Each part draws the same noise, as what a backend's
+// errors have in common does not end with the part.
+Value attend_in_parts(Context& context, const Attention& attention, int64_t most_scores) {
+  const Shape& shape = attention.queries.shape();
+  const int64_t scores = extent(shape, 0, 3) * attention.keys.shape()[2];
+  const int64_t axis = shape[0] > 1 ? 0 : shape[1] > 1 ? 1 : 2;
+  if (scores <= most_scores || shape[axis] == 1)
+    return attend_at_once(context, attention, {}).output;
+  const int64_t groups = attention.keys.shape()[1];
+  const int64_t unit = axis == 1 && groups > 1 ? shape[1] / groups : 1;
+  const int64_t step = unit * std::max<int64_t>(most_scores / (scores / shape[axis] * unit), 1);
+  const uint64_t first_draw = context.draws;
+  uint64_t last_draw = first_draw;
+  Values parts;
+  for (int64_t first = 0; first < shape[axis]; first += step) {
+    context.draws = first_draw;
+    parts.push_back(attend_in_parts(
+        context, part_of(attention, axis, first, std::min(step, shape[axis] - first)),
+        most_scores));
+    last_draw = std::max(last_draw, context.draws);
+  }
+  context.draws = last_draw;
+  return concat(parts, axis);
+}
+
 // ONNX's operator.
 
 enum AttentionInput : size_t {
@@ -263,30 +355,13 @@ Values attention_node(Call& call) {
 
 Attended attend(Context& context, const Attention& attention, std::optional<ScoreStage> kept) {
   require_fit(attention);
-  const DType dtype = attention.queries.dtype;
-  Attended result;
-  Value scores;
-  const auto reach = [&](ScoreStage stage, Value next) {
-    scores = std::move(next);
-    if (kept == stage) result.scores = scores;
-  };
-  reach(ScoreStage::scaled, scaled_scores(context, attention));
-  reach(ScoreStage::capped, capped(context, scores, attention.softcap));
-  const Value bias = bias_for(context, attention, scores.shape());
-  reach(ScoreStage::masked, is_given(bias) ? add(context, scores, bias) : scores);
-  const DType precise = attention.softmax_type == DType::undefined ? dtype : attention.softmax_type;
-  const Shape shape = scores.shape();
-  if (is_given(attention.sinks)) {
-    const Value sinks = reshape(attention.sinks, {attention.sinks.size(), 1, 1});
-    scores = concat(Values{scores, broadcast_to(sinks, replace_axis(shape, 3, {1}))}, 3);
+  const Shape scores = replace_axis(attention.queries.shape(), 3, {attention.keys.shape()[2]});
+  if (kept || element_count(scores) <= kManyScores) return attend_at_once(context, attention, kept);
+  if (is_given(attention.mask) && attention.mask.rank() > 0) {
+    const Shape& mask = attention.mask.shape();
+    broadcast_strides(mask, replace_axis(scores, 3, {mask.back()}));  // as no part would refuse it
   }
-  scores = cast(context, softmax(context, cast(context, scores, precise), 3), dtype);
-  if (is_given(attention.sinks)) scores = slice(scores, 3, 0, shape[3]);
-  reach(ScoreStage::weights, without_blind_rows(scores, bias));
-  result.output = weighted_values(context, attention, scores);
-  if (is_given(bias))
-    result.output = forgive_hidden_values(context, result.output, attention.values);
-  return result;
+  return {attend_in_parts(context, attention, kScoresAtOnce / std::max(context.shadows + 1, 5))};
 }
 
 Value split_heads(const Value& x, int64_t heads) {
