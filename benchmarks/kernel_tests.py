@@ -1,12 +1,10 @@
 """assert_implements on honest and faulty 16-bit kernels, beside the rules that others use.
 
 Each reference casts up to float32. The other rules see only the given arguments, as in their own
-tests. The last lines time assert_correct on a norm.
+tests.
 """
 
-import statistics
 import sys
-import time
 import warnings
 from collections import Counter
 from pathlib import Path
@@ -17,7 +15,7 @@ import torch
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "python"))
 
-from ulpine.testing import assert_correct, assert_implements  # noqa: E402
+from ulpine.testing import assert_implements  # noqa: E402
 
 RULES = ["ulpine", "assert_close", "KernelBench", "FlashAttention"]
 
@@ -44,16 +42,6 @@ def alarms(kernel: Any, family: kernel_zoo.Family, dtype: Any) -> list[bool]:
     ]
 
 
-def time_a_norm() -> None:
-    x, weight = torch.randn(64, 4096), torch.randn(4096)
-    got, seconds = kernel_zoo.rms_norm(x, weight), []
-    for _ in range(11):
-        start = time.perf_counter()
-        assert_correct(kernel_zoo.rms_norm, (x, weight), got)
-        seconds.append(time.perf_counter() - start)
-    print(f"assert_correct on a 64x4096 RMSNorm: median {statistics.median(seconds[1:]):.3f} s")
-
-
 def main() -> None:
     warnings.simplefilter("ignore")
     counts: dict[str, Counter[str]] = {"honest": Counter(), "faulty": Counter()}
@@ -69,7 +57,6 @@ def main() -> None:
         print(
             f"of {count['all']} {kind}, these fail: " + ", ".join(f"{r} {count[r]}" for r in RULES)
         )
-    time_a_norm()
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ import torch
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "python"))
 
 from ulpine import InputError  # noqa: E402
-from ulpine._aten.in_process import judge, trace_of  # noqa: E402
+from ulpine._aten.in_process import Judge, trace_of  # noqa: E402
 from ulpine._aten.program import Call  # noqa: E402
 from ulpine._aten.tensors import NotLowered, is_plain, tensors_in  # noqa: E402
 
@@ -58,7 +58,8 @@ def outcome_of(op: Any, sample: Any) -> tuple[str, str]:
             return "aside", "random"
         if trace.recorder.unlowered or trace.recorder.leaks:
             return "unlowered", next(iter(trace.recorder.unlowered), "a number leaves PyTorch")
-        result = judge(trace, [*trace.graph.outputs.values()], {"jobs": 1})[1]
+        with Judge(trace) as judge:
+            result = judge(judge.eager, {"jobs": 1})[1]
     except NotLowered as lack:
         return "aside", str(lack)  # a result is complex or sparse
     except InputError as error:

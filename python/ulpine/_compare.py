@@ -124,7 +124,9 @@ def compare(
         ) as second,
     ):
         paths = [first.path] if b is None else [first.path, second.path]
-        document = run("compare", [*paths, *first.input_flags, *flags], first.scratch)
+        document = run(
+            "compare", [*paths, *first.input_flags, *flags], first.scratch, first.needs_own_workers
+        )
     return Comparison(
         json=document,
         verdict=document["verdict"],

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import json
-import os
-import re
 import subprocess
 import sys
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-from .__main__ import environment, find_program
+from .__main__ import find_program
+from ._scratch import Scratch
+from ._server import request
 
 BAD_INPUT = 2
 
@@ -33,26 +32,25 @@ def version() -> str:
     return subprocess.check_output([find_program(), "--version"], text=True).split()[-1]
 
 
-def run(verb: str, arguments: Sequence[str], scratch: Path) -> dict[str, Any]:
+def run(
+    verb: str, arguments: Sequence[str], scratch: Scratch, alone: bool = False
+) -> dict[str, Any]:
     """The verb's JSON document. Messages name the files in `scratch` without their folder."""
     if getattr(sys.modules["__main__"], "LOADING_A_BACKEND", False):
         raise RuntimeError(
             'a file that defines a backend may call ulpine only under `if __name__ == "__main__":`'
         )
-    done = subprocess.run(
-        [find_program(), verb, "--json", *arguments],
-        env=environment(),
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-    )
-    printed = done.stderr.decode(errors="replace").replace(f"{scratch}{os.sep}", "")
-    for warning in re.findall(r"^warning: (.*)", printed, re.MULTILINE):
-        warnings.warn(warning, stacklevel=3)
-    if done.returncode == BAD_INPUT:
-        refusal = re.split(r"^error: ", printed, maxsplit=1, flags=re.MULTILINE)[-1]
-        message, _, hint = refusal.partition("\nhint: ")
-        raise InputError(message.strip(), hint.strip())
-    if done.returncode not in (0, 1, 3):
-        raise RuntimeError(f"ulpine {verb} ended with status {done.returncode}\n{printed}".strip())
-    document: dict[str, Any] = json.loads(done.stdout)
+    reply = request([verb, "--json", *arguments], alone)
+    if "died" in reply:
+        printed = scratch.without_folders(reply["died"].decode(errors="replace")).strip()
+        if reply["status"] == BAD_INPUT:  # as when a `ulimit` stops it
+            raise InputError(*printed.rpartition("error: ")[2].split("\nhint: ", 1))
+        raise RuntimeError(f"ulpine {verb} ended with status {reply['status']}\n{printed}".strip())
+    for warning in reply["warnings"]:
+        warnings.warn(scratch.without_folders(warning), stacklevel=3)
+    if reply["status"] == BAD_INPUT:
+        messages = "\n".join(error["message"] for error in reply["errors"])
+        hint = "".join(error["hint"] for error in reply["errors"][-1:])
+        raise InputError(scratch.without_folders(messages), scratch.without_folders(hint))
+    document: dict[str, Any] = json.loads(reply["stdout"])
     return document

@@ -238,3 +238,10 @@ class Campaign(Answer):
 
 def gravest(results: tuple[Result, ...]) -> Verdict:
     return max((result.verdict for result in results), key=get_args(Verdict).index)
+
+
+def require_ok(answer: Judged) -> None:
+    __tracebackhide__ = True
+    if not answer.ok:
+        advice = "\nmax_undecided= allows more" if answer.verdict == "inconclusive" else ""
+        raise AssertionError(f"{answer}{advice}")

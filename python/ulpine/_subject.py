@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from ._graph import Array
-from ._scratch import scratch_folder
+from ._scratch import Scratch
+from ._server import notice_edited_modules
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -40,10 +41,12 @@ if TYPE_CHECKING:
 # The types that a model can have and .npy cannot name. ml_dtypes and PyTorch spell them alike.
 NARROW = re.compile(r"bfloat16|float8_(e4m3fn(uz)?|e5m2(fnuz)?|e8m0fnu)|float4_e2m1fn|u?int[24]")
 
+PROGRAM_FILES = (".py", ".pt2")
+
 
 @dataclass
 class Subject:
-    scratch: Path
+    scratch: Scratch
     path: str = ""
     name: str = ""  # for results
     input_flags: list[str] = field(default_factory=list)
@@ -52,6 +55,8 @@ class Subject:
     own_output_flags: list[str] = field(default_factory=list)
     modules: list[str | None] = field(default_factory=list)
     is_program: bool = False  # which the backend runs as it is
+    # A file may change a framework's settings, and import modules that have since been edited.
+    needs_own_workers: bool = False
 
 
 def is_torch(value: object, *path: str) -> bool:
@@ -68,12 +73,12 @@ def title_of(f: Any) -> str:
 
 def to_array(value: Any) -> tuple[np.ndarray[Any, Any], str | None]:
     """With the name of its type, if that is not one of numpy's own."""
+    if is_torch(value, "Tensor"):
+        from ._aten.tensors import bits_of
+
+        value = bits_of(value)
     if isinstance(value, Array):
         return value.bits, None if value.bits.dtype.name == value.dtype else value.dtype
-    if is_torch(value, "Tensor"):
-        from ._torch import tensor_to_array
-
-        return tensor_to_array(value)
     if isinstance(value, (list, tuple)) and any(hasattr(item, "shape") for item in value):
         raise TypeError("a list of arrays is not one tensor; give a sequence as a .pb file")
     array = np.asarray(value)
@@ -82,9 +87,10 @@ def to_array(value: Any) -> tuple[np.ndarray[Any, Any], str | None]:
     return array, array.dtype.name if array.dtype.isbuiltin == 2 else None
 
 
-def save(value: Any, stem: Path) -> str:
+def save(value: Any, scratch: Scratch, name: str) -> str:
     """Writes an array, and returns the word that gives it to the program."""
     array, narrow = to_array(value)
+    stem = scratch.place(name, array.nbytes)
     if narrow is None:
         np.save(f"{stem}.npy", array, allow_pickle=False)
         return f"{stem}.npy"
@@ -117,7 +123,7 @@ def got_flags(got: Values | None, subject: Subject) -> list[str]:
     return flags
 
 
-def value_flags(flag: str, values: Values | None, scratch: Path, stem: str) -> list[str]:
+def value_flags(flag: str, values: Values | None, scratch: Scratch, stem: str) -> list[str]:
     if values is None:
         return []
     named: list[tuple[str, Any]]
@@ -130,7 +136,7 @@ def value_flags(flag: str, values: Values | None, scratch: Path, stem: str) -> l
     flags = []
     for number, (name, value) in enumerate(named):
         if not isinstance(value, (str, os.PathLike)):
-            value = save(value, scratch / f"{stem}_{number}")
+            value = save(value, scratch, f"{stem}_{number}")
         flags.append(f"{flag}={name}{os.fspath(value)}")
     return flags
 
@@ -145,17 +151,19 @@ def prepare(
     as_program: bool = False,
 ) -> Iterator[Subject]:
     """A callable is exported, unless it is to be a program."""
-    with scratch_folder() as folder:
-        subject = Subject(folder, os.path.join(folder, "model.onnx"))
+    with Scratch() as scratch:
+        subject = Subject(scratch)
         if callable(model) and as_program:
-            from ._torch import write_program
+            from ._torch import send_program
 
-            write_program(model, inputs, folder / "program.py")
-            subject.path, subject.is_program = str(folder / "program.py"), True
+            subject.path, subject.is_program = str(scratch.disk / "program.py"), True
+            send_program(model, inputs, Path(subject.path))
+            notice_edited_modules()
             subject.name, inputs = title_of(model), None
         elif callable(model):
             from ._torch import export
 
+            subject.path = str(scratch.disk / "model.onnx")
             exported = export(model, inputs, subject.path, options.get("export_options") or {})
             subject.name, subject.modules = title_of(model), exported.modules
             inputs, subject.own_output = exported.inputs, exported.returned
@@ -167,9 +175,11 @@ def prepare(
         elif isinstance(model, (str, os.PathLike)):
             subject.name = os.fspath(model)
             subject.path = f"./{subject.name}" if subject.name.startswith("-") else subject.name
+            subject.needs_own_workers = subject.name.lower().endswith(PROGRAM_FILES)
         elif isinstance(model, bytes) or hasattr(model, "SerializeToString"):
             proto: Any = model
             content = model if isinstance(model, bytes) else proto.SerializeToString()
+            subject.path = str(scratch.place("model.onnx", len(content)))
             Path(subject.path).write_bytes(content)
             subject.name = "the model"
         elif model is not None or not optional:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import inspect
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,26 +14,10 @@ import numpy as np
 import torch
 from torch.utils import _pytree as pytree
 
+from ._aten.pickled import write_program
 from ._aten.program import Call, failure
 from ._aten.tensors import copied, tensors_in
 from ._program import InputError
-
-# A function may be a closure, or live in a notebook, so it travels as a pickle.
-LOADER = """\
-import os
-import sys
-from pathlib import Path
-
-import torch
-
-sys.path += [folder for folder in map(os.path.expanduser, {path!a}) if folder not in sys.path]
-torch.set_grad_enabled({gradients})
-f, CALLS = torch.load(Path(__file__).with_name("program.pickle"), weights_only=False)
-
-
-def inputs():
-    return CALLS
-"""
 
 
 @dataclass
@@ -43,14 +26,6 @@ class Exported:
     returned: Any  # by the module itself
     outputs: list[Any]  # the tensors in that
     modules: list[str | None]  # the path of the one that each node came from
-
-
-def tensor_to_array(tensor: Any) -> tuple[np.ndarray[Any, Any], str | None]:
-    tensor = tensor.detach().cpu()
-    if tensor.is_floating_point() and tensor.dtype not in (torch.half, torch.float, torch.double):
-        bits = tensor.view(torch.int16 if tensor.element_size() == 2 else torch.uint8)
-        return np.asarray(bits.numpy()), str(tensor.dtype).removeprefix("torch.")
-    return np.asarray(tensor.numpy(force=True)), None
 
 
 class Function(torch.nn.Module):
@@ -90,34 +65,12 @@ def evaluating(f: Any) -> Iterator[None]:
             part.training = training
 
 
-def write_program(f: Any, inputs: Any, path: Path) -> None:
+def send_program(f: Any, inputs: Any, path: Path) -> None:
     """A list of tuples is a list of calls."""
-    try:
-        import cloudpickle
-    except ImportError as error:
-        raise ImportError(f'{error}: pip install "ulpine[torch]" has it') from error
-
     several = isinstance(inputs, list) and inputs and all(type(x) is tuple for x in inputs)
     args, kwargs = arguments(f, inputs)
-    calls = list(args) if several else [kwargs or args]
-    # What the worker cannot import again, such as a test module, goes by value.
-    home = inspect.getmodule(f if inspect.isroutine(f) else type(f))
-    by_value = home and "site-packages" not in getattr(home, "__file__", "site-packages")
-    by_value = by_value and home.__name__ not in cloudpickle.list_registry_pickle_by_value()  # type: ignore[union-attr]
-    if by_value:
-        cloudpickle.register_pickle_by_value(home)
-    try:
-        with evaluating(f):
-            torch.save((f, calls), path.with_suffix(".pickle"), pickle_module=cloudpickle)
-    except Exception as error:
-        raise failure("it cannot be sent to the backend's process", error) from error
-    finally:
-        if by_value:
-            cloudpickle.unregister_pickle_by_value(home)
-    own = Path.home()
-    places = [Path(folder).absolute() for folder in sys.path]
-    folders = [str("~" / p.relative_to(own) if p.is_relative_to(own) else p) for p in places]
-    path.write_text(LOADER.format(path=folders, gradients=torch.is_grad_enabled()))
+    with evaluating(f):
+        write_program(f, list(args) if several else [kwargs or args], path)
 
 
 def module_of(node: Any, paths: set[str]) -> str | None:

@@ -65,7 +65,12 @@ def _run_with_module(
     # It differs from any spec that the caller is likely to give, which would be run only once.
     specs = [*_listed(backend), EAGER] if own else backend
     words = _words(subject, specs, {name: x for name, x in options.items() if name != "got"})
-    document = run(verb, words + got_flags(options.get("got"), subject), subject.scratch)
+    document = run(
+        verb,
+        words + got_flags(options.get("got"), subject),
+        subject.scratch,
+        subject.needs_own_workers,
+    )
     results = tuple(
         replace(each, backend="module") if own and each.backend == EAGER else each
         for each in read_results(document, subject)
@@ -158,7 +163,7 @@ def reduce(
     require_known("reduce", options, JudgingOptions.__optional_keys__)
     with prepare(model, inputs, options, as_program=_is_program(model, backend)) as subject:
         words = _words(subject, backend, {**options, "out": out, "time": time, "retries": retries})
-        document = run("reduce", words, subject.scratch)
+        document = run("reduce", words, subject.scratch, subject.needs_own_workers)
     suspect = document.get("suspect")
     return Reduction(
         json=document,

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ._options import JudgingOptions, require_known
+from ._results import require_ok
 from ._verbs import check
 
 if TYPE_CHECKING:
@@ -28,9 +29,7 @@ def assert_correct(
     if got is None:
         raise TypeError("got is None, not the outputs to judge")
     answer = check(model, inputs, got=got, **options)
-    if not answer.ok:
-        advice = "\nmax_undecided= allows more" if answer.verdict == "inconclusive" else ""
-        raise AssertionError(f"{answer}{advice}")
+    require_ok(answer)
     return answer
 
 

@@ -7,6 +7,7 @@
 
 #include "api/common/each_model.h"
 #include "api/common/known.h"
+#include "api/common/program_request.h"
 #include "artifacts/folders/bench_folder.h"
 #include "base/error.h"
 #include "base/files.h"
@@ -99,7 +100,29 @@ void default_backends(std::vector<BenchCase>& cases) {
     const bool compiled =
         remote ? extension_of(model) == ".vmfb" : find_module(each.base / model).has_value();
     each.backends = {{compiled ? "iree" : "ort"}};
+    if (is_program_file(each.base / model)) each.backends = {{"inductor"}};
   }
+}
+
+Case load_timed_program(const std::filesystem::path& file, const BenchCase& bench_case,
+                        const BenchRequest& request, Runtime& runtime) {
+  // A suite may have come from anyone.
+  if (!bench_case.was_surveyed || is_url(bench_case.model))
+    refuse("a program is code, and runs only when the command line names its file");
+  if (!bench_case.expected.empty() || !bench_case.function.empty() || bench_case.random_inputs) {
+    refuse("a program cannot go with --expected_output, --function or --random-inputs");
+  }
+  ModelRequest program{.backends = bench_case.backends,
+                       .inputs = bench_case.inputs,
+                       .seed = bench_case.verify.judging.seed,
+                       .limits = request.settings.limits};
+  if (request.baseline) program.backends.push_back(*request.baseline);
+  Case test_case = load_program_case(file, program);
+  if (test_case.samples.front().got && (request.settings.verify || request.growth.error)) {
+    const BackendTrial eager = judge_export(test_case, runtime);
+    if (eager.verdict() == Verdict::wrong) throw InputError(eager.hint);
+  }
+  return test_case;
 }
 
 ExitStatus status_of(const BenchReport& report, const BenchRequest& request) {
@@ -245,6 +268,9 @@ Reply<BenchReport> perform(const BenchRequest& request, const Hooks& hooks) {
     refuse("a limit on growth needs something to compare with: give --baseline or --compare");
   BenchSettings settings = request.settings;
   settings.verify = settings.verify || request.growth.error || !request.given.expected.empty();
+  settings.load_program = [&](const auto& file, const BenchCase& each, Runtime& runtime) {
+    return load_timed_program(file, each, request, runtime);
+  };
   std::vector<BenchCase> cases = gather_cases(request);
   default_backends(cases);
   BenchRun run(request, settings, select_benchmarks(std::move(cases), request.selection));

@@ -137,17 +137,6 @@ std::vector<BackendSpec> named_backends(const CheckRequest& request) {
                                                                           : kDefaultBackend)};
 }
 
-// A backend that is right on an export says nothing of the program, unless the export is right too.
-BackendTrial judge_export(const Case& test_case, Runtime& runtime) {
-  Case eager = with_only(test_case, test_case.samples.front());
-  eager.judging = {.seed = eager.judging.seed, .max_undecided = eager.judging.max_undecided};
-  BackendTrial trial = judge(eager, runtime).trials.front();
-  trial.backend = "program";
-  if (trial.verdict() == Verdict::wrong)
-    trial.hint = "the export does not compute what the program does; `ulpine compare` finds where";
-  return trial;
-}
-
 // With all that the request asks for beyond the verdicts.
 std::vector<BackendTrial> completed(const Case& test_case, Result result, const std::string& source,
                                     const CheckRequest& request, Runtime& runtime, Gallery& gallery,

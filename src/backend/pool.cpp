@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <mutex>
 
+#include "backend/installed.h"
 #include "backend/launch.h"
 #include "backend/runner.h"
 #include "backend/threads.h"
 #include "backend/worker.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "process/spares.h"
 
 namespace ulpine {
 namespace {
@@ -30,6 +32,13 @@ BackendSpec process_spec(const BackendSpec& spec) {
   return kept;
 }
 
+// The user may change it before the next request of `serve`, and a worker would not load it again.
+bool loads_users_code(const BackendSpec& spec) {
+  return is_users_class(spec.name) || std::ranges::any_of(spec.options, [](const auto& option) {
+           return option.first == "custom_ops" || option.first == "exe" || option.first == "lib";
+         });
+}
+
 }  // namespace
 
 class WorkerPool::State {
@@ -40,17 +49,33 @@ class WorkerPool::State {
     WorkerLimits limits;
     std::optional<Description> description;
     std::vector<std::unique_ptr<Worker>> idle;
+    std::string spare_key;  // empty if its workers end with the pool
   };
 
-  explicit State(WorkerLimits limits) : limits_(limits) {
+  explicit State(WorkerLimits limits) : asked_(limits), limits_(limits) {
     if (limits_.memory_bytes == 0) limits_.memory_bytes = available_memory();
+  }
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+
+  ~State() {
+    for (auto& [spec, team] : teams_) {
+      for (std::unique_ptr<Worker>& worker : team.idle) {
+        // Should it die while it waits, a Runner replaces one that has compiled before.
+        if (team.spare_key.empty() || worker->compilations() == 0) continue;
+        offer_spare(team.spare_key, std::make_shared<std::unique_ptr<Worker>>(std::move(worker)));
+      }
+    }
   }
 
   Team& team(const BackendSpec& spec) {
     const BackendKind& kind = backend_kind(spec.name);
     const std::string key = to_string(process_spec(spec));
     const std::scoped_lock lock(mutex_);
-    if (const auto found = teams_.find(key); found != teams_.end()) return found->second;
+    if (const auto found = teams_.find(key); found != teams_.end()) {
+      if (loads_users_code(spec)) found->second.spare_key.clear();
+      return found->second;
+    }
     Team team{launch_command(spec), limits_};
     team.limits.threads = threads_for(spec, limits_.threads);
     if (option_text(spec, "poison") == "on") {
@@ -60,6 +85,7 @@ class WorkerPool::State {
       team.description = {.product = std::filesystem::path(team.command[0]).filename(),
                           .options = launch_options(kind)};
     }
+    if (!loads_users_code(spec)) team.spare_key = key + spare_key(team.command, asked_);
     return teams_.emplace(key, std::move(team)).first->second;
   }
 
@@ -71,6 +97,8 @@ class WorkerPool::State {
         team.idle.pop_back();
         return worker;
       }
+      if (const std::shared_ptr<void> spare = take_spare(team.spare_key))
+        return std::move(*std::static_pointer_cast<std::unique_ptr<Worker>>(spare));
     }
     return fresh(team);
   }
@@ -101,6 +129,7 @@ class WorkerPool::State {
   const WorkerLimits& limits() const { return limits_; }
 
  private:
+  WorkerLimits asked_;
   WorkerLimits limits_;
   std::mutex mutex_;
   std::map<std::string, Team> teams_;

@@ -1,6 +1,6 @@
 find_package(CLI11 REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(ulpine ${sources})
 ulpine_compile_by_folder(ulpine)
 target_link_libraries(ulpine PRIVATE ulpine_api CLI11::CLI11)

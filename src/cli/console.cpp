@@ -8,8 +8,12 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <mutex>
+#include <optional>
 #include <system_error>
+#include <utility>
 
+#include "api/common/reply.h"
 #include "base/error.h"
 #include "views/printable.h"
 #include "views/terminal.h"
@@ -21,6 +25,15 @@ constexpr std::string_view kWipeLine = "\r\x1b[K";
 
 int stdout_error = 0;
 std::atomic<bool> progress_shown = false;
+std::mutex transcript_mutex;
+std::optional<Transcript> transcript;
+
+// False if there is no transcript to add to.
+bool transcribe(const std::function<void(Transcript&)>& add) {
+  const std::scoped_lock lock(transcript_mutex);
+  if (transcript) add(*transcript);
+  return transcript.has_value();
+}
 
 std::string_view variable(const char* name) {
   const char* value = std::getenv(name);
@@ -40,6 +53,7 @@ void hold_standard_streams() {
 }
 
 void print(std::string_view text) {
+  if (transcribe([&](Transcript& said) { said.printed += text; })) return;
   if (progress_shown.exchange(false)) print_aside("");
   if (stdout_error != 0) return;
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
@@ -61,10 +75,12 @@ void print_aside(std::string_view lines) {
 }
 
 void print_refusal(const Refusal& refusal) {
+  if (transcribe([&](Transcript& said) { said.refusals.push_back(refusal); })) return;
   print_aside(refusal_text(refusal, style_of(STDERR_FILENO)));
 }
 
 void print_warning(std::string_view message) {
+  if (transcribe([&](Transcript& said) { said.warnings.push_back(printable(message)); })) return;
   print_aside(fmt::format("{} {}\n", style_of(STDERR_FILENO).paint("warning:", Colour::yellow),
                           printable(message)));
 }
@@ -76,6 +92,20 @@ void show_progress(std::string_view text) {
   const bool known = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 8;
   print_aside(shortened(printable(text), (known ? size.ws_col : 80) - 4));
   progress_shown = true;
+}
+
+Transcript transcript_of(const std::function<void()>& work) {
+  const auto replace = [](std::optional<Transcript> next) {
+    const std::scoped_lock lock(transcript_mutex);
+    return std::exchange(transcript, std::move(next)).value_or(Transcript());
+  };
+  replace(Transcript());
+  try {
+    work();
+  } catch (const std::exception& error) {
+    print_refusal(refusal_of(error));
+  }
+  return replace({});
 }
 
 }  // namespace ulpine

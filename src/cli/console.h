@@ -1,6 +1,9 @@
 #pragma once
 
+#include <functional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "views/layout.h"
 #include "views/report.h"
@@ -22,5 +25,13 @@ void print_warning(std::string_view message);
 void print_aside(std::string_view lines);
 // One line, if stderr is a terminal, which whatever is printed next wipes. From any thread.
 void show_progress(std::string_view text);
+
+struct Transcript {
+  std::string printed;
+  std::vector<std::string> warnings;
+  std::vector<Refusal> refusals;
+};
+// What `work` says on any thread, in place of printing it. What it throws is a refusal.
+Transcript transcript_of(const std::function<void()>& work);
 
 }  // namespace ulpine

@@ -13,6 +13,7 @@
 namespace ulpine {
 namespace {
 
+std::atomic<bool> catching = false;
 std::atomic<bool> interrupted = false;
 std::atomic<int> fatal_signal = 0;
 sem_t signalled;
@@ -53,12 +54,15 @@ void watch_signals() {
 }
 
 void catch_interrupts() {
+  catching = true;
   for (const int signal : {SIGINT, SIGTERM}) {
     handle(signal, [](int number) {
       if (interrupted.exchange(true)) ask_to_end(number);
     });
   }
 }
+
+bool catches_interrupts() { return catching; }
 
 bool was_interrupted() { return interrupted; }
 

@@ -10,18 +10,15 @@
 #include "cli/verb.h"
 
 namespace ulpine {
-namespace {
 
-ExitStatus run(std::vector<std::string> arguments) {
+ExitStatus run_command_line(std::vector<std::string> arguments) {
   send_warnings_to(print_warning);
   try {
-    hold_standard_streams();
-    watch_signals();
     const std::vector<Verb> verbs = {
-        check_verb(),     compare_verb(), run_verb(),    bisect_verb(),
-        reduce_verb(),    mutate_verb(),  fuzz_verb(),   replay_verb(),
-        merge_verb(),     pack_verb(),    bench_verb(),  drift_verb(),
-        precision_verb(), scan_verb(),    report_verb(), backends_verb()};
+        check_verb(),    compare_verb(), run_verb(),       bisect_verb(), reduce_verb(),
+        mutate_verb(),   fuzz_verb(),    replay_verb(),    merge_verb(),  pack_verb(),
+        bench_verb(),    drift_verb(),   precision_verb(), scan_verb(),   report_verb(),
+        backends_verb(), serve_verb()};
     const Verb* verb = parse_command_line(verbs, std::move(arguments));
     const ExitStatus status = verb == nullptr ? kAllOk : verb->run();
     require_all_printed();
@@ -30,6 +27,19 @@ ExitStatus run(std::vector<std::string> arguments) {
     print_refusal(refusal_of(error));
     return kBadInput;
   }
+}
+
+namespace {
+
+ExitStatus run(std::vector<std::string> arguments) {
+  try {
+    hold_standard_streams();
+    watch_signals();
+  } catch (const std::exception& error) {
+    print_refusal(refusal_of(error));
+    return kBadInput;
+  }
+  return run_command_line(std::move(arguments));
 }
 
 }  // namespace

@@ -125,7 +125,12 @@ const Verb* parse_command_line(std::span<const Verb> verbs, std::vector<std::str
   app.footer("Exit status: 0 all ok; 1 a finding; 2 bad usage or input; 3 could not be judged.");
   app.get_formatter()->enable_footer_formatting(false);
   app.get_formatter()->right_column_width(68);
+  const auto is_named = [&](const Verb* verb) {
+    return !arguments.empty() && arguments.front() == verb->name;
+  };
+  const bool names_verb = std::ranges::any_of(all, is_named);
   for (const Verb* verb : all) {
+    if (names_verb && !is_named(verb)) continue;  // which would take milliseconds
     CLI::App* command = app.add_subcommand(verb->name, verb->summary);
     command->footer("Examples:\n" + verb->examples);
     for (const Option& option : verb->options) add_option(*command, option);

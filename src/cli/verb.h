@@ -59,6 +59,10 @@ Verb precision_verb();
 Verb scan_verb();
 Verb report_verb();
 Verb backends_verb();
+Verb serve_verb();
+
+// Runs the verb that the arguments name, and prints its result or its refusal.
+ExitStatus run_command_line(std::vector<std::string> arguments);
 
 // For flags that a file holds. Any of them may be repeated. Throws InputError.
 void apply_options(std::vector<Option> options, std::vector<std::string> arguments);

@@ -1,5 +1,8 @@
 """Functions as subjects. Run by test_torch.py, in a process that can import PyTorch."""
 
+import os
+from functools import partial
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -69,6 +72,7 @@ LOWERINGS = [
         (8,),
     ),
     (lambda x: F.cross_entropy(x, torch.tensor([1, -100, 4]), label_smoothing=0.1), (3, 5)),
+    (lambda rows: F.embedding(torch.tensor([[5, 1], [5, 2]]), rows, padding_idx=2), (7, 3)),
     (lambda x: (x.sort(0), x.topk(2), x.max(1), x.std(0)), (4, 5)),
     (lambda x: F.interpolate(x, scale_factor=1.5, mode="bilinear"), (1, 2, 4, 4)),
 ]
@@ -77,16 +81,17 @@ LOWERINGS = [
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 @pytest.mark.parametrize("row", LOWERINGS, ids=range(len(LOWERINGS)))
 def test_a_lowering_agrees_with_eager_mode_and_sees_a_small_fault(row, dtype):
-    from ulpine._aten.in_process import judge, trace_of
+    from ulpine._aten.in_process import Judge, trace_of
     from ulpine._aten.program import Call
 
     f, *shapes = row
     trace = trace_of(f, Call(draw(*shapes, dtype=dtype)), gradients=True)
     eager = [array.bits for array in trace.graph.outputs.values()]
-    result = judge(trace, eager, {"max_undecided": 0.0 if f is with_nan else 0.1})[1]
-    assert result.ok and not result.notes, result
     spoilt = [x * 1.001 + 1e-4 if x.dtype.kind == "f" else x ^ x.dtype.type(1) for x in eager]
-    assert {output.verdict for output in judge(trace, spoilt, {})[1].outputs} == {"wrong"}
+    with Judge(trace) as judge:
+        result = judge(eager, {"max_undecided": 0.0 if f is with_nan else 0.1})[1]
+        assert result.ok and not result.notes, result
+        assert {output.verdict for output in judge(spoilt, {})[1].outputs} == {"wrong"}
 
 
 def rms_norm(x, weight, used=None):
@@ -212,3 +217,31 @@ def test_a_result_that_is_no_tensor_counts():
     assert_correct(lambda x: (x * 2, len(x)), x, (x * 2, 3))
     with pytest.raises(AssertionError, match="is 999, not 3"):
         assert_correct(lambda x: (x * 2, len(x)), x, (x * 2, 999))
+
+
+def test_no_verdict_outlives_a_change_to_what_a_function_reads():
+    x, gain = torch.ones(3), torch.tensor(2.0)
+    assert_correct(lambda x: x * gain, x, x * 2)
+    gain += 1
+    with pytest.raises(AssertionError, match="WRONG"):
+        assert_correct(lambda x: x * gain, x, x * 2)
+
+
+def test_a_large_attention_passes_with_only_its_last_sum_rounded_and_a_gain_does_not():
+    args = [x.detach() for x in draw((1, 64, 128, 128), (1, 1, 16, 128), (1, 1, 16, 128))]
+    args = [x.bfloat16() for x in args]
+    f = partial(F.scaled_dot_product_attention, enable_gqa=True)
+    assert assert_correct(f, args, f(*args)).results[0].json["shadows"] == 0
+    with pytest.raises(AssertionError, match="WRONG"):
+        assert_correct(f, args, (f(*args).float() * 1.03).bfloat16())
+
+
+def test_a_saved_function_runs_again_and_does_not_say_where_its_file_was(tmp_path):
+    def f(x):
+        return x * (3 if torch.compiler.is_dynamo_compiling() else 2)
+
+    spec = "inductor:mode=dynamo"
+    folder = ulpine.check(f, torch.ones(3), backend=spec, out=tmp_path).results[0].path
+    for file in folder.glob("program.*"):
+        assert os.fsencode(os.path.dirname(__file__)) not in file.read_bytes()
+    assert ulpine.check(folder / "program.py", backend="torch").ok

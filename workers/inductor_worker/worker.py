@@ -32,6 +32,7 @@ SWITCHES: dict[str, tuple[str, Any]] = {
     "tail_vectorization": ("cpp.enable_loop_tail_vec", False),
     "graph_cache": ("fx_graph_cache", False),
 }
+FAST_MATH = "cpp.enable_unsafe_math_opt_flag"
 
 # The stages of torch.compile, from the last, with the backend that ends after each.
 MODES = {
@@ -95,7 +96,7 @@ def compile_keywords(options: dict[str, list[str]]) -> dict[str, Any]:
     (mode,), (dynamic,) = options.get("mode", ["inductor"]), options.get("dynamic", ["auto"])
     settings = dict(SWITCHES[name] for name in options.get("disable", []))
     if options.get("fast_math") == ["on"]:
-        settings["cpp.enable_unsafe_math_opt_flag"] = True
+        settings[FAST_MATH] = True
     keywords: dict[str, Any] = {} if dynamic == "auto" else {"dynamic": dynamic == "on"}
     if mode != "inductor":
         return {"backend": MODES[mode], **keywords}
@@ -177,8 +178,8 @@ class InductorBackend(TorchBackend):
         mode, eager = job.option("mode"), super().recipe(job)
         if mode == "eager":
             return eager
-        options = dict(SWITCHES[name] for name in job.options["disable"])
-        options["cpp.enable_unsafe_math_opt_flag"] = job.option("fast_math") == "on"
+        options = compile_keywords(job.options).get("options", {})
+        options.setdefault(FAST_MATH, False)
         return partial(
             TorchCompile,
             backend=MODES[mode],

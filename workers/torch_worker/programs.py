@@ -24,6 +24,7 @@ class OwnProgram(Program):
         if job.option("device") != "cpu":
             raise BadOption("a program puts its own tensors on a device, so leave out device=")
         self.job, self.set_up = job, set_up
+        self.loaded: tuple[Any, Any] | None = None  # by the last run
 
     def placement(self) -> Placement:
         return Placement(self.job.program.get("platform", "cpu"))
@@ -58,17 +59,16 @@ class OwnProgram(Program):
         # The program that shows inner values has other names for everything.
         renamed = self.job.program.get("renamed", {})
         names = [renamed.get(port.name, port.name) for port in self.job.outputs]
-        program, f = self.load(inputs)
+        self.loaded = None
+        program, f = self.loaded = self.load(inputs)
         values = {name: to_numpy(x) for name, x in Observation(program, names).of(f).items()}
         if renamed:
             values[EFFECTS] = np.array(self.job.program["effects"], np.uint8)
         return [values[name] for name in names]
 
     def timed_call(self, inputs: list[Value]) -> Callable[[], object]:
-        program, f = self.load(inputs)
+        """What gave the outputs, so nothing is compiled again."""
+        from ulpine._aten.program import repeatable
 
-        def calls() -> object:
-            return [f(*call.args, **call.kwargs) for call in program.calls]
-
-        calls()
-        return calls
+        self.loaded = self.loaded or self.load(inputs)
+        return repeatable(*self.loaded)

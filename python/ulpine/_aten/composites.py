@@ -77,6 +77,19 @@ composes("masked_fill")(lambda x, mask, value: torch.where(mask, filler(x, value
 composes("embedding")(lambda rows, picked, *_: index(rows, [picked]))
 
 
+@composes("embedding_dense_backward")
+def embedding_backward(dy: Any, picked: Any, count: int, padding: int, averages: bool) -> Any:
+    """Sums only the rows that were picked, as a vocabulary's shadows take gigabytes."""
+    picked, dy = picked.reshape(-1).long(), dy.reshape(-1, dy.shape[-1])
+    if averages or not 0 < len(picked) < count:
+        return NotImplemented
+    places = torch.arange(len(picked), device=picked.device)
+    slots = picked.new_full((count,), len(picked)).scatter_reduce(0, picked, places, "amin")
+    dy = dy.masked_fill((picked == padding)[:, None], 0)
+    sums = dy.new_zeros(len(picked) + 1, dy.shape[1]).index_add(0, slots[picked], dy)
+    return sums.index_select(0, slots)
+
+
 def filler(x: Any, value: Any) -> Any:
     return value.to(x.device, x.dtype) if torch.is_tensor(value) else x.new_full((), value)
 

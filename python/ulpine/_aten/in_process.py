@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
+from operator import eq
 from typing import Any
 
 import torch
@@ -13,54 +15,64 @@ from .._options import FOR_THE_MODULE, flags_of
 from .._program import InputError, run
 from .._reading import read_results
 from .._results import Check, Result, gravest
-from .._scratch import scratch_folder
+from .._scratch import Scratch
 from .._subject import Subject, counterparts, title_of, value_flags
 from .._torch import arguments, evaluating
-from .program import EFFECTS, Call, Observation, Program
-from .tensors import NotLowered, copied, leaves, widen
+from .program import EFFECTS, Call, Program, in_float64
+from .tensors import NotLowered, copied, is_plain, leaves, to_array
 from .trace import Trace
 
+Answer = tuple[dict[str, Any], Result]
 
-def judge(trace: Trace, got: Any, options: Mapping[str, Any]) -> tuple[dict[str, Any], Result]:
-    with scratch_folder() as folder:
-        subject = Subject(folder, str(folder / "lowering.onnx"), title_of(trace.program.f))
-        trace.graph.save(folder / "lowering.onnx")
-        inputs: Any = [*trace.graph.inputs.values()]
-        words = value_flags("--input", inputs, folder, "input")
-        words += value_flags("--got", got, folder, "got")
-        document = run("check", [subject.path, *words, *flags_of(options)], folder)
-    (result,) = read_results(document, subject)
-    return document, replace(result, notes=(*result.notes, *trace.recorder.unlowered))
+
+class Judge(Scratch):
+    """Holds outputs to one trace. That is sent once, and the same outputs are judged once."""
+
+    def __init__(self, trace: Trace) -> None:
+        super().__init__()
+        self.trace, self.eager = trace, [*trace.graph.outputs.values()]
+        self.answers: list[tuple[Any, Mapping[str, Any], Answer]] = []
+
+    @cached_property
+    def subject(self) -> Subject:
+        graph = self.trace.graph
+        path = self.place("lowering.onnx", sum(x.bits.nbytes for x in graph.constants.values()))
+        graph.save(path)
+        inputs: Any = [*graph.inputs.values()]
+        flags = value_flags("--input", inputs, self, "input")
+        return Subject(self, str(path), title_of(self.trace.program.f), flags)
+
+    def __call__(self, got: Any, options: Mapping[str, Any]) -> Answer:
+        for earlier, its_options, answer in self.answers:
+            if its_options == options and are_same(earlier, got):
+                return answer
+        words = [self.subject.path, *self.subject.input_flags, *flags_of(options)]
+        document = run("check", words + value_flags("--got", got, self, "got"), self)
+        (result,) = read_results(document, self.subject)
+        answer = document, replace(result, notes=(*result.notes, *self.trace.recorder.unlowered))
+        self.answers.append((got, options, answer))
+        return answer
+
+
+def are_same(these: Any, those: Any) -> bool:
+    """Two lists of arrays, bit for bit."""
+
+    def bits(array: Array) -> tuple[Any, ...]:
+        return array.dtype, array.bits.shape, array.bits.tobytes()
+
+    if not all(type(x) is list and {*map(type, x)} == {Array} for x in (these, those)):
+        return False
+    return len(these) == len(those) and all(map(eq, map(bits, these), map(bits, those)))
 
 
 def withheld(result: Result, why: str) -> Result:
     return replace(result, verdict="inconclusive", outputs=(), first_wrong=None, message=why)
 
 
-def widened(trace: Trace, call: Call) -> Sequence[Array | None]:
-    """Eager mode's outputs in float64, if the callable has no tensors of its own in the way."""
-    f = trace.program.f
-    if isinstance(f, torch.nn.Module):
-        state = {name.removeprefix("self."): x for name, x in trace.program.state().items()}
-        state, module = copied(state, widen), f
-
-        def f(*args: Any, **kwargs: Any) -> Any:
-            return torch.func.functional_call(module, state, args, kwargs)
-
-    program = replace(trace.program, calls=[Call(*copied((call.args, call.kwargs), widen))])
-    types = {name: array.dtype for name, array in trace.graph.outputs.items()}
-    try:
-        values = Observation(program, [*types], types).of(f)
-    except Exception:
-        return []
-    return [values[name] for name in types]
-
-
-def verdict_on(
-    trace: Trace, call: Call, got: Any, options: Mapping[str, Any]
-) -> tuple[dict[str, Any], Result]:
+def verdict_on(judge: Judge, call: Call, got: Any, options: Mapping[str, Any]) -> Answer:
     """As src/judge/programs has it for a backend. `call` is as it was before the trace."""
-    document, result = judge(trace, got, options)
+    trace = judge.trace
+    document, result = judge(got, options)
     if result.verdict not in ("ok", "wrong"):
         return document, result
     if trace.recorder.leaks:
@@ -69,10 +81,12 @@ def verdict_on(
         return document, withheld(result, why)
     # A compiler may share a faulty decomposition with the lowering.
     doubts_eager = result.failed or trace.recorder.has_borrowed
-    if not doubts_eager or not judge(trace, [*trace.graph.outputs.values()], options)[1].failed:
+    if not doubts_eager or not judge(judge.eager, options)[1].failed:
         return document, result
-    exact = widened(trace, call)
-    if exact and None not in exact and not judge(trace, exact, options)[1].failed:
+    types = {name: array.dtype for name, array in trace.graph.outputs.items()}
+    widened = in_float64(replace(trace.program, calls=[call]), types)
+    exact = [widened[name] for name in types if widened]
+    if exact and None not in exact and not judge(exact, options)[1].failed:
         note = "eager mode is wrong here, but right in float64"
         return document, replace(result, notes=(*result.notes, note))
     why = "the reference disagrees with eager mode, so ulpine's lowering may be at fault"
@@ -104,23 +118,26 @@ def other_plain_result(returned: Any, got: Any) -> str:
 def check_given(f: Any, inputs: Any, got: Any, options: Mapping[str, Any]) -> Check:
     """`got` may be nested as the callable's own result is."""
     call = Call(*arguments(f, inputs))
-    options = {"platform": Program(f, [call]).platform(), **options}
-    with evaluating(f):
-        try:
+    platform = Program(f, [call]).platform()
+    options = {"platform": platform, **{name: x for name, x in options.items() if x is not None}}
+    try:
+        with evaluating(f):
             trace = trace_of(f, call, only_results=True)
-        except NotLowered as lack:
-            raise InputError(f"ulpine cannot judge {lack}") from lack
+    except NotLowered as lack:
+        raise InputError(f"ulpine cannot judge {lack}") from lack
+    with evaluating(f), Judge(trace) as judge:
         parts = counterparts(trace.returned, got)
         if not parts and isinstance(got, (list, tuple, Mapping)) and not got:
             raise ValueError("got holds no outputs")
         plain = other_plain_result(trace.returned, got)
-        got = parts if len(parts) == len(trace.graph.outputs) else got
-        document, result = verdict_on(trace, call, got, options)
-    if plain and not trace.recorder.leaks:
-        result = replace(result, verdict="wrong", message=plain)
-    results = [result]
-    if isinstance(f, torch.nn.Module):
-        kept = {name: value for name, value in options.items() if name in FOR_THE_MODULE}
-        own = judge(trace, [*trace.graph.outputs.values()], kept)[1]
-        results.append(replace(own, backend="module") if result.outputs else result)
+        if len(parts) == len(judge.eager):
+            got = [to_array(part) if is_plain(part) else part for part in parts]
+        document, result = verdict_on(judge, call, got, options)
+        if plain and not trace.recorder.leaks:
+            result = replace(result, verdict="wrong", message=plain)
+        results = [result]
+        if isinstance(f, torch.nn.Module):
+            kept = {name: value for name, value in options.items() if name in FOR_THE_MODULE}
+            own = judge(judge.eager, {"platform": platform, **kept})[1]
+            results.append(replace(own, backend="module") if result.outputs else result)
     return Check(json=document, verdict=gravest(tuple(results)), results=tuple(results))

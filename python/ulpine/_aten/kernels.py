@@ -9,9 +9,9 @@ from typing import Any
 import torch
 
 from .._program import InputError
-from .._results import Check, Result
+from .._results import Check, Result, require_ok
 from .._subject import title_of
-from .in_process import trace_of, verdict_on
+from .in_process import Judge, are_same, trace_of, verdict_on
 from .memory import Layout
 from .program import Call, Observation, Program
 from .tensors import Tensor, copied, narrowest, tensors_in
@@ -134,7 +134,8 @@ class KernelTest:
         return [values[name] for name in trace.graph.outputs]
 
     def judge(self, trace: Trace, call: Call, got: list[Any], title: str) -> Result:
-        document, result = verdict_on(trace, call, got, self.options)
+        with Judge(trace) as judge:
+            document, result = verdict_on(judge, call, got, self.options)
         self.document = self.document or document
         self.results.append(replace(result, backend=title_of(self.kernel), model=title))
         return self.results[-1]
@@ -147,11 +148,9 @@ class KernelTest:
         last = None
         for title in ("the given arguments", "the given arguments, in a second call"):
             got = self.observe(trace, self.given, title)
-            bits = [array.bits.tobytes() for array in got]
-            if bits != last and not (result := self.judge(trace, call, got, title)).ok:
-                advice = "\nmax_undecided= allows more" * (result.verdict == "inconclusive")
-                raise AssertionError(f"{result}{advice}")
-            last = bits
+            if not are_same(got, last):
+                require_ok(self.judge(trace, call, got, title))
+            last = got
 
     def try_variant(self, title: str, args: Arguments) -> str:
         """Returns why it was not judged, if so."""

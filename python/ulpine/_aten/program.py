@@ -13,7 +13,7 @@ import traceback
 import types
 import zlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ import torch
 
 from .._graph import Array
 from .._program import InputError
-from .tensors import Tensor, checksum, is_plain, leaves, storage_of, to_array
+from .tensors import Tensor, checksum, copied, is_plain, leaves, storage_of, to_array, widen
 
 EFFECTS = "effects"
 HOLDERS = (Tensor, torch.nn.Module, dict, list, tuple)
@@ -149,6 +149,11 @@ def kernel_test(names: dict[str, Any], seed: int) -> Program:
     return Program(make("Model"), calls, gradients=False, kernel=kernel)
 
 
+def are_calls(given: Any) -> bool:
+    """Whether inputs() gave several calls, and not the arguments of one."""
+    return isinstance(given, list) and all(isinstance(each, (tuple, dict)) for each in given)
+
+
 def read(path: Path, seed: int) -> Program:
     if path.suffix.lower() == ".pt2":
         exported = torch.export.load(path)
@@ -166,7 +171,7 @@ def read(path: Path, seed: int) -> Program:
     if not (callable(names.get("f")) and callable(names.get("inputs"))):
         raise InputError("it defines neither f and inputs(), nor Model and get_inputs()")
     given = names["inputs"]()
-    several = isinstance(given, list) and all(isinstance(each, (tuple, dict)) for each in given)
+    several = are_calls(given)
     if several and not given:
         raise InputError("inputs() returns no call")
     calls = [Call.of(each) for each in (given if several else [given])]
@@ -224,6 +229,9 @@ class Run:
         """Whether eager mode writes to this argument or buffer in the call."""
         raise NotImplementedError
 
+    def checksum(self, tensor: Any) -> int:
+        return checksum(tensor)
+
     def held(self, call: Call) -> dict[str, Any]:
         state = {} if self.program.kernel else self.program.state()
         named = {**self.program.arguments(call), **state}
@@ -242,7 +250,7 @@ class Run:
 
     def make_call(self, f: Any, call: Call, prefix: str) -> list[str]:
         before = self.held(call)
-        sums = {name: checksum(tensor) for name, tensor in before.items()}
+        sums = {name: self.checksum(tensor) for name, tensor in before.items()}
         wanted = {name: tensor for name, tensor in before.items() if tensor.requires_grad}
         returned = dict(leaves("output", self.call(f, call)))
         results = {name: leaf for name, leaf in returned.items() if isinstance(leaf, Tensor)}
@@ -259,7 +267,7 @@ class Run:
             title = f"{prefix}{name} after the call"
             if self.should_change(title, before.get(name), tensor):
                 self.see(title, tensor)
-            elif checksum(tensor) != sums.get(name):
+            elif self.checksum(tensor) != sums.get(name):
                 effects.append(f"{name} is changed")
         roots = [tensor for tensor in results.values() if tensor.requires_grad]
         if roots and wanted:
@@ -270,6 +278,29 @@ class Run:
                 dense = torch.zeros_like(tensor) if gradient is None else gradient
                 self.see(f"{prefix}gradient of {name}", dense)
         return effects
+
+
+def repeatable(program: Program, f: Any) -> Callable[[], None]:
+    """The calls and their backward passes, with none of the work of looking at them."""
+    run = Run(program)
+    wanted = [[x for x in run.held(call).values() if x.requires_grad] for call in program.calls]
+    weights: dict[int, list[Any]] = {}
+    on_gpu = program.platform() == "cuda"
+
+    def calls() -> None:
+        with torch.set_grad_enabled(program.gradients):
+            for number, call in enumerate(program.calls):
+                returned = run.call(f, call)
+                seen = leaves("", returned) if program.gradients and wanted[number] else ()
+                roots = [x for _, x in seen if isinstance(x, Tensor) and x.requires_grad]
+                if roots:
+                    if number not in weights:
+                        weights[number] = [*map(cotangent, roots, itertools.count())]
+                    run.differentiate(roots, wanted[number], weights[number])
+        if on_gpu:
+            torch.cuda.synchronize()
+
+    return calls
 
 
 class Observation(Run):
@@ -292,3 +323,29 @@ class Observation(Run):
     def of(self, f: Any) -> dict[str, Array | None]:
         self.values[EFFECTS] = self.make_calls(f)
         return self.values
+
+
+def in_float64(program: Program, types: Mapping[str, str]) -> dict[str, Array | None]:
+    """Those values of an eager run, rounded to their types; none if it cannot run so.
+
+    The program's own tensors are left as they were.
+    """
+    state = [(x, x.data, x.grad if x.is_leaf else None) for x in program.state().values()]
+    calls = copied([(call.args, call.kwargs) for call in program.calls], widen)
+    seen = Observation(replace(program, calls=[Call(*call) for call in calls]), [*types], types)
+    usual = torch.get_default_dtype()
+    try:
+        torch.set_default_dtype(torch.float64)
+        for tensor, data, grad in state:
+            tensor.data = widen(data)
+            if grad is not None:
+                tensor.grad = widen(grad)
+        return seen.of(program.f)
+    except Exception:
+        return {}
+    finally:
+        torch.set_default_dtype(usual)
+        for tensor, data, grad in state:
+            tensor.data = data
+            if tensor.is_leaf:
+                tensor.grad = grad

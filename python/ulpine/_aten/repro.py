@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from .program import are_calls
 from .script import Script, function
 
 GRADIENTS = [
@@ -55,8 +56,7 @@ def for_file(
     """
     path = f'str(Path(__file__).parent / "{name}")'
     load = [f"names = runpy.run_path({path})", 'f, calls = names["f"], names["inputs"]()']
-    given = names.get("inputs", tuple)()
-    if not (isinstance(given, list) and isinstance(given[0], (tuple, dict))):
+    if not are_calls(names.get("inputs", tuple)()):
         load.append("calls = [calls]")
     if not names:
         seeded = f"torch.manual_seed({seed})"

@@ -38,17 +38,21 @@ def is_plain(tensor: Any) -> bool:
     )
 
 
+def bits_of(tensor: Any) -> Array:
+    """They may be the tensor's own, in its layout."""
+    name = str(tensor.dtype).removeprefix("torch.")
+    if not hasattr(np, name) and name != "bool":
+        tensor = tensor.detach().view(INTEGERS[tensor.element_size()])
+    return Array(name, tensor.numpy(force=True))
+
+
 def to_array(tensor: Any) -> Array:
     """A copy."""
     if not is_plain(tensor):
         kind = f"{type(tensor).__name__} of {tensor.dtype}, with {tensor.layout}"
         raise NotLowered(f"a {kind}".replace("torch.", ""))
     with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
-        name = type_name(tensor.dtype)
-        tensor = tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
-        if not hasattr(np, name) and name != "bool":
-            tensor = tensor.view(INTEGERS[tensor.element_size()])
-        return Array(name, tensor.numpy())
+        return bits_of(tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format))
 
 
 def checksum(tensor: Any) -> int:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import bisect
+from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 
 from .._program import InputError
-from .memory import Layout
+from .memory import Layout, Storage
 from .program import EFFECTS, Call, Program, Run, failure
 from .recorder import Recorder
 from .statements import Statement, Statements, eagerly
@@ -25,6 +27,7 @@ class Labels(Statements):
         # By the number that autograd would give to its next node when each began.
         self.starts: list[int] = []
         self.started: list[Statement] = []
+        self.hooks = ExitStack()
 
     def __torch_function__(self, func: Any, *rest: Any, **more: Any) -> Any:
         if func is not torch.lstm:
@@ -55,6 +58,22 @@ class Labels(Statements):
                 value = memory.read(tensor)
                 self.trace.shown.setdefault(value, (self.trace.calls, statement.index, place))
                 self.trace.makers.setdefault(value, statement.index)
+                is_new = tensor.grad_fn and tensor.grad_fn._sequence_nr() >= self.starts[-1]
+                if is_new and len(self.trace.program.calls) == 1:
+                    show = partial(self.show_gradient, statement, place, storage)
+                    self.hooks.callback(tensor.register_hook(show).remove)
+
+    def show_gradient(self, statement: Statement, place: int, of: Storage, gradient: Any) -> None:
+        """Not of a result that was written to, as a probe would cut it off from its aliases."""
+        storage = self.recorder.memory.find(gradient)
+        if not (self.trace.is_backward and of.version == 1 and storage and storage.computed):
+            return
+        if storage.dtype == gradient.dtype and Layout.of(gradient).dense_order() is not None:
+            value = self.recorder.memory.read(gradient)
+            if value not in self.trace.makers:
+                self.trace.makers[value] = statement.index
+                self.trace.shown[value] = (0, statement.index, place)
+                self.trace.gradients[value] = (gradient.shape, gradient.dtype, gradient.device)
 
     def enter_backward(self) -> None:
         node = torch._C._current_autograd_node()
@@ -75,11 +94,15 @@ class Trace(Run):
         self.returned: Any = None  # by the last call
         self.makers = dict.fromkeys(program.inputs(), -1)  # the statement of each visible value
         self.shown: dict[str, tuple[int, int, int]] = {}  # a value's call, statement and result
+        # Of those that are that result's gradient: the shape, the type and the device.
+        self.gradients: dict[str, tuple[Any, Any, Any]] = {}
+        self.is_backward = False
         self.versions: dict[int, int] = {}
         for name, tensor in program.inputs().items():
             self.graph.inputs[name] = to_array(tensor)
             self.memory.adopt(tensor, name)
-        effects = self.make_calls(program.f)
+        with self.labels.hooks:
+            effects = self.make_calls(program.f)
         if not self.graph.outputs:
             raise InputError("it returns no tensor and changes none, so there is nothing to judge")
         if not only_results:
@@ -109,6 +132,7 @@ class Trace(Run):
 
     def differentiate(self, *operands: Any) -> Any:
         self.recorder.before_operator = self.labels.enter_backward
+        self.is_backward = True
         try:
             with self.recorder:
                 return super().differentiate(*operands)
@@ -126,6 +150,9 @@ class Trace(Run):
         if 0 <= maker < len(self.labels.all):
             self.graph.label = [*self.labels.all.values()][maker].label
         self.graph.output(name, value, eager)
+
+    def checksum(self, tensor: Any) -> int:
+        return 0 if self.only_results else super().checksum(tensor)
 
     def should_change(self, name: str, before: Any, after: Any) -> bool:
         if not is_plain(after) or self.only_results:

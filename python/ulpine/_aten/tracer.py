@@ -14,15 +14,15 @@ from typing import Any
 
 import torch
 
-from . import edits, repro
-from .program import EFFECTS, Call, Observation, Program, failure, load
-from .script import VALUES_FILE, Script, script_of
+from . import edits, pickled, repro
+from .memory import Layout
+from .program import EFFECTS, Program, failure, in_float64, load
+from .script import VALUES_FILE, Argument, Block, Script, script_of
 from .statements import Statement
-from .tensors import NotLowered, Tensor, copied, leaves, narrowest, tensors_in, to_array, widen
+from .tensors import NotLowered, Tensor, leaves, narrowest, tensors_in, to_array
 from .trace import Trace
 
 Json = dict[str, Any]
-BESIDE = (VALUES_FILE, "program.pickle")  # what a program that ulpine wrote may read
 
 
 @dataclass
@@ -31,12 +31,19 @@ class Known:
     outputs: dict[str, str]  # the type of each
     effects: list[int]
     shown: dict[str, tuple[int, int, int]]
+    gradients: dict[str, tuple[Any, Any, Any]]
     calls: int
     script: Script | None  # that it was written from
 
 
 def first_call(program: Program) -> Program:
     return replace(program, calls=program.calls[:1], gradients=False)
+
+
+def probe(shape: Any, dtype: Any, device: Any) -> Argument:
+    """Added to a value, it changes no bit, and has that value's gradient."""
+    zero = torch.tensor([-0.0], dtype=dtype, device=device)
+    return Argument(Block(zero), Layout(tuple(shape), (0,) * len(shape), 0), requires_grad=True)
 
 
 class Tracer:
@@ -48,6 +55,12 @@ class Tracer:
         self.scripts: dict[tuple[int, int], Script | None] = {}
         self.spell_compile = spell_compile
 
+    def forget(self) -> Json:
+        shutil.rmtree(self.folder)
+        self.folder.mkdir()
+        self.known, self.scripts = [], {}
+        return {}
+
     def lower(self, job: Json, script: Script | None = None) -> Json:
         program = load(job)
         job = {**job, "checksum": program.checksum(), "platform": program.platform()}
@@ -56,7 +69,8 @@ class Tracer:
         graph, statements = trace.graph, [*trace.labels.all.values()]
         effects = graph.outputs[EFFECTS].bits.tolist()
         types = {name: array.dtype for name, array in graph.outputs.items()}
-        self.known.append(Known(job, types, effects, trace.shown, len(program.calls), script))
+        calls = len(program.calls)
+        self.known.append(Known(job, types, effects, trace.shown, trace.gradients, calls, script))
         graph.save(model := self.folder / f"lowering_{len(self.known)}.onnx")
         file = Path(job["file"])
         return {
@@ -79,16 +93,8 @@ class Tracer:
 
     def widen(self, number: int) -> Json:
         known = self.known[number]
-        program = load(known.job)
-        for tensor in program.state().values():
-            tensor.data = widen(tensor.data)
-        calls = copied([(call.args, call.kwargs) for call in program.calls], widen)
-        program.calls = [Call(*call) for call in calls]
-        seen = Observation(program, [*known.outputs], known.outputs)
-        torch.set_default_dtype(torch.float64)
-        try:
-            values = seen.of(program.f)
-        except Exception:
+        values = in_float64(load(known.job), known.outputs)
+        if not values:
             return {}
         # A cast that does nothing in one type copies in the other.
         values[EFFECTS] = to_array(torch.tensor(known.effects, dtype=torch.uint8))
@@ -145,10 +151,14 @@ class Tracer:
             raise NotLowered("the inner values of this program")
         results = {statement.index: statement.results for statement in script.statements}
         variables = {name: results[known.shown[name][1]][known.shown[name][2]] for name in names}
+        probed = {variables.pop(name): name for name in names if name in known.gradients}
+        probes = {f"at_{x}_": probe(*known.gradients[name]) for x, name in probed.items()}
         tapped = list(dict.fromkeys(variables.values()))
         lines = []
         for statement in script.statements:
             lines.append(statement)
+            for name in set(statement.results).intersection(probed):
+                lines.append(Statement(f"{name} = {name} + at_{name}_", (f"at_{name}_",), ()))
             for name in set(statement.results).intersection(tapped):
                 lines.append(Statement(f"tap_{name} = {name}.detach().clone()", (name,), ()))
         outputs = script.outputs + [f"tap_{name}" for name in tapped]
@@ -162,15 +172,22 @@ class Tracer:
         for name, variable in variables.items():
             place = outputs.index(f"tap_{variable}")
             renamed[name] = f"{prefixes[known.shown[name][0]]}output[{place}]"
-        job = self.write(replace(script, statements=lines, outputs=outputs), known.job)
+        renamed |= {name: f"gradient of at_{variable}_" for variable, name in probed.items()}
+        calls = [call | probes for call in script.calls]
+        job = self.write(replace(script, statements=lines, outputs=outputs, calls=calls), known.job)
         return {"job": {**job, "renamed": renamed, "effects": known.effects}}
 
     def save(self, number: int, file: str) -> Json:
         source = Path(self.known[number].job["file"])
         shutil.copyfile(source, file)
-        for name in BESIDE:
-            if source.with_name(name).exists() and name.encode() in source.read_bytes():
-                shutil.copyfile(source.with_name(name), Path(file).with_name(name))
+
+        def reads(name: str) -> bool:
+            return source.with_name(name).exists() and name.encode() in source.read_bytes()
+
+        if reads(VALUES_FILE):
+            shutil.copyfile(source.with_name(VALUES_FILE), Path(file).with_name(VALUES_FILE))
+        if reads(pickled.PICKLE):
+            pickled.copy_to_share(source, Path(file))
         return {}
 
     def repro(self, number: int, folder: str, backend: str, options: Json, **test: Any) -> Json:

@@ -4,7 +4,7 @@
 
 #include "backend/launch.h"
 #include "base/error.h"
-#include "base/memory.h"
+#include "judge/judge.h"
 #include "process/installation.h"
 
 namespace ulpine {
@@ -28,7 +28,7 @@ TracerSetup tracer_setup(const std::string& source, const ModelRequest& request)
   const Limits& limits = request.limits;
   return {std::move(command),
           {.timeout_seconds = limits.timeout_seconds,
-           .memory_bytes = limits.memory_bytes > 0 ? limits.memory_bytes : available_memory(),
+           .memory_bytes = limits.memory_bytes,
            .threads = cores_of(limits)},
           request.seed.value_or(0)};
 }
@@ -66,6 +66,16 @@ Case load_program_case(const std::string& source, const ModelRequest& request) {
   Case test_case = case_of_slice(exported.model, request);
   test_case.samples.front().got = std::move(exported.eager);
   return test_case;
+}
+
+BackendTrial judge_export(const Case& test_case, Runtime& runtime) {
+  Case eager = with_only(test_case, test_case.samples.front());
+  eager.judging = {.seed = eager.judging.seed, .max_undecided = eager.judging.max_undecided};
+  BackendTrial trial = judge(eager, runtime).trials.front();
+  trial.backend = "program";
+  if (trial.verdict() == Verdict::wrong)
+    trial.hint = "the export does not compute what the program does; `ulpine compare` finds where";
+  return trial;
 }
 
 Case load_lowered_case(const std::string& source, const ModelRequest& request) {

@@ -2,6 +2,7 @@
 
 #include "api/common/model_request.h"
 #include "frontends/program/program_subject.h"
+#include "judge/result.h"
 
 namespace ulpine {
 
@@ -14,5 +15,8 @@ Case load_program_case(const std::string& source, const ModelRequest& request);
 
 // The reference's own lowering of what the program returns, as an ONNX model.
 Case load_lowered_case(const std::string& source, const ModelRequest& request);
+
+// A backend that is right on an export says nothing of the program, unless the export is right too.
+BackendTrial judge_export(const Case& test_case, Runtime& runtime);
 
 }  // namespace ulpine

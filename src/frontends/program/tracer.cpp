@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "process/failure.h"
+#include "process/spares.h"
 #include "process/wire.h"
 
 namespace ulpine {
@@ -12,30 +14,52 @@ namespace {
 // The first answer waits for the framework to be imported.
 constexpr double kLeastTraceSeconds = 120;
 
+// It has dropped the programs of its last user. Null if there is none, or if it has died.
+std::shared_ptr<Process> spare_tracer(const std::string& key) {
+  auto process = std::static_pointer_cast<Process>(take_spare(key));
+  try {
+    if (process) process->exchange(to_line({{"request", "forget"}}), kLeastTraceSeconds);
+  } catch (const BackendFailure&) {
+    return nullptr;
+  }
+  return process;
+}
+
 }  // namespace
 
 Tracer::Tracer(std::vector<std::string> command, const WorkerLimits& limits)
-    : process_(std::move(command), new_scratch_path(), limits, Process::Talks::yes),
+    : spare_key_(spare_key(command, limits)),
+      process_(spare_tracer(spare_key_)),
       timeout_seconds_(std::max(limits.timeout_seconds, kLeastTraceSeconds)) {
-  process_.start();
+  if (process_) return;
+  WorkerLimits own = limits;
+  if (own.memory_bytes == 0) own.memory_bytes = available_memory();
+  process_ =
+      std::make_shared<Process>(std::move(command), new_scratch_path(), own, Process::Talks::yes);
+  process_->start();
+}
+
+Tracer::~Tracer() {
+  if (!spare_key_.empty()) offer_spare(std::move(spare_key_), std::move(process_));
 }
 
 Tracer::Answer Tracer::ask(const nlohmann::json& request) {
   const std::scoped_lock lock(mutex_);
   try {
-    Answer answer{nlohmann::json::parse(process_.exchange(to_line(request), timeout_seconds_))};
+    Answer answer{nlohmann::json::parse(process_->exchange(to_line(request), timeout_seconds_))};
     const nlohmann::json& reply = answer.json;
     const std::string message = reply.value("message", "");
     if (reply.at("status") == "refused") throw InputError(message, reply.value("hint", ""));
     if (reply.at("status") != "ok") throw Unsupported(message);
     const auto values = [&](const char* key) {
-      return read_values(process_.reply_bytes(), reply.value(key, nlohmann::json::array()));
+      return read_values(process_->reply_bytes(), reply.value(key, nlohmann::json::array()));
     };
     answer.inputs = values("inputs");
     answer.outputs = values("outputs");
     return answer;
   } catch (const BackendFailure& failure) {
-    refuse("in eager mode, {}{}", failure.what(), after_printing(process_.take_output()));
+    spare_key_.clear();
+    refuse("in eager mode, {}{}", failure.what(), after_printing(process_->take_output()));
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <mutex>
 #include <nlohmann/json.hpp>
 #include <string>
@@ -15,6 +16,9 @@ namespace ulpine {
 class Tracer {
  public:
   Tracer(std::vector<std::string> command, const WorkerLimits& limits);
+  Tracer(const Tracer&) = delete;
+  Tracer& operator=(const Tracer&) = delete;
+  ~Tracer();
 
   struct Answer {
     nlohmann::json json;
@@ -26,7 +30,8 @@ class Tracer {
 
  private:
   std::mutex mutex_;
-  Process process_;
+  std::string spare_key_;  // empty once the process has failed
+  std::shared_ptr<Process> process_;
   double timeout_seconds_;
 };
 

@@ -19,7 +19,7 @@ void decide_outputs(const SegmentsJudgement& segments, Judgement& judgement) {
   for (OutputJudgement& output : judgement.outputs) {
     const auto inner = segments.outputs.find(output.name);
     if (output.verdict == Verdict::inconclusive && inner != segments.outputs.end() &&
-        inner->second.verdict == Verdict::ok) {
+        (inner->second.verdict == Verdict::ok || is_all_rounding(inner->second))) {
       const std::optional<Accuracy> overall = output.accuracy;
       output = inner->second;
       output.accuracy = overall;
@@ -30,6 +30,11 @@ void decide_outputs(const SegmentsJudgement& segments, Judgement& judgement) {
 }
 
 }  // namespace
+
+bool is_all_rounding(const OutputJudgement& output) {
+  return output.verdict == Verdict::inconclusive && output.undecided_reasons.size() == 1 &&
+         output.undecided_reasons.front().reason.starts_with("rounding could hide");
+}
 
 bool has_inner_outputs(const Graph& graph) {
   return std::ranges::any_of(graph.nodes, [&](const Node& node) {

@@ -17,4 +17,7 @@ bool wants_inside(const Case& test_case, const Assessment& assessment, bool loca
 // other nodes read.
 void look_inside(const Subject& subject, Tapper* tapper, Assessment& assessment);
 
+// Whether it is undecided only because its band, which it keeps to, is wider than itself.
+bool is_all_rounding(const OutputJudgement& output);
+
 }  // namespace ulpine

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "frontends/onnx/model_family.h"
 #include "frontends/program/program_subject.h"
+#include "judge/inside/inside.h"
 #include "judge/standard.h"
 #include "oracle/comparison.h"
 
@@ -81,9 +82,7 @@ void settle_vanishing_gradients(Judgement& judgement) {
   std::ranges::sort(bands);
   int settled = 0;
   for (OutputJudgement& output : judgement.outputs) {
-    if (is_gradient(output, Verdict::inconclusive) && output.undecided == output.elements &&
-        output.undecided_reasons.size() == 1 &&
-        output.undecided_reasons.front().reason.starts_with("rounding could hide") &&
+    if (is_gradient(output, Verdict::inconclusive) && is_all_rounding(output) &&
         output.max_abs_error <= bands[bands.size() / 2]) {
       output.verdict = Verdict::ok;
       ++settled;

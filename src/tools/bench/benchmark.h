@@ -15,6 +15,7 @@ struct BenchSettings {
   MinTime min_time;
   Limits limits;
   size_t most_download_bytes = TransferLimits().bytes;
+  LoadProgram load_program;
 };
 
 // One case on one backend.

@@ -126,7 +126,7 @@ const Workload& BenchSession::workload_of(const BenchCase& bench_case) {
   workload_ = load_workload(
       bench_case,
       {settings_.most_download_bytes, settings_.limits.timeout_seconds, settings_.verify},
-      settings_.verify, runtime_);
+      settings_.verify, settings_.load_program, runtime_);
   loaded_ = &bench_case;
   return workload_;
 }

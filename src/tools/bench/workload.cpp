@@ -7,6 +7,7 @@
 #include "frontends/onnx/model_family.h"
 #include "frontends/onnx/model_folder.h"
 #include "frontends/onnx/onnx_subject.h"
+#include "frontends/program/program_subject.h"
 #include "inputs/arguments.h"
 #include "ir/types.h"
 #include "judge/folders/find_models.h"
@@ -135,6 +136,7 @@ std::string digest_of(const Workload& workload, const std::string& function) {
   const Model& model = workload.subject->model();
   std::string text = workload.compiled ? sha256_of_file(workload.subject->file()) + function
                                        : std::to_string(fingerprint(model));
+  if (as_program(*workload.subject) != nullptr) text += workload.subject->text();
   text += fmt::format(" {}", fingerprint(workload.timed().inputs));
   for (const auto& [place, value] : workload.timed().expected) {
     text += fmt::format(" {}:{}", place, fingerprint(std::span(&value, 1)));
@@ -142,12 +144,21 @@ std::string digest_of(const Workload& workload, const std::string& function) {
   return sha256(text);
 }
 
+Workload program_workload(const Case& program) {
+  const Sample sample{.given = program.samples.front().given};
+  Workload workload{.subject = program.subject,
+                    .sets = {{"its own inputs", sample, inputs_of(program, sample)}}};
+  workload.digest = digest_of(workload, {});
+  return workload;
+}
+
 }  // namespace
 
 Workload load_workload(const BenchCase& bench_case, const TransferLimits& limits, bool verify,
-                       Runtime& runtime) {
+                       const LoadProgram& load_program, Runtime& runtime) {
   const TempDir scratch;
   const fs::path source = fetch(bench_case.model, bench_case.base, limits);
+  if (is_program_file(source)) return program_workload(load_program(source, bench_case, runtime));
   InputOptions inputs = bench_case.inputs;
   inputs.values = local_values(inputs.values, "input", bench_case.base, scratch.path(), limits);
   const Words expected =

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "ir/subject.h"
+#include "judge/case.h"
 #include "judge/runtime.h"
 #include "tensor/data.h"
 #include "tools/bench/fetch/transfer.h"
@@ -36,8 +38,11 @@ struct Workload {
   const DataSet& timed() const { return sets.front(); }
 };
 
+// Of a program's file, with its one sample.
+using LoadProgram = std::function<Case(const std::filesystem::path&, const BenchCase&, Runtime&)>;
+
 // Unless `verify`, it has one set. Throws InputError, or Unsupported as load_model does.
 Workload load_workload(const BenchCase& bench_case, const TransferLimits& limits, bool verify,
-                       Runtime& runtime);
+                       const LoadProgram& load_program, Runtime& runtime);
 
 }  // namespace ulpine

@@ -82,6 +82,20 @@ def test_what_the_reference_cannot_know_is_named_and_never_ok(program):
     assert outcome.result["inside"]["faithful"] and outcome.result["inside"]["values"] >= 3
 
 
+def test_a_deep_backward_pass_in_16_bits_is_judged_from_inside(program):
+    file = program("""
+        def f(x):
+            for _ in range(12):
+                x = (x * 2.7).sin()
+            return x
+
+        inputs = lambda: (torch.randn(500).bfloat16().requires_grad_(),)
+    """)
+    result = check(file, "-b", "torch").result
+    assert verdicts(result) == {"output": "ok", "gradient of x": "ok"}
+    assert result["inside"]["values"] > 40  # 24 statements, and their gradients
+
+
 def test_a_gradient_that_cancels_is_held_to_the_others(program):
     file = program("""
         f = lambda x, shift: (x + shift).softmax(1)
@@ -116,6 +130,24 @@ def test_a_kernelbench_file(program):
     result = check(file).result
     assert (result["backend"], result["verdict"]) == ("torch", "wrong")
     assert result["outputs"][0]["max_abs_error"] < 1e-4
+
+
+def test_bench_times_the_backward_pass_of_what_it_verified(program):
+    file = program("""
+        import time
+
+        class Slow(torch.autograd.Function):
+            forward = staticmethod(lambda context, x: x * 2)
+            backward = staticmethod(lambda context, dy: time.sleep(0.01) or dy * 2)
+
+        f, inputs = Slow.apply, lambda: (torch.randn(5, requires_grad=True),)
+    """)
+    outcome = ulpine("bench", file, "-b", "torch", "--verify", "--benchmark-min-time=3x", "--json")
+    (timed,) = outcome.json["benchmarks"]
+    assert (timed["verdict"], timed["verified"]) == ("ok", True)
+    assert timed["metrics"]["min_seconds"] >= 0.01
+    (suite := file.with_name("suite.toml")).write_text(f'[[case]]\nmodel = "{file.name}"')
+    assert_refused(ulpine("bench", suite, "-b", "ort"), "only when the command line names")
 
 
 def test_bad_programs_are_refused_with_the_users_line(program):
