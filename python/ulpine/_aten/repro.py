@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from .program import are_calls
@@ -48,39 +49,43 @@ def for_script(script: Script, compiled: str, tolerance: float, aliases: bool, w
 
 
 def for_file(
-    name: str, seed: int, compiled: str, tolerance: float, names: Mapping[str, Any]
+    file: Path, seed: int, compiled: str, tolerance: float, names: Mapping[str, Any]
 ) -> str:
     """For a program whose statements do not fail. It runs the file that lies beside it.
 
     `names` are that file's, or none if it has KernelBench's form.
     """
-    path = f'str(Path(__file__).parent / "{name}")'
+    path = f'str(Path(__file__).parent / "{file.name}")'
+    uses_numpy = file.suffix == ".py" and b"numpy" in file.read_bytes()
+    seeded = f"random.seed({seed}), torch.manual_seed({seed})"
+    seeded += f", numpy.random.seed({seed % 2**32})" * uses_numpy
     load = [f"names = runpy.run_path({path})", 'f, calls = names["f"], names["inputs"]()']
     if not are_calls(names.get("inputs", tuple)()):
         load.append("calls = [calls]")
     if not names:
-        seeded = f"torch.manual_seed({seed})"
         load = [load[0], seeded, 'calls = [names["get_inputs"]()]', seeded]
         load += ['settings = names.get("get_init_inputs", tuple)()', seeded]
         load += ['f = names["Model"](*settings)', "torch.set_grad_enabled(False)"]
-    if name.endswith(".pt2"):
+    if file.suffix == ".pt2":
         load = [f"saved = torch.export.load({path})", "f = saved.module()"]
         load.append("calls = [saved.example_inputs[1] or saved.example_inputs[0]]")
     body = [
-        f"random.seed({seed}), torch.manual_seed({seed})",
+        seeded,
         *load,
+        "held = [*f.parameters(), *f.buffers()] if isinstance(f, torch.nn.Module) else []",
         "f, seen = wrap(f), []",
         "for call in calls:",
         "    call = (call,) if torch.is_tensor(call) else call",
         "    outputs = tree_leaves(f(**call) if isinstance(call, dict) else f(*call))",
-        "    outputs, args = [y for y in outputs if torch.is_tensor(y)], tree_leaves(call)",
+        "    outputs, args = [y for y in outputs if torch.is_tensor(y)], tree_leaves(call) + held",
         KEEP,
         *ALIASES,
         *GRADIENTS[:-1],
         GRADIENTS[-1] + " if roots and leaves else []",
         "return seen",
     ]
-    head = "import random\nimport runpy\nfrom pathlib import Path\n\nimport torch\n"
+    head = "import random\nimport runpy\nfrom pathlib import Path\n\n"
+    head += "import numpy\n" * uses_numpy + "import torch\n"
     head += "from torch._dynamo.utils import same\nfrom torch.utils._pytree import tree_leaves\n"
     runs = [f"exact, eager, got = None, observe(lambda f: f), observe(lambda f: {compiled})"]
     return head + function("observe(wrap)", body) + ending(runs, tolerance)

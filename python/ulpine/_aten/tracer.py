@@ -193,9 +193,9 @@ class Tracer:
     def repro(self, number: int, folder: str, backend: str, options: Json, **test: Any) -> Json:
         known, path = self.known[number], Path(folder, "repro.py")
         *settings, compiled = self.spell_compile(backend, options)
-        name = "program" + Path(known.job["file"]).suffix
-        if not path.with_name(name).exists():
-            self.save(number, str(path.with_name(name)))
+        file = path.with_name("program" + Path(known.job["file"]).suffix)
+        if not file.exists():
+            self.save(number, str(file))
         if known.script:
             widens = bool(self.widen(number))
             text = repro.for_script(
@@ -203,7 +203,7 @@ class Tracer:
             )
         else:
             names = load(known.job).globals
-            text = repro.for_file(name, known.job["seed"], compiled, test["tolerance"], names)
+            text = repro.for_file(file, known.job["seed"], compiled, test["tolerance"], names)
         start = "def test_program():\n"
         path.write_text(text.replace(start, start + "".join(f"    {s}\n" for s in settings)))
         flags = ["-E"] * sys.flags.ignore_environment
