@@ -37,9 +37,10 @@ class Server:
     def __init__(self) -> None:
         self.surroundings = surroundings()
         self.started = time.time_ns() - COARSEST_FILE_CLOCK_NS
-        self.is_stale = False
+        self.is_stale = self.is_busy = False
         self.stream, theirs = socket.socketpair()
-        self.stream.settimeout(None)
+        for end in (self.stream, theirs):
+            end.settimeout(None)
         self.last_words = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         with theirs:
             self.process = subprocess.Popen(
@@ -52,12 +53,13 @@ class Server:
         running.add(self)
 
     def ask(self, words: Sequence[bytes]) -> dict[str, Any]:
-        line = bytearray()
+        line, self.is_busy = bytearray(), True
         with suppress(ConnectionError):
             self.stream.sendall(b"\0".join([b"%d" % len(words), *words, b""]), socket.MSG_NOSIGNAL)
             while not line.endswith(b"\n") and (part := self.stream.recv(1 << 20)):
                 line += part
         if line.endswith(b"\n"):
+            self.is_busy = False
             return dict(json.loads(line))
         status = self.process.wait()
         self.last_words.seek(0)
@@ -69,12 +71,16 @@ class Server:
         self.last_words.close()
 
     def end(self) -> None:
-        self.let_go()
+        """An idle one first ends its workers. One that is at work ends once the stream closes."""
+        with suppress(OSError):
+            self.stream.shutdown(socket.SHUT_RDWR if self.is_busy else socket.SHUT_WR)
         try:
             self.process.wait(SECONDS_TO_END)
         except subprocess.TimeoutExpired:
             self.process.kill()
             self.process.wait()
+        finally:
+            self.let_go()
 
 
 # Each thread takes its own, by operations that need no lock, as a fork could leave one held.

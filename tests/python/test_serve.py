@@ -111,6 +111,24 @@ def test_threads_and_forks_get_their_own_answers(tmp_path):
     )
 
 
+def test_an_interrupted_call_leaves_no_answer_for_the_next(tmp_path):
+    interrupts = command_backend(
+        tmp_path / "interrupts", "os.kill(int(os.environ['CALLER']), 2)\ntime.sleep(600)"
+    )
+    process = caller(
+        f"""
+        os.environ["CALLER"] = str(os.getpid())
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            check(backend={interrupts!r})
+        except KeyboardInterrupt:
+            print(servers(), check())
+        """,
+        tmp_path,
+    )
+    assert process.communicate(timeout=120) == ("[] ok\n", "")
+
+
 def has_ended(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
