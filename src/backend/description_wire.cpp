@@ -33,17 +33,19 @@ Description read_description(const json& reply) {
   return description;
 }
 
+nlohmann::ordered_json option_json(const OptionInfo& option) {
+  return {{"key", option.key},
+          {"help", option.help},
+          {"default", option.default_value},
+          {"choices", option.choices},
+          {"list", option.list},
+          {"passes", option.passes},
+          {"prerequisites", option.prerequisites}};
+}
+
 json description_reply(const Description& description) {
   json options = json::array();
-  for (const OptionInfo& option : description.options) {
-    options.push_back({{"key", option.key},
-                       {"help", option.help},
-                       {"default", option.default_value},
-                       {"choices", option.choices},
-                       {"list", option.list},
-                       {"passes", option.passes},
-                       {"prerequisites", option.prerequisites}});
-  }
+  for (const OptionInfo& option : description.options) options.emplace_back(option_json(option));
   return {{"protocol", kProtocolVersion},   {"product", description.product},
           {"version", description.version}, {"capabilities", description.capabilities},
           {"options", std::move(options)},  {"unoptimised", description.unoptimised}};

@@ -13,5 +13,7 @@ inline constexpr std::string_view kAllOnProcessor = "all of the model would run 
 // Throws BackendFailure, or a JSON exception, for what the protocol does not allow.
 Description read_description(const nlohmann::json& reply);
 nlohmann::json description_reply(const Description& description);
+// One option of that reply, which `backends --json` shows too.
+nlohmann::ordered_json option_json(const OptionInfo& option);
 
 }  // namespace ulpine

@@ -92,13 +92,18 @@ bool is_users_class(std::string_view backend) {
   return backend_kind(backend).summary == kClassSummary;
 }
 
+std::string file_of_class(const std::string& target) {
+  const size_t end = target.rfind(".py:");
+  return end == std::string::npos ? target : target.substr(0, end + 3);
+}
+
 std::string class_target(const BackendSpec& spec) {
   if (spec.name != kClassBackend) return spec.name;
   const std::string target = option_text(spec, "class");
   if (target.empty()) {
     throw InputError("backend python needs a class", "write -b python:class=FILE.py[:CLASS]");
   }
-  const bool is_file = target.ends_with(".py") || target.find(".py:") != std::string::npos;
+  const bool is_file = file_of_class(target).ends_with(".py");
   return is_file && !target.starts_with('~') ? std::filesystem::absolute(target).string() : target;
 }
 

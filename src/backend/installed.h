@@ -28,5 +28,7 @@ bool is_users_class(std::string_view backend);
 
 // What workers/user_class.py finds the spec's class by, from any folder.
 std::string class_target(const BackendSpec& spec);
+// Of "FILE.py:CLASS". Any other text is returned as it is.
+std::string file_of_class(const std::string& target);
 
 }  // namespace ulpine

@@ -7,22 +7,13 @@
 #include "backend/launch.h"
 #include "backend/requests.h"
 #include "backend/worker.h"
+#include "ir/types.h"
 #include "process/failure.h"
 
 namespace ulpine {
 namespace {
 
 bool is_fatal(Verdict verdict) { return verdict == Verdict::crash || verdict == Verdict::timeout; }
-
-std::vector<std::vector<Shape>> shapes_of(std::span<const Data> inputs) {
-  std::vector<std::vector<Shape>> shapes;
-  for (const Data& input : inputs) {
-    shapes.emplace_back();
-    if (input.kind != Data::Kind::none) shapes.back().push_back(input.tensor.shape());
-    for (const Tensor& item : input.items) shapes.back().push_back(item.shape());
-  }
-  return shapes;
-}
 
 }  // namespace
 

@@ -38,6 +38,15 @@ bool fits(const Shape& shape, const Type& type) {
   });
 }
 
+Shapes shapes_of(std::span<const Data> values) {
+  Shapes shapes;
+  for (const Data& value : values) {
+    shapes.emplace_back();
+    for (const Tensor& tensor : tensors_in(value)) shapes.back().push_back(tensor.shape());
+  }
+  return shapes;
+}
+
 std::string describe(const Type& type) {
   std::string text = fmt::format("{}{}{}", type.optional ? "optional " : "",
                                  type.sequence ? "sequence of " : "", name_of(type.dtype));

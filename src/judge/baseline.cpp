@@ -17,14 +17,6 @@ constexpr double kLeastRepeatedShare = 0.6;
 constexpr int kLeastRepeats = 2;
 constexpr double kRepeatSeconds = 5;
 
-Case on_backend(Case test_case, const std::string& backend) {
-  test_case.backends.clear();
-  if (backend != kGot) test_case.backends = {parse_spec(backend)};
-  if (backend != kGot && test_case.judging.against == test_case.backends.front())
-    test_case.judging.against.reset();
-  return test_case;
-}
-
 class Repeats {
  public:
   Repeats(const Case& test_case, std::set<int64_t> samples, Runtime& runtime)

@@ -114,8 +114,7 @@ class Judge {
 
   // Samples mostly share their shapes, and so the estimate.
   size_t memory_for(const Standard& standard) {
-    std::string shapes;
-    for (const Data& input : standard.inputs()) shapes += describe(input);
+    const Shapes shapes = shapes_of(standard.inputs());
     if (shapes != estimated_for_) estimate_ = standard.estimate_memory();
     estimated_for_ = shapes;
     return estimate_;
@@ -263,7 +262,7 @@ class Judge {
   std::vector<Contender> contenders_;  // those that are judged, then the one they are held against
   size_t judged_ = 0;
   std::shared_ptr<Standard> first_;
-  std::optional<std::string> estimated_for_;
+  std::optional<Shapes> estimated_for_;
   size_t estimate_ = 0;
 };
 
@@ -315,9 +314,8 @@ std::shared_ptr<const Assessment> assessment_of(const Case& test_case, const Bac
   if (trial.assessment) return trial.assessment;
   // The spec of a recorded run is only a name.
   if (test_case.backends.empty() && trial.backend != kGot) refuse("it ran elsewhere");
-  Case alone =
-      with_only(test_case, *std::ranges::find(test_case.samples, trial.sample, &Sample::number));
-  if (trial.backend != kGot) alone.backends = {parse_spec(trial.backend)};
+  const Sample& sample = *std::ranges::find(test_case.samples, trial.sample, &Sample::number);
+  const Case alone = on_backend(with_only(test_case, sample), trial.backend);
   return judge(alone, runtime, {.keeps_assessments = true}).trials.front().assessment;
 }
 
@@ -332,12 +330,19 @@ Result unsupported_result(std::span<const BackendSpec> backends, std::string_vie
   return result;
 }
 
+Case on_backend(Case test_case, std::string_view backend) {
+  test_case.backends.clear();
+  if (backend != kGot) test_case.backends = {parse_spec(backend)};
+  if (backend != kGot && test_case.judging.against == test_case.backends.front())
+    test_case.judging.against.reset();
+  return test_case;
+}
+
 Case failing_part(const Case& test_case, const Result& result, std::string_view backend,
                   Runtime& runtime) {
-  Case part{
-      .subject = test_case.subject, .judging = test_case.judging, .lineage = test_case.lineage};
-  if (backend != kGot) part.backends = {parse_spec(backend)};
-  if (backend != kGot && part.backends.front() == part.judging.against) part.judging.against = {};
+  Case part = on_backend(
+      {.subject = test_case.subject, .judging = test_case.judging, .lineage = test_case.lineage},
+      backend);
 
   std::map<int64_t, const BackendTrial*> failing;
   for (const BackendTrial& trial : result.trials) {

@@ -46,7 +46,10 @@ std::shared_ptr<const Assessment> assessment_of(const Case& test_case, const Bac
 Result unsupported_result(std::span<const BackendSpec> backends, std::string_view lacked,
                           Runtime& runtime);
 
-// The part of the case that shows the findings of one backend, as BackendTrial::backend names it.
+// The case for one backend alone, as BackendTrial::backend names it.
+Case on_backend(Case test_case, std::string_view backend);
+
+// The part of the case that shows the findings of one backend.
 Case failing_part(const Case& test_case, const Result& result, std::string_view backend,
                   Runtime& runtime);
 

@@ -90,10 +90,8 @@ struct BackendTrial {
   Verdict verdict() const { return judgement.verdict; }
   // To follow the verdict: " (known)", " (old)" or nothing.
   std::string standing() const {
-    const std::string word = change == Change::none ? "known" : name_of(change);
-    return known || change != Change::none
-               ? " (" + (known && change != Change::old ? "known" : word) + ")"
-               : "";
+    if (known && change != Change::old) return " (known)";
+    return change == Change::none ? "" : " (" + std::string(name_of(change)) + ")";
   }
 };
 

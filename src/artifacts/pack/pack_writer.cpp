@@ -56,12 +56,6 @@ std::string tap_bytes(const Model& tapped, size_t taps) {
   return *model_bytes(outputs, SIZE_MAX);
 }
 
-std::string shapes_in(std::span<const Data> inputs) {
-  std::string shapes;
-  for (const Data& input : inputs) shapes += describe(input);
-  return shapes;
-}
-
 }  // namespace
 
 struct PackWriter::Variant {
@@ -85,12 +79,11 @@ Json PackWriter::worker_for(const BackendSpec& spec) {
   if (worker == BackendKind::Worker::native) return {"workers/start.py", "ort.packed_worker"};
   if (!is_users_class(spec.name)) return {"workers/start.py", spec.name + "_worker.worker"};
   std::string target = with_home(class_target(spec));
-  if (const size_t end = target.rfind(".py"); target.starts_with('/') && end != std::string::npos) {
-    const fs::path file = target.substr(0, end + 3);
+  if (const fs::path file = file_of_class(target); file.is_absolute()) {
     const fs::path copy = fs::path("classes") / fmt::to_string(backends_.size()) / file.filename();
     copy_file_to(file, folder_ / copy);
     id_ = digest(map_file(file).view(), id_);
-    target.replace(0, end + 3, copy);
+    target.replace(0, file.native().size(), copy);
   }
   return {"workers/python_worker.py", target};
 }
@@ -146,9 +139,10 @@ Json PackWriter::compile_request(const BackendSpec& spec, const Variant& variant
 Json PackWriter::requests_for(const BackendSpec& spec, const Case& test_case,
                               const Variant& variant) {
   Json requests = Json::array();
-  std::optional<std::string> compiled_for;
+  std::optional<Shapes> compiled_for;
   const auto run = [&](std::span<const Data> inputs) -> Json& {
-    if (std::exchange(compiled_for, shapes_in(inputs)) != shapes_in(inputs))
+    const Shapes shapes = shapes_of(inputs);
+    if (std::exchange(compiled_for, shapes) != shapes)
       requests.push_back(compile_request(spec, variant, inputs));
     Json request = {{"request", "run"}, {"inputs", Json::array()}};
     for (const Data& input : inputs) request["inputs"].push_back(stored(input));

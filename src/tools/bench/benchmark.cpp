@@ -30,11 +30,6 @@ std::string misfit_hint(const Model& model, const DataSet& set) {
   return {};
 }
 
-bool same_shapes(std::span<const Data> first, std::span<const Data> second) {
-  const auto shapes = [](const Data& value) { return describe(value); };
-  return std::ranges::equal(first, second, {}, shapes, shapes);
-}
-
 // Whether it is "[NAME=]LITERAL", and so was written for this very command.
 bool is_spelled_out(std::string_view value) {
   return value.find('@') == std::string_view::npos &&
@@ -99,7 +94,8 @@ class Benchmark {
 
   // Other shapes would need another program, or leave this one with more memory than it needs.
   Observation run_on(const DataSet& set) {
-    if (same_shapes(set.inputs, workload_.timed().inputs)) return program_.run(set.inputs);
+    if (shapes_of(set.inputs) == shapes_of(workload_.timed().inputs))
+      return program_.run(set.inputs);
     return observe(subject_, set.inputs, backend_, runtime_.pool());
   }
 

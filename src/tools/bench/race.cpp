@@ -58,10 +58,10 @@ class Racer {
   double seconds_ = kTurnSeconds;
 };
 
-// The logarithm of the first's time over the second's.
-double heat(const Entrant& start_first, const Entrant& start_second, const MinTime& min_time) {
-  Racer first(start_first);
-  Racer second(start_second);
+// The logarithm of the leader's time over the follower's.
+double heat(const Entrant& leader, const Entrant& follower, const MinTime& min_time) {
+  Racer first(leader);
+  Racer second(follower);
   std::vector<double> turns;
   const double seconds =
       kShareOfTimeInAHeat * (min_time.runs > 0 ? MinTime().seconds : min_time.seconds);
@@ -72,8 +72,7 @@ double heat(const Entrant& start_first, const Entrant& start_second, const MinTi
   return median(std::move(turns));
 }
 
-}  // namespace
-
+// With 99% confidence, from the logarithms of at least four independent ratios.
 TimeRatio estimate_ratio(std::span<const double> logarithms) {
   const auto count = static_cast<double>(logarithms.size());
   const double mean = std::reduce(logarithms.begin(), logarithms.end()) / count;
@@ -83,6 +82,8 @@ TimeRatio estimate_ratio(std::span<const double> logarithms) {
   const double t = kStudentsT[std::min(logarithms.size() - kLeastHeats, kStudentsT.size() - 1)];
   return {std::exp(mean), std::exp(t * deviation / std::sqrt(count))};
 }
+
+}  // namespace
 
 TimeRatio race(const Entrant& tested, const Entrant& baseline, const MinTime& min_time,
                double limit) {

@@ -14,9 +14,6 @@ struct TimeRatio {
   double margin = 1;
 };
 
-// With 99% confidence, from the logarithms of at least four independent ratios.
-TimeRatio estimate_ratio(std::span<const double> logarithms);
-
 struct Entrant {
   std::function<std::unique_ptr<TimedProgram>()> new_worker;
   const Subject& subject;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "backend/installed.h"
+#include "backend/stored_spec.h"
 #include "base/error.h"
 #include "judge/trial.h"
 #include "tools/bench/fetch/fetch.h"
@@ -14,18 +16,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Of "FILE.py:CLASS". Any other text is returned as it is.
-std::string file_of_class(const std::string& target) {
-  const size_t end = target.rfind(".py:");
-  return end == std::string::npos ? target : target.substr(0, end + 3);
-}
-
 // The files that a suite's spec names are looked for beside the suite first.
 BackendSpec as_launched(BackendSpec spec, const BenchCase& bench_case) {
   for (auto& [key, values] : spec.options) {
-    if (key != "exe" && key != "lib" && key != "python" && key != "class") continue;
+    if (!is_location(key) && key != "class") continue;
     const std::string beside = fs::absolute(bench_case.base / option_text(spec, key));
-    const std::string file = key == "class" ? file_of_class(beside) : beside;
+    const std::string file = file_of_class(beside);
     std::error_code absent;
     if (!bench_case.base.empty() && fs::exists(file, absent)) values = {beside};
   }

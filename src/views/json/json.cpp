@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include "backend/description_wire.h"
 #include "backend/platform_names.h"
 #include "base/home.h"
 #include "judge/lineage.h"
@@ -199,13 +200,7 @@ Json backend_json(const BackendReport& backend) {
   json["targets"] = targets_of(description);
   json["options"] = Json::array();
   for (const OptionInfo& option : description.options) {
-    json["options"].push_back({{"key", option.key},
-                               {"help", option.help},
-                               {"default", option.default_value},
-                               {"choices", option.choices},
-                               {"list", option.list},
-                               {"passes", option.passes},
-                               {"prerequisites", option.prerequisites}});
+    json["options"].push_back(option_json(option));
   }
   return json;
 }
