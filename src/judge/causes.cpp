@@ -19,6 +19,8 @@ constexpr double kMostGainOfNoise = 0.5;
 // And it reaches at least this many of its own sigmas somewhere. Less is a smaller fault that the
 // wider band merely hides.
 constexpr double kLeastSigmasOfNoise = 0.2;
+// TF32 loses up to 0.1% in each product, so hundreds in a row stay under this.
+constexpr double kMostLossByTruncation = 0.5;
 
 struct Shortcut {
   Leeway leeway;
@@ -64,7 +66,8 @@ bool could_be_noise(const OutputJudgement& output) {
 }
 
 bool could_be_truncation(const OutputJudgement& output) {
-  return could_be_noise(output) || (output.accuracy && output.accuracy->gain_error < 0);
+  const double gain = output.accuracy ? output.accuracy->gain_error : 0;
+  return could_be_noise(output) || (gain < 0 && gain > -kMostLossByTruncation);
 }
 
 std::string cause_of_wrong(const Model& model, const BackendSpec* backend,

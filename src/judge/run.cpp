@@ -6,6 +6,7 @@
 #include "judge/blame.h"
 #include "judge/fallback.h"
 #include "judge/trial.h"
+#include "oracle/oracle.h"
 #include "reference/reference.h"
 
 namespace ulpine {

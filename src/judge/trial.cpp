@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "judge/fallback.h"
 #include "oracle/oracle.h"
-#include "oracle/stages.h"
 #include "reference/reference.h"
 
 namespace ulpine {
@@ -53,10 +52,6 @@ std::string our_lack(std::string_view lacked) {
 void record_our_lack(BackendTrial& trial, std::string_view lacked) {
   trial.judgement = {.verdict = Verdict::unsupported};
   trial.message = our_lack(lacked);
-}
-
-size_t estimate_plain_memory(const Model& model, std::span<const Data> inputs) {
-  return estimate_memory(model, inputs) / (kStages.front().shadows + 1);
 }
 
 InputError about_sample(const InputError& error, const Case& test_case, const Sample& sample) {

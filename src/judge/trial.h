@@ -22,9 +22,6 @@ void record_failure(BackendTrial& trial, const Observation& observation);
 std::string our_lack(std::string_view lacked);
 void record_our_lack(BackendTrial& trial, std::string_view lacked);
 
-// Of one pass of the reference, without shadows. Like estimate_memory, it errs low.
-size_t estimate_plain_memory(const Model& model, std::span<const Data> inputs);
-
 // Says which sample an error arose in, and that generated inputs may be its cause.
 InputError about_sample(const InputError& error, const Case& test_case, const Sample& sample);
 

@@ -16,16 +16,20 @@ Block storage_noise(const Block& value, const Format& format) {
 }
 
 void measure_slices(const Value& value, Band::Part& part) {
-  const double share = 1.0 / static_cast<double>(value.lanes.size() - 1);
-  for (const Tensor& shadow : std::span(value.lanes).subspan(1)) {
-    for (const bool gain : {true, false}) {
-      const SliceSums sums = sum_slices(value.shape(), [&](int64_t first, int count) {
-        const Block exact = read_block(part.centre, first, count);
-        const Block error = read_block(shadow, first, count) - exact;
-        return select(is_tested_together(part, first, count), gain ? error * exact : error, 0);
-      });
-      blend(gain ? part.shadow_gains : part.shadow_means, 1, sums, share, true);
+  const size_t shadows = value.lanes.size() - 1;
+  const auto terms = [&](int64_t first, int count, std::span<Block> gain_and_mean) {
+    const Block tested = is_tested_together(part, first, count);
+    const Block exact = read_block(part.centre, first, count);
+    for (size_t i = 0; i < shadows; ++i) {
+      const Block error = read_block(value.lanes[i + 1], first, count) - exact;
+      gain_and_mean[2 * i] = select(tested, error * exact, 0);
+      gain_and_mean[2 * i + 1] = select(tested, error, 0);
     }
+  };
+  const std::vector<SliceSums> sums = sum_slices(value.shape(), 2 * shadows, terms);
+  for (size_t i = 0; i < sums.size(); ++i) {
+    blend(i % 2 == 0 ? part.shadow_gains : part.shadow_means, 1, sums[i],
+          1.0 / static_cast<double>(shadows), true);
   }
 }
 
@@ -55,6 +59,18 @@ Candidates either_of(const Candidates& first, const Candidates& second) {
   });
 }
 
+Tensor sigma_of(const Value& value, const Context& context) {
+  const bool is_pooled = value.own_noise && value.own_noise.dtype() == DType::f32;
+  if (is_pooled) return value.own_noise;
+  return tabulate(value.shape(), [&](int64_t first, int count) {
+    Block sigma = read_spread(value, first, count);
+    if (value.own_noise) sigma = max(sigma, read_block(value.own_noise, first, count));
+    if (!is_float(value.dtype)) return sigma;
+    return max(sigma, storage_noise(read_block(value.reference(), first, count),
+                                    context.format(value.dtype)));
+  });
+}
+
 Band::Part part_of(const Value& value, const Context& context, bool measures_slices) {
   Band::Part part{.dtype = value.dtype,
                   .centre = value.reference(),
@@ -63,13 +79,7 @@ Band::Part part_of(const Value& value, const Context& context, bool measures_sli
                   .most = value.most,
                   .candidates = value.candidates};
   if (!is_float(value.dtype) && !value.noisy()) return part;
-  part.sigma = tabulate(value.shape(), [&](int64_t first, int count) {
-    Block sigma = read_spread(value, first, count);
-    if (value.own_noise) sigma = max(sigma, read_block(value.own_noise, first, count));
-    if (!is_float(value.dtype)) return sigma;
-    return max(sigma,
-               storage_noise(read_block(part.centre, first, count), context.format(value.dtype)));
-  });
+  part.sigma = sigma_of(value, context);
   if (!is_float(value.dtype) || size_of(value.dtype) < 2) return part;
   const Format format = context.format(value.dtype);
   part.unit = format.unit;

@@ -14,7 +14,7 @@ struct Band {
   struct Part {
     DType dtype;
     Tensor centre;  // of any storage type
-    Tensor sigma;   // float64; absent if the tensor is exact
+    Tensor sigma;   // float64 or float32; absent if the tensor is exact
     Tensor doubts;
     Tensor least, most;  // as in Value
     Candidates candidates;

@@ -147,6 +147,7 @@ class Tally {
       const Block values = read_block(got, first, count);
       const Block centres = read_block(part.centre, first, count);
       const Block sigmas = part.sigma ? read_block(part.sigma, first, count) : Block(0);
+      if (add_unremarkable(place, values, centres, sigmas)) continue;
       for (int i = 0; i < count; ++i) {
         const int64_t at = first + i;
         const Element element{at, values[i], centres[i],
@@ -225,6 +226,37 @@ class Tally {
     double centre;
     double error;
   };
+
+  // Takes a whole block at once if its elements are all decided and right, and none is the worst
+  // so far. Says whether it did.
+  bool add_unremarkable(const Place& place, const Block& values, const Block& centres,
+                        const Block& sigmas) {
+    const Band::Part& part = place.part;
+    if (!is_float(part.dtype) || sigmas.uniform() || part.doubts || part.least || part.candidates)
+      return false;
+    const Block errors = values - centres;
+    const Block sizes = abs(errors);
+    const Block bands = criteria_.limit * sigmas;
+    const double bound = std::min(result_.max_sigma, criteria_.limit);
+    const double largest_error = largest(sizes);
+    if (!std::isfinite(largest_error) || !(largest(sizes - bound * sigmas) <= 0) ||
+        !(largest(bands - max(abs(centres), place.typical)) <= 0)) {
+      return false;
+    }
+    sums_ +=
+        {values.size(), total(centres * centres), total(errors * errors), total(errors * centres)};
+    result_.max_abs_error = std::max(result_.max_abs_error, largest_error);
+    const auto noisy = static_cast<int64_t>(total(sigmas > 0));
+    copies_ += has_copies_ ? values.size() - noisy : 0;
+    if ((place.sample_step - sampled_ % place.sample_step) % place.sample_step >= noisy) {
+      sampled_ += noisy;
+      return true;
+    }
+    for (int i = 0; i < values.size(); ++i) {
+      if (sigmas[i] != 0 && sampled_++ % place.sample_step == 0) bands_.push_back(bands[i]);
+    }
+    return true;
+  }
 
   void add_decided(const Place& place, const Element& element, double sigma) {
     const Band::Part& part = place.part;

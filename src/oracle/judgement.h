@@ -104,6 +104,7 @@ struct Judgement {
   Verdict verdict = Verdict::ok;  // the gravest of the outputs' and of `inside`
   std::vector<OutputJudgement> outputs;
   int shadows = 0;
+  bool provisional = false;   // a `wrong` that OracleSettings::hasty left without proof
   std::string overflow_node;  // with `overflow`: "label (Op)" of the first node that is too narrow
   std::vector<std::string> trusted_nodes;  // computed by the fallback, and so not checked
   std::optional<Inside> inside;

@@ -35,10 +35,8 @@ struct Held {
   bool noisy = false;
 };
 
-}  // namespace
-
-size_t estimate_memory(const Model& model, std::span<const Data> inputs) {
-  constexpr double kNoisyElement = (kStages[kFewShadows].shadows + 1) * sizeof(double);
+size_t estimate_for(const Model& model, std::span<const Data> inputs, const Stage& stage) {
+  const double noisy_element = (stage.shadows + 1.0) * sizeof(double);
   const bool known = has_all_sizes(model.graph);
   const auto inferred = known ? decltype(Graph::types)() : infer_types(model, inputs);
   const auto& types = known ? model.graph.types : inferred;
@@ -58,17 +56,28 @@ size_t estimate_memory(const Model& model, std::span<const Data> inputs) {
       if (found == types.end()) continue;
       const Type& type = found->second;
       const bool shadows = noisy && is_float(type.dtype);
-      const double each = shadows ? kNoisyElement : static_cast<double>(size_of(type.dtype));
+      const double each = shadows ? noisy_element : static_cast<double>(size_of(type.dtype));
       held[output] = {elements_of(type) * each, shadows};
       made += held[output].bytes;
     }
-    peak = std::max(peak, live + made * (moves ? 1 : kWorkingCopies));
+    const bool in_parts = stage.rounding == Rounding::pooled && step.leads_to_output;
+    peak = std::max(peak, live + made * (moves || in_parts ? 1 : kWorkingCopies));
     live += made;
     for (const std::string& name : step.frees) {
       if (const auto found = held.find(name); found != held.end()) live -= found->second.bytes;
     }
   }
   return static_cast<size_t>(std::min(peak, 0x1p62));
+}
+
+}  // namespace
+
+size_t estimate_memory(const Model& model, std::span<const Data> inputs) {
+  return estimate_for(model, inputs, kStages[first_stage(model)]);
+}
+
+size_t estimate_plain_memory(const Model& model, std::span<const Data> inputs) {
+  return estimate_for(model, inputs, {.shadows = 0});
 }
 
 }  // namespace ulpine

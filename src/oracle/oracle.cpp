@@ -37,6 +37,17 @@ bool is_plainly_wrong(const OutputJudgement& output) {
              kTimesChance * kUnluckyShare * static_cast<double>(output.elements);
 }
 
+// Whether an output is so far out, in most of its elements, that no later stage could pass it.
+bool is_beyond_all_stages(const Judgement& judgement) {
+  // The bias of the longest sum adds up to 10,000 sigmas, and among millions of elements four
+  // shadows can make one sigma 100 times too small.
+  constexpr double kCertainSigmas = 1e6;
+  return std::ranges::any_of(judgement.outputs, [](const OutputJudgement& output) {
+    return output.max_sigma > kCertainSigmas && std::isfinite(output.max_sigma) &&
+           output.wrong > output.elements / 2;
+  });
+}
+
 // The band of a difference between two results, which both round.
 Band recentred(const Band& band, const Data& other) {
   Band result = band_around(other);
@@ -115,13 +126,15 @@ struct Oracle::Stages {
   std::vector<Band> run(size_t stage) {
     const int width = lockstep_width(kStages[stage].shadows);
     const int rounds = kStages[stage].shadows / width;
-    const bool last = stage == kLastStage;
+    const Bias bias = kStages[stage].bias;
     std::map<uint64_t, Tensor> drifts;
-    Context context{.shadows = width,
-                    .leeway = settings.leeway,
-                    .rules = last ? settings.rules : settings.rules.without(Rule::sum_bias),
-                    .reading = given_reading != nullptr ? given_reading : &first_reading,
-                    .rounded_inputs = settings.rounded_inputs};
+    Context context{
+        .shadows = width,
+        .leeway = settings.leeway,
+        .rules = bias != Bias::none ? settings.rules : settings.rules.without(Rule::sum_bias),
+        .reading = given_reading != nullptr ? given_reading : &first_reading,
+        .rounded_inputs = settings.rounded_inputs,
+        .samples_drift = bias == Bias::sampled};
     if (!kStages[stage].steps_flip) context.rules = context.rules.without(Rule::steps);
     if (rounds > 1) context.drifts = &drifts;
 
@@ -131,7 +144,10 @@ struct Oracle::Stages {
       Interpretation outcome =
           interpret(model, inputs, context, settings.fallback, kStages[stage].rounding);
       peak_elements = std::max(peak_elements, outcome.peak_noisy_elements);
-      if (stage == kFewShadows) costly = outcome.noisy_elements >= kElementsOfACostlyRun;
+      if (stage == kFewShadows || stage == kSampledBias)
+        costly = outcome.noisy_elements >= kElementsOfACostlyRun;
+      stepped[stage] = outcome.stepped;
+      sampled_bias = std::max(sampled_bias, outcome.sampled_bias);
       trusted_nodes = std::move(outcome.trusted_nodes);
       for (size_t i = 0; i < outcome.outputs.size(); ++i) {
         // Backends take the same side of many steps at once, which shadows do not.
@@ -149,16 +165,23 @@ struct Oracle::Stages {
     return result;
   }
 
+  Band band_for(size_t stage, size_t output, std::span<const Data> other) {
+    const Band& band = bands(stage)[output];
+    return other.empty() ? band : recentred(band, other[output]);
+  }
+
   Judgement judge_at(size_t stage, std::span<const Data> got, std::span<const Data> other) {
     const std::vector<Band>& all = bands(stage);
-    const Criteria criteria{.limit = kStages[stage].limit,
-                            .max_undecided = settings.max_undecided,
-                            .unlucky_share = stage == kFewShadows && costly ? kUnluckyShare : 0,
-                            .nan_must_stay = !settings.leeway.allows(kLostNan)};
+    const Criteria criteria{
+        .limit = kStages[stage].limit,
+        .max_undecided = settings.max_undecided,
+        .unlucky_share =
+            (stage == kFewShadows || stage == kSampledBias) && costly ? kUnluckyShare : 0,
+        .nan_must_stay = !settings.leeway.allows(kLostNan)};
     Judgement judgement{.shadows = stage == kLastOperatorOnly ? 0 : kStages[stage].shadows,
                         .trusted_nodes = trusted_nodes};
     for (size_t i = 0; i < all.size(); ++i) {
-      const Band band = other.empty() ? all[i] : recentred(all[i], other[i]);
+      const Band band = band_for(stage, i, other);
       judgement.outputs.push_back(
           compare_with_band(model.graph.outputs[i].name, band, got[i], criteria));
       if (judgement.outputs.back().verdict == Verdict::overflow &&
@@ -176,9 +199,11 @@ struct Oracle::Stages {
     if (got.size() != wanted || (!other.empty() && other.size() != wanted)) {
       refuse("the model has {} outputs, but there are {} to judge", wanted, got.size());
     }
-    if (first_stage(model) == kLastOperatorOnly) {
-      Judgement narrowest = judge_at(kLastOperatorOnly, got, other);
-      if (narrowest.verdict == Verdict::ok) return narrowest;
+    if (const size_t first = first_stage(model); first != kFewShadows) {
+      Judgement glance = judge_at(first, got, other);
+      if (glance.verdict == Verdict::ok && (first != kPooledShadow || is_clear(glance)))
+        return glance;
+      if (auto settled = by_sampled_bias(glance, got, other)) return *settled;
     }
     Judgement judgement = escalate(got, other);
     // Steps that may flip widen the band, in a quantised model beyond all use. But a backend
@@ -188,6 +213,34 @@ struct Oracle::Stages {
       if (unflipped.verdict == Verdict::ok) return unflipped;
     }
     return judgement;
+  }
+
+  // One shadow cannot tell how near a step or a singularity is.
+  bool is_clear(const Judgement& pooled) const {
+    return !stepped[kPooledShadow] &&
+           std::ranges::none_of(pooled.outputs, &OutputJudgement::undecided);
+  }
+
+  // The last stage costs 30 times the first, most of it for Rule::sum_bias. So for a result that
+  // looks plainly wrong, a sample of that bias tells how much wider the last band could be: once
+  // for an element, and once more as later sums add up what elements share.
+  std::optional<Judgement> by_sampled_bias(const Judgement& so_far, std::span<const Data> got,
+                                           std::span<const Data> other) {
+    if (settings.hasty || std::ranges::none_of(so_far.outputs, is_plainly_wrong)) return {};
+    Judgement judgement = judge_at(kSampledBias, got, other);
+    if (judgement.verdict == Verdict::ok) return judgement;
+    if (!costly || stepped[kSampledBias]) return {};
+    const Criteria far{.limit = kHopelessSigmas * sampled_bias * sampled_bias};
+    for (size_t i = 0; i < got.size(); ++i) {
+      const OutputJudgement& output = judgement.outputs[i];
+      // Further shadows may yet give noise to an element that is exact so far.
+      const bool on_exact = std::isinf(output.max_sigma) && std::isfinite(output.max_abs_error);
+      if (!is_plainly_wrong(output) || on_exact) continue;
+      if (is_plainly_wrong(
+              compare_with_band(output.name, band_for(kSampledBias, i, other), got[i], far)))
+        return judgement;
+    }
+    return {};
   }
 
   Judgement escalate(std::span<const Data> got, std::span<const Data> other) {
@@ -205,7 +258,11 @@ struct Oracle::Stages {
       if ((furthest == 0 && !doubtful) || stage == kLastStage) return judgement;
       if (costly && is_beyond_all_stages(judgement)) return judgement;
       if (settings.hasty && costly && std::ranges::any_of(judgement.outputs, is_plainly_wrong)) {
+        judgement.provisional = true;
         return judgement;
+      }
+      if (costly && !stepped[stage] && stage == kFewShadows) {
+        if (auto settled = by_sampled_bias(judgement, got, other)) return *settled;
       }
       stage = furthest > kHopelessSigmas ? size_t{kLastStage} : stage + 1;
     }
@@ -221,9 +278,7 @@ struct Oracle::Stages {
     };
     ReadJudgement nearest = by_nearest_reading(
         {std::move(first), first_reading}, [&](Reading& next) { return judge_under(next, true); });
-    if (nearest.judgement.verdict == Verdict::wrong && !nearest.reading.is_first() &&
-        nearest.judgement.shadows != kStages[kLastStage].shadows && !settings.hasty &&
-        !is_beyond_all_stages(nearest.judgement)) {
+    if (nearest.judgement.provisional && !settings.hasty) {
       nearest.judgement = judge_under(nearest.reading, false);
     }
     return nearest;
@@ -238,6 +293,8 @@ struct Oracle::Stages {
   std::vector<std::string> trusted_nodes;
   int64_t peak_elements = 0;
   bool costly = false;
+  std::array<bool, kStages.size()> stepped{};
+  double sampled_bias = 1;
 };
 
 Oracle::Oracle(const Model& model, std::vector<Data> inputs, OracleSettings settings)

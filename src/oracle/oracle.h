@@ -18,7 +18,7 @@ struct OracleSettings {
   Fallback fallback;
   Rules rules;
   // Where shadows are costly, call a result wrong once a few find much of it very far out. That
-  // is enough to steer a search, but no proof: Judgement::shadows tells the two apart.
+  // is enough to steer a search, but no proof: Judgement::provisional tells the two apart.
   bool hasty = false;
   std::vector<std::string> rounded_inputs;  // as Context::rounded_inputs
 };
@@ -57,5 +57,7 @@ class Oracle {
 
 // The bytes of tensors that prepare() holds at its peak, from the shapes that these inputs imply.
 size_t estimate_memory(const Model& model, std::span<const Data> inputs);
+// The same for the reference alone.
+size_t estimate_plain_memory(const Model& model, std::span<const Data> inputs);
 
 }  // namespace ulpine

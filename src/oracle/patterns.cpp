@@ -42,11 +42,6 @@ class Errors {
             select(tested, read_block(part_.sigma, first, count), 0), tested};
   }
 
-  SliceSums sum(const std::function<Block(const Blocks&)>& term) const {
-    return sum_slices(got_.shape(),
-                      [&](int64_t first, int count) { return term(read(first, count)); });
-  }
-
   // Elements that round to one value probably came from one value, and so share their whole error.
   // In 16 bits many do so by chance, so there they must agree as far as float32 tells.
   // Gives the sum of sigma times weight for each such group in the slice.
@@ -76,19 +71,34 @@ class Errors {
 
 // The gain is the errors' share of the exact values, and the mean their share of a tensor of ones.
 struct Projection {
-  SliceSums found;   // of error times weight
-  SliceSums norm;    // of the squared weight
-  SliceSums shared;  // of sigma times |weight|: the sigma of `found`, if all errors were one
-  SliceSums own;     // of their squares: its variance, if all were independent
+  const SliceSums& found;   // of error times weight
+  const SliceSums& norm;    // of the squared weight
+  const SliceSums& shared;  // of sigma times |weight|: the sigma of `found`, if all errors were one
+  const SliceSums& own;     // of their squares: its variance, if all were independent
   const SliceSums& shadows;
 };
 
-Projection project(const Errors& errors, Block Errors::Blocks::* weight, const SliceSums& shadows) {
-  using X = const Errors::Blocks&;
-  return {errors.sum([&](X x) { return x.error * (x.*weight); }),
-          errors.sum([&](X x) { return (x.*weight) * (x.*weight); }),
-          errors.sum([&](X x) { return x.sigma * abs(x.*weight); }),
-          errors.sum([&](X x) { return x.sigma * x.sigma * (x.*weight) * (x.*weight); }), shadows};
+constexpr size_t kSumsOfAProjection = 4;
+
+// Those of the gain's Projection, those of the mean's, and the squared errors in sigmas.
+std::vector<SliceSums> sum_errors(const Errors& errors, const Shape& shape) {
+  const auto terms = [&](int64_t first, int count, std::span<Block> to) {
+    const Errors::Blocks x = errors.read(first, count);
+    for (const Block* weight : {&x.exact, &x.tested}) {
+      to[0] = x.error * *weight;
+      to[1] = *weight * *weight;
+      to[2] = x.sigma * abs(*weight);
+      to[3] = to[2] * to[2];
+      to = to.subspan(kSumsOfAProjection);
+    }
+    const Block sigmas = select(x.tested, x.error / x.sigma, 0);
+    to[0] = sigmas * sigmas;
+  };
+  return sum_slices(shape, 2 * kSumsOfAProjection + 1, terms);
+}
+
+Projection projection_of(std::span<const SliceSums> sums, const SliceSums& shadows) {
+  return {sums[0], sums[1], sums[2], sums[3], shadows};
 }
 
 // What the shadows show beyond independent errors, which have their own allowance.
@@ -114,12 +124,10 @@ class Search {
   Search(const Band::Part& part, const Tensor& got)
       : part_(part),
         errors_(part, got),
-        gain_(project(errors_, &Errors::Blocks::exact, part.shadow_gains)),
-        mean_(project(errors_, &Errors::Blocks::tested, part.shadow_means)),
-        squared_sigmas_(errors_.sum([](const Errors::Blocks& x) {
-          const Block sigmas = select(x.tested, x.error / x.sigma, 0);
-          return sigmas * sigmas;
-        })) {}
+        sums_(sum_errors(errors_, got.shape())),
+        gain_(projection_of(sums_, part.shadow_gains)),
+        mean_(projection_of(std::span(sums_).subspan(kSumsOfAProjection), part.shadow_means)),
+        squared_sigmas_(sums_.back()) {}
 
   std::optional<Pattern> run() const {
     for (size_t group = 0; group < gain_.found.size(); ++group) {
@@ -188,9 +196,10 @@ class Search {
 
   const Band::Part& part_;
   Errors errors_;
+  std::vector<SliceSums> sums_;
   Projection gain_;
   Projection mean_;
-  SliceSums squared_sigmas_;
+  const SliceSums& squared_sigmas_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "oracle/stages.h"
 
+#include <algorithm>
 #include <ranges>
 #include <string_view>
 #include <unordered_set>
@@ -8,16 +9,6 @@
 #include "ir/types.h"
 
 namespace ulpine {
-
-bool is_beyond_all_stages(const Judgement& judgement) {
-  // The bias of the longest sum adds up to 10,000 sigmas, and among millions of elements four
-  // shadows can make one sigma 100 times too small.
-  constexpr double kCertainSigmas = 1e6;
-  return std::ranges::any_of(judgement.outputs, [](const OutputJudgement& output) {
-    return output.max_sigma > kCertainSigmas && std::isfinite(output.max_sigma) &&
-           output.wrong > output.elements / 2;
-  });
-}
 
 size_t first_stage(const Model& model) {
   constexpr int64_t kManyNumbers = 1 << 20;
@@ -34,7 +25,12 @@ size_t first_stage(const Model& model) {
 
   std::unordered_set<std::string_view> shown;
   for (const ValueInfo& output : model.graph.outputs) shown.insert(output.name);
+  bool attends = false;
+  bool can_pool = std::ranges::all_of(
+      model.graph.outputs, [](const ValueInfo& output) { return output.type.dtype == DType::f32; });
   for (const Node& node : std::views::reverse(model.graph.nodes)) {
+    attends |= is_kind(node, OpKind::softmax) || node.op.ends_with("Attention");
+    can_pool &= !is_kind(node, OpKind::quantization);
     for (const std::string& output : node.outputs) {
       if (!shown.contains(output)) continue;
       if (is_op(node, "Attention")) return kLastOperatorOnly;  // whose scores then need no shadows
@@ -42,10 +38,12 @@ size_t first_stage(const Model& model) {
         shown.insert(node.inputs.front());
       } else if (!is_kind(node, OpKind::product) || !facts_of(node).operands.weights.contains(1)) {
         return kFewShadows;
+      } else {
+        can_pool &= is_op(node, "MatMul");
       }
     }
   }
-  return kLastOperatorOnly;
+  return attends && can_pool ? kPooledShadow : kLastOperatorOnly;
 }
 
 }  // namespace ulpine

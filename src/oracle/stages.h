@@ -2,37 +2,48 @@
 
 #include <array>
 
-#include "oracle/judgement.h"
 #include "reference/interpreter.h"
 
 namespace ulpine {
+
+// How much of Rule::sum_bias a stage pays for.
+enum class Bias : uint8_t { none, sampled, all };
 
 struct Stage {
   int shadows;
   double limit;  // in sigmas
   Rounding rounding = Rounding::everywhere;
   bool steps_flip = true;
+  Bias bias = Bias::none;
 };
 
-// A result that is within the limit at any stage is right. Only the last stage raises an alarm,
-// unless is_beyond_all_stages(): sigma from fewer shadows is itself too noisy for that.
-enum StageName : uint8_t { kLastOperatorOnly, kSameSteps, kFewShadows, kMoreShadows, kLastStage };
-constexpr std::array<Stage, kLastStage + 1> kStages = {{
+// A result that is within the limit at any stage is right. The last stage raises an alarm beyond
+// its limit, and others only far beyond theirs: sigma from few shadows is itself noisy.
+enum StageName : uint8_t {
+  kLastOperatorOnly,
+  kSameSteps,
+  kFewShadows,
+  kMoreShadows,
+  kLastStage,
+  kPooledShadow,
+  kSampledBias,
+};
+constexpr std::array<Stage, kSampledBias + 1> kStages = {{
     {.shadows = 4, .limit = 8, .rounding = Rounding::at_outputs},
     {.shadows = 16, .limit = 8, .steps_flip = false},
     {.shadows = 4, .limit = 8},
     {.shadows = 16, .limit = 8},
-    {.shadows = 64, .limit = 10},
+    {.shadows = 64, .limit = 10, .bias = Bias::all},
+    {.shadows = 1, .limit = 8, .rounding = Rounding::pooled},
+    {.shadows = 4, .limit = 8, .bias = Bias::sampled},
 }};
-
-// Whether an output is so far out, in most of its elements, that no later stage could pass it.
-bool is_beyond_all_stages(const Judgement& judgement);
 
 // An operator holds about this many tensors of its operands' size while it works.
 constexpr int kWorkingCopies = 2;
 
-// kLastOperatorOnly has the narrowest band there can be. That is worth trying
-// where shadows are costly and the outputs are long sums, whose rounding outweighs all before it.
+// Where shadows are costly and the outputs are long sums, a cheaper stage than kFewShadows comes
+// first. In a classifier the rounding of the last sum outweighs all before it, so that is
+// kLastOperatorOnly. After attention it does not, and a float32 model gets kPooledShadow.
 size_t first_stage(const Model& model);
 
 }  // namespace ulpine

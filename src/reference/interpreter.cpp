@@ -10,6 +10,7 @@
 #include "ir/operator_table.h"
 #include "reference/engine/call.h"
 #include "reference/engine/elementwise.h"
+#include "reference/engine/pooled_rows.h"
 #include "reference/engine/reading.h"
 #include "reference/reference.h"
 #include "reference/schedule.h"
@@ -84,7 +85,7 @@ class Interpreter {
   Interpretation run(Values inputs, const Observer& observe, Watcher* watcher = nullptr) {
     observe_ = observe;
     Scope scope{.opsets = model_.opsets, .watcher = watcher};
-    if (rounding_ == Rounding::everywhere) unround(inputs);
+    if (rounding_ != Rounding::at_outputs) unround(inputs);
     result_.outputs = run_graph(model_.graph, std::move(inputs), scope);
     for (const ValueInfo& output : model_.graph.outputs) {
       const Scope::Entry& entry = scope.find(output.name);
@@ -93,6 +94,7 @@ class Interpreter {
       result_.doubt_nodes.push_back(label(entry.first_doubt));
     }
     result_.stepped = context_.stepped;
+    result_.sampled_bias = context_.sampled_bias;
     return std::move(result_);
   }
 
@@ -153,7 +155,7 @@ class Interpreter {
       context_.only_last_sum = rounding_ == Rounding::at_outputs;
       context_.keep_own_noise = step.leads_to_output;
       context_.overflowed = false;
-      const bool rounds = rounding_ == Rounding::everywhere || step.leads_to_output;
+      const bool rounds = rounding_ != Rounding::at_outputs || step.leads_to_output;
       context_.shadows = rounds ? shadows_ : 0;
     }
     Values inputs = take_inputs(step, scope);
@@ -166,7 +168,10 @@ class Interpreter {
         if (donate_buffer(context_, x)) break;
       }
     }
-    Values outputs = run_named(node, std::move(inputs), scope, path_uncertain);
+    const bool pools = rounding_ == Rounding::pooled && outermost && step.leads_to_output &&
+                       can_pool_rows(node, inputs);
+    Values outputs = pools ? run_pooled(node, inputs, scope, path_uncertain)
+                           : run_named(node, std::move(inputs), scope, path_uncertain);
     context_.donated = nullptr;
     if (outermost && first_overflow == nullptr && context_.overflowed) first_overflow = &node;
 
@@ -206,6 +211,18 @@ class Interpreter {
     live_ += elements;
     result_.noisy_elements += elements;
     result_.peak_noisy_elements = std::max(result_.peak_noisy_elements, live_);
+  }
+
+  static bool can_pool_rows(const Node& node, const Values& inputs) {
+    return is_op(node, "MatMul") && inputs[0].rank() > 0 && inputs[1].rank() == 2 &&
+           inputs[1].shape()[1] >= kShortestPooledRow;
+  }
+
+  Values run_pooled(const Node& node, const Values& inputs, const Scope& scope,
+                    bool& path_uncertain) {
+    return {pool_rows(inputs[0], inputs[1].shape()[1], [&](const Value& rows) {
+      return run_named(node, {rows, inputs[1]}, scope, path_uncertain).front();
+    })};
   }
 
   Values run_named(const Node& node, Values inputs, const Scope& scope, bool& path_uncertain) {

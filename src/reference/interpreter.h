@@ -15,6 +15,7 @@ struct Interpretation {
   std::vector<std::string> overflow_nodes;
   std::vector<std::string> doubt_nodes;  // the same for any doubt
   bool stepped = false;                  // as Context::stepped
+  double sampled_bias = 0;               // as Context::sampled_bias
   std::vector<std::string> trusted_nodes;
   // The most elements that were held at once by values with shadows, counted for one lane.
   int64_t peak_noisy_elements = 0;
@@ -25,6 +26,7 @@ struct Interpretation {
 enum class Rounding : uint8_t {
   everywhere,
   at_outputs,  // only the last before each output, so that the shadows cost next to nothing
+  pooled,      // everywhere, but the last before each output, a MatMul, goes through pool_rows()
 };
 
 // Runs the reference and context.shadows shadows in lockstep.

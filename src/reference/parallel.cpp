@@ -4,6 +4,7 @@
 #include <tbb/task_arena.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/resources.h"
 
@@ -32,6 +33,12 @@ void spread(int64_t runs, int threads, const std::function<void(int64_t)>& run) 
 #endif
 
 }  // namespace
+
+void raise_to(std::atomic<float>& top, float value) {
+  if (std::isnan(value)) value = HUGE_VALF;
+  for (float seen = top; seen < value && !top.compare_exchange_weak(seen, value);) {
+  }
+}
 
 void parallel_for(int64_t count, int64_t grain, const std::function<void(int64_t, int64_t)>& body) {
   grain = std::max<int64_t>(grain, 1);

@@ -11,6 +11,7 @@
 #include "judge/fallback.h"
 #include "judge/judge.h"
 #include "judge/trial.h"
+#include "oracle/oracle.h"
 #include "reference/coverage.h"
 
 namespace ulpine {

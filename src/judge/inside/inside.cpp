@@ -79,6 +79,7 @@ void look_inside(const Subject& subject, Tapper* tapper, Assessment& assessment)
   if (segments.inside.first_wrong && judgement.verdict < Verdict::wrong) {
     judgement.verdict = Verdict::wrong;
     judgement.shadows = segments.shadows;
+    judgement.provisional = segments.provisional;
   } else if (judgement.verdict == Verdict::inconclusive && !segments.disputes_trust) {
     decide_outputs(segments, judgement);
   }

@@ -143,6 +143,7 @@ class Segments {
         std::vector<int64_t> indices;
         for (const size_t node : nodes) indices.push_back(graph_.nodes[node].index);
         result_.shadows = judgement.shadows;
+        result_.provisional = judgement.provisional;
         result_.inside.first_wrong = {maker.label(), maker.op, maker.index,
                                       nodes,         indices,  std::move(value)};
         return false;

@@ -10,7 +10,9 @@ namespace ulpine {
 
 struct SegmentsJudgement {
   Inside inside;
-  int shadows = 0;  // of the first wrong value
+  // Of the first wrong value, as in Judgement.
+  int shadows = 0;
+  bool provisional = false;
   // Of the model's outputs that were reached, each from the values before it.
   std::map<std::string, OutputJudgement> outputs;
   std::vector<std::string> notes;

@@ -118,12 +118,28 @@ StridedMatrix strided(Panel<double> panel) {
   return {panel.data, panel.transposed ? 1 : panel.stride, panel.transposed ? panel.stride : 1};
 }
 
+// A sample of the drift is one row in 8 of one tile in 8, if the product has this many terms.
+constexpr int64_t kSampleStep = 8;
+constexpr int64_t kTermsWorthSampling = 1 << 22;
+
+// Of the rows from `first` on, `step` apart.
+void drift_of_rows(const Tile& tile, int64_t k, Panel<double> a, Panel<double> b, double unit,
+                   int64_t first, int64_t step, Target<double> c) {
+  StridedMatrix rows = strided(a);
+  rows.data += first * rows.row_stride;
+  rows.row_stride *= step;
+  summation_drift(rows, strided(b), pieces(tile.rows - first, step), tile.columns, k, unit,
+                  c.data + first * c.stride, c.stride * step);
+}
+
 }  // namespace
 
 template <typename T>
-void TiledProduct<T>::run(double drift_unit) const {
+void TiledProduct<T>::run(Arithmetic how) const {
   if (batches == 0 || m == 0 || n == 0) return;
-  const Tiling tiling = choose_tiling(batches, m, n, k, drift_unit != 0);
+  const Tiling tiling = choose_tiling(batches, m, n, k, how.drift_unit != 0);
+  const bool sampled = how.samples_drift && batches * m * n * k >= kTermsWorthSampling;
+  const int64_t step = sampled ? kSampleStep : 1;
   const int64_t down = pieces(m, tiling.rows);
   const int64_t across = pieces(n, tiling.columns);
   const int64_t grain = (1 << 19) / (tiling.rows * tiling.columns * (k + 1));
@@ -143,18 +159,20 @@ void TiledProduct<T>::run(double drift_unit) const {
       const Target<T> c =
           in_place.data != nullptr ? in_place : Target<T>{result.data<T>(), tile.columns};
       if (c.stride > INT32_MAX) throw Unsupported("a matrix has rows of more than 2^31 elements");
-      for (int64_t line = 0; k == 0 && line < tile.rows; ++line) {
+      for (int64_t line = 0; (k == 0 || sampled) && line < tile.rows; ++line) {
         std::fill_n(c.data + line * c.stride, tile.columns, T{0});
       }
-      for (int64_t first = 0; first < k; first += tiling.depth) {
+      // Along diagonals, so that the sample meets all rows and columns alike.
+      const int64_t diagonal = index % down + index / down;
+      for (int64_t first = 0; diagonal % step == 0 && first < k; first += tiling.depth) {
         const int64_t depth = std::min(tiling.depth, k - first);
         const Panel<T> left_panel = left(tile, first, depth, a.data<T>());
         const Panel<T> right_panel = right(tile, first, depth, b.data<T>());
-        if (drift_unit == 0) {
+        if (how.drift_unit == 0) {
           accumulate(tile, depth, left_panel, right_panel, first == 0, c);
         } else if constexpr (std::is_same_v<T, double>) {
-          summation_drift(strided(left_panel), strided(right_panel), tile.rows, tile.columns, k,
-                          drift_unit, c.data, c.stride);
+          drift_of_rows(tile, k, left_panel, right_panel, how.drift_unit,
+                        diagonal / step % std::min(step, tile.rows), step, c);
         }
       }
       if (in_place.data == nullptr) store(tile, c.data);

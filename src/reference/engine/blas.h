@@ -13,6 +13,7 @@ struct Arithmetic {
   // Other than zero: not the product but its drift (Rule::sum_bias), for this unit roundoff.
   // Float64 only.
   double drift_unit = 0;
+  bool samples_drift = false;  // of a large product, only some elements get one, and the rest 0
 };
 
 // The part of one product that one task computes.
@@ -46,7 +47,7 @@ struct TiledProduct {
   std::function<Target<T>(const Tile&)> target;
   std::function<void(const Tile&, const T* result)> store;
 
-  void run(double drift_unit) const;
+  void run(Arithmetic how) const;
 };
 
 // A panel of a row-major matrix that starts at `first` in a float64 or float32 tensor.

@@ -54,6 +54,10 @@ struct Context {
   // share them.
   std::map<uint64_t, Tensor>* drifts = nullptr;
   uint64_t sums = 0;
+  // With this, large products get Rule::sum_bias for a sample of their elements only. The largest
+  // ratio of such a bias to the rest of its element's noise tells what the others may have.
+  bool samples_drift = false;
+  double sampled_bias = 0;
 
   // The reference lane of a value that the next elementwise pass to read it may overwrite.
   const std::byte* donated = nullptr;

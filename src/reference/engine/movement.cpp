@@ -31,7 +31,7 @@ Tensor move_beside(std::span<const Value> operands, Tensor Value::* member, DTyp
   if (std::ranges::none_of(operands, [&](const Value& x) { return bool(x.*member); })) return {};
   std::vector<Tensor> parts;
   for (const Value& x : operands) {
-    parts.push_back(x.*member ? x.*member : Tensor::zeros(dtype, x.shape()));
+    parts.push_back(x.*member ? convert(x.*member, dtype) : Tensor::zeros(dtype, x.shape()));
   }
   return move(parts);
 }

@@ -58,12 +58,6 @@ struct Narrowed {
   bool in_range = false;  // whether float32 serves, with neither overflow nor much lost below
 };
 
-void raise_to(std::atomic<float>& top, float value) {
-  if (std::isnan(value)) value = HUGE_VALF;
-  for (float seen = top; seen < value && !top.compare_exchange_weak(seen, value);) {
-  }
-}
-
 Narrowed narrow(const Value& x, bool with_differences) {
   Narrowed result{.squares = Tensor(DType::f32, x.shape())};
   auto* squares = result.squares.data<float>();
@@ -248,8 +242,9 @@ Value sum_of_products(Context& context, const Bilinear& map, const Value& left, 
     sum.whole_magnitudes = map.apply(magnitudes(a.reference()), magnitudes(b.reference()), kDouble);
   }
   sum.drift = [&](double unit) {
-    return map.apply(a.reference(), b.reference(), {DType::f64, unit});
+    return map.apply(a.reference(), b.reference(), {DType::f64, unit, context.samples_drift});
   };
+  sum.drift_is_sampled = context.samples_drift;
   if (a.dtype == DType::f32 && context.leeway.precision != Precision::declared) {
     const bool tf32 = context.leeway.precision == Precision::tf32;
     // TF32 has the digits of float16, and some hardware truncates to them.
@@ -260,6 +255,8 @@ Value sum_of_products(Context& context, const Bilinear& map, const Value& left, 
   const bool narrow_operands = size_of(a.dtype) == 2 || sum.operand_unit != 0;
   sum.on_tensor_cores = context.leeway.platform != Platform::cpu && a.dtype != DType::f64 &&
                         (narrow_operands || context.leeway.allows(kTensorCores));
+  // Nothing else holds the totals, so the result can take their place.
+  context.donated = total.bytes();
   return round_sum(context, sum);
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "reference/engine/elementwise.h"
+#include "reference/parallel.h"
 
 namespace ulpine {
 namespace {
@@ -38,7 +39,7 @@ Block add_truncation(const Sum& sum, const Block& squares, Noise& n) {
   return (kWanderOfCutSums * cut_sums) * rough_sqrt(squares);
 }
 
-void sum_noise(const Sum& sum, Noise& n) {
+void sum_noise(const Sum& sum, Noise& n, std::atomic<float>& sampled_bias) {
   const double unit = n.format.unit;
   const double terms = static_cast<double>(sum.terms) + (sum.addend.lanes.empty() ? 0 : 1);
   const Block& addend = n.x[kAddend].value;
@@ -51,6 +52,8 @@ void sum_noise(const Sum& sum, Noise& n) {
       (0.3 * std::sqrt(terms) * n.format.accumulator / unit) * rough_sqrt(walk) + 0.6 * size;
   if (any(n.x[kDrift].value)) {
     const Block drift = n.x[kDrift].value * (1 / unit);
+    if (sum.drift_is_sampled)
+      raise_to(sampled_bias, static_cast<float>(largest(select(drift > 0, drift / sigma, 0))));
     n.shared = select(drift > sigma, drift * (0.5 / sum.divisor), 0);
     sigma = max(sigma, drift);
   }
@@ -102,9 +105,13 @@ Value round_sum(Context& context, const Sum& sum) {
     if (sum.divisor != 1) return x[kTotal] / sum.divisor;
     return adds ? x[kTotal] + x[kAddend] : x[kTotal];
   };
-  return elementwise(
-      context, sum.dtype, operands,
-      {.value = value, .noise = [&](Noise& n) { sum_noise(sum, n); }, .reads_spread = false});
+  std::atomic<float> sampled_bias = 0;
+  Value result = elementwise(context, sum.dtype, operands,
+                             {.value = value,
+                              .noise = [&](Noise& n) { sum_noise(sum, n, sampled_bias); },
+                              .reads_spread = false});
+  context.sampled_bias = std::max<double>(context.sampled_bias, sampled_bias);
+  return result;
 }
 
 }  // namespace ulpine

@@ -19,7 +19,8 @@ struct Sum {
   // Optional. The sum of the terms' magnitudes where all are noiseless integers, else infinity.
   Tensor whole_magnitudes;
   std::function<Tensor(double unit)>
-      drift;                // Rule::sum_bias, for an accumulator of that unit roundoff
+      drift;  // Rule::sum_bias, for an accumulator of that unit roundoff
+  bool drift_is_sampled = false;
   double divisor = 1;       // for means
   double operand_unit = 0;  // the unit roundoff of operands that are narrowed first, as in TF32
   bool truncates_operands = false;

@@ -5,16 +5,12 @@
 #include "base/error.h"
 #include "judge/fallback.h"
 #include "judge/judge.h"
-#include "oracle/stages.h"
 #include "reference/reference.h"
 
 namespace ulpine {
 
 bool is_provisional(const BackendTrial& trial) {
-  return trial.verdict() == Verdict::wrong && !trial.tolerance &&
-         std::ranges::any_of(trial.judgement.outputs, &OutputJudgement::max_sigma) &&
-         trial.judgement.shadows < kStages[kLastStage].shadows &&
-         !is_beyond_all_stages(trial.judgement);
+  return trial.verdict() == Verdict::wrong && trial.judgement.provisional;
 }
 
 Probe::Probe(Slice whole, Examiner& examiner)

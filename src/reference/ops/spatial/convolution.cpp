@@ -140,7 +140,7 @@ Tensor correlate(const Patches& patches, const Tensor& input, const Tensor& weig
           }
         });
   };
-  product.run(how.drift_unit);
+  product.run(how);
   return result;
 }
 

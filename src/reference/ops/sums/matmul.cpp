@@ -59,7 +59,7 @@ Tensor multiply_matrices(const Tensor& a, const Tensor& b, bool b_transposed, Ar
   product.target = [&](const Tile& tile) {
     return Target<T>{result.data<T>() + (tile.batch * m + tile.row) * n + tile.column, n};
   };
-  product.run(how.drift_unit);
+  product.run(how);
   return result;
 }
 
