@@ -27,13 +27,28 @@ OPSCANNER = re.compile(
     r"|Eigen::internal::scalar_cast_op<Eigen::half, float>::operator\(\).*"
     r"|.*tensorflow::.*(HalfToFloat|GetScalar<float>|strict_cast<float, Eigen::half>).*"
 )
-HAZARDS = ["accumulation", "round_trip", "sensitive", "arithmetic", "store", "widening"]
+WARNINGS = [
+    "accumulation",
+    "overflow",
+    "underflow",
+    "integer",
+    "truncation",
+    "round_trip",
+    "sensitive",
+]
+HAZARDS = [*WARNINGS, "arithmetic", "store", "widening"]
 
 
 def scan(*args: str) -> tuple[Report, float]:
     start = time.perf_counter()
     output = run([ULPINE, "scan", "--json", "--all", *args], accepted=(0, 3))
     return json.loads(output), time.perf_counter() - start
+
+
+def some_files(build: Path, number: int) -> list[str]:
+    entries = json.loads((build / "compile_commands.json").read_text())
+    files = sorted(entry["file"] for entry in entries if entry["file"].endswith(".cu"))
+    return [f"--only={file}" for file in random.Random(0).sample(files, min(number, len(files)))]
 
 
 def kept(report: Report) -> list[Report]:
@@ -73,8 +88,11 @@ def main() -> None:
     parser.add_argument("projects", nargs="*", metavar="NAME", help=", ".join(PROJECTS))
     parser.add_argument("--folder", type=Path, default=ROOT / "build/scanned", help="for sources")
     parser.add_argument("--jobs", type=count, default=1)
+    parser.add_argument("--files", type=count, metavar="N", help="scan N of ggml's, at random")
     parser.add_argument("--cached", action="store_true", help="let the first scan use the cache")
-    parser.add_argument("--sample", type=count, metavar="N", help="print N sites, drawn at random")
+    parser.add_argument(
+        "--sample", type=count, metavar="N", help="print N warnings of each project"
+    )
     args = parser.parse_args()
     if unknown := set(args.projects) - PROJECTS.keys():
         parser.error(f"no such project: {', '.join(unknown)}")
@@ -85,6 +103,8 @@ def main() -> None:
     reports, timings = {}, []
     for name in args.projects or PROJECTS:
         words = [f"-j{args.jobs}", *PROJECTS[name](Path.cwd())]
+        if name == "ggml" and args.files:
+            words[2:] = some_files(Path(words[1]), args.files)
         reports[name], cold = scan(*([] if args.cached else ["--no-cache"]), *words)
         timings.append(timing_row(name, reports[name], cold, scan(*words)[1]))
         Path(f"{name}-sites.json").write_text(json.dumps(reports[name]))
@@ -93,12 +113,12 @@ def main() -> None:
         ["code", "sites", *HAZARDS, "dropped", "OpScanner's names"],
         (sites_row(name, report) for name, report in reports.items()),
     )
-    if "ggml" in reports:
+    if "ggml" in reports and not args.files:
         groups = {"compiled for sm_90": COMPILED, "for other devices": FOR_OTHER_DEVICES}
         rows = (recall_row(name, labels, reports["ggml"]) for name, labels in groups.items())
         print_table(["casts in ggml, found by reading", "reported"], rows)
-    if args.sample:
-        sites = [site for report in reports.values() for site in kept(report)]
+    for report in reports.values() if args.sample else ():
+        sites = [site for site in report["sites"] if site["hazard"] in WARNINGS]
         for site in random.Random(0).sample(sites, min(args.sample, len(sites))):
             print(f"\n{site['file']}:{site['line']}: {site['message']}\n{site['source']}")
 

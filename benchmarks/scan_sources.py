@@ -78,8 +78,7 @@ def ggml(folder: Path) -> list[str]:
         settings += [f"CMAKE_MAKE_PROGRAM={TOOLS}/ninja"]
         defines = [f"-D{setting}" for setting in settings]
         run([TOOLS / "cmake", "-S", top, "-B", top / "build", "-GNinja", *defines])
-    # That header holds ggml_cuda_cast(), through which many of its kernels convert.
-    return [str(top / "build"), "--only", "*.cu", f"--library={source}/src/ggml-cuda/convert.cuh"]
+    return [str(top / "build"), "--only", "*.cu"]
 
 
 def mmcv(folder: Path) -> list[str]:

@@ -13,7 +13,7 @@ struct Format {
 };
 
 // f8 and f6 stand for a variant that is only chosen when the program runs.
-inline constexpr std::array<Format, 16> kFormats = {{
+inline constexpr std::array<Format, 17> kFormats = {{
     {"f128", 113, 15},
     {"f80", 64, 15},
     {"f64", 53, 11},
@@ -30,6 +30,7 @@ inline constexpr std::array<Format, 16> kFormats = {{
     {"f6e2m3", 4, 2},
     {"f6e3m2", 3, 3},
     {"f4e2m1", 2, 2},
+    {"int", 64, 8},
 }};
 
 // Null if there is none.
@@ -46,5 +47,8 @@ constexpr bool is_variant(const Format& variant, const Format& of) {
 constexpr bool fits(const Format& values, const Format& in) {
   return values.precision <= in.precision && values.exponent <= in.exponent;
 }
+
+// Has less precision than float32.
+constexpr bool is_narrow(const Format& format) { return format.precision < 24; }
 
 }  // namespace ulpine::scan

@@ -56,7 +56,7 @@ json::Object to_json(const CastSite& site) {
   object["hazard"] = static_cast<int>(site.hazard);
   object["hazards"] = std::move(hazards);
   object["through"] = std::move(through);
-  object["why_harmless"] = site.why_harmless;
+  object["reason"] = site.reason;
   if (site.witness) object["witness"] = to_json(*site.witness);
   return object;
 }

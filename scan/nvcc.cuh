@@ -1,15 +1,24 @@
 // Read before each CUDA file: what nvcc declares for host code, and clang only for device code.
-// They are templates, so that a project's own functions of these names are preferred.
+// They are templates, so that a project's own functions of these names are preferred. All other
+// names are reserved ones, which no -D can mean.
 #pragma once
 
-template <typename A, typename B, typename = char[__is_arithmetic(A) && __is_arithmetic(B) ? 1 : -1]>
-using __ulpine_common = decltype(A() + B());
+template <typename __A, typename __B,
+          typename = char[__is_arithmetic(__A) && __is_arithmetic(__B) ? 1 : -1]>
+using __ulpine_common = decltype(__A() + __B());
 
-template <typename A, typename B>
-__host__ __ulpine_common<A, B> min(A, B);
-template <typename A, typename B>
-__host__ __ulpine_common<A, B> max(A, B);
-template <typename A>
-__host__ __ulpine_common<A, float> rsqrt(A);
-template <typename A>
-__host__ __ulpine_common<A, float> rsqrtf(A);
+template <typename __A, typename __B>
+__host__ __ulpine_common<__A, __B> min(__A, __B);
+template <typename __A, typename __B>
+__host__ __ulpine_common<__A, __B> max(__A, __B);
+template <typename __A>
+__host__ __ulpine_common<__A, float> rsqrt(__A);
+template <typename __A>
+__host__ __ulpine_common<__A, float> rsqrtf(__A);
+
+// nvcc's traits of extended lambdas. To clang they are ordinary ones.
+#ifdef __CUDACC_EXTENDED_LAMBDA__
+#define __nv_is_extended_device_lambda_closure_type(...) false
+#define __nv_is_extended_host_device_lambda_closure_type(...) false
+#define __nv_is_extended_device_lambda_with_preserved_return_type(...) false
+#endif

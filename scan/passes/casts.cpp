@@ -7,12 +7,12 @@
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
 
-#include <cmath>
 #include <deque>
 #include <tuple>
 
 #include "passes/flow.h"
 #include "passes/prepare.h"
+#include "passes/ranges.h"
 
 namespace ulpine::scan {
 namespace {
@@ -22,27 +22,11 @@ using llvm::Instruction;
 using llvm::isa;
 using llvm::Value;
 
-bool holds_exactly(const Format& format, const llvm::Constant& constant) {
-  if (constant.isNullValue() || isa<llvm::UndefValue>(constant)) return true;
-  const auto* number = dyn_cast<llvm::ConstantFP>(&constant);
-  if (number == nullptr) return false;
-  llvm::APFloat wide = number->getValueAPF();
-  bool rounded = false;
-  wide.convert(llvm::APFloat::IEEEdouble(), llvm::APFloat::rmNearestTiesToEven, &rounded);
-  if (wide.isZero() || !wide.isFinite()) return wide.isZero() || format.exponent >= 5;
-  int exponent = 0;
-  const double digits = std::ldexp(std::frexp(wide.convertToDouble(), &exponent), format.precision);
-  const int highest = 1 << (format.exponent - 1);
-  return !rounded && digits == std::trunc(digits) && exponent <= highest && exponent > 2 - highest;
-}
-
-// A bool or a byte that was made a float.
-bool is_small_integer(const Format& format, const Value* value) {
-  if (!isa<llvm::SIToFPInst, llvm::UIToFPInst>(value)) return false;
-  do {
-    value = llvm::cast<Instruction>(value)->getOperand(0);
-  } while (isa<llvm::ZExtInst, llvm::SExtInst>(value));
-  return static_cast<int>(value->getType()->getScalarSizeInBits()) <= format.precision;
+// The integer that it was made from, or null.
+const Value* integer_behind(const Value* value) {
+  return isa<llvm::SIToFPInst, llvm::UIToFPInst>(value)
+             ? llvm::cast<Instruction>(value)->getOperand(0)
+             : nullptr;
 }
 
 // CUDA names the variant of fp8 by an argument, and the classes by their names.
@@ -69,6 +53,12 @@ const Format* settled(const Format* format, const Cast& cast, Meanings& meanings
     if (variant_in(clues, format) != format) break;
   }
   return variant_in(clues, format);
+}
+
+void add_hazard(std::optional<OutOfRange> found, const Instruction& at, Fate& fate) {
+  if (!found) return;
+  fate.hazards.try_emplace(found->hazard, &at);
+  fate.reasons.try_emplace(found->hazard, std::move(found->reason));
 }
 
 // The conversions of one function.
@@ -103,12 +93,18 @@ class Casts {
 
   // Whether all that it can be given fits the narrow format already.
   bool is_exact(const Cast& cast) {
+    const Instruction& first = *cast.instructions.front();
+    const auto holds = [&](const Value* integer) {
+      return holds_integer(*cast.role.to, *integer, first.getDataLayout());
+    };
+    if (cast.role.from->name == "int") return holds(first.getOperand(0));
     const std::vector<const Value*> values = origins(cast);
     return cast.role.narrows() && !values.empty() && llvm::all_of(values, [&](const Value* value) {
              if (const auto* constant = dyn_cast<llvm::Constant>(value)) {
                return holds_exactly(*cast.role.to, *constant);
              }
-             if (is_small_integer(*cast.role.to, value)) return true;
+             if (const Value* integer = integer_behind(value); integer && holds(integer))
+               return true;
              const Cast* before = cast_of_.lookup(value);
              return before != nullptr &&
                     fits(before->role.narrows() ? *before->role.to : *before->role.from,
@@ -116,37 +112,41 @@ class Casts {
            });
   }
 
- private:
-  // Leaves out conditions, lane numbers, masks and rounding modes.
-  static void push_data(const Instruction& instruction, llvm::SmallVector<const Value*>& pending) {
-    const auto* call = dyn_cast<llvm::CallBase>(&instruction);
-    for (const Value* operand : call != nullptr ? call->args() : instruction.operands()) {
-      const llvm::Type* type = operand->getType()->getScalarType();
-      const bool is_setting =
-          isa<llvm::ConstantInt>(operand) && !isa<llvm::PHINode, llvm::SelectInst>(instruction);
-      if (!is_setting && !type->isIntegerTy(1) && !type->isMetadataTy()) pending.push_back(operand);
+  // Adds the hazards that lie in what it is given, and in how it rounds.
+  void judge_operands(const Cast& cast, Ranges& ranges, Fate& fate) {
+    if (!cast.role.narrows()) return;
+    const Format& to = *cast.role.to;
+    const Instruction& last = *cast.instructions.back();
+    // An inlined conversion has constants of its own.
+    if (cast.group == nullptr) add_hazard(ranges.of_constants(operands_of(cast), to), last, fate);
+    if (fate.hazards.empty() || !is_narrow(to)) return;
+    if (cast.role.directed) fate.hazards.try_emplace(Hazard::truncation, &last);
+    const std::vector<const Value*> values = origins(cast);
+    for (const Value* value : values) add_hazard(ranges.of_power(*value, to), last, fate);
+    const auto use = fate.hazards.find(Hazard::arithmetic);
+    if (use != fate.hazards.end() && (cast.role.from->name == "int" ||
+                                      (!values.empty() && llvm::all_of(values, integer_behind)))) {
+      fate.hazards.try_emplace(Hazard::integer, use->second);
+      fate.reasons[Hazard::integer] = "not all above " + std::to_string(1 << to.precision) + " fit";
     }
   }
 
-  // Where its operands were computed, looking through copies.
+ private:
+  static llvm::SmallVector<const Value*> operands_of(const Cast& cast) {
+    llvm::SmallVector<const Value*> operands;
+    for (const Instruction* instruction : cast.instructions) operands.append(data_of(*instruction));
+    llvm::erase_if(operands, [&](const Value* operand) {
+      return llvm::is_contained(cast.instructions, operand);
+    });
+    return operands;
+  }
+
+  // Bit operations on a wide value can make any other.
   std::vector<const Value*> origins(const Cast& cast) {
-    llvm::SmallVector<const Value*> pending;
-    llvm::DenseSet<const Value*> seen(cast.instructions.begin(), cast.instructions.end());
-    for (const Instruction* instruction : cast.instructions) push_data(*instruction, pending);
-    std::vector<const Value*> found;
-    while (!pending.empty()) {
-      const Value* value = pending.pop_back_val();
-      if (!seen.insert(value).second) continue;
-      const auto* instruction = dyn_cast<Instruction>(value);
-      const Action action =
-          instruction != nullptr ? meanings_.step_of(*instruction).role->action : Action::other;
-      const size_t before = pending.size();
-      // Bit operations on a wide value can make any other.
-      if (action == Action::choose || (action == Action::move && !instruction->isBinaryOp())) {
-        push_data(*instruction, pending);
-      }
-      if (pending.size() == before) found.push_back(value);
-    }
+    std::vector<const Value*> found =
+        meanings_.origins(operands_of(cast), [](const Instruction& at) { return at.isBinaryOp(); });
+    llvm::erase_if(
+        found, [&](const Value* value) { return llvm::is_contained(cast.instructions, value); });
     return found;
   }
 
@@ -194,17 +194,43 @@ void record(const Cast& cast, const Fate& fate, Sources& sources,
     if (!added && gravest >= site.hazard) continue;
     site.place = place;
     site.hazard = gravest;
-    site.why_harmless = gravest == Hazard::harmless ? fate.why_harmless : "";
+    site.reason = gravest == Hazard::harmless      ? std::string(fate.why_harmless)
+                  : fate.reasons.contains(gravest) ? fate.reasons.at(gravest)
+                                                   : "";
     if (gravest < Hazard::store) {
       site.witness = sources.places_of(*fate.hazards.begin()->second).front();
     }
   }
 }
 
+Fate fate_of_arithmetic(const Instruction& arithmetic, const Role& role, const Format& format,
+                        Flow& flow, Ranges& ranges) {
+  Fate fate;
+  if (role.sums || role.action == Action::atomic_add || flow.accumulates(arithmetic)) {
+    fate.hazards[Hazard::accumulation] = &arithmetic;
+  }
+  add_hazard(ranges.of_power(arithmetic, format), arithmetic, fate);
+  return fate;
+}
+
+// One warning is enough for `sum += half(x)`.
+bool repeats_a_cast(const CastSite& site, const std::map<SiteKey, CastSite>& sites) {
+  const Place& at = site.place;
+  for (auto other = sites.lower_bound({at.file, at.line, "", ""});
+       site.from == site.to && other != sites.end() && other->second.place.line == at.line &&
+       other->second.place.file == at.file;
+       ++other) {
+    const CastSite& cast = other->second;
+    if (cast.from != cast.to && cast.to == site.to && cast.hazard == site.hazard) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::vector<CastSite> find_casts(const llvm::Module& module, Sources& sources, Meanings& meanings) {
   Flow flow(meanings);
+  Ranges ranges(meanings, flow);
   // Without lines, each function's sites are kept apart.
   std::map<const llvm::Function*, std::map<SiteKey, CastSite>> sites;
   for (const llvm::Function& function : module) {
@@ -212,13 +238,30 @@ std::vector<CastSite> find_casts(const llvm::Module& module, Sources& sources, M
     Casts casts(function, sources, meanings);
     auto& table = sites[module.debug_compile_units().empty() ? &function : nullptr];
     for (const Cast* cast : casts.whole()) {
-      const Fate fate =
-          casts.is_exact(*cast) ? Fate{{}, "the value fits exactly"} : flow.fate_of(*cast);
-      record(*cast, fate, sources, table);
+      if (!casts.is_exact(*cast)) {
+        Fate fate = flow.fate_of(*cast);
+        casts.judge_operands(*cast, ranges, fate);
+        record(*cast, fate, sources, table);
+      } else if (cast->role.from->name != "int") {
+        record(*cast, {{}, "the value fits exactly"}, sources, table);
+      }
+    }
+    // From the end, so that a line is told by its cube rather than by the square within it.
+    for (const Instruction& instruction : llvm::reverse(llvm::instructions(function))) {
+      const Format* format = meanings.narrow_arithmetic(instruction);
+      if (format == nullptr) continue;
+      const Role& role = *meanings.step_of(instruction).role;
+      const Fate fate = fate_of_arithmetic(instruction, role, *format, flow, ranges);
+      if (fate.hazards.empty()) continue;
+      record({{role.action, format, format}, nullptr, {&instruction}}, fate, sources, table);
     }
   }
   std::vector<CastSite> all;
-  for (const auto& table : sites) llvm::append_range(all, llvm::make_second_range(table.second));
+  for (const auto& table : llvm::make_second_range(sites)) {
+    for (const CastSite& site : llvm::make_second_range(table)) {
+      if (!repeats_a_cast(site, table)) all.push_back(site);
+    }
+  }
   return all;
 }
 

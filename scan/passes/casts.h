@@ -10,7 +10,8 @@
 
 namespace ulpine::scan {
 
-// All conversions between two formats on one line, told by the gravest of them.
+// All conversions between two formats on one line, told by the gravest of them. If the formats are
+// the same, it is arithmetic in that format.
 struct CastSite {
   Place place;
   const Format* from;
@@ -18,7 +19,7 @@ struct CastSite {
   Hazard hazard;
   std::set<Hazard> hazards;
   std::set<std::string> through;
-  std::string why_harmless;
+  std::string reason;
   std::optional<Place> witness;  // where the hazard shows
 };
 

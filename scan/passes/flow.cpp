@@ -21,13 +21,9 @@ using llvm::Value;
 // Operations that may lie between a conversion and its hazard, as in exp(h * scale + bias).
 constexpr int kMostOperations = 2;
 
-bool can_accumulate(Action action) {
-  return action == Action::add || action == Action::subtract || action == Action::multiply;
-}
-
 bool amplifies(Action action) {
   return action == Action::exp || action == Action::log || action == Action::divide ||
-         action == Action::subtract;
+         action == Action::subtract || action == Action::periodic;
 }
 
 bool same_format(const Format* a, const Format* b) {
@@ -117,7 +113,7 @@ class Flow::Walk {
         return note(Hazard::accumulation, user);
       case Action::unknown: return enter(trace, llvm::cast<CallBase>(user), operand.getOperandNo());
       case Action::other: return leave(trace, Hazard::arithmetic, user);
-      default: return compute(trace, user, action);
+      default: return compute(trace, user, *step.role);
     }
   }
 
@@ -131,11 +127,11 @@ class Flow::Walk {
     reach(trace, &user);
   }
 
-  void compute(Trace trace, const Instruction& user, Action action) {
+  void compute(Trace trace, const Instruction& user, const Role& role) {
     use(trace, Hazard::arithmetic, user);
     if (!narrows_) return;
-    if (amplifies(action)) note(Hazard::sensitive, user);
-    if (can_accumulate(action) && trace.origin != nullptr &&
+    if (amplifies(role.action)) note(Hazard::sensitive, user);
+    if (role.can_accumulate() && trace.origin != nullptr &&
         !fate_.hazards.contains(Hazard::accumulation)) {
       const auto holds_origin = [&](const Loop* loop) { return loop->contains(trace.origin); };
       if (llvm::any_of(flow_.accumulates_in(user), holds_origin) ||
@@ -213,6 +209,10 @@ Flow::~Flow() = default;
 
 Fate Flow::fate_of(const Cast& cast) { return Walk(*this, cast).run(); }
 
+bool Flow::accumulates(const Instruction& arithmetic) {
+  return !accumulates_in(arithmetic).empty() || accumulates_in_caller(arithmetic);
+}
+
 Memory& Flow::memory_of(const llvm::Function& function) {
   std::unique_ptr<Memory>& memory = memories_[&function];
   if (memory == nullptr) memory = std::make_unique<Memory>(function);
@@ -251,9 +251,9 @@ const std::vector<const Loop*>& Flow::accumulates_in(const Instruction& arithmet
     }
     for (const llvm::Use& use : value->uses()) {
       const auto* user = llvm::cast<Instruction>(use.getUser());
-      const Action action = meanings_.step_of(*user).role->action;
-      if (action != Action::move && action != Action::convert && action != Action::unknown &&
-          !can_accumulate(action) && !isa<llvm::StoreInst>(user)) {
+      const Role& role = *meanings_.step_of(*user).role;
+      if (role.action != Action::move && !role.converts() && role.known() &&
+          !role.can_accumulate() && !isa<llvm::StoreInst>(user)) {
         continue;
       }
       const Loop* round = nullptr;

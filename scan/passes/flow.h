@@ -30,6 +30,7 @@ struct Fate {
   // Each with the instruction that shows it. Empty if the conversion cannot matter.
   std::map<Hazard, const llvm::Instruction*> hazards;
   std::string_view why_harmless = "its result is not used";
+  std::map<Hazard, std::string> reasons;
 };
 
 // Follows converted values through a prepared module.
@@ -39,11 +40,13 @@ class Flow {
   ~Flow();
 
   Fate fate_of(const Cast& cast);
+  // Whether this arithmetic is a running sum or product.
+  bool accumulates(const llvm::Instruction& arithmetic);
+  Memory& memory_of(const llvm::Function& function);
 
  private:
   class Walk;
 
-  Memory& memory_of(const llvm::Function& function);
   // The loops in which the result of this arithmetic comes back to it.
   const std::vector<const llvm::Loop*>& accumulates_in(const llvm::Instruction& arithmetic);
   // Whether it updates memory in place, in a function that a loop calls on the same memory.

@@ -1,11 +1,15 @@
 #include "passes/meanings.h"
 
+#include <llvm/ADT/DenseSet.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/Instructions.h>
+#include <llvm/IR/IntrinsicsX86.h>
 
 #include <array>
 #include <utility>
+
+#include "passes/bits.h"
 
 namespace ulpine::scan {
 namespace {
@@ -24,6 +28,7 @@ const Role& plain(Action action) {
 
 const Format* format_of(const llvm::Type* type) {
   switch (type->getScalarType()->getTypeID()) {
+    case llvm::Type::IntegerTyID: return format_named("int");
     case llvm::Type::HalfTyID: return format_named("f16");
     case llvm::Type::BFloatTyID: return format_named("bf16");
     case llvm::Type::FloatTyID: return format_named("f32");
@@ -31,6 +36,14 @@ const Format* format_of(const llvm::Type* type) {
     case llvm::Type::X86_FP80TyID: return format_named("f80");
     default: return format_named("f128");
   }
+}
+
+bool is_16_bit_float(const llvm::Type* type) { return type->getScalarType()->is16bitFPTy(); }
+
+// Its second operand is a rounding mode, in which 4 stands for the processor's own.
+bool is_directed_f16c(const llvm::CallBase& call) {
+  const auto* mode = llvm::dyn_cast<llvm::ConstantInt>(call.getArgOperand(1));
+  return mode != nullptr && (mode->getZExtValue() & 4) == 0 && (mode->getZExtValue() & 3) != 0;
 }
 
 Role role_by_name(StringRef name, StringRef context, Owner owner) {
@@ -89,6 +102,18 @@ Action action_of(const Instruction& instruction) {
 
 }  // namespace
 
+llvm::SmallVector<const llvm::Value*> data_of(const Instruction& instruction) {
+  llvm::SmallVector<const llvm::Value*> data;
+  const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
+  for (const llvm::Value* operand : call != nullptr ? call->args() : instruction.operands()) {
+    const llvm::Type* type = operand->getType()->getScalarType();
+    const bool is_setting = llvm::isa<llvm::ConstantInt>(operand) &&
+                            !llvm::isa<llvm::PHINode, llvm::SelectInst>(instruction);
+    if (!is_setting && !type->isIntegerTy(1) && !type->isMetadataTy()) data.push_back(operand);
+  }
+  return data;
+}
+
 Role Meanings::find_role(const llvm::Function& function) {
   if (function.isIntrinsic()) return role_of_intrinsic(function.getName());
   return role_by_name(bare_name(function), function.getName(), sources_.owner(function));
@@ -114,10 +139,15 @@ const Role& Meanings::role_of(const llvm::DISubprogram& function) {
   return entry->second;
 }
 
+const Role& Meanings::role_of_conversion(const Format* from, const Format* to, bool directed) {
+  Role& role = casts_.try_emplace({from, to, directed}, conversion(from, to)).first->second;
+  role.directed = directed;
+  return role;
+}
+
 const Role& Meanings::role_of_cast(const Instruction& cast) {
-  const Format* from = format_of(cast.getOperand(0)->getType());
-  const Format* to = format_of(cast.getType());
-  return casts_.try_emplace({from, to}, conversion(from, to)).first->second;
+  return role_of_conversion(format_of(cast.getOperand(0)->getType()), format_of(cast.getType()),
+                            false);
 }
 
 const Role& Meanings::role_of_call(const llvm::CallBase& call) {
@@ -134,6 +164,10 @@ const Role& Meanings::role_of_call(const llvm::CallBase& call) {
     case llvm::Intrinsic::vp_fpext:
     case llvm::Intrinsic::experimental_constrained_fptrunc:
     case llvm::Intrinsic::experimental_constrained_fpext: return role_of_cast(call);
+    case llvm::Intrinsic::x86_vcvtps2ph_128:
+    case llvm::Intrinsic::x86_vcvtps2ph_256:
+    case llvm::Intrinsic::x86_avx512_mask_vcvtps2ph_512:
+      return role_of_conversion(format_named("f32"), format_named("f16"), is_directed_f16c(call));
     default: return role_of(*callee);
   }
 }
@@ -141,6 +175,13 @@ const Role& Meanings::role_of_call(const llvm::CallBase& call) {
 const Role& Meanings::role_of(const Instruction& instruction) {
   if (const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction)) return role_of_call(*call);
   if (llvm::isa<llvm::FPTruncInst, llvm::FPExtInst>(instruction)) return role_of_cast(instruction);
+  if (llvm::isa<llvm::SIToFPInst, llvm::UIToFPInst>(instruction) &&
+      is_16_bit_float(instruction.getType())) {
+    return role_of_cast(instruction);
+  }
+  if (truncates_float(instruction)) {
+    return role_of_conversion(format_named("f32"), format_named("bf16"), true);
+  }
   return plain(action_of(instruction));
 }
 
@@ -169,6 +210,32 @@ Step Meanings::step_of(const Instruction& instruction) {
     }
   }
   return {&role_of(instruction)};
+}
+
+const Format* Meanings::narrow_arithmetic(const Instruction& instruction) {
+  const Role& role = *step_of(instruction).role;
+  if (!role.can_accumulate() && role.action != Action::atomic_add) return nullptr;
+  return is_16_bit_float(instruction.getType()) ? format_of(instruction.getType()) : role.in;
+}
+
+std::vector<const llvm::Value*> Meanings::origins(
+    llvm::ArrayRef<const llvm::Value*> values,
+    llvm::function_ref<bool(const Instruction&)> stops_at) {
+  llvm::SmallVector<const llvm::Value*> pending(values);
+  llvm::DenseSet<const llvm::Value*> seen;
+  std::vector<const llvm::Value*> found;
+  while (!pending.empty()) {
+    const llvm::Value* value = pending.pop_back_val();
+    if (!seen.insert(value).second) continue;
+    const auto* instruction = llvm::dyn_cast<Instruction>(value);
+    const Action action = instruction != nullptr && !(stops_at && stops_at(*instruction))
+                              ? step_of(*instruction).role->action
+                              : Action::other;
+    const size_t before = pending.size();
+    if (action == Action::choose || action == Action::move) pending.append(data_of(*instruction));
+    if (pending.size() == before) found.push_back(value);
+  }
+  return found;
 }
 
 }  // namespace ulpine::scan

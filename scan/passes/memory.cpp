@@ -31,6 +31,13 @@ int64_t size_of(const Instruction& instruction) {
                                   .getKnownMinValue());
 }
 
+int64_t size_of_object(const Value& object) {
+  const auto* variable = dyn_cast<llvm::AllocaInst>(&object);
+  const auto size =
+      variable != nullptr ? variable->getAllocationSize(variable->getDataLayout()) : std::nullopt;
+  return size ? static_cast<int64_t>(size->getKnownMinValue()) : INT64_MAX;
+}
+
 }  // namespace
 
 Memory::Memory(const llvm::Function& function)
@@ -133,13 +140,26 @@ bool Memory::precedes(const Instruction& first, const Instruction& second) {
   return later.contains(second.getParent());
 }
 
-// for (j ...) sums[j] = 0;
-bool Memory::refills(const Access& write, const Access& read, const Loop& within) const {
+// As in sums[j] += x, unlike sums[j] = 0 or row[j] = x[j].
+bool Memory::draws_on_its_object(const Access& write) {
+  llvm::SmallSetVector<const Value*, 16> parts;
+  parts.insert(write.instruction->getOperand(isa<llvm::StoreInst>(write.instruction) ? 0 : 1));
+  for (size_t next = 0; next < parts.size(); ++next) {
+    const auto* part = dyn_cast<Instruction>(parts[next]);
+    if (parts[next]->getType()->isPointerTy()) {
+      if (number(object_of(parts[next])) == number(write.object)) return true;
+    } else if (part != nullptr) {
+      parts.insert_range(part->operand_values());
+    }
+  }
+  return false;
+}
+
+bool Memory::refills(const Access& write, const Access& read, const Loop& within) {
   const Loop* loop = loops_.getLoopFor(write.instruction->getParent());
-  return write.indexed && isa<llvm::StoreInst>(write.instruction) &&
-         isa<llvm::Constant>(write.instruction->getOperand(0)) && within.contains(loop) &&
-         !loop->contains(read.instruction) &&
-         tree_.dominates(loop->getHeader(), read.instruction->getParent());
+  return write.indexed && within.contains(loop) && !loop->contains(read.instruction) &&
+         tree_.dominates(loop->getHeader(), read.instruction->getParent()) &&
+         !draws_on_its_object(write);
 }
 
 bool Memory::overwritten(const Access& write, const Access& read, const Loop* carried_by) {
@@ -148,8 +168,9 @@ bool Memory::overwritten(const Access& write, const Access& read, const Loop* ca
     if (carried_by != nullptr && refills(other, read, *carried_by)) return true;
     const bool covers = other.root == write.root && other.offset <= write.offset &&
                         write.size != 0 && other.offset + other.size >= write.offset + write.size;
-    const bool clears = isa<llvm::MemSetInst>(other.instruction) && !other.indexed &&
-                        other.offset == 0 && write.indexed;
+    const bool clears =
+        !other.indexed && other.offset == 0 && write.indexed &&
+        (isa<llvm::MemSetInst>(other.instruction) || other.size >= size_of_object(*write.object));
     if (!(covers || clears) || !tree_.dominates(other.instruction, read.instruction)) return false;
     return carried_by != nullptr ? carried_by->contains(other.instruction)
                                  : precedes(*write.instruction, *other.instruction);

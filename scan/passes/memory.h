@@ -36,6 +36,9 @@ class Memory {
   // arguments, and does not itself write there.
   bool repeats(const llvm::CallBase& call, const llvm::Value* address);
 
+  // Equal for expressions that are built alike from the same values.
+  uint64_t number(const llvm::Value* value);
+
   const llvm::LoopInfo& loops() const { return loops_; }
 
  private:
@@ -52,13 +55,12 @@ class Memory {
 
   Access access(const llvm::Instruction& instruction, const llvm::Value* pointer, bool writes);
   Access written_by(const llvm::Instruction& writer);
-  // Equal for expressions that are built alike from the same values.
-  uint64_t number(const llvm::Value* value);
   bool varies(const llvm::Value* pointer, const llvm::Loop& loop);
   // Without going round a loop again.
   bool precedes(const llvm::Instruction& first, const llvm::Instruction& second);
-  // Whether an inner loop fills the array with a constant before the read.
-  bool refills(const Access& write, const Access& read, const llvm::Loop& within) const;
+  // Whether an inner loop fills the array with other values before the read.
+  bool refills(const Access& write, const Access& read, const llvm::Loop& within);
+  bool draws_on_its_object(const Access& write);
   bool overwritten(const Access& write, const Access& read, const llvm::Loop* carried_by);
 
   llvm::DominatorTree tree_;

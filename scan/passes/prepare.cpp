@@ -13,6 +13,8 @@
 #include <llvm/Transforms/Utils/Local.h>
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
 
+#include "passes/bits.h"
+
 namespace ulpine::scan {
 namespace {
 
@@ -28,6 +30,7 @@ constexpr unsigned kLargestUserConverter = 100;
 constexpr unsigned kLargestLibraryConverter = 500;
 constexpr unsigned kMostGrowth = 20000;
 constexpr uint64_t kWidestValue = 128;  // bytes
+constexpr int kMostConversions = 4;     // in a row
 
 class Promoter {
  public:
@@ -74,6 +77,11 @@ bool may_carry_numbers(const Function& function) {
   return llvm::any_of(function.getFunctionType()->subtypes(), carries);
 }
 
+bool takes_float(const Function& function) {
+  return llvm::any_of(function.args(),
+                      [](const llvm::Argument& given) { return given.getType()->isFloatTy(); });
+}
+
 bool could_convert(const Function& function, const Role& role) {
   const auto holds = [](const llvm::Type* type, const Format* format) {
     if (format->name == "f32") return type->isFloatTy();
@@ -112,13 +120,21 @@ class Preparer {
                             !function->isDiscardableIfUnused();
       if (is_entry && !meanings_.role_of(*function).known()) entries.push_back(function);
     }
+    for (Function* function : entries) {
+      if (!function->use_empty()) called_.insert(function);
+    }
     for (Function* function : entries) survey(*function);
+    // Their callers stand for them.
+    llvm::erase_if(entries, [&](Function* function) {
+      return called_.contains(function) && sources_.is_helper(*function) &&
+             !function->hasAddressTaken();
+    });
     skip_all_but_reached_from(entries, functions);
   }
 
  private:
   struct Facts {
-    bool converts = false;  // once its callees are inlined
+    bool converts = false;  // or computes in a narrow format, once its callees are inlined
     bool converts_below = false;
     bool busy = true;
     unsigned size = 0;
@@ -144,6 +160,8 @@ class Preparer {
     Facts& facts = entry->second;
     if (!added) return facts;
     bool receives = false;
+    bool shifts = false;
+    bool has_floats = false;
     for (llvm::Instruction& instruction : llvm::instructions(function)) {
       ++facts.size;
       auto* call = llvm::dyn_cast<CallBase>(&instruction);
@@ -154,13 +172,54 @@ class Preparer {
         facts.converts_below |= below.converts_below;
         receives |= below.converts_below && !callee->getReturnType()->isVoidTy();
       }
-      facts.converts |= meanings_.step_of(instruction).role->converts();
+      facts.converts |= is_narrow_work(instruction);
+      shifts |= drops_low_half(instruction);
+      has_floats |= instruction.getType()->isFloatTy();
+    }
+    // Only with its variables in registers does it show whose bits are shifted.
+    if (!facts.converts && shifts && (has_floats || takes_float(function))) {
+      prepare(function, facts);
+      facts.converts = llvm::any_of(llvm::instructions(function), truncates_float);
     }
     facts.converts_below |= facts.converts;
     if (!facts.converts_below) know_by_name(function);
-    if (facts.converts || receives) prepare(function, facts);
+    if ((facts.converts || receives) && !is_prepared(function)) prepare(function, facts);
     facts.busy = false;
+    if (facts.converts && is_helper(function, facts)) sources_.mark_helper(function);
     return facts;
+  }
+
+  bool is_narrow_work(const llvm::Instruction& instruction) {
+    return meanings_.step_of(instruction).role->converts() ||
+           meanings_.narrow_arithmetic(instruction) != nullptr;
+  }
+
+  // It converts, and does at most one operation to each number, as from_float(x) or add(a, b)
+  // does. So its callers decide whether that is harmful.
+  bool is_helper(const Function& function, const Facts& facts) {
+    if (function.use_empty() || sources_.owner(function) != Owner::user ||
+        !inlinable(function, facts) || function.getCallingConv() == llvm::CallingConv::PTX_Kernel) {
+      return false;
+    }
+    // The one line that calls a functor calls all the others too.
+    const bool is_functor = bare_name(function) == "operator()";
+    if (is_functor && function.getReturnType()->isVoidTy() && !function.hasStructRetAttr()) {
+      return false;
+    }
+    return llvm::none_of(llvm::instructions(function), [&](const llvm::Instruction& instruction) {
+      return meanings_.step_of(instruction).role->computes() &&
+             (is_functor || follows_arithmetic(instruction));
+    });
+  }
+
+  bool follows_arithmetic(const llvm::Instruction& instruction, int conversions = 0) {
+    return llvm::any_of(meanings_.origins(data_of(instruction)), [&](const llvm::Value* value) {
+      const auto* before = llvm::dyn_cast<llvm::Instruction>(value);
+      if (before == nullptr) return false;
+      const Role& role = *meanings_.step_of(*before).role;
+      return role.computes() || (role.converts() && conversions < kMostConversions &&
+                                 follows_arithmetic(*before, conversions + 1));
+    });
   }
 
   // A project's own conversion in software holds nothing but shifts and masks.
@@ -268,6 +327,7 @@ class Preparer {
   Meanings& meanings_;
   Promoter promoter_;
   std::unordered_map<const Function*, Facts> facts_;
+  llvm::DenseSet<const Function*> called_;  // the entries that have callers here too
   llvm::DenseMap<std::pair<Function*, llvm::Type*>, Function*> stand_ins_;
 };
 

@@ -4,9 +4,9 @@
 
 namespace ulpine::scan {
 
-// Makes the flow of converted values plain to see: around each conversion, inlines small functions
-// and puts variables in registers. No arithmetic is changed, so each conversion keeps its line.
-// Afterwards the module is only good for analysis.
+// Makes the flow of converted values plain to see: around conversions and narrow arithmetic,
+// inlines small functions and puts variables in registers. No arithmetic is changed, so each
+// conversion keeps its line. Afterwards the module is only good for analysis.
 void prepare(llvm::Module& module, Sources& sources, Meanings& meanings);
 
 // Whether values can be followed in it.

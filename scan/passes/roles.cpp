@@ -54,13 +54,16 @@ const Format* format_spelled(StringRef word, bool in_instruction) {
 }
 
 bool names_integer(StringRef word) {
-  return among(word, " int uint short ushort ll ull char uchar ");
+  return among(word, " int uint short ushort ll ull char uchar s16 u16 s32 u32 s64 u64 ");
 }
 
 Role between(StringRef from, StringRef to, bool in_instruction) {
   const Format* source = format_spelled(from, in_instruction);
   const Format* target = format_spelled(to, in_instruction);
   if (source != nullptr && target != nullptr) return conversion(source, target);
+  if (target != nullptr && is_narrow(*target) && names_integer(from)) {
+    return conversion(format_named("int"), target);
+  }
   // Some of these go through float on old devices, which is not the user's doing.
   if ((source != nullptr && names_integer(to)) || (target != nullptr && names_integer(from))) {
     return {Action::other};
@@ -77,6 +80,14 @@ Role split_at_two(StringRef word, bool in_instruction) {
   return {};
 }
 
+// `words` are those of its name. There is no other way to round to a power of two.
+Role with_rounding(Role role, llvm::ArrayRef<StringRef> words) {
+  role.directed =
+      role.narrows() && is_narrow(*role.to) && role.to->precision > 1 &&
+      llvm::any_of(words, [](StringRef word) { return among(word, " rz rd ru rm rp "); });
+  return role;
+}
+
 Role conversion_in(StringRef name, char separator, bool in_instruction) {
   llvm::SmallVector<StringRef> words;
   name.split(words, separator, -1, false);
@@ -87,18 +98,20 @@ Role conversion_in(StringRef name, char separator, bool in_instruction) {
       if (words[i] == "to") role = between(words[i - 1], words[i + 1], in_instruction);
       if (words[i] == "from") role = between(words[i + 1], words[i - 1], in_instruction);
     }
-    if (role.known()) return role;
+    if (role.known()) return with_rounding(role, words);
   }
   return {};
 }
 
 struct NamedConversion {
   StringRef names, from, to;
+  bool directed = false;
 };
 
 // Those whose names do not say both formats.
 const NamedConversion kNamedConversions[] = {
-    {" round_to_nearest_even bits_from_f32 truncate_to_bfloat16 F32ToBf16 ", "f32", "bf16"},
+    {" round_to_nearest_even F32ToBf16 ", "f32", "bf16"},
+    {" bits_from_f32 truncate_to_bfloat16 ", "f32", "bf16", true},
     {" f32_from_bits Bf16ToF32 _mm_cvtsbh_ss _mm_cvtpbh_ps _mm256_cvtpbh_ps _mm512_cvtpbh_ps ",
      "bf16", "f32"},
     {" half2floatsse _cvtsh_ss ", "f16", "f32"},
@@ -115,8 +128,9 @@ const Family kFamilies[] = {
     {Action::exp, true, " exp exp2 exp10 expm1 ex2 pow powi sinh cosh "},
     {Action::log, true, " log log2 log10 log1p lg2 "},
     {Action::divide, true, " fdivide rcp rcp14 rcp28 rsqrt rsqrt14 rsqrt28 fmod remainder "},
+    {Action::periodic, true, " sin cos tan sincos sinpi cospi sincospi "},
     {Action::function, true,
-     " sqrt cbrt rcbrt hypot rhypot sin cos tan sincos sinpi cospi sincospi asin acos atan atan2 "
+     " sqrt cbrt rcbrt hypot rhypot asin acos atan atan2 "
      "tanh asinh acosh atanh erf erfc erfcx erfinv erfcinv lgamma tgamma normcdf normcdfinv j0 j1 "
      "jn y0 y1 yn cyl_bessel_i0 cyl_bessel_i1 "},
     {Action::choose, false,
@@ -177,19 +191,44 @@ Role device_function(StringRef name) {
   return c_function(stem, name, has_fast_version(stem) && stem.ends_with("f"));
 }
 
+// The format of CUDA's overloaded functions, by their mangled name or their file.
+const Format* overload_in(StringRef context) {
+  if (context.contains("bfloat16") || context.contains("bf16")) return format_named("bf16");
+  return context.contains("__half") || context.contains("fp16") ? format_named("f16") : nullptr;
+}
+
+// An instruction names the type of its result first.
+Role with_result(Role role, llvm::ArrayRef<StringRef> words) {
+  role.sums = llvm::is_contained(words, "mma") || llvm::is_contained(words, "mma_async");
+  for (const StringRef word : words) {
+    const Format* format = format_spelled(word, word.size() > 2);
+    if (format == nullptr && word != "s32") continue;
+    // Tensor cores sum in nothing narrow but f16. Their intrinsics may name only the operands.
+    if (format != nullptr && is_narrow(*format) && (!role.sums || format->name == "f16")) {
+      role.in = format;
+    }
+    break;
+  }
+  return role;
+}
+
 Role role_of_opcode(StringRef opcode) {
-  const StringRef stem = opcode.split('.').first;
+  llvm::SmallVector<StringRef> words;
+  opcode.split(words, '.');
+  const StringRef stem = words.front();
   if (stem == "cvt") {
     const auto [rest, from] = opcode.rsplit('.');
     const Role role = between(from, rest.rsplit('.').second, true);
-    return role.converts() ? role : Role{Action::other};
+    return role.converts() ? with_rounding(role, words) : Role{Action::other};
   }
-  if ((stem == "atom" || stem == "red") && opcode.contains(".add")) return {Action::atomic_add};
+  if ((stem == "atom" || stem == "red") && opcode.contains(".add")) {
+    return with_result({Action::atomic_add}, words);
+  }
   if (among(stem, " ld ldmatrix ") || opcode.contains(".load.")) return {Action::move};
   if (opcode.contains(".store.")) return {Action::other};
   const bool approximate = opcode.contains(".approx") || opcode.starts_with("div.full");
   const Role role = family_of(stem, approximate ? stem.str() + ".approx" : stem.str(), approximate);
-  return role.known() ? role : Role{Action::other};
+  return role.known() ? with_result(role, words) : Role{Action::other};
 }
 
 std::string without_comments(StringRef text) {
@@ -208,8 +247,9 @@ std::string without_comments(StringRef text) {
 
 // Which instruction of several says most about the whole.
 int weight(const Role& role) {
-  if (role.converts()) return role.narrows() ? 5 : 4;
-  if (!role.math.empty()) return 3;
+  if (role.converts()) return role.narrows() ? 6 : 5;
+  if (!role.math.empty()) return 4;
+  if (role.sums) return 3;
   if (role.action == Action::other) return 1;
   return role.known() && role.action != Action::move ? 2 : 0;
 }
@@ -227,25 +267,34 @@ bool has_fast_version(StringRef math) {
 
 Role role_of_conversion_name(StringRef name) {
   const Role role = conversion_in(name, '_', false);
-  return role.converts() ? role : Role{};
+  return role.converts() && role.from->name != "int" ? role : Role{};
 }
 
 Role role_of_library_name(StringRef name, StringRef context) {
   for (const NamedConversion& row : kNamedConversions) {
-    if (among(name, row.names)) return conversion(format_named(row.from), format_named(row.to));
+    if (!among(name, row.names)) continue;
+    Role role = conversion(format_named(row.from), format_named(row.to));
+    role.directed = row.directed;
+    return role;
   }
   if (name == "__low2float" || name == "__high2float") {
-    const bool brain = context.contains("bfloat16") || context.contains("bf16");
-    return conversion(format_named(brain ? "bf16" : "f16"), format_named("f32"));
+    const Format* from = overload_in(context);
+    return conversion(from != nullptr ? from : format_named("f16"), format_named("f32"));
   }
   if (Role role = conversion_in(name, '_', false); role.known()) return role;
-  if (name.starts_with("atomicAdd")) return {Action::atomic_add};
-  for (const StringRef prefix : {"__low", "__high", "__halves", "__shfl", "make_half2",
-                                 "make_bfloat162", "__half_as_", "__bfloat16_as_"}) {
+  if (name.starts_with("atomicAdd")) {
+    return {.action = Action::atomic_add, .in = overload_in(context)};
+  }
+  for (const StringRef prefix :
+       {"__low", "__high", "__halves", "__shfl", "make_half2", "make_bfloat162", "__half_as_",
+        "__bfloat16_as_", "__float_as_", "__nv_float_as_"}) {
     if (name.starts_with(prefix)) return {Action::move};
   }
-  if (name.ends_with("_as_half") || name.ends_with("_as_bfloat16")) return {Action::move};
-  const Role role = half_function(name);
+  for (const StringRef suffix : {"_as_half", "_as_bfloat16", "int_as_float"}) {
+    if (name.ends_with(suffix)) return {Action::move};
+  }
+  Role role = half_function(name);
+  role.in = overload_in(context);
   return role.known() ? role : device_function(name);
 }
 

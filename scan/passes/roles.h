@@ -19,6 +19,7 @@ enum class Action {
   divide,
   exp,
   log,
+  periodic,  // sin, cos and tan
   function,  // any other mathematics
   choose,    // abs, min and max
   round,     // to a whole number
@@ -34,10 +35,17 @@ struct Role {
   const Format* to = nullptr;
   std::string math;  // the name under which it is listed, if it is a math function
   bool approximate = false;
+  bool directed = false;       // a conversion that does not round to nearest
+  bool sums = false;           // a product of matrices
+  const Format* in = nullptr;  // what it computes in, if that is narrow and no type says so
 
   bool known() const { return action != Action::unknown; }
   bool converts() const { return action == Action::convert; }
   bool narrows() const { return converts() && !fits(*from, *to); }
+  bool can_accumulate() const {
+    return action == Action::add || action == Action::subtract || action == Action::multiply;
+  }
+  bool computes() const { return action >= Action::add && action <= Action::function; }
 };
 
 // A conversion, or a move if the formats are the same.

@@ -102,11 +102,22 @@ Owner Sources::owner(const llvm::Function& function) {
   return reserved || from_header ? Owner::standard : Owner::user;
 }
 
+void Sources::mark_helper(const llvm::Function& function) {
+  if (function.getSubprogram() != nullptr) helpers_.insert(function.getSubprogram());
+}
+
+bool Sources::is_helper(const llvm::Function& function) const {
+  return helpers_.contains(function.getSubprogram());
+}
+
 const DILocation* Sources::user_frame(const DILocation* location) {
-  while (location != nullptr && owner(function_of(location)) != Owner::user) {
-    location = location->getInlinedAt();
+  const DILocation* found = nullptr;
+  for (; location != nullptr; location = location->getInlinedAt()) {
+    if (owner(function_of(location)) != Owner::user) continue;
+    found = location;
+    if (!helpers_.contains(&function_of(location))) break;
   }
-  return location;
+  return found;
 }
 
 const std::string& Sources::name_of(const DISubprogram& function) {
@@ -156,11 +167,12 @@ std::vector<Place> Sources::places_calling(const llvm::Function& function) {
 
 std::vector<Place> Sources::places_of(const llvm::Instruction& instruction) {
   const DILocation* location = instruction.getDebugLoc().get();
-  if (const DILocation* frame = user_frame(location)) return {place_at(instruction, frame)};
+  const DILocation* frame = user_frame(location);
   const llvm::Function& function = *instruction.getFunction();
-  if (owner(function) != Owner::user) {
+  if (is_helper(function) || (frame == nullptr && owner(function) != Owner::user)) {
     if (std::vector<Place> places = places_calling(function); !places.empty()) return places;
   }
+  if (frame != nullptr) return {place_at(instruction, frame)};
   if (location == nullptr) return {place_of(function)};
   // The kernel is a library's own.
   while (location->getInlinedAt() != nullptr && owner(function_of(location)) != Owner::library) {

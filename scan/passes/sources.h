@@ -1,6 +1,7 @@
 #pragma once
 
 #include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/StringRef.h>
 
 #include <compare>
@@ -25,7 +26,8 @@ struct Place {
   unsigned line = 0;
   unsigned column = 0;
   std::string function;
-  std::string through;  // the library function that is called there, if the work is done in one
+  std::string
+      through;  // the library function or helper that is called there, if the work is done in one
 
   auto operator<=>(const Place&) const = default;
 };
@@ -46,7 +48,11 @@ class Sources {
   Owner owner(const llvm::DISubprogram& function);
   Owner owner(const llvm::Function& function);
 
-  // The innermost frame that is the user's, or null.
+  // What happens in it is from now on reported where it is called.
+  void mark_helper(const llvm::Function& function);
+  bool is_helper(const llvm::Function& function) const;
+
+  // The innermost frame that is the user's and no helper; or else the outermost helper, or null.
   const llvm::DILocation* user_frame(const llvm::DILocation* location);
   // One place, or one for each call if the instruction is in a library's function.
   std::vector<Place> places_of(const llvm::Instruction& instruction);
@@ -62,6 +68,7 @@ class Sources {
   std::vector<std::string> libraries_;
   std::string main_file_;
   bool has_lines_ = false;
+  llvm::DenseSet<const llvm::DISubprogram*> helpers_;
   std::map<const llvm::DIFile*, std::string> paths_;
   std::map<const llvm::DISubprogram*, std::string> names_;
   llvm::DenseMap<const llvm::DIFile*, Owner> owners_;

@@ -48,7 +48,7 @@ std::string brief_name(std::string_view function) {
 }
 
 std::string site_text(const scan::Site& site, Style style) {
-  const bool grave = site.hazard <= Hazard::sensitive;
+  const bool grave = is_grave(site.hazard);
   std::string text = fmt::format(
       "{} {}, in {} [{}]\n{}",
       heading(site.at, grave ? "warning" : "remark", grave ? Colour::yellow : Colour::none, style),

@@ -4,6 +4,8 @@
 #include <cctype>
 #include <filesystem>
 #include <nlohmann/json.hpp>
+#include <ranges>
+#include <tuple>
 #include <utility>
 
 #include "base/error.h"
@@ -24,8 +26,15 @@ void read_quoted(std::string_view text, size_t& at, std::string& word) {
   if (at++ == text.size()) refuse("a {} quote is never closed", quote == '"' ? "double" : "single");
 }
 
-// Reads to the end, or with `in_brackets` to the ) that closes the command, and moves `at` there.
-Words read_words(std::string_view text, size_t& at, bool in_brackets) {
+enum class Syntax {
+  arguments,
+  script,    // in which ; && || and | are words, even without spaces
+  subshell,  // a script that ends at its )
+};
+
+// Moves `at` to the end.
+Words read_words(std::string_view text, size_t& at, Syntax syntax) {
+  const bool in_brackets = syntax == Syntax::subshell;
   Words words;
   std::string word;
   bool begun = false;
@@ -43,6 +52,12 @@ Words read_words(std::string_view text, size_t& at, bool in_brackets) {
     } else if (letter == '"' || letter == '\'') {
       read_quoted(text, at, word);
       begun = true;
+    } else if (syntax != Syntax::arguments &&
+               (letter == ';' || letter == '|' || text.substr(at, 2) == "&&")) {
+      finish();
+      const size_t length = letter != ';' && text.substr(at + 1).starts_with(letter) ? 2 : 1;
+      words.emplace_back(text.substr(at, length));
+      at += length;
     } else if (std::isspace(static_cast<unsigned char>(letter)) != 0) {
       finish();
       ++at;
@@ -56,23 +71,54 @@ Words read_words(std::string_view text, size_t& at, bool in_brackets) {
   return words;
 }
 
+// Higher for the likelier command to be the one that compiles `file`.
+auto likelihood(const Words& part, const std::string& file) {
+  const bool has_compiler = std::ranges::any_of(part, is_compiler);
+  const bool only_compiles = std::ranges::count(part, "-c") > 0;
+  const bool has_file = std::ranges::count(part, base_name(file), base_name) > 0;
+  return std::tuple(has_file && (has_compiler || only_compiles), has_compiler, only_compiles,
+                    part.size());
+}
+
 // Of "cd build && nvcc -c a.cu && touch a.done", keeps the part that compiles.
 void keep_compiling_part(CompileCommand& command) {
   const auto separates = [](const std::string& word) {
     return word == "&&" || word == "||" || word == ";" || word == "|";
   };
-  Words kept;
-  for (auto start = command.words.begin(); start != command.words.end();) {
-    const auto end = std::find_if(start, command.words.end(), separates);
+  const Words words = std::exchange(command.words, {});
+  std::filesystem::path directory = command.directory;
+  for (auto start = words.begin(); start != words.end();) {
+    const auto end = std::find_if(start, words.end(), separates);
     const Words part(start, end);
-    start = end == command.words.end() ? end : end + 1;
+    start = end == words.end() ? end : end + 1;
     if (part.size() == 2 && part[0] == "cd") {
-      command.directory = std::filesystem::path(command.directory) / part[1];
-    } else if (part.size() > kept.size()) {
-      kept = part;
+      directory /= part[1];
+    } else if (likelihood(part, command.file) > likelihood(command.words, command.file)) {
+      command.words = part;
+      command.directory = directory;
     }
   }
-  command.words = std::move(kept);
+}
+
+// As in "2026-01-02T03:04:05.678Z ", "[03:04:05] " or "(03:04:05) ", which CI puts before each
+// line.
+size_t timestamp_length(std::string_view line) {
+  const size_t start = line.starts_with('[') || line.starts_with('(') ? 1 : 0;
+  const size_t end = std::min(line.find_first_not_of("0123456789:.,-+/TZ ", start), line.size());
+  const size_t colon = line.substr(0, end).find(':');
+  if (colon == line.npos || colon + 3 >= end || line[colon + 3] != ':') return 0;
+  if (start == 0) return std::min(line.find(' ', colon), line.size());
+  return end < line.size() && (line[end] == ']' || line[end] == ')') ? end + 1 : 0;
+}
+
+std::string without_timestamps(std::string_view log) {
+  std::string text;
+  for (const auto part : std::views::split(log, '\n')) {
+    std::string_view line(part.begin(), part.end());
+    if (line.ends_with('\r')) line.remove_suffix(1);
+    text.append(line.substr(timestamp_length(line))).push_back('\n');
+  }
+  return text;
 }
 
 std::string text_at(const nlohmann::json& entry, const char* key) {
@@ -91,11 +137,12 @@ CompileCommand read_entry(const nlohmann::json& entry) {
     }
     command.words = words.get<Words>();
   } else if (entry.contains("command")) {
-    command.words = split_words(text_at(entry, "command"));
-    keep_compiling_part(command);
+    size_t at = 0;
+    command.words = read_words(text_at(entry, "command"), at, Syntax::script);
   } else {
     refuse(R"(it has neither "command" nor "arguments")");
   }
+  keep_compiling_part(command);
   if (command.file.empty()) refuse("its \"file\" is empty");
   if (command.words.empty()) refuse("its command is empty");
   return command;
@@ -105,7 +152,23 @@ CompileCommand read_entry(const nlohmann::json& entry) {
 
 Words split_words(std::string_view text) {
   size_t at = 0;
-  return read_words(text, at, false);
+  return read_words(text, at, Syntax::arguments);
+}
+
+bool is_compiler(std::string_view word) {
+  std::string_view name = base_name(word);
+  if (word.starts_with('-') || word.find('=') != word.npos) return false;
+  if (name.find("nvcc") != name.npos || name.starts_with("crosstool_wrapper")) return true;
+  name = name.substr(0, name.find_last_not_of("0123456789.-") + 1);
+  constexpr std::string_view kNames[] = {"cc", "c++", "gcc", "g++", "clang", "clang++"};
+  return std::ranges::count(kNames, name.substr(name.rfind('-') + 1)) > 0;
+}
+
+Words compiling_part(std::string_view script, const std::string& file) {
+  size_t at = 0;
+  CompileCommand command{.file = file, .words = read_words(script, at, Syntax::script)};
+  keep_compiling_part(command);
+  return command.words;
 }
 
 std::vector<CompileCommand> parse_compile_commands(std::string_view text) {
@@ -125,14 +188,16 @@ std::vector<CompileCommand> parse_compile_commands(std::string_view text) {
   return commands;
 }
 
-std::vector<CompileCommand> parse_bazel_log(std::string_view text) {
+std::vector<CompileCommand> parse_bazel_log(std::string_view log) {
+  const std::string plain = without_timestamps(log);
+  const std::string_view text = plain;
   std::vector<CompileCommand> commands;
   for (size_t at = 0; (at = text.find("(cd ", at)) != std::string_view::npos;) {
     const size_t start = at++;
     const size_t before = text.substr(0, start).find_last_not_of(" \t");
     if (before != std::string_view::npos && text[before] != '\n') continue;
     try {
-      CompileCommand command{.words = read_words(text, at, true)};
+      CompileCommand command{.words = read_words(text, at, Syntax::subshell)};
       keep_compiling_part(command);
       commands.push_back(std::move(command));
     } catch (const InputError& error) {

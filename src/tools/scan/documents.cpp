@@ -56,7 +56,7 @@ bool parse_analysis(std::string_view text, UnitResult& result) {
       entry.at("hazard").get_to(site.hazard);
       entry.at("hazards").get_to(site.hazards);
       entry.at("through").get_to(site.through);
-      entry.at("why_harmless").get_to(site.why_harmless);
+      entry.at("reason").get_to(site.reason);
       if (entry.contains("witness")) site.witness = read_location(entry["witness"]);
     }
     for (const Parsed& entry : json.at("kernels")) {

@@ -87,15 +87,28 @@ void absorb(Site& into, Site other) {
 }
 
 auto rank_of(const Site& site) {
-  const int bits = format_named(site.hazard == Hazard::widening ? site.from : site.to)->precision;
+  const Format& format = *format_named(site.hazard == Hazard::widening ? site.from : site.to);
   // Within a hazard, narrowing to float32 comes after all narrowing to less.
-  return std::tuple(site.hazard, bits >= 24, site.at.file, site.at.line, site.at.column, site.from,
-                    site.to);
+  return std::tuple(site.hazard, !is_narrow(format), site.at.file, site.at.line, site.at.column,
+                    site.from, site.to);
 }
 
-std::string without_spaces(std::string text) {
-  std::erase_if(text, [](char letter) { return letter == ' ' || letter == '\t' || letter < 0; });
-  return text;
+// Empty if there is none.
+fs::path checkout_around(fs::path folder) {
+  std::error_code ignored;
+  for (; folder.has_relative_path(); folder = folder.parent_path()) {
+    if (fs::exists(folder / ".git", ignored)) return folder;
+  }
+  return {};
+}
+
+// A build folder may lie outside it.
+fs::path repository_of(const Findings& findings) {
+  fs::path found = checkout_around(findings.root);
+  for (size_t i = 0; found.empty() && i < findings.sites.size(); ++i) {
+    found = checkout_around((findings.root / findings.sites[i].at.file).parent_path());
+  }
+  return found.empty() ? findings.root : found;
 }
 
 }  // namespace
@@ -144,14 +157,13 @@ Findings merge(std::vector<UnitResult> results, const fs::path& root, bool keep_
   for (const PluginRemark& remark : std::views::values(remarks)) {
     files.fill(findings.remarks.emplace_back(remark).at);
   }
+  findings.repository = repository_of(findings);
   return findings;
 }
 
 void compare_with(const Baseline& baseline, Findings& findings) {
   const auto key_of = [](const Site& site) {
-    const Location& at = site.at;
-    return std::tuple(site.from, site.to,
-                      without_spaces(at.source.empty() ? at.function : at.source));
+    return std::tuple(site.from, site.to, identity_of(site.at));
   };
   // Either the checkout or the working folder may have moved.
   const auto same_file = [&](const Site& old, const Site& site) {
@@ -179,9 +191,19 @@ void compare_with(const Baseline& baseline, Findings& findings) {
   }
 }
 
+std::string identity_of(const Location& at) {
+  std::string text = at.source.empty() ? at.function : at.source;
+  std::erase_if(text, [](char letter) { return letter == ' ' || letter == '\t' || letter < 0; });
+  return text;
+}
+
 std::string message_of(const Site& site) {
-  return fmt::format("{} to {}: {}{}{}", site.from, site.to, text_of(site.hazard).meaning,
-                     site.why_harmless.empty() ? "" : ", as ", site.why_harmless);
+  const bool is_cast = site.from != site.to;
+  const std::string_view meaning = !is_cast && site.hazard == Hazard::accumulation
+                                       ? "a running sum or product is kept in this format"
+                                       : text_of(site.hazard).meaning;
+  return fmt::format("{}: {}{}{}", is_cast ? site.from + " to " + site.to : site.to, meaning,
+                     site.reason.empty() ? "" : ", as ", site.reason);
 }
 
 std::string_view witness_message(Hazard hazard) {

@@ -23,11 +23,11 @@ struct Location {
 struct Site {
   Location at;
   std::string from;
-  std::string to;
+  std::string to;                    // the same for arithmetic
   Hazard hazard = Hazard::harmless;  // the gravest
   std::set<Hazard> hazards;
-  std::set<std::string> through;  // the library functions that convert
-  std::string why_harmless;
+  std::set<std::string> through;  // the library functions and helpers that convert
+  std::string reason;
   std::optional<Location> witness;
   int context_start = 0;  // the line of context.front()
   std::vector<std::string> context;
@@ -67,8 +67,9 @@ struct UnitResult {
 
 struct Findings {
   std::filesystem::path root;
-  std::vector<Site> sites;  // gravest first
-  size_t dropped = 0;       // harmless sites
+  std::filesystem::path repository;  // the top of the sources' checkout, or else `root`
+  std::vector<Site> sites;           // gravest first
+  size_t dropped = 0;                // harmless sites
   std::vector<Kernel> kernels;
   std::vector<PluginRemark> remarks;
   std::vector<Failure> failures;
@@ -95,6 +96,9 @@ struct Baseline {
 // A site is known by its file, formats and text, so it may move to another line. One that has
 // become graver is new.
 void compare_with(const Baseline& baseline, Findings& findings);
+
+// What stays the same when its line moves or is laid out anew.
+std::string identity_of(const Location& at);
 
 // "f32 to f16: narrowed and widened again"
 std::string message_of(const Site& site);

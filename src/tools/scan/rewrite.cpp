@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cctype>
+#include <climits>
 #include <optional>
+#include <tuple>
 #include <utility>
 
 #include "base/error.h"
@@ -23,17 +25,6 @@ bool among(Text word, std::initializer_list<Text> words) {
 
 bool starts_with_any(Text word, std::initializer_list<Text> starts) {
   return std::ranges::any_of(starts, [&](Text start) { return word.starts_with(start); });
-}
-
-Text base_name(Text path) { return path.substr(path.rfind('/') + 1); }
-
-// Knows x86_64-linux-gnu-g++-12 and crosstool_wrapper_driver_is_not_gcc, but not ccache or CC=gcc.
-bool is_compiler(Text word) {
-  Text name = base_name(word);
-  if (word.starts_with('-') || word.find('=') != Text::npos) return false;
-  if (name.find("nvcc") != Text::npos || name.starts_with("crosstool_wrapper")) return true;
-  name = name.substr(0, name.find_last_not_of("0123456789.-") + 1);
-  return among(name.substr(name.rfind('-') + 1), {"cc", "c++", "gcc", "g++", "clang", "clang++"});
 }
 
 // The compiler stands before any such word, and its launchers take none.
@@ -72,7 +63,22 @@ Words split_list(Text list) {
   return items;
 }
 
-int number_of(Text arch) { return arch.empty() ? 0 : std::stoi(std::string(arch.substr(3))); }
+// sm_100a can do all that sm_100f can, and that all that sm_100 can.
+auto age_of(const std::string& arch) {
+  return std::tuple(arch == "all" ? INT_MAX : std::stoi(arch.substr(3)), arch.ends_with('a'),
+                    arch.ends_with('f'));
+}
+
+// nvcc's switches, without their dashes.
+constexpr std::pair<Text, Text> kNvccMacros[] = {
+    {"expt-relaxed-constexpr", "__CUDACC_RELAXED_CONSTEXPR__"},
+    {"expt-extended-lambda", "__CUDACC_EXTENDED_LAMBDA__"},
+    {"extended-lambda", "__CUDACC_EXTENDED_LAMBDA__"},
+    {"ewp", "__CUDACC_EWP__"},
+    {"extensible-whole-program", "__CUDACC_EWP__"},
+    {"G", "__CUDACC_DEBUG__"},
+    {"device-debug", "__CUDACC_DEBUG__"},
+};
 
 // The -f flags that change what parses, or which conversions there are.
 bool shapes_the_code(Text flag) {
@@ -135,13 +141,19 @@ class Rewriter {
     if (flag != words.begin() && words.end() - flag > 1 && *flag == "-c" && is_shell(flag[-1])) {
       // In Bazel's log that is a genrule, whose script may end in the name of a source.
       if (command.file.empty()) return {};
-      return run({.file = command.file, .words = split_words(flag[1])});
+      return run({.file = command.file, .words = compiling_part(flag[1], command.file)});
     }
     auto compiler = std::find_if(words.begin(), flag, is_compiler);
     if (compiler == flag) compiler = words.begin();
     if (compiler == words.end()) return {};
     const Text name = base_name(*compiler);
     if (name == "nvcc") recipe_.nvcc = *compiler;
+    recipe_.by_clang = name.find("clang") != Text::npos;
+    // Kokkos's launcher uses the wrapper only for files that depend on Kokkos.
+    const auto has = [&](Text word) { return std::ranges::count(words, word) > 0; };
+    all_is_cuda_ =
+        name == "nvcc_wrapper" && !has("--host-only") &&
+        (base_name(words.front()) != "kokkos_launch_compiler" || has("-DKOKKOS_DEPENDENCE"));
     if (const size_t dash = name.find("-linux");
         dash != Text::npos && !name.starts_with("x86_64")) {
       target_ = name.substr(0, name.find('-', dash + 7));
@@ -169,6 +181,7 @@ class Rewriter {
     if (among(named_language_, {"c", "c++"})) return named_language_;
     if (!named_language_.empty() && named_language_ != "none") return "";
     const std::string language = language_of_file(recipe_.source);
+    if (all_is_cuda_ && language == "c++") return "cuda";
     return language == "c" && compiler.find("++") != Text::npos ? "c++" : language;
   }
 
@@ -261,6 +274,8 @@ class Rewriter {
                          "-maxrregcount",
                          "-mtune",
                          "-mfpmath",
+                         "-code",
+                         "--gpu-code",
                          "--no-cuda-gpu-arch"})) {
       return true;
     }
@@ -268,10 +283,16 @@ class Rewriter {
       standard_ = *standard;
     } else if (const auto language = cursor.value_of({"--x", "-x"}, true)) {
       if (!names_processor(*language)) named_language_ = *language;
-    } else if (const auto list =
-                   cursor.value_of({"-gencode", "--generate-code", "-arch", "--gpu-architecture",
-                                    "-code", "--gpu-code", "--cuda-gpu-arch", "--offload-arch"})) {
+    } else if (const auto pair = cursor.value_of({"-gencode", "--generate-code"})) {
+      // The source is compiled for arch=. What code= names only assembles that.
+      const Text rest = Text(*pair).substr(std::min(pair->find("arch="), pair->size()));
+      note_architectures(rest.substr(0, rest.find("code=")));
+    } else if (const auto list = cursor.value_of(
+                   {"-arch", "--gpu-architecture", "--cuda-gpu-arch", "--offload-arch"})) {
       note_architectures(*list);
+    } else if (const auto stream = cursor.value_of({"--default-stream", "-default-stream"})) {
+      if (*stream == "per-thread")
+        recipe_.nvcc_macros.emplace_back("CUDA_API_PER_THREAD_DEFAULT_STREAM=1");
     } else if (const auto path = cursor.value_of({"--cuda-path"})) {
       recipe_.cuda_path = *path;
     } else if (const auto target = cursor.value_of({"--target", "-target"})) {
@@ -289,16 +310,21 @@ class Rewriter {
   void note_architectures(Text list) {
     for (size_t at = 0; at < list.size();) {
       const size_t end = std::min(list.find_first_of(",=[]\"\\ ", at), list.size());
-      const std::string arch = architecture_named(list.substr(at, end - at));
-      if (std::pair(number_of(arch), arch) > std::pair(number_of(recipe_.arch), recipe_.arch)) {
-        recipe_.arch = arch;
-      }
+      const Text word = list.substr(at, end - at);
+      const std::string arch = among(word, {"all", "all-major"}) ? "all" : architecture_named(word);
+      if (!arch.empty()) recipe_.archs.push_back(arch);
       at = end + 1;
     }
+    std::ranges::sort(recipe_.archs, {}, age_of);
   }
 
   void read_switch(const std::string& word) {
     Words& flags = recipe_.flags;
+    for (const auto& [name, macro] : kNvccMacros) {
+      if (word == fmt::format("-{}", name) || word == fmt::format("--{}", name)) {
+        recipe_.nvcc_macros.emplace_back(macro);
+      }
+    }
     if (among(word, {"-c", "--compile", "-dc", "--device-c", "-cubin", "-ptx", "-fatbin", "-S"})) {
       compiles_ = true;
       if (among(word, {"-dc", "--device-c"})) flags.emplace_back("-fgpu-rdc");
@@ -323,6 +349,7 @@ class Rewriter {
   std::string named_language_;
   std::string standard_;
   std::string target_;
+  bool all_is_cuda_ = false;
   bool compiles_ = false;
   bool optimised_ = false;
   int response_files_ = 0;
@@ -350,7 +377,7 @@ std::string architecture_named(Text text) {
   const Text number = text.substr(0, text.find_first_not_of("0123456789"));
   const Text suffix = text.substr(number.size());
   if (number.size() < 2 || number.size() > 3 || !among(suffix, {"", "a", "f"})) return "";
-  return fmt::format("sm_{}{}", number, suffix == "a" ? "a" : "");
+  return fmt::format("sm_{}{}", number, suffix);
 }
 
 }  // namespace ulpine::scan

@@ -13,7 +13,9 @@ struct Recipe {
   std::string source;     // as the command spells it; empty if it compiles nothing
   std::string language;   // "c", "c++" or "cuda"; empty for any other
   Words flags;            // only known ones are kept, so none can write a file or load code
-  std::string arch;       // the newest that is named, such as "sm_90"
+  Words archs;            // those that it compiles for, such as "sm_90", oldest first; or "all"
+  bool by_clang = false;  // or else CUDA is nvcc's
+  Words nvcc_macros;      // that its flags make nvcc define
   std::string nvcc;       // the compiler, if it is nvcc
   std::string cuda_path;  // if the command names one
 

@@ -1,7 +1,12 @@
 #include "tools/scan/tools.h"
 
+#include <fmt/ranges.h>
+
+#include <algorithm>
 #include <cstdlib>
+#include <fstream>
 #include <ranges>
+#include <set>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -92,21 +97,64 @@ fs::path find_headers(const Unit& unit, const Tools& tools, std::string& warning
   return headers;
 }
 
+// 13000 for CUDA 13.0.
+int toolkit_version(const fs::path& headers) {
+  constexpr std::string_view kMacro = "#define CUDART_VERSION";
+  std::ifstream header(headers / "cuda_runtime_api.h");
+  for (std::string line; std::getline(header, line);) {
+    if (line.starts_with(kMacro))
+      return to_number<int>(trim(line.substr(kMacro.size()))).value_or(0);
+  }
+  return 0;
+}
+
+// Oldest first.
+Words architectures(const Recipe& recipe, const CudaChoice& cuda, int version) {
+  if (!cuda.arch.empty()) return {cuda.arch};
+  if (recipe.archs.empty()) return {std::string(kDefaultArch)};
+  if (recipe.archs.back() != "all") return recipe.archs;
+  return {version >= 12080 ? "sm_120" : version >= 11080 ? "sm_90" : "sm_80"};
+}
+
+int number_of(const std::string& arch) { return 10 * std::stoi(arch.substr(3)); }
+
+// What `nvcc --dryrun` shows, and clang does not define by itself.
+Words nvcc_macros(const Recipe& recipe, const std::string& arch, int version) {
+  Words macros = recipe.nvcc_macros;
+  macros.insert(macros.end(), {"__NVCC__", "CUDA_DOUBLE_MATH_FUNCTIONS", "__CUDACC_VER_BUILD__=0",
+                               "__NVCC_DIAG_PRAGMA_SUPPORT__=1",
+                               fmt::format("__CUDACC_VER_MAJOR__={}", version / 1000),
+                               fmt::format("__CUDACC_VER_MINOR__={}", version % 1000 / 10)});
+  if (std::ranges::count(recipe.flags, "-fgpu-rdc") > 0) macros.emplace_back("__CUDACC_RDC__");
+  if (version >= 12090 && arch.ends_with('a'))
+    macros.push_back(fmt::format("__CUDA_ARCH_SPECIFIC__={}", number_of(arch)));
+  if (version >= 12090 && (arch.ends_with('a') || arch.ends_with('f')))
+    macros.push_back(fmt::format("__CUDA_ARCH_FAMILY_SPECIFIC__={}", number_of(arch)));
+  for (std::string& macro : macros) macro.insert(0, "-D");
+  return macros;
+}
+
 void add_cuda(const Unit& unit, const Tools& tools, const CudaChoice& cuda, ClangCommand& command) {
   Words& words = command.words;
-  std::string arch = cuda.arch.empty() ? unit.recipe.arch : cuda.arch;
-  if (arch.empty()) arch = kDefaultArch;
+  const fs::path headers =
+      cuda.headers.empty() ? find_headers(unit, tools, command.warning) : cuda.headers;
+  const int version = toolkit_version(headers);
+  const Words archs = architectures(unit.recipe, cuda, version);
+  const std::string& arch = archs.back();
+  std::set<int> numbers;
+  for (const std::string& each : archs) numbers.insert(number_of(each));
+  if (!unit.recipe.by_clang) command.as_nvcc = nvcc_macros(unit.recipe, arch, version);
   // Without libdevice, math functions stay calls, and clang must be told how kernels are launched.
   const Words device{"--cuda-device-only",
-                     "--cuda-gpu-arch=" + arch,
+                     "--cuda-gpu-arch=" + arch.substr(0, arch.find('f')),
+                     "--no-cuda-version-check",
+                     "--cuda-feature=+ptx90",
                      "--cuda-path=" + (tools.folder / "cuda").string(),
                      "--include=" + (tools.source / "nvcc.cuh").string(),
                      "-nocudalib",
                      "-Xclang",
                      "-target-sdk-version=12.9",
-                     fmt::format("-D__CUDA_ARCH_LIST__={}0", std::stoi(arch.substr(3)))};
-  const fs::path headers =
-      cuda.headers.empty() ? find_headers(unit, tools, command.warning) : cuda.headers;
+                     fmt::format("-D__CUDA_ARCH_LIST__={}", fmt::join(numbers, ","))};
   Words folders;
   // Debian keeps them among the system's headers, whose place in the search must not change.
   if (headers != "/usr/include") folders.push_back("-isystem" + headers.string());

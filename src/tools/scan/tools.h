@@ -33,6 +33,7 @@ struct CudaChoice {
 
 struct ClangCommand {
   Words words;          // all but the output files
+  Words as_nvcc;        // more flags, with which the code takes clang for nvcc
   Words libraries;      // folders of headers that are not the user's
   std::string warning;  // if the command's own toolkit is missing
 };

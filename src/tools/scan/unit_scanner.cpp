@@ -20,6 +20,7 @@ namespace fs = std::filesystem;
 constexpr std::string_view kCacheFolder = "scan-results-1";
 constexpr std::string_view kModule = "module.bc";
 constexpr std::string_view kError = "error.txt";
+constexpr std::string_view kErrorAsNvcc = "error-as-nvcc.txt";
 constexpr int kBadPlugin = 2;  // ulpine-scan's exit status; it prints the plugin's index and why
 constexpr std::array kPathVariables = {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"};
 
@@ -108,6 +109,7 @@ UnitResult UnitScanner::scan(const Unit& unit) {
   Words key = command.words;
   // The outline of a toolkit that lies beside the passes is the same in each build of them.
   std::erase(key, "--cuda-path=" + (tools_.folder / "cuda").string());
+  key.insert(key.end(), command.as_nvcc.begin(), command.as_nvcc.end());
   key.push_back(unit.file);
   for (const char* name : kPathVariables) {
     key.emplace_back(std::getenv(name) != nullptr ? std::getenv(name) : "");
@@ -118,7 +120,7 @@ UnitResult UnitScanner::scan(const Unit& unit) {
   if (!result.cached) {
     entry.clear();
     if (is_source) {
-      compile(unit, command.words, entry, result);
+      compile(unit, command, entry, result);
     } else {
       entry.seal({unit.file});
     }
@@ -126,28 +128,51 @@ UnitResult UnitScanner::scan(const Unit& unit) {
   if (fs::exists(entry / kError)) {
     const std::string error = read_text(entry / kError);
     result.failure = {unit.file, error, hint_for(error)};
-  } else {
-    analyse(unit, command.libraries, entry, result);
+    return result;
   }
+  if (fs::exists(entry / kErrorAsNvcc)) {
+    result.warnings.push_back(fmt::format(
+        "{} was scanned without nvcc's macros, so code under #ifdef __NVCC__ or a test of its "
+        "version was not; with them, clang says: {}",
+        unit.file.string(), read_text(entry / kErrorAsNvcc)));
+  }
+  analyse(unit, command.libraries, entry, result);
   return result;
 }
 
-void UnitScanner::compile(const Unit& unit, Words words, const CacheEntry& entry,
+void UnitScanner::compile(const Unit& unit, const ClangCommand& command, const CacheEntry& entry,
                           UnitResult& result) const {
   const fs::path rule = entry / "inputs.d";
-  words.insert(words.end(), {"-MD", "-MT", "module", "-MF", rule, "-o", entry / kModule});
-  Finished finished;
-  do {
-    finished = run_program({words, unit.directory, settings_.timeout_seconds});
-    result.clang_seconds += finished.cpu_seconds;
-  } while (finished.status == 1 && drop_refused_flags(words, finished.output));
-  if (finished.status != 0) write_file(entry / kError, error_of("clang", finished));
-  // An error in the code is kept too. Clang lists no inputs if one of them is missing.
-  if ((finished.status != 0 && finished.status != 1) || !fs::exists(rule)) return;
-  Words inputs = parse_dependencies(read_text(rule));
-  for (std::string& input : inputs) input = unit.directory / input;
-  fs::remove(rule);
-  entry.seal(inputs);
+  Words inputs;
+  bool lists_inputs = true;  // clang lists none if one of them is missing
+  const auto run_clang = [&](const Words& macros) {
+    Words words = command.words;
+    words.insert(words.begin() + 1, macros.begin(), macros.end());
+    words.insert(words.end(), {"-MD", "-MT", "module", "-MF", rule, "-o", entry / kModule});
+    Finished finished;
+    do {
+      finished = run_program({words, unit.directory, settings_.timeout_seconds});
+      result.clang_seconds += finished.cpu_seconds;
+    } while (finished.status == 1 && drop_refused_flags(words, finished.output));
+    // An error in the code is kept too.
+    lists_inputs &= (finished.status == 0 || finished.status == 1) && fs::exists(rule);
+    if (lists_inputs) {
+      for (const std::string& input : parse_dependencies(read_text(rule)))
+        inputs.push_back(unit.directory / input);
+    }
+    fs::remove(rule);
+    return finished;
+  };
+  const Finished finished = run_clang(command.as_nvcc);
+  if (finished.status != 0) {
+    // Code that only nvcc accepts need not cost the rest of the file.
+    const bool rest_compiles = finished.status == 1 && lists_inputs && !command.as_nvcc.empty() &&
+                               run_clang({}).status == 0;
+    const std::string error = error_of("clang", finished);
+    write_file(entry / (rest_compiles ? kErrorAsNvcc : kError),
+               rest_compiles ? error.substr(0, error.find('\n')) : error);
+  }
+  if (lists_inputs) entry.seal(inputs);
 }
 
 void UnitScanner::analyse(const Unit& unit, const Words& libraries, const CacheEntry& entry,

@@ -25,7 +25,8 @@ class UnitScanner {
   UnitResult scan(const Unit& unit);
 
  private:
-  void compile(const Unit& unit, Words words, const CacheEntry& entry, UnitResult& result) const;
+  void compile(const Unit& unit, const ClangCommand& command, const CacheEntry& entry,
+               UnitResult& result) const;
   void analyse(const Unit& unit, const Words& libraries, const CacheEntry& entry,
                UnitResult& result);
 

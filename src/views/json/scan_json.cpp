@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cctype>
+#include <map>
 
+#include "tools/scan/cache.h"
 #include "views/json/document.h"
 #include "views/printable.h"
 #include "views/scan_report.h"
@@ -49,10 +51,18 @@ std::string uri_of(std::string_view path) {
 
 Json sarif_text(std::string_view text) { return {{"text", text}}; }
 
-Json sarif_location(const Location& at) {
+// From the top of the repository, if it is in there.
+std::string sarif_path(const std::string& file, const Findings& findings) {
+  const std::filesystem::path whole = findings.root / file;
+  const std::filesystem::path below = whole.lexically_relative(findings.repository);
+  return below.empty() || *below.begin() == ".." ? whole : below;
+}
+
+Json sarif_location(const Location& at, const Findings& findings) {
+  const std::string path = sarif_path(at.file, findings);
   Json physical;
-  physical["artifactLocation"]["uri"] = uri_of(at.file);
-  if (!at.file.starts_with('/')) physical["artifactLocation"]["uriBaseId"] = "SRCROOT";
+  physical["artifactLocation"]["uri"] = uri_of(path);
+  if (!path.starts_with('/')) physical["artifactLocation"]["uriBaseId"] = "SRCROOT";
   if (at.line > 0) {
     physical["region"]["startLine"] = at.line;
     if (at.column > 0) {
@@ -68,29 +78,59 @@ Json sarif_location(const Location& at) {
 }
 
 Json sarif_result(std::string_view rule, const char* level, std::string_view message,
-                  const Location& at) {
+                  const Location& at, const Findings& findings) {
   return {{"ruleId", rule},
           {"level", level},
           {"message", sarif_text(message)},
-          {"locations", Json::array({sarif_location(at)})}};
+          {"locations", Json::array({sarif_location(at, findings)})}};
 }
+
+// Results on lines that read alike are numbered in the order of their file.
+class Fingerprints {
+ public:
+  explicit Fingerprints(const Findings& findings) : findings_(findings) {}
+
+  // `kind` tells apart the results of one line. They must be added in their own order.
+  void add(const Location& at, const std::string& kind) {
+    alike_[digest_of(Words{sarif_path(at.file, findings_), identity_of(at), kind}).substr(0, 16)]
+        .emplace(at.line, count_++);
+  }
+
+  void write(Json& results) const {
+    for (const auto& [digest, lines] : alike_) {
+      for (int number = 0; const auto& [line, index] : lines) {
+        results[index]["partialFingerprints"]["ulpineSite/v1"] =
+            fmt::format("{}:{}", digest, ++number);
+      }
+    }
+  }
+
+ private:
+  const Findings& findings_;
+  std::map<std::string, std::multimap<int, size_t>> alike_;
+  size_t count_ = 0;
+};
 
 Json sarif_results(const Findings& findings) {
   Json results = Json::array();
+  Fingerprints fingerprints(findings);
   for (const Site& site : findings.sites) {
-    Json result = sarif_result(text_of(site.hazard).name,
-                               site.hazard <= Hazard::sensitive ? "warning" : "note",
-                               message_of(site), site.at);
+    Json result =
+        sarif_result(text_of(site.hazard).name, is_grave(site.hazard) ? "warning" : "note",
+                     message_of(site), site.at, findings);
+    fingerprints.add(site.at, site.from + " " + site.to);
     if (site.witness) {
-      result["relatedLocations"][0] = sarif_location(*site.witness);
+      result["relatedLocations"][0] = sarif_location(*site.witness, findings);
       result["relatedLocations"][0]["message"] = sarif_text(witness_message(site.hazard));
     }
     if (findings.has_baseline) result["baselineState"] = site.is_new ? "new" : "unchanged";
     results.push_back(std::move(result));
   }
   for (const PluginRemark& remark : findings.remarks) {
-    results.push_back(sarif_result(remark.pass, "note", remark.message, remark.at));
+    results.push_back(sarif_result(remark.pass, "note", remark.message, remark.at, findings));
+    fingerprints.add(remark.at, remark.pass + " " + remark.message);
   }
+  fingerprints.write(results);
   return results;
 }
 
@@ -140,14 +180,14 @@ std::string findings_sarif(const Findings& findings) {
     run["tool"]["driver"]["rules"].push_back(
         {{"id", hazard.name}, {"shortDescription", sarif_text(hazard.meaning)}});
   }
-  run["originalUriBaseIds"]["SRCROOT"]["uri"] = uri_of((findings.root / "").string());
+  run["originalUriBaseIds"]["SRCROOT"]["uri"] = uri_of((findings.repository / "").string());
   run["columnKind"] = "unicodeCodePoints";
   run["invocations"][0]["executionSuccessful"] = findings.failures.empty();
   for (const Failure& failure : findings.failures) {
     run["invocations"][0]["toolExecutionNotifications"].push_back(
         {{"level", "error"},
          {"message", sarif_text(failure.error)},
-         {"locations", Json::array({sarif_location({failure.file})})}});
+         {"locations", Json::array({sarif_location({failure.file}, findings)})}});
   }
   run["results"] = sarif_results(findings);
   return indented({{"$schema", "https://json.schemastore.org/sarif-2.1.0.json"},

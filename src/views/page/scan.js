@@ -2,6 +2,10 @@
 
 const HAZARD_TONES = new Map([
   ["accumulation", "bad"],
+  ["overflow", "bad"],
+  ["underflow", "bad"],
+  ["integer", "bad"],
+  ["truncation", "bad"],
   ["round_trip", "bad"],
   ["sensitive", "warn"],
   ["arithmetic", "warn"],

@@ -43,6 +43,30 @@ TEST(BazelLog, ReadsPrettyPrintedCommandsAndSkipsScripts) {
   EXPECT_THAT(rewrite(commands[1], {}).flags, ElementsAre("-DF(x)=x"));
 }
 
+TEST(Database, KnowsThatPartByItsCompilerAndNotByItsLength) {
+  const auto commands = parse_compile_commands(
+      R"([{"directory": "/p", "file": "a.c", "command": "cc -c a.c&&cd x; cp -f -p a.c b.c c.c d"}])");
+  EXPECT_EQ(commands.at(0).directory, "/p");
+  EXPECT_THAT(commands.at(0).words, ElementsAre("cc", "-c", "a.c"));
+}
+
+TEST(BazelLog, MayHaveATimestampOnEachLine) {
+  for (const std::string stamp :
+       {"2026-01-02T03:04:05.6789Z ", "[03:04:05] ", "(03:04:05) ", "2026-01-02 03:04:05,678 "}) {
+    const auto commands =
+        parse_bazel_log(stamp + "(cd /r && \\\r\n" + stamp + "  gcc -DAT=1:02:03 -c b.cc)\r\n");
+    EXPECT_THAT(commands.at(0).words, ElementsAre("gcc", "-DAT=1:02:03", "-c", "b.cc")) << stamp;
+  }
+}
+
+TEST(Rewrite, KokkosCompilesCppAsCuda) {
+  EXPECT_EQ(rewritten("/k/bin/nvcc_wrapper -arch=sm_80 -c a.cpp").language, "cuda");
+  EXPECT_EQ(rewritten("/k/bin/nvcc_wrapper --host-only -c a.cpp").language, "c++");
+  const std::string launched = "/k/kokkos_launch_compiler /k/nvcc_wrapper g++ g++ -c a.cpp";
+  EXPECT_EQ(rewritten(launched).language, "c++");
+  EXPECT_EQ(rewritten(launched + " -DKOKKOS_DEPENDENCE").language, "cuda");
+}
+
 TEST(BazelLog, NamesTheLineOfACommandThatIsCutShort) {
   EXPECT_THAT([] { parse_bazel_log("INFO\n(cd /r && \\\n gcc -c"); },
               ThrowsMessage<InputError>(HasSubstr("line 2")));
@@ -57,7 +81,8 @@ TEST(Rewrite, TranslatesNvcc) {
       "-Xcompiler '-fPIC -DHOST,-mavx2' --use_fast_math -std=c++17 -x cu -c k.cpp -o k.cu.o");
   EXPECT_THAT(recipe.flags, ElementsAre("-DA=1", "-DB", "-DC=\"x,y\"", "-Ia", "-Ib", "-isystem/s",
                                         "-DHOST", "-fapprox-func", "-std=c++17"));
-  EXPECT_EQ(recipe.arch, "sm_100");
+  EXPECT_THAT(recipe.archs, ElementsAre("sm_90a", "sm_100"));
+  EXPECT_THAT(recipe.nvcc_macros, ElementsAre("__CUDACC_EXTENDED_LAMBDA__"));
   EXPECT_EQ(recipe.language, "cuda");
   EXPECT_EQ(recipe.source, "k.cpp");
   EXPECT_EQ(recipe.nvcc, "/cuda/bin/nvcc");
@@ -69,7 +94,7 @@ TEST(Rewrite, TranslatesTensorFlowsWrapper) {
       "--compiler-options ' -iquote external/e' --cuda-gpu-arch=sm_70 --no-cuda-gpu-arch=sm_90 "
       "-c op.cu.cc");
   EXPECT_THAT(recipe.flags, ElementsAre("-fapprox-func", "-iquoteexternal/e"));
-  EXPECT_EQ(recipe.arch, "sm_70");
+  EXPECT_THAT(recipe.archs, ElementsAre("sm_70"));
   EXPECT_EQ(recipe.language, "cuda");
 }
 

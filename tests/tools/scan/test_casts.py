@@ -8,7 +8,16 @@ from support import EXAMPLES, assert_refused
 
 ARCHS = ["sm_70", "sm_90"]
 LEVELS = ["-O0", "-O2"]
-RANKS = ["accumulation", "round_trip", "sensitive", "arithmetic", "store", "widening", "harmless"]
+WARNINGS = [
+    "accumulation",
+    "overflow",
+    "underflow",
+    "integer",
+    "truncation",
+    "round_trip",
+    "sensitive",
+]
+RANKS = [*WARNINGS, "arithmetic", "store", "widening", "harmless"]
 
 
 @pytest.mark.parametrize("level", LEVELS)
@@ -82,18 +91,33 @@ def test_classes_once_the_optimiser_has_inlined_their_bit_handling(scan, headers
     assert scan.found(report) == scan.marked("classes.cc")
 
 
-def test_library_moves_a_helpers_casts_to_its_callers(scan, tmp_path):
-    (tmp_path / "cast.h").write_text("inline float cut(double x) {\n  return x;\n}\n")
-    for name in "ab":
-        text = f'#include "cast.h"\n\nfloat {name}(double x) {{ return cut(x); }}\n'
-        (tmp_path / f"{name}.cc").write_text(text)
+@pytest.mark.parametrize("arch", ["sm_75", "sm_90"])
+def test_arithmetic_ranges_and_rounding(scan, arch):
+    report = scan.json(scan.fixtures / "narrow.cu", "--arch", arch)
+    report["sites"] = [site for site in report["sites"] if site["hazard"] in WARNINGS]
+    assert scan.found(report) == scan.marked("narrow.cu")
+    messages = " ".join(site["message"] for site in report["sites"])
+    # 65504^(1/3), 2^8, and float16's least and largest numbers
+    for figure in ["x^3 does above x = 40.3", "above 256", "is below 6e-08", "is above 65504"]:
+        assert figure in messages
+
+
+def test_casts_of_helpers_and_libraries_are_reported_at_their_callers(scan, tmp_path):
+    (tmp_path / "cast.h").write_text(
+        "inline float cut(double x) { return x; }\n"
+        "inline float work(double x) { return x * x + 1; }\n"
+    )
+    source = '#include "cast.h"\nfloat a(double x) { return cut(x) + work(x); }\n'
+    (tmp_path / "a.cc").write_text(source)
 
     def places(*flags):
-        sites = scan.json("a.cc", "b.cc", *flags, cwd=tmp_path)["sites"]
-        return [(site["file"], site["line"]) for site in sites]
+        sites = scan("a.cc", "--json", *flags, cwd=tmp_path).json["sites"]
+        return sorted((site["file"], site["line"]) for site in sites if site.get("new", True))
 
-    assert places() == [("cast.h", 2)]
-    assert places("--library", "cast.h") == [("a.cc", 3), ("b.cc", 3)]
+    assert places("-o", "known") == [("a.cc", 2), ("cast.h", 2)]
+    assert places("--library", "cast.h") == [("a.cc", 2)]
+    (tmp_path / "a.cc").write_text(source + "float b(double x) { return 2 * cut(x); }\n")
+    assert places("--baseline", "known/scan.json") == [("a.cc", 3)]
 
 
 def math_of(report):

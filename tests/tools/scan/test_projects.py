@@ -161,8 +161,17 @@ def test_baseline_fails_only_on_new_sites(scan, project, tmp_path):
     assert run("\n\n" + SOURCE.replace("NARROW", "  NARROW")) == (0, [])
     assert run(SOURCE + "float other(double x) { return x; }\n") == (1, [4])
     assert run(SOURCE + "namespace b {\n" + SOURCE.splitlines()[2] + "\n}\n") == (1, [5])
-    assert run(SOURCE + "float graver(Wide x) { return 1 / shrink(x); }\n") == (1, [3])
+    assert run(SOURCE + "float graver(Wide x) { return 1 / shrink(x); }\n") == (1, [4])
     assert run("") == (0, [])
+
+
+def test_a_site_that_has_become_graver_is_new(scan, tmp_path):
+    def run(use, *flags):
+        (tmp_path / "a.c").write_text(f"float f(double x) {{\nfloat y = x;\nreturn {use};\n}}\n")
+        return scan("a.c", *flags, cwd=tmp_path).code
+
+    assert run("2 * y", "-o", "known") == 0
+    assert [run(use, "--baseline", "known/scan.json") for use in ("y", "1 / y")] == [0, 1]
 
 
 def test_output_is_like_a_compilers(scan, tmp_path):
@@ -170,8 +179,8 @@ def test_output_is_like_a_compilers(scan, tmp_path):
     outcome = scan("a.c", cwd=tmp_path)
     assert (outcome.code, outcome.stderr) == (0, "")
     assert outcome.stdout == (
-        "a.c:2:12: warning: f64 to f32: narrowed before exp, log, division or subtraction, in f"
-        " [sensitive]\n"
+        "a.c:2:12: warning: f64 to f32: narrowed before exp, log, sin, cos, division or"
+        " subtraction, in f [sensitive]\n"
         "    2 |  float y = x;\n"
         "      |            ^\n"
         "a.c:3:12: note: the error is magnified here\n"
@@ -193,6 +202,66 @@ def test_sarif(scan, project):
     assert where["artifactLocation"]["uri"] == "my%20project/a.cc"
     assert where["region"]["startLine"] == 3
     assert (project.parent / "out" / "scan.sarif").read_text() == outcome.stdout
+
+
+def test_sarif_has_the_repositorys_paths_and_fingerprints_that_last(scan, tmp_path):
+    for folder in (".git", "src", "build"):
+        (tmp_path / folder).mkdir()
+    line = "  *y = *x;\n"
+    source = "".join(f"void {name}(double* x, float* y) {{\n{line}}}\n" for name in "ab")
+
+    def results(text):
+        (tmp_path / "src/a.c").write_text(text)
+        (run,) = scan("../src/a.c", "--sarif", cwd=tmp_path / "build").json["runs"]
+        assert run["originalUriBaseIds"]["SRCROOT"]["uri"] == tmp_path.resolve().as_uri() + "/"
+        return [
+            (
+                each["locations"][0]["physicalLocation"]["artifactLocation"],
+                each["partialFingerprints"],
+            )
+            for each in run["results"]
+        ]
+
+    first, second = results(source)
+    assert first[0] == second[0] == {"uri": "src/a.c", "uriBaseId": "SRCROOT"}
+    assert first[1] != second[1]
+    assert results("// moved down\n" + source.replace("  ", "\t")) == [first, second]
+
+
+# What `nvcc --dryrun` of CUDA 13.0 shows for these flags. benchmarks/scan_nvcc.py asks a real one.
+@pytest.mark.parametrize(
+    ("flags", "holds"),
+    [
+        (
+            "-gencode arch=compute_80,code=sm_90 -gencode arch=compute_75,code=sm_75 -DA=1 -DB=16",
+            "__NVCC__ && __CUDACC_VER_MAJOR__ >= 12 && __CUDA_ARCH__ == 800 && B == 16"
+            " && !__CUDACC_RELAXED_CONSTEXPR__ && !__CUDACC_RDC__",
+        ),
+        (
+            "-arch=sm_100f --expt-relaxed-constexpr --extended-lambda -dc",
+            "__CUDA_ARCH_FAMILY_SPECIFIC__ == 1000 && !__CUDA_ARCH_SPECIFIC__ && __CUDACC_RDC__"
+            " && __CUDACC_RELAXED_CONSTEXPR__ && __CUDACC_EXTENDED_LAMBDA__",
+        ),
+        ("-arch=sm_110a", "__CUDA_ARCH__ == 1100 && __CUDA_ARCH_SPECIFIC__ == 1100"),
+    ],
+)
+def test_code_sees_the_macros_of_nvcc(scan, tmp_path, flags, holds):
+    (tmp_path / "k.cu").write_text(
+        f"#if {holds}\n__global__ void k(double* x, float* y) {{ *y = *x; }}\n#endif\n"
+    )
+    assert scan.found(scan.json(tmp_path / "k.cu", "--", *flags.split())) == [(2, "f64>f32:store")]
+
+
+def test_code_that_only_nvcc_accepts_is_left_out_aloud(scan, tmp_path):
+    (tmp_path / "k.cu").write_text(
+        "__global__ void k(double* x, float* y) { *y = *x;\n"
+        "#ifdef __NVCC__\n__nv_only_in_nvcc(y);\n#endif\n}\n"
+    )
+    for cached in (0, 1):
+        report = scan.json(tmp_path / "k.cu")
+        assert (report["summary"]["cached"], len(report["sites"])) == (cached, 1)
+        assert "without nvcc's macros" in report["warnings"][0]
+        assert "__nv_only_in_nvcc" in report["warnings"][0]
 
 
 def test_ir_without_lines_and_ir_that_is_broken(scan, tmp_path):
