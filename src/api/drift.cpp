@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/ulimits.h"
 #include "process/failure.h"
+#include "tools/drift/effect.h"
 #include "tools/drift/trainer.h"
 
 namespace ulpine {
@@ -62,7 +63,7 @@ void conclude(const DriftPlan& plan, DriftRun& run, bool interrupted) {
   } else if (!row.narrow.finite()) {
     run.outcome = DriftOutcome::overflow;
     run.message = fmt::format("at step {}, the {} twin met infinity or NaN, and float32 did not",
-                              row.step, plan.dtype);
+                              row.step, plan.twin_name());
   } else if (row.step == plan.steps) {
     run.outcome = DriftOutcome::finished;
   } else if (interrupted) {
@@ -91,6 +92,45 @@ void train(Trainer& trainer, const DriftPlan& plan, DriftRun& run, Recorder& rec
   }
 }
 
+// The first seed's losses are known, unless its parts are wanted too.
+void train_on_all_seeds(Trainer& trainer, const DriftPlan& plan, DriftRun& run, Recorder& recorder,
+                        const Hooks& hooks) {
+  const DriftRow& last = run.rows.back();
+  if (!plan.ranks) run.seeds.push_back({plan.seed, last.baseline.loss, last.narrow.loss});
+  run.outcome = DriftOutcome::running;
+  while (std::ssize(run.seeds) < plan.seeds) {
+    trainer.restart(plan.seed + run.seeds.size(), plan.ranks);
+    for (int64_t step = 1; step <= plan.steps; ++step) {
+      if (hooks.interrupted()) {
+        run.outcome = DriftOutcome::interrupted;
+        return;
+      }
+      hooks.progress(fmt::format("seed {} of {}, step {} of {}", run.seeds.size() + 1, plan.seeds,
+                                 step, plan.steps));
+      trainer.step();
+    }
+    run.seeds.push_back(trainer.losses());
+    recorder.save_if_due();
+  }
+  run.outcome = DriftOutcome::finished;
+  if (plan.seeds > 1 && !effects_of(run.seeds)) {
+    run.outcome = DriftOutcome::diverged;
+    run.message = "from other seeds, float32 met infinity or NaN; try a lower --learning-rate";
+  }
+}
+
+void require_possible(const DriftPlan& plan, std::span<const BackendSpec> backends) {
+  if (!plan.model.empty() && !plan.activation.empty()) {
+    refuse("--activation is for the built-in network, and --model replaces that");
+  }
+  if (plan.ranks && plan.seeds == 1) refuse("--rank needs {} seeds or more", kLeastSeeds);
+  for (const BackendSpec& spec : backends) {
+    trainer_command(spec);
+    if (spec.name != "torch" && (!plan.swaps.empty() || plan.dtype.starts_with("float8")))
+      refuse("{} needs -b torch", plan.swaps.empty() ? plan.dtype : "--swap");
+  }
+}
+
 DriftOutcome outcome_of(Verdict verdict) {
   if (verdict == Verdict::unsupported) return DriftOutcome::unsupported;
   if (verdict == Verdict::timeout) return DriftOutcome::timeout;
@@ -103,6 +143,10 @@ ExitStatus status_of(const DriftReport& report, size_t backends) {
       report.runs.size() == backends && std::ranges::all_of(report.runs, has_trained);
   ExitStatus status = all_trained ? kAllOk : kNotJudged;
   for (const DriftRun& run : report.runs) {
+    if (const auto effects = effects_of(run.seeds)) {
+      if (effects->whole.harm == Harm::harmful) return kFinding;
+      if (effects->whole.harm == Harm::undecided) status = kNotJudged;
+    }
     if (run.outcome == finished || run.outcome == interrupted) continue;
     if (run.outcome != diverged && run.outcome != unsupported) return kFinding;
     status = kNotJudged;
@@ -114,14 +158,11 @@ ExitStatus status_of(const DriftReport& report, size_t backends) {
 
 Reply<DriftReport> perform(const DriftRequest& request, const Hooks& hooks) {
   DriftPlan plan = request.plan;
-  if (plan.operators.empty()) plan.operators = {"all"};
+  if (plan.operators.empty() && plan.swaps.empty()) plan.operators = {"all"};
   if (plan.learning_rate == 0) plan.learning_rate = plan.optimizer == "adam" ? 0.001 : 0.01;
-  if (!plan.model.empty() && !plan.activation.empty()) {
-    refuse("--activation is for the built-in network, and --model replaces that");
-  }
   const std::vector<BackendSpec> backends =
       request.backends.empty() ? std::vector{parse_spec("torch")} : request.backends;
-  std::ranges::for_each(backends, trainer_command);
+  require_possible(plan, backends);
   if (!request.out.empty()) require_refillable(request.out, {"drift"});
 
   const Limits& given = request.limits;
@@ -138,6 +179,8 @@ Reply<DriftReport> perform(const DriftRequest& request, const Hooks& hooks) {
     try {
       Trainer trainer(spec, limits);
       train(trainer, plan, run, recorder, hooks);
+      if (run.outcome == DriftOutcome::finished)
+        train_on_all_seeds(trainer, plan, run, recorder, hooks);
     } catch (const BackendFailure& failure) {
       require_no_ulimit_behind(failure.what());
       run.outcome = outcome_of(failure.verdict());

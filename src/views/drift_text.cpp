@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "tensor/dtype.h"
+#include "tools/drift/effect.h"
 #include "views/drift_report.h"
 #include "views/printable.h"
 
@@ -23,7 +24,15 @@ std::string percent_if_known(const std::optional<double>& share) {
   return share ? fmt::format("{:.1f}%", 100 * *share) : "";
 }
 
+std::string capitals(std::string_view name) {
+  std::string word(name);
+  std::ranges::transform(word, word.begin(), [](char letter) { return letter - 'a' + 'A'; });
+  return word;
+}
+
 std::string short_type(const DriftPlan& plan) {
+  if (!plan.swaps.empty()) return "own";
+  if (plan.dtype.starts_with("float8")) return "f8";
   return std::string(info(dtype_from_name(plan.dtype).value()).short_name);
 }
 
@@ -64,16 +73,35 @@ std::string layers_table(const DriftPlan& plan, const DriftRun& run, Style style
          (more > 0 ? fmt::format("  and {} more, in --json\n", grouped(more)) : "");
 }
 
-std::string conclusion(const DriftPlan& plan, const DriftRow& last) {
-  const double own = last.narrow.drift;
-  const double floor = last.nudged.drift;
-  std::string text = fmt::format("after {}, the {} twin has drifted by {}",
-                                 counted(last.step, "step"), plan.dtype, small(own));
-  if (own > floor && floor > 0) {
-    text += fmt::format(", {:.2g} times what one ulp gives", own / floor);
-  } else if (own > 0 && own <= floor) {
-    text += ", no more than one ulp gives";
+std::string signed_loss(double change) {
+  return change == 0 ? "0" : fmt::format("{:+.2g}", change);
+}
+
+std::string effects_text(const DriftPlan& plan, const TrainingEffects& effects, Style style) {
+  const TrainingEffect& whole = effects.whole;
+  const bool is_open = whole.harm == Harm::undecided;
+  std::string text = fmt::format(
+      "{}  the {} twin's test loss changes by {} ({} to {})\n"
+      "  over {}, float32's own is {:.3g} ± {:.2g}{}\n",
+      style.paint(capitals(name_of(whole.harm)), whole.harm == Harm::harmful ? Colour::red
+                                                 : is_open                   ? Colour::yellow
+                                                                             : Colour::green),
+      plan.twin_name(), signed_loss(whole.change), signed_loss(whole.low), signed_loss(whole.high),
+      counted(effects.seeds, "seed"), effects.loss, effects.spread,
+      is_open ? "; more --seeds may decide" : "");
+  if (effects.parts.empty()) return text;
+  std::vector<Row> rows = {{"alone", "change", "from", "to", "verdict"}};
+  for (const TrainingEffect& part : effects.parts) {
+    rows.push_back({part.part, signed_loss(part.change), signed_loss(part.low),
+                    signed_loss(part.high), std::string(name_of(part.harm))});
   }
+  return text + table(std::move(rows), style);
+}
+
+std::string conclusion(const DriftPlan& plan, const DriftRow& last) {
+  std::string text =
+      fmt::format("from seed {}, after {}, the {} twin has drifted by {}", plan.seed,
+                  counted(last.step, "step"), plan.twin_name(), small(last.narrow.drift));
   text += fmt::format("\n  test loss {:.4g} against {:.4g}", last.narrow.loss, last.baseline.loss);
   if (last.narrow.accuracy) {
     text += fmt::format(", accuracy {} against {}", percent_if_known(last.narrow.accuracy),
@@ -89,8 +117,11 @@ std::string drift_heading(const DriftPlan& plan, const DriftRun& run) {
       printable(fmt::format("{} {}: {}, on {} ({} to train, {} to test)", run.product, run.version,
                             model, plan.data, grouped(run.train_examples),
                             grouped(run.test_examples))) +
-      "\n" + printable_lines(fmt::format("in {}: {}", plan.dtype, calls_text(run.narrowed)), "  ");
-  if (!run.kept.empty()) text += printable_lines("left alone: " + calls_text(run.kept), "  ");
+      "\n";
+  for (const std::string& swap : plan.swaps) text += printable_lines("swapped: " + swap, "  ");
+  if (!run.narrowed.empty())
+    text += printable_lines(fmt::format("in {}: {}", plan.dtype, calls_text(run.narrowed)), "  ");
+  if (!run.kept.empty()) text += printable_lines("left in float32: " + calls_text(run.kept), "  ");
   text +=
       "  drift is the mean squared difference from the float32 twin's weights, summed over "
       "layers\n\n";
@@ -130,16 +161,16 @@ std::string drift_summary(const DriftPlan& plan, const DriftRun& run, Style styl
   using enum DriftOutcome;
   std::string text = run.rows.empty() ? "" : "\n";
   if (run.outcome != finished) {
-    std::string word(name_of(run.outcome));
-    std::ranges::transform(word, word.begin(), [](char letter) { return letter - 'a' + 'A'; });
+    const std::string word = capitals(name_of(run.outcome));
     const bool mild = run.outcome == interrupted || run.outcome == diverged;
     text += style.paint(word, mild || run.outcome == unsupported ? Colour::yellow : Colour::red) +
             "  " + printable(run.backend) + "\n" + printable_lines(run.message, "  ");
   }
   if (run.rows.empty() || (run.outcome != finished && run.outcome != interrupted)) return text;
   text += conclusion(plan, run.rows.back());
-  return run.layers.size() > kMostLayerColumns ? text + "\n" + layers_table(plan, run, style)
-                                               : text;
+  if (run.layers.size() > kMostLayerColumns) text += "\n" + layers_table(plan, run, style);
+  const std::optional<TrainingEffects> effects = effects_of(run.seeds);
+  return effects ? text + "\n" + effects_text(plan, *effects, style) : text;
 }
 
 }  // namespace

@@ -188,6 +188,7 @@ def test_drift(browser, page_of, need_backend, tmp_path):
     ]
     shown = browser.text()
     assert float(browser.texts(".tile b")[0]) == pytest.approx(result["drift"], rel=0.01)
+    assert result["effect"]["verdict"] == "harmless" and "test loss changes by" in shown
     assert len(browser.texts(".plot")) == 4
     assert sorted(browser.texts("td code")) == ["conv1", "conv2", "dense1", "dense2"]
     ulpine("report", tmp_path)

@@ -1,4 +1,4 @@
-"""Three twins that see the same batches, and how far apart they are."""
+"""Twins that see the same batches, and how far apart they are."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from .examples import load_data
-from .networks import activation_of, blaming, first_weights, load_builder
+from .networks import activation_of, blaming, first_weights, load_builder, load_swap
 from .operators import Choice
 from .plan import MissingKernel, Plan, Refused, explain
 from .twin import Framework, Twin
@@ -76,21 +76,16 @@ def judged(scores: np.ndarray, y: np.ndarray) -> tuple[float, float | None]:
 
 class Experiment:
     def __init__(self, plan: Plan) -> None:
-        self.plan, self.choice, self.steps = plan, Choice(plan.operators), 0
+        self.plan, self.seed, self.steps = plan, plan.seed, 0
         self.activation = "" if plan.model else activation_of(plan)
         self.data = load_data(plan.data, for_built_in_network=not plan.model)
         self.framework = start_framework(plan)
+        self.choice = Choice(plan.operators, map(load_swap, plan.swaps))
         self.batch_size = min(plan.batch_size, len(self.data.train[0]))
         last = self.framework.channels_last
-        self.batches = self.data.batches(self.batch_size, plan.seed, last)
         x, y = self.data.take(self.data.train, slice(self.batch_size), last)
-
-        build = self.builder(x.shape[1:])
-        self.twins = {
-            name: self.make_twin(build, x, self.choice if name == "narrow" else None)
-            for name in ("baseline", "narrow", "nudged")
-        }
-        self.losses: dict[str, list[float]] = {name: [] for name in self.twins}
+        self.example = x
+        self.make_twins({"baseline": None, "narrow": self.choice, "nudged": None})
         baseline, narrow, moved = self.twins.values()
         with blaming(plan.model, f"running the model on {x.dtype}{list(x.shape)}"):
             self.require_fit(baseline.predict(x), y)
@@ -105,10 +100,27 @@ class Experiment:
         if any(distance(twin.weights(), before)["max_abs"] > 0 for twin in (baseline, narrow)):
             raise Refused(f"{plan.model} must build a model with new weights each time")
 
+    def make_twins(self, choices: dict[str, Choice | None]) -> None:
+        self.twins: dict[str, Twin] = {}
+        self.batches = self.data.batches(self.batch_size, self.seed, self.framework.channels_last)
+        build = self.builder(self.example.shape[1:])
+        for name, choice in choices.items():
+            self.twins[name] = self.make_twin(build, self.example, choice)
+        self.losses: dict[str, list[float]] = {name: [] for name in self.twins}
+
+    def restart(self, seed: int, apart: bool) -> None:
+        """With `apart`, there is a further twin for each part of the choice."""
+        self.seed, self.steps = seed, 0
+        parts = {f"only {name}": part for name, part in self.choice.parts().items() if apart}
+        self.make_twins({"baseline": None, "narrow": self.choice, **parts})
+        baseline, *others = self.twins.values()
+        for twin in others:
+            twin.copy_from(baseline)
+
     def builder(self, shape: tuple[int, ...]) -> Callable[[], Any]:
         if self.plan.model:
             return load_builder(self.plan.model, {"shape": shape, "outputs": self.data.outputs})
-        weights = first_weights(self.data.train[0].shape[1:], self.data.outputs, self.plan.seed)
+        weights = first_weights(self.data.train[0].shape[1:], self.data.outputs, self.seed)
         return lambda: self.framework.built_in(weights, self.activation)
 
     def make_twin(self, build: Callable[[], Any], x: np.ndarray, choice: Choice | None) -> Twin:
@@ -133,7 +145,7 @@ class Experiment:
             )
 
     def reseed(self, building: bool = False) -> None:
-        seed = int(np.random.SeedSequence([self.plan.seed, self.steps]).generate_state(1)[0] >> 1)
+        seed = int(np.random.SeedSequence([self.seed, self.steps]).generate_state(1)[0] >> 1)
         random.seed(seed)
         np.random.seed(seed)
         self.framework.reseed(seed, building)
@@ -146,7 +158,7 @@ class Experiment:
             yield
         except Exception as error:
             narrow = name == "narrow" and self.plan.dtype != "float32"
-            if not (narrow and NARROW_TYPE.search(str(error))):
+            if isinstance(error, Refused) or not (narrow and NARROW_TYPE.search(str(error))):
                 raise
             what = self.choice.running or "the model or its gradient"
             raise MissingKernel(
@@ -179,16 +191,20 @@ class Experiment:
                 self.losses[name].append(twin.step(x, y))
         return all(math.isfinite(losses[-1]) for losses in self.losses.values())
 
+    def test(self, name: str) -> tuple[float, float | None]:
+        batches = self.data.test_batches(self.batch_size, self.framework.channels_last)
+        with blaming(self.plan.model, "testing"), self.turn_of(name):
+            scores = np.concatenate([self.twins[name].predict(x) for x, _ in batches])
+        with np.errstate(all="ignore"):
+            return judged(scores, self.data.test[1])
+
     def measure(self) -> dict[str, Any]:
         baseline = self.twins["baseline"].weights()
         result = {}
         for name, twin in self.twins.items():
-            batches = self.data.test_batches(self.batch_size, self.framework.channels_last)
-            with blaming(self.plan.model, "testing"), self.turn_of(name):
-                scores = np.concatenate([twin.predict(x) for x, _ in batches])
+            loss, accuracy = self.test(name)
             losses, self.losses[name] = self.losses[name], []
             with np.errstate(all="ignore"):
-                loss, accuracy = judged(scores, self.data.test[1])
                 result[name] = {
                     "train_loss": sum(losses) / len(losses) if losses else None,
                     "loss": loss,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
 import math
 import sys
@@ -14,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from .operators import ACTIVATIONS, canonical
+from .operators import ACTIVATIONS, Swap, canonical
 from .plan import MissingKernel, Plan, Refused, explain
 
 LEAK = 0.01  # the frameworks' defaults for leaky_relu differ
@@ -69,11 +70,11 @@ def blaming(model: str, doing: str) -> Iterator[None]:
         raise Refused(f"{place}: {doing} raised {explain(error)}") from error
 
 
-def load_builder(model: str, offered: dict[str, Any]) -> Callable[[], Any]:
-    """The function that "file.py:function" names, given those of `offered` that it asks for."""
+def load_function(flag: str, model: str) -> Callable[..., Any]:
+    """The one that "file.py:function" names."""
     file, _, name = model.rpartition(":")
     if not file or not name.isidentifier():
-        raise Refused(f'--model takes file.py:function, not "{model}"')
+        raise Refused(f'{flag} takes file.py:function, not "{model}"')
     if not Path(file).is_file():
         raise Refused(f"{file} {'is not a file' if Path(file).exists() else 'does not exist'}")
     sys.path.insert(0, str(Path(file).resolve().parent))
@@ -82,14 +83,28 @@ def load_builder(model: str, offered: dict[str, Any]) -> Callable[[], Any]:
     with blaming(model, "loading it"):
         names = load_module(file)
     if not callable(names.get(name)):
-        own = [key for key, value in names.items() if getattr(value, "__module__", "") == MODULE]
+        home = names["__name__"]
+        own = [key for key, value in names.items() if getattr(value, "__module__", "") == home]
         raise Refused(f'{file} has no function "{name}"', f"it defines {', '.join(own) or 'none'}")
-    wanted = inspect.signature(names[name]).parameters
-    return lambda: names[name](**{key: offered[key] for key in offered if key in wanted})
+    return names[name]
 
 
+def load_builder(model: str, offered: dict[str, Any]) -> Callable[[], Any]:
+    """It is given those of `offered` that it asks for."""
+    build = load_function("--model", model)
+    wanted = inspect.signature(build).parameters
+    return lambda: build(**{key: offered[key] for key in offered if key in wanted})
+
+
+def load_swap(text: str) -> Swap:
+    target, _, source = text.partition("=")
+    return Swap(target, source, load_function("--swap", source))
+
+
+@functools.cache
 def load_module(file: str) -> dict[str, Any]:
-    module = sys.modules[MODULE] = types.ModuleType(MODULE)
+    name = f"{MODULE}_{load_module.cache_info().currsize}"
+    module = sys.modules[name] = types.ModuleType(name)
     module.__file__ = file
     exec(compile(Path(file).read_bytes(), file, "exec", dont_inherit=True), vars(module))
     return vars(module)

@@ -6,6 +6,8 @@ import difflib
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
 
 from .plan import Refused
 
@@ -52,11 +54,22 @@ def canonical(spelling: str) -> str:
     return NAMES.get(key, key)
 
 
+@dataclass
+class Swap:
+    """The user's own code, in place of an operator or of each module of a class."""
+
+    target: str
+    source: str  # "file.py:name"
+    code: Callable[..., Any]
+    modules: int = 0  # how many it has replaced
+
+
 class Choice:
     """The operators that run in the narrow type, and a count of those that a model calls."""
 
-    def __init__(self, spellings: Iterable[str]) -> None:
+    def __init__(self, spellings: Iterable[str], swaps: Iterable[Swap] = ()) -> None:
         self.spellings = {canonical(spelling): spelling for spelling in spellings}
+        self.swaps = list(swaps)
         self.called: Counter[str] = Counter()
         self.running = ""  # the chosen operator in hand, which is left here if it fails
 
@@ -66,6 +79,14 @@ class Choice:
     def takes(self, name: str) -> bool:
         self.called[name] += 1
         return name in self
+
+    def swap_for(self, name: str) -> Swap | None:
+        return next((s for s in self.swaps if not s.modules and canonical(s.target) == name), None)
+
+    def parts(self) -> dict[str, Choice]:
+        """Each operator that was called and each swap, by itself."""
+        parts = {name: Choice([name]) for name in self.calls(True)}
+        return parts | {swap.source: Choice([], [swap]) for swap in self.swaps}
 
     def calls(self, chosen: bool) -> dict[str, int]:
         return {name: count for name, count in self.called.items() if (name in self) == chosen}
@@ -78,8 +99,9 @@ class Choice:
                 "give the model as plain Python, not scripted, traced or compiled",
             )
         listing = f"the model calls {', '.join(sorted(self.called))}"
-        for name, spelling in self.spellings.items():
-            if name == "all" or name in self.called:
+        swapped = {canonical(swap.target): swap.target for swap in self.swaps if not swap.modules}
+        for name, spelling in (self.spellings | swapped).items():
+            if (name == "all" and name not in swapped) or name in self.called:
                 continue
             if name in NAMES.values() or name in map(canonical, framework_names()):
                 raise Refused(f'the model never calls "{spelling}" on float32 values', listing)

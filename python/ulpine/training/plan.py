@@ -16,6 +16,7 @@ class Plan:
     dtype: str
     data: str
     model: str  # "file.py:function", or empty for the built-in network
+    swaps: list[str]  # each "what=file.py:name"
     activation: str  # empty to follow `operators`
     optimizer: str
     learning_rate: float
@@ -27,7 +28,8 @@ class Plan:
     def from_request(fields: dict[str, Any]) -> Plan:
         # Paths need not be UTF-8, so they come as lists of bytes.
         paths = {key: os.fsdecode(bytes(fields[key])) for key in ("data", "model")}
-        return Plan(**{**fields, **paths})
+        swaps = [os.fsdecode(bytes(swap)) for swap in fields["swaps"]]
+        return Plan(**{**fields, **paths, "swaps": swaps})
 
 
 class Refused(Exception):

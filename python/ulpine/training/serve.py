@@ -37,6 +37,13 @@ class Session:
     def measure(self) -> dict[str, Any]:
         return self.experiment.measure()
 
+    def restart(self, seed: int, apart: bool) -> dict[str, Any]:
+        self.experiment.restart(seed, apart)
+        return {}
+
+    def losses(self) -> dict[str, Any]:
+        return {"losses": {name: self.experiment.test(name)[0] for name in self.experiment.twins}}
+
     def answer(self, request: str, **arguments: Any) -> dict[str, Any]:
         try:
             return {"status": "ok", **getattr(self, request)(**arguments)}

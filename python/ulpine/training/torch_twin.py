@@ -14,9 +14,11 @@ import torch
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
+from . import torch_fp8
 from .networks import LEAK
 from .operators import Choice, canonical
 from .plan import Plan, Refused
+from .torch_swaps import call_swapped, swap_modules
 from .twin import ADAM_DECAY, ADAM_EPSILON, MOMENTUM, map_nested, scores_of
 
 # They make, move or compare values. Narrowing a comparison would change dropout's masks.
@@ -65,10 +67,20 @@ class Narrowing(TorchFunctionMode):
         keywords, name = keywords or {}, operator_of(function)
         operands: dict[int, torch.Tensor] = {}
         map_nested(lambda v: is_float32(v) and operands.update({id(v): v}), [arguments, keywords])
-        if not name or not operands or not self.choice.takes(name):
+        if not name or not operands:
+            return function(*arguments, **keywords)
+        if swap := self.choice.swap_for(name):
+            usual = function
+
+            def function(*arguments: Any, **keywords: Any) -> Any:
+                return call_swapped(swap, usual, arguments, keywords)
+
+        if not self.choice.takes(name):
             return function(*arguments, **keywords)
 
-        copies = {key: operand.to(self.dtype) for key, operand in operands.items()}
+        simulated = self.dtype.itemsize == 1
+        narrowed = torch_fp8.operand if simulated else torch.Tensor.to
+        copies = {key: narrowed(operand, self.dtype) for key, operand in operands.items()}
         arguments, keywords = map_nested(lambda v: copies.get(id(v), v), (arguments, keywords))
         self.choice.running = name
         result = function(*arguments, **keywords)
@@ -82,6 +94,8 @@ class Narrowing(TorchFunctionMode):
                 written[id(copy)] = operand.copy_(copy)
 
         def widened(value: Any) -> Any:
+            if simulated and is_float32(value):
+                return torch_fp8.result(written.get(id(value), value))
             narrow = isinstance(value, torch.Tensor) and value.dtype == self.dtype
             return written.get(id(value), value.float()) if narrow else value
 
@@ -138,6 +152,9 @@ class TorchTwin:
         self.mode: Any = contextlib.nullcontext()
         self.predict(example)  # lazy layers make their weights now
         if choice is not None:
+            for swap in choice.swaps:
+                swap_modules(model, swap)
+            model.to(plan.device)
             self.mode = Narrowing(choice, getattr(torch, plan.dtype))
         self.trained = [(name, p) for name, p in model.named_parameters() if p.requires_grad]
         self.updates = [Update(weight, plan) for _, weight in self.trained]

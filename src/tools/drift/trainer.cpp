@@ -87,6 +87,8 @@ json Trainer::ask(const json& request, double timeout_seconds) {
 
 void Trainer::start(const DriftPlan& plan, DriftRun& run) {
   const std::string device = option_text(spec_, "device");
+  json swaps = json::array();
+  for (const std::string& swap : plan.swaps) swaps.push_back(bytes_of(swap));
   const json fields = {{"framework", spec_.name},
                        {"device", device.empty() ? "cpu" : device},
                        {"threads", limits_.threads},
@@ -94,6 +96,7 @@ void Trainer::start(const DriftPlan& plan, DriftRun& run) {
                        {"dtype", plan.dtype},
                        {"data", bytes_of(plan.data)},
                        {"model", bytes_of(plan.model)},
+                       {"swaps", swaps},
                        {"activation", plan.activation},
                        {"optimizer", plan.optimizer},
                        {"learning_rate", plan.learning_rate},
@@ -126,6 +129,22 @@ DriftRow Trainer::measure() {
   const json reply = ask({{"request", "measure"}}, limits_.timeout_seconds);
   return {steps_, read_twin(reply.at("baseline"), layers_), read_twin(reply.at("narrow"), layers_),
           read_twin(reply.at("nudged"), layers_)};
+}
+
+void Trainer::restart(uint64_t seed, bool apart) {
+  seed_ = seed;
+  ask({{"request", "restart"}, {"seed", seed}, {"apart", apart}},
+      std::max(limits_.timeout_seconds, kLeastStartSeconds));
+}
+
+SeedLosses Trainer::losses() {
+  constexpr std::string_view kPart = "only ";
+  const json twins = ask({{"request", "losses"}}, limits_.timeout_seconds).at("losses");
+  SeedLosses found{seed_, number_of(twins.at("baseline")), number_of(twins.at("narrow"))};
+  for (const auto& [name, loss] : twins.items()) {
+    if (name.starts_with(kPart)) found.parts[name.substr(kPart.size())] = number_of(loss);
+  }
+  return found;
 }
 
 }  // namespace ulpine

@@ -23,12 +23,17 @@ class Trainer {
   bool step();
   DriftRow measure();
 
+  // Builds new twins, with one for each operator and swap if `apart`. They have only losses().
+  void restart(uint64_t seed, bool apart);
+  SeedLosses losses();
+
  private:
   nlohmann::json ask(const nlohmann::json& request, double timeout_seconds);
 
   BackendSpec spec_;
   WorkerLimits limits_;
   Process process_;
+  uint64_t seed_ = 0;
   int64_t steps_ = 0;
   size_t layers_ = 0;
 };

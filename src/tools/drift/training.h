@@ -11,11 +11,15 @@
 // What twins are trained on, and what becomes of them.
 namespace ulpine {
 
+// Fewer cannot show at 95% on which side of a line the median lies.
+inline constexpr int64_t kLeastSeeds = 5;
+
 struct DriftPlan {
   std::vector<std::string> operators;
   std::string dtype = "bfloat16";
   std::string data = "digits";
-  std::string model;  // "file.py:function", or empty for the built-in network
+  std::string model;               // "file.py:function", or empty for the built-in network
+  std::vector<std::string> swaps;  // each "what=file.py:name"
   std::string activation;
   std::string optimizer = "sgd";
   double learning_rate = 0;
@@ -23,7 +27,11 @@ struct DriftPlan {
   int64_t batch_size = 64;
   int64_t steps = 200;
   int64_t every = 20;
-  uint64_t seed = 0;
+  uint64_t seed = 0;  // the first
+  int64_t seeds = kLeastSeeds;
+  bool ranks = false;  // whether each operator and swap is tried alone too
+
+  std::string twin_name() const { return swaps.empty() ? dtype : "swapped"; }
 };
 
 // Distances are from the baseline twin.
@@ -46,6 +54,14 @@ struct DriftRow {
   TwinState baseline;  // float32
   TwinState narrow;    // with the chosen operators in the plan's type
   TwinState nudged;    // float32, from weights one ulp away
+};
+
+// Test losses at the end of training from one seed.
+struct SeedLosses {
+  uint64_t seed = 0;
+  double baseline = 0;
+  double narrow = 0;
+  std::map<std::string, double> parts;  // with only that operator or swap
 };
 
 struct TrainedLayer {
@@ -84,7 +100,8 @@ struct DriftRun {
   // How often a training pass calls each operator.
   std::map<std::string, int64_t> narrowed;
   std::map<std::string, int64_t> kept;
-  std::vector<DriftRow> rows;
+  std::vector<DriftRow> rows;  // of the first seed
+  std::vector<SeedLosses> seeds;
   DriftOutcome outcome = DriftOutcome::running;
   std::string message;
   double seconds = 0;

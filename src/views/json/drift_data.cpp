@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 
+#include "tools/drift/effect.h"
 #include "views/drift_report.h"
 #include "views/json/csv.h"
 #include "views/json/document.h"
@@ -33,6 +34,23 @@ Json row_json(const DriftRow& row) {
   return json;
 }
 
+Json effect_json(const TrainingEffect& effect) {
+  return {{"verdict", name_of(effect.harm)},
+          {"change", number(effect.change)},
+          {"low", number(effect.low)},
+          {"high", number(effect.high)}};
+}
+
+Json effects_json(const TrainingEffects& effects) {
+  Json json = effect_json(effects.whole);
+  json.update({{"loss", effects.loss}, {"spread", effects.spread}, {"ranking", Json::array()}});
+  for (const TrainingEffect& part : effects.parts) {
+    json["ranking"].push_back(effect_json(part));
+    json["ranking"].back()["name"] = part.part;
+  }
+  return json;
+}
+
 Json run_json(const DriftRun& run) {
   Json json = {{"backend", run.backend}, {"outcome", name_of(run.outcome)}};
   if (!run.message.empty()) json["message"] = run.message;
@@ -49,6 +67,13 @@ Json run_json(const DriftRun& run) {
                  {"train_examples", run.train_examples},
                  {"test_examples", run.test_examples},
                  {"batch_size", run.batch_size}});
+  }
+  const std::optional<TrainingEffects> effects = effects_of(run.seeds);
+  json.update({{"effect", effects ? effects_json(*effects) : Json()}, {"seeds", Json::array()}});
+  for (const SeedLosses& each : run.seeds) {
+    json["seeds"].push_back({{"seed", each.seed},
+                             {"baseline", number(each.baseline)},
+                             {"narrow", number(each.narrow)}});
   }
   if (!run.activation.empty()) json["activation"] = run.activation;
   json.update({{"seconds", run.seconds}, {"layers", Json::array()}, {"history", Json::array()}});
@@ -71,6 +96,7 @@ std::string drift_json(const DriftReport& report) {
                {"dtype", plan.dtype},
                {"data", plan.data},
                {"model", plan.model.empty() ? Json() : Json(plan.model)},
+               {"swaps", plan.swaps},
                {"optimizer", plan.optimizer},
                {"learning_rate", plan.learning_rate},
                {"loss_scale", plan.loss_scale},

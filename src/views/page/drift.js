@@ -14,10 +14,32 @@ function curves(title, series, scale, caption) {
   return plot({ title, caption, series, x, y: scale(valuesOf(series, "y")), xLabel: "step" });
 }
 
+const HARM_TONES = { harmless: "good", undecided: "warn", harmful: "bad" };
+
+function effectView({ verdict, change, low, high, loss, spread, ranking }) {
+  return [
+    notice(
+      HARM_TONES[verdict],
+      badge(verdict, HARM_TONES[verdict]),
+      `The test loss changes by ${show(change)} (${show(low)} to ${show(high)}). `,
+      `Over the seeds, float32's own is ${show(loss)} ± ${show(spread)}.`,
+    ),
+    ranking.length > 0 &&
+      table(
+        ["alone", ">change", ">from", ">to", ""],
+        ranking.map((part) => [
+          part.name,
+          ...[part.change, part.low, part.high].map((value) => show(value)),
+          badge(part.verdict, HARM_TONES[part.verdict]),
+        ]),
+      ),
+  ];
+}
+
 function trainingView(run, doc) {
   const last = run.history.at(-1);
   const twins = [
-    ["narrow", doc.dtype, 1],
+    ["narrow", doc.swaps?.length ? "swapped" : doc.dtype, 1],
     ["nudged", "one ulp away", 5],
     ["baseline", "float32", 0],
   ];
@@ -48,8 +70,8 @@ function trainingView(run, doc) {
   return [
     el(
       "p.soft",
-      `In ${doc.dtype}: ${calls(run.narrowed)}.`,
-      calls(run.kept) && ` Left alone: ${calls(run.kept)}.`,
+      calls(run.narrowed) && `In ${doc.dtype}: ${calls(run.narrowed)}.`,
+      calls(run.kept) && ` Left in float32: ${calls(run.kept)}.`,
     ),
     tiles(
       [`drift after ${counted(run.steps, "step")}`, show(run.drift)],
@@ -98,13 +120,14 @@ function render(doc) {
   return [
     heading(
       null,
-      `${operators} in ${doc.dtype}`,
+      [operators && `${operators} in ${doc.dtype}`, ...(doc.swaps ?? [])].filter(Boolean).join(", "),
       `${doc.model ?? "The built-in CNN"} on ${doc.data}; ${doc.optimizer} at ${show(doc.learning_rate)}, seed ${doc.seed}`,
     ),
     doc.results.map((run) =>
       card(
         [run.outcome !== "finished" && badge(run.outcome), backendTitle(run)],
         run.message && notice(toneOf(run.outcome), run.message),
+        run.effect && effectView(run.effect),
         run.history.length > 0 && trainingView(run, doc),
       ),
     ),

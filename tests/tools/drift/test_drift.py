@@ -4,6 +4,7 @@ import csv
 import functools
 import json
 import signal
+import statistics
 import subprocess
 import textwrap
 
@@ -25,8 +26,8 @@ def framework(request, need_backend):
     return request.param
 
 
-def drift(*args, **options):
-    return ulpine("drift", "-j", 1, *args, **options)
+def drift(*args, seeds=1, **options):
+    return ulpine("drift", "-j", 1, "--seeds", seeds, *args, **options)
 
 
 def model(folder, framework, source):
@@ -195,6 +196,78 @@ def on_torch(need_backend, tmp_path):
     return functools.partial(scale_model, tmp_path, "torch")
 
 
+SWAPS = """
+    def stepped(gradient):
+        step = gradient.abs().max() / 2
+        return (gradient / step).floor() * step
+
+    class Biased(nn.Module):
+        def forward(self, x):
+            y = x.tanh()
+            if y.requires_grad:
+                y.register_hook(stepped)
+            return y
+
+    def relu(x):
+        return torch.from_numpy(x.detach().numpy().clip(0))
+
+    def build():
+        return nn.Sequential(
+            nn.Flatten(), nn.Linear(64, 32), nn.ReLU(inplace=True), nn.Tanh(), nn.Linear(32, 10))
+    """
+
+
+def test_a_biased_rounding_is_harmful_and_ranks_first(need_backend, tmp_path):
+    need_backend("torch")
+    biased, relu = (f"{tmp_path}/net.py:{name}" for name in ("Biased", "relu"))
+    flags = [*model(tmp_path, "torch", SWAPS), "--swap", f"Tanh={biased}", "--swap", f"relu={relu}"]
+    flags += [
+        "--dtype",
+        "f32",
+        "--rank",
+        "--steps",
+        25,
+        "--learning-rate",
+        0.05,
+        "-o",
+        tmp_path / "o",
+    ]
+    outcome = drift("matmul", *flags, seeds=5)
+    assert outcome.code == 1 and "HARMFUL  the swapped twin" in outcome.stdout, outcome
+    (result,) = json.loads((tmp_path / "o/drift.json").read_text())["results"]
+    effect, seeds = result["effect"], result["seeds"]
+    changes = [each["narrow"] - each["baseline"] for each in seeds]
+    assert [effect[key] for key in ("low", "change", "high")] == sorted(changes)[::2]
+    assert effect["spread"] == pytest.approx(statistics.stdev(each["baseline"] for each in seeds))
+    assert seeds[0]["narrow"] == result["history"][-1]["narrow"]["loss"]
+    # float32 against itself, and a kernel that has no gradient but the right values
+    assert [(each["name"], each["verdict"], each["high"] == 0) for each in effect["ranking"]] == [
+        (biased, "harmful", False),
+        (relu, "harmless", True),
+        ("matmul", "harmless", True),
+    ]
+
+
+def test_float8_is_scaled_and_its_gradients_are_e5m2(need_backend, tmp_path):
+    need_backend("torch")
+    x, y = np.array([[3, 1.2345, -0.01]], np.float32), np.array([[1, 0.2, 0.3]], np.float32)
+    np.savez(tmp_path / "d.npz", x=x, y=y, x_test=x, y_test=y)
+
+    def rounded(values, dtype):
+        scale = np.abs(values).max() / np.float32(ml_dtypes.finfo(dtype).max)
+        return (values / scale).astype(dtype).astype(np.float32) * scale
+
+    w, narrow = np.float32(0.7123), rounded(x, ml_dtypes.float8_e4m3fn)
+    gradient = (rounded(2 * (narrow * w - y) / 3, ml_dtypes.float8_e5m2) * narrow).sum()
+    exact = (2 * (x * w - y) / 3 * x).sum()
+    flags = model(tmp_path, "torch", SCALE["torch"].format(body="x * self.w"))
+    flags += ("--data", tmp_path / "d.npz", "--steps", 1, "--learning-rate", 0.5, "--json")
+    result = drift("--dtype", "f8e4m3fn", *flags).result
+    loss = np.square(narrow * w - y).mean()
+    assert result["history"][1]["narrow"]["train_loss"] == pytest.approx(loss, rel=1e-6)
+    assert result["drift"] == pytest.approx((0.5 * (gradient - exact)) ** 2, rel=1e-3)
+
+
 def test_overflow_is_a_finding(on_torch):
     outcome = drift("--dtype", "f16", *on_torch("x * self.w / 1e6", 1e6))
     assert (outcome.code, outcome.result["outcome"]) == (1, "overflow")
@@ -261,6 +334,9 @@ def test_an_interrupted_run_keeps_its_results(need_backend, tmp_path):
         (["--dtype", "int8"], "not bf16, f16 or f32"),
         (["--learning-rate", "0"], "more than 0"),
         (["selu,"], "empty"),
+        (["--swap", "a.py:b"], "write it as"),
+        (["--swap", "selu=a.py:b", "-b", "tensorflow"], "needs -b torch"),
+        (["--rank"], "needs 5 seeds"),
         (["--model", "a.py:b", "--activation", "elu"], "built-in"),
     ],
 )

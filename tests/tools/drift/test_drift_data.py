@@ -49,7 +49,9 @@ def test_every_layout_of_the_same_images_trains_alike(need_backend, tmp_path):
     np.savez(tmp_path / "c.npz", **keras_layout, x_test=images[18:], y_test=LABELS[18:, None])
 
     first, *others = (
-        ulpine("drift", "-j", 1, "--steps", 2, "--data", tmp_path / name, "--json").result
+        ulpine(
+            "drift", "-j", 1, "--steps", 2, "--seeds", 1, "--data", tmp_path / name, "--json"
+        ).result
         for name in ("a", "b", "c.npz")
     )
     assert (first["train_examples"], first["test_examples"]) == (18, 6)
