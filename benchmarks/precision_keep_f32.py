@@ -5,6 +5,7 @@ in float32. Each mixed model is also run by ONNX Runtime, unoptimised.
 """
 
 import json
+import os
 import tempfile
 from pathlib import Path
 
@@ -55,11 +56,28 @@ def measure(name: str, model: Path, dtype: str, limit: str, flags: list[str]) ->
     ]
 
 
+def chain(length: int, folder: Path) -> list[object]:
+    """Each node adds a little error, so that nearly all must be kept: the slowest case."""
+    nodes = " ".join(f"v{i + 1} = {('Mul', 'Add')[i % 2]}(v{i}, c{i % 2})" for i in range(length))
+    (model := folder / "chain.onnxtxt").write_text(
+        '<ir_version: 10, opset_import: ["" : 21]>\n'
+        f"g (float[64] v0) => (float[64] v{length}) <float c0 = {{1.001}}, float c1 = {{0.003}}>"
+        f"{{ {nodes} }}"
+    )
+    start = os.times().children_user
+    report = json.loads(
+        run([ULPINE, "precision", model, "--keep-f32", "--max-error=0.2%", "--json"])
+    )
+    return [length, len(report["keep_f32"]), f"{os.times().children_user - start:.2f} s"]
+
+
 def main() -> None:
     minilm = fetch("minilm", argument_parser(__doc__).parse_args().models)
     print_hardware()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        lengths = (100, 300, 1000, 3000, 10000)
+        print_table(["chain", "kept", "CPU time"], (chain(length, folder) for length in lengths))
         flags = input_flags(draw_inputs("minilm", 0), folder)
         planted = plant_overflow(minilm, folder / "planted.onnx")
         cases = [("MiniLM", minilm, "f16", "0.01"), ("MiniLM", minilm, "f16", "0.002")]

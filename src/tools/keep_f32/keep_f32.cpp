@@ -18,6 +18,10 @@ namespace {
 
 // Generated inputs stand for others, on which the same choice does a little worse.
 constexpr double kHeadroom = 0.8;
+// A run for each node would take quadratic time. Each phase gets that up to 362 nodes, and beyond
+// them as many runs as make this many runs of a node.
+constexpr size_t kMostNodeRuns = 1 << 17;
+constexpr size_t kLeastRuns = 48;
 
 bool has_finite(const Tensor& tensor) {
   return tensor && std::ranges::any_of(tensor.to_doubles(),
@@ -53,14 +57,36 @@ class Chooser {
     set.trace = simulate(mixer_.mixed(kept_), set.inputs, fallback_);
   }
 
-  // Tries each node alone in its narrow form.
+  // Tries each node alone in its narrow form. Where there are too many for that, it tries groups,
+  // and spends its runs on splitting the most harmful.
   void rank(const ShowProgress& show) {
+    std::vector<size_t> free;
     std::map<size_t, double> harm;
     for (const size_t place : order_) {
-      show(fmt::format("node {} of {} alone", harm.size() + 1, order_.size()));
-      harm[place] = try_alone(place);
-      const NodeLoss& loss = losses_[place];
-      if (!loss.fixed && (loss.overflows || loss.reads_overflow)) harm[place] = HUGE_VAL;
+      if (mixer_.role(place) == Mixture::Role::free) free.push_back(place);
+      note_loss(place, nullptr);
+      harm[place] = -1;
+    }
+    using Group = std::span<const size_t>;
+    std::multimap<double, Group, std::greater<>> groups;
+    size_t runs = 0;
+    const auto try_group = [&](Group group) {
+      show(fmt::format("ranking: run {} of {}", ++runs, std::min(most_runs(), free.size())));
+      const double effect = try_narrow(group);
+      // Errors add as squares do.
+      for (const size_t place : group) harm[place] = effect / std::sqrt(group.size());
+      if (group.size() > 1) groups.emplace(effect, group);
+    };
+    const size_t size = free.size() <= most_runs() ? 1 : 2 * free.size() / most_runs() + 1;
+    for (size_t first = 0; first < free.size(); first += size)
+      try_group(Group(free).subspan(first, std::min(size, free.size() - first)));
+    while (!groups.empty() && runs < most_runs()) {
+      const Group group = groups.extract(groups.begin()).mapped();
+      try_group(group.first(group.size() / 2));
+      try_group(group.subspan(group.size() / 2));
+    }
+    for (const size_t place : free) {
+      if (losses_[place].overflows || losses_[place].reads_overflow) harm[place] = HUGE_VAL;
     }
     std::ranges::stable_sort(order_, std::greater(), [&](size_t place) { return harm[place]; });
   }
@@ -77,16 +103,7 @@ class Chooser {
         too_few = count + 1;
       }
     }
-    for (bool shrunk = true; std::exchange(shrunk, false);) {
-      for (const size_t place : std::views::reverse(order_)) {
-        if (!kept_[place] || losses_[place].fixed) continue;
-        show(fmt::format("keeping {} nodes",
-                         std::ranges::count_if(order_, [&](size_t i) { return kept_[i]; })));
-        std::vector<bool> fewer = kept_;
-        fewer[place] = false;
-        shrunk |= adopt(fewer, target);
-      }
-    }
+    let_go(target, show);
   }
 
   std::vector<bool> first(size_t count) const {
@@ -148,21 +165,49 @@ class Chooser {
     return true;
   }
 
-  // Gives the typical error of the outputs, which ranks more steadily than the largest.
-  double try_alone(size_t place) {
-    const bool fixed = mixer_.role(place) == Mixture::Role::fixed;
-    std::vector<bool> kept = kept_;
-    kept[place] = false;
-    const std::optional<Trace> trace =
-        fixed ? std::nullopt : run(mixer_.mixed(kept), sets_.front());
+  size_t most_runs() const { return std::max(kLeastRuns, kMostNodeRuns / order_.size()); }
+
+  // One node at a time, until none can go; or several at once, if there are too many for that.
+  void let_go(double target, const ShowProgress& show) {
+    const size_t allowed = order_.size() <= most_runs() ? SIZE_MAX : most_runs();
+    size_t runs = 0;
+    for (bool shrunk = true; std::exchange(shrunk, false) && runs < allowed;) {
+      std::vector<size_t> held;
+      for (const size_t place : std::views::reverse(order_)) {
+        if (kept_[place] && !losses_[place].fixed) held.push_back(place);
+      }
+      show(fmt::format("keeping {} nodes", held.size()));
+      const size_t size = held.size() / allowed + 1;
+      for (size_t first = 0; first < held.size(); first += size, ++runs) {
+        std::vector<bool> fewer = kept_;
+        for (size_t i = first; i < std::min(first + size, held.size()); ++i) fewer[held[i]] = false;
+        shrunk |= adopt(fewer, target);
+      }
+    }
+  }
+
+  // Without a run in which it was narrow alone, its errors are not known.
+  NodeLoss& note_loss(size_t place, const Trace* alone) {
     std::vector<const Trace*> wide;
     wide.reserve(sets_.size());
     for (const InputSet& set : sets_) wide.push_back(&set.trace);
-    NodeLoss& loss = losses_[place] = mixer_.loss_of(place, wide, trace ? &*trace : nullptr);
-    loss.fixed = fixed;
-    if (fixed) return -1;
+    NodeLoss& loss = losses_[place] = mixer_.loss_of(place, wide, alone);
+    loss.fixed = mixer_.role(place) == Mixture::Role::fixed;
+    if (alone == nullptr) loss.own_error = loss.effect = NAN;
+    return loss;
+  }
+
+  // Gives the typical error of the outputs, which ranks more steadily than the largest.
+  double try_narrow(std::span<const size_t> places) {
+    std::vector<bool> kept = kept_;
+    for (const size_t place : places) kept[place] = false;
+    const std::optional<Trace> trace = run(mixer_.mixed(kept), sets_.front());
     const Distance effect = error_of(trace, sets_.front());
-    loss.effect = effect.most;
+    if (places.size() == 1) {
+      NodeLoss& loss = note_loss(places.front(), trace ? &*trace : nullptr);
+      if (!trace) loss.own_error = HUGE_VAL;
+      loss.effect = effect.most;
+    }
     return effect.typical;
   }
 

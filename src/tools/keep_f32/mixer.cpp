@@ -164,7 +164,7 @@ NodeLoss Mixer::loss_of(size_t place, std::span<const Trace* const> wide, const 
   for (const std::string& name : node.outputs)
     loss.largest = std::max(loss.largest, largest_in(name, wide));
   for (const std::string& name : node.inputs) {
-    if (std::ranges::count(model_.graph.initializers, name, &Initializer::name) != 0) {
+    if (weights_.contains(name)) {
       loss.largest = std::max(loss.largest, largest_in(name, wide));
     } else {
       loss.reads_overflow |= std::isinf(grid.round(largest_in(name, wide)));
@@ -172,7 +172,6 @@ NodeLoss Mixer::loss_of(size_t place, std::span<const Trace* const> wide, const 
   }
   loss.overflows = !loss.reads_overflow && std::isinf(grid.round(loss.largest));
 
-  if (alone == nullptr && role(place) == Role::free) loss.own_error = HUGE_VAL;
   for (const std::string& name : node.outputs) {
     if (alone == nullptr || name.empty()) continue;
     const std::string narrow = narrow_name(name);

@@ -27,7 +27,7 @@ class Mixture {
   virtual Model mixed(const std::vector<bool>& kept) = 0;
 
   // The node's range and own error. `wide` are runs with every node kept. `alone` is the first of
-  // them again with only this node narrow; null if the node is fixed, or if that run failed.
+  // them again with only this node narrow; null if there is no such run.
   virtual NodeLoss loss_of(size_t place, std::span<const Trace* const> wide,
                            const Trace* alone) = 0;
 };

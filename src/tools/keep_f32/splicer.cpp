@@ -261,7 +261,6 @@ Model Splicer::mixed(const std::vector<bool>& kept) {
 NodeLoss Splicer::loss_of(size_t place, std::span<const Trace* const> wide, const Trace* alone) {
   const Node& node = a_->graph().nodes[place];
   NodeLoss loss{node.label(), node.op, node.index};
-  if (alone == nullptr) loss.own_error = HUGE_VAL;
   for (const auto& [b, joint] : joints_) {
     const auto exact = wide.front()->values.find(joint.a);
     if (joint.node != place || exact == wide.front()->values.end()) continue;

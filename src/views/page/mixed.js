@@ -3,7 +3,7 @@
 function mixedView(doc) {
   const amount = (error) =>
     doc.relative && Number.isFinite(num(error)) ? percent(error) : show(error);
-  const nodes = doc.nodes.filter(({ fixed }) => !fixed);
+  const nodes = doc.nodes.filter(({ fixed, effect, overflows }) => !fixed && (overflows || effect !== null));
   const marks = (name, colour, kept) => ({
     name,
     colour,

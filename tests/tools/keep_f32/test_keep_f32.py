@@ -48,6 +48,16 @@ def test_bfloat16_has_the_range_so_nothing_is_kept():
     assert (report["overflows"], report["keep_f32"]) == ([], [])
 
 
+def test_groups_lead_to_the_nodes_that_cancel_among_many(tmp_path):
+    nodes = [f"v{i + 1} = Neg(v{i})" for i in range(400)]
+    nodes[217:219] = ["v218 = Add(v217, offset)", "v219 = Sub(v218, offset)"]
+    graph = f"g (float[8] v0) => (float[8] v400) <float offset = {{1000}}> {{ {' '.join(nodes)} }}"
+    report = keep_f32(write_model(tmp_path / "m.onnxtxt", graph), "--max-error", 0.01).json
+    assert sorted(report["keep_f32"]) == ["v218", "v219"]
+    assert [node["effect"] > 0.1 for node in report["nodes"][:2]] == [True, True]
+    assert report["nodes"][-1]["effect"] is None
+
+
 def test_keeps_the_nodes_that_cancel_and_no_others(tmp_path):
     graph = """g (float[64] x) => (float[64] y) <float offset = {1000}> {
         a = Tanh(x)  shifted = Add(a, offset)  back = Sub(shifted, offset)  y = Sigmoid(back)
