@@ -64,7 +64,7 @@ def test_commands_run(page, desk, need_backend):
     for command, shown in runnable(page):
         for backend in re.findall(r"-b (?!ort|python|command)(\w+)", command):
             need_backend(backend)
-        if " drift " in command and " -b " not in command:
+        if re.search(r" drift |precision \S+\.py", command) and " -b " not in command:
             need_backend("torch")
         done = subprocess.run(
             ["bash", "-c", command],
@@ -76,6 +76,8 @@ def test_commands_run(page, desk, need_backend):
         assert done.returncode in (0, 1), f"{command}\n{done.stdout}{done.stderr}"
         if re.match(r"[A-Z]+  ", shown):
             assert done.stdout.split()[0] == shown.split()[0], command
+        if page.name == "kernels.md":
+            assert re.search(r":17:\d+: warning|WRONG|HARMFUL", done.stdout), done.stdout
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)

@@ -17,6 +17,7 @@ __all__ = [
     "Layer",
     "Node",
     "Output",
+    "Precision",
     "Reduction",
     "Result",
     "Suspect",
@@ -25,6 +26,7 @@ __all__ = [
     "check",
     "compare",
     "fuzz",
+    "precision",
     "reduce",
     "testing",
 ]
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
     from . import testing
     from ._compare import ComparedOutput, Comparison, Difference, Layer, compare
     from ._options import Backend
+    from ._precision import Precision, precision
     from ._program import InputError
     from ._results import (
         Bisection,
@@ -59,7 +62,7 @@ else:
             return import_module("._program", __name__).version()
         if name == "testing":
             return import_module(".testing", __name__)
-        homes = ("._results", "._program", "._options", "._verbs", "._compare")
+        homes = ("._results", "._program", "._options", "._verbs", "._compare", "._precision")
         for home in homes if name in __all__ else ():
             if hasattr(module := import_module(home, __name__), name):
                 return getattr(module, name)

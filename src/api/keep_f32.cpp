@@ -22,7 +22,7 @@ Reply<MixedReport> perform_keep_f32(const PrecisionRequest& request, const Hooks
   if (request.models.size() > 2 || request.dtypes.size() > (of_pair ? 0 : 1))
     refuse("--keep-f32 takes one model and one type, or a model and its quantised form");
   const DType dtype = request.dtypes.empty() ? DType::f16 : request.dtypes.front();
-  if (dtype == DType::f32) refuse("--keep-f32 needs --dtype f16 or bf16");
+  if (size_of(dtype) != 2) refuse("--keep-f32 needs --dtype f16 or bf16");
   MixedReport report{.model = request.models.front()};
   if (of_pair) report.quantised = request.models.back();
   if (names_operator(report.model) && read_operator(report.model)) {

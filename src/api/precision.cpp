@@ -4,6 +4,7 @@
 #include <limits>
 #include <set>
 
+#include "api/common/program_request.h"
 #include "artifacts/folders/folders.h"
 #include "artifacts/folders/report_files.h"
 #include "base/error.h"
@@ -36,6 +37,10 @@ Task make_task(const std::string& source, std::optional<DType> dtype,
   options.alone = request.method.batch == 1;
   Task task{.backends = request.backends};
   try {
+    if (is_program_file(source)) {
+      if (task.backends.empty()) task.backends = {parse_spec("torch")};
+      options.program = load_measured_program(source, request);
+    }
     task.target = std::make_shared<const MeasuredModel>(load_measured(source, dtype, options));
     make_plan(*task.target, request.method);  // refuses before any work is done
     if (task.backends.empty() && !task.target->is_operator && is_saved_case(source)) {
@@ -98,6 +103,7 @@ std::vector<Measurement> measure_all(std::span<const Task> tasks, const Precisio
         return !hooks.interrupted() && seconds < request.seconds.value_or(HUGE_VAL);
       };
       results.push_back(measure(target, backend, method, runtime, watch));
+      hold_to(request.allowed, results.back());
     }
   }
   return results;

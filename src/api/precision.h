@@ -7,6 +7,7 @@
 #include "api/common/model_request.h"
 #include "api/common/reply.h"
 #include "tools/precision/load_measured.h"
+#include "tools/precision/measure.h"
 #include "views/precision_report.h"
 
 namespace ulpine {
@@ -18,7 +19,8 @@ struct PrecisionRequest : ModelRequest {
   precision::TargetOptions target;
   precision::Method method;
   std::optional<double> seconds;
-  precision::ErrorLimit max_error;  // only for perform_keep_f32()
+  precision::AllowedErrors allowed;  // only for perform()
+  precision::ErrorLimit max_error;   // only for perform_keep_f32()
   std::optional<std::filesystem::path> out, csv;
 };
 

@@ -34,7 +34,7 @@ void refuse_any(const PrecisionFlags& flags, std::initializer_list<const char*> 
 ExitStatus run_keep_f32(const PrecisionFlags& flags) {
   refuse_any(flags,
              {"--attr", "--range", "--backward", "--strategy", "--metric", "--evaluations",
-              "--time", "--batch", "--no-subnormals", "--scale", "--perturb"},
+              "--time", "--batch", "--no-subnormals", "--scale", "--perturb", "--max-ulp"},
              "has no use with --keep-f32");
   const auto reply = perform_keep_f32(flags, terminal_hooks());
   print(flags.json ? mixed_json(reply.report) : mixed_text(reply.report, stdout_style()));
@@ -43,7 +43,7 @@ ExitStatus run_keep_f32(const PrecisionFlags& flags) {
 
 ExitStatus run(const PrecisionFlags& flags) {
   if (flags.keep_f32) return run_keep_f32(flags);
-  refuse_any(flags, {"--max-error", "--samples"}, "needs --keep-f32");
+  refuse_any(flags, {"--samples"}, "needs --keep-f32");
   if (!flags.method.is_predoo())
     refuse_any(flags, {"--scale", "--perturb"}, "needs --strategy random or guided");
   if (flags.method.strategy == StrategyKind::exhaustive) {
@@ -67,7 +67,8 @@ void add_dtypes(std::string_view text, std::vector<DType>& dtypes) {
   if (names.empty()) refuse("it names no type");
   for (const std::string& name : names) {
     const auto dtype = dtype_from_name(name);
-    if (!dtype || !is_measured(*dtype)) refuse("\"{}\" is not f16, bf16 or f32", name);
+    if (!dtype || !is_measured(*dtype))
+      refuse("\"{}\" is not f16, bf16 or f32, nor f8e4m3fn or f8e5m2", name);
     if (std::ranges::count(dtypes, *dtype) == 0) dtypes.push_back(*dtype);
   }
 }
@@ -86,7 +87,7 @@ std::vector<Option> subject_options(PrecisionFlags& flags) {
   for (Option& option : options) {
     if (option.names == "MODEL") {
       option.names = option.value = "SUBJECT";
-      option.help = "An operator, such as elu or LeakyRelu, or a small model; or several";
+      option.help = "An operator, such as elu or LeakyRelu, a small model or a FILE.py; or several";
     }
     if (option.names == "--input")
       option.help = "Holds an input at this value: a .npy file, or a literal such as 2xf32=1,2";
@@ -100,7 +101,8 @@ std::vector<Option> subject_options(PrecisionFlags& flags) {
   }
   return concatenated(
       {options,
-       {{"--dtype", "TYPE", "f16, bf16 or f32; repeatable. Default: f32, or a model's own",
+       {{"--dtype", "TYPE",
+         "f16, bf16, f32, f8e4m3fn or f8e5m2; repeatable. Default: f32, or a model's own",
          [&](Text text) { add_dtypes(text, flags.dtypes); }, true},
         list_option("--attr", "NAME=VALUE", "An attribute of the operator, such as alpha=0.2",
                     flags.target.attributes),
@@ -146,12 +148,15 @@ std::vector<Option> result_options(PrecisionFlags& flags) {
                         "its quantised form",
                         flags.keep_f32),
           {"--max-error", "X|X%",
-           "With --keep-f32: the absolute error that an output may have, or a share of its largest "
-           "value. Default: 1%",
+           "Exit 1 if the absolute error is larger, or with % the relative one. For --keep-f32, % "
+           "is of an output's largest value, and the default is 1%",
            [&](Text text) {
              const bool relative = text.ends_with('%');
              flags.max_error = {relative ? parse_share(text) : parse_amount(text), relative};
+             flags.allowed[relative ? kRelative : kAbsolute] = flags.max_error.amount;
            }},
+          {"--max-ulp", "X", "Exit 1 if an error is more ulp than this",
+           [&](Text text) { flags.allowed[kUlp] = parse_amount(text); }},
           {"-o,--out", "DIR", "Gets the worst input as a case, or the mixed model, and CSV files",
            [&](Text text) { flags.out = text; }},
           {"--csv", "FILE", "Write the table as CSV", [&](Text text) { flags.csv = text; }},
@@ -172,9 +177,10 @@ Verb precision_verb() {
       original.take(text);
     };
   }
-  return {"precision", "How inaccurate can this operator get, and on which input?",
+  return {"precision", "How inaccurate can this operator or kernel get, and on which input?",
           "  ulpine precision elu --dtype bf16 -b torch -b tensorflow\n"
           "  ulpine precision tanh --strategy exhaustive -o worst/\n"
+          "  ulpine precision my_kernel.py --max-ulp 2\n"
           "  ulpine precision model.onnx --keep-f32 --max-error 0.01 -o mixed/\n"
           "  ulpine precision model.onnx model-int8.onnx --keep-f32 -o mixed/",
           std::move(options), [flags] { return run(*flags); }};

@@ -118,6 +118,10 @@ class Fitting {
       const bool holds = condition[5] == '<' ? opset_ < bound : opset_ > bound;
       return holds ? "" : fmt::format("of opset {}", opset_);
     }
+    if (condition == "composed") {
+      call_.composed = true;
+      return {};
+    }
     if (condition == "same") {
       const auto differs = [&](const Variable* v) { return v && v->dtype != first_type(); };
       return std::ranges::any_of(inputs_, differs) ? "on inputs of different types" : "";
@@ -244,12 +248,18 @@ class Fitting {
 Call translate_gradient(const Table& table, const Node& node,
                         std::span<const Variable* const> inputs) {
   const Node forward = forward_node(node);
-  std::optional<Call> call = translate(table, forward, kGradientOpset, inputs.first(1));
+  std::vector<const Variable*> operands(inputs.begin(), inputs.end());
+  operands.erase(operands.begin() + 1);
+  const auto* place = node.find<int64_t>("wrt");
+  const Variable* varied = operands.at(place != nullptr ? *place : 0);
+  if (std::ranges::count(operands, varied) > 1) refuse_node(table, node, "with an operand twice");
+  std::optional<Call> call = translate(table, forward, kGradientOpset, operands);
   if (!call) refuse_node(table, node, "of " + string_literal(forward.op));
   std::vector<Piece>& pieces = call->pieces;
   pieces.front().text.insert(0, ": ");
-  pieces.insert(pieces.begin(), {"gradient(lambda ", Piece::Use::tensor, inputs[0]});
-  for (const Variable* input : inputs) pieces.push_back({", ", Piece::Use::tensor, input});
+  pieces.insert(pieces.begin(), {"gradient(lambda ", Piece::Use::tensor, varied});
+  for (const Variable* input : {varied, inputs[1]})
+    pieces.push_back({", ", Piece::Use::tensor, input});
   pieces.push_back({")"});
   return std::move(*call);
 }
@@ -258,7 +268,7 @@ Call translate_gradient(const Table& table, const Node& node,
 
 std::optional<Call> translate(const Table& table, const Node& node, int64_t opset,
                               std::span<const Variable* const> inputs) {
-  if (is_gradient(node) && inputs.size() == 2) return translate_gradient(table, node, inputs);
+  if (is_gradient(node) && inputs.size() >= 2) return translate_gradient(table, node, inputs);
   // Operators start with a capital; the table's other keys do not.
   const auto found = table.rows.find(table_key(node));
   if (found == table.rows.end() || node.op[0] > 'Z') return std::nullopt;

@@ -37,6 +37,7 @@ struct Call {
   std::vector<Piece> pieces;
   std::vector<DType> result_types;  // one for each value that the expression gives
   bool gives_list = false;
+  bool composed = false;  // of several calls, as the framework has none for it
 };
 
 // `inputs` is null where the node leaves one out. Empty if the dialect has no row for the operator,

@@ -172,6 +172,10 @@ Program emit(const Model& model, Dialect dialect) {
   return Writer(plan, table).run();
 }
 
+std::set<std::string> composed_operators(const Model& model, Dialect dialect) {
+  return make_plan(model, table_of(dialect)).composed;
+}
+
 bool sums_in_float32(Dialect dialect, const Node& node) {
   const std::string listed = table_entry(table_of(dialect), "widened");
   return node.domain.empty() && std::ranges::count(words_of(listed), node.op) > 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,6 +35,9 @@ struct Program {
 
 // Throws Unsupported, naming the operator, attribute or type that the dialect cannot express.
 Program emit(const Model& model, Dialect dialect);
+
+// The operators for which the framework has no single call. Throws as emit() does.
+std::set<std::string> composed_operators(const Model& model, Dialect dialect);
 
 // Whether the dialect builds this node from sums in float32, where its operands have 16 bits.
 bool sums_in_float32(Dialect dialect, const Node& node);

@@ -105,6 +105,7 @@ class Planner {
       refuse_node(table_, node, fmt::format("as opset {} has it", opset->second));
     std::optional<Call> call =
         translate(table_, node, opset == opsets.end() ? 0 : opset->second, inputs);
+    if (depth == 0 && (!call || call->composed)) plan_.composed.insert(node.op);
     if (!call) return expand(graph, node, opsets, inputs, scope, depth);
     Step step{std::move(*call)};
     for (size_t i = 0; i < step.call.result_types.size(); ++i) {

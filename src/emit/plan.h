@@ -1,6 +1,8 @@
 #pragma once
 
 #include <deque>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "emit/call.h"
@@ -18,6 +20,7 @@ struct Plan {
   std::vector<const Variable*> inputs;
   std::vector<Step> steps;
   std::vector<const Variable*> outputs;
+  std::set<std::string> composed;  // the operators that take several calls
 };
 
 // Throws Unsupported.

@@ -61,8 +61,10 @@ std::string witness_line(const Measurement& result, const Witness& witness,
     parts.push_back(fmt::format("{} = {}", name, static_cast<float>(tensor.double_at(0))));
     subnormal |= FloatGrid(tensor.dtype()).is_subnormal(tensor.double_at(0));
   }
-  if (parts.empty() || witness.results > 1)
+  if (parts.empty() || witness.results > 1 || std::ssize(parts) < result.target->width)
     parts.push_back(fmt::format("element {}", witness.element));
+  if (const auto& outputs = result.target->model.graph.outputs; outputs.size() > 1)
+    parts.back() += " of " + outputs[witness.output].name;
   return fmt::format("    {} at {}: got {}, exact {:.10g}{}\n", label,
                      printable(fmt::to_string(fmt::join(parts, ", "))),
                      std::isnan(witness.got) ? NAN : static_cast<float>(witness.got), witness.exact,
@@ -155,8 +157,8 @@ std::string node_table(const MixedPrecision& result, Style style) {
     if (loss.overflows) remark = {fmt::format("overflows: {:.3g}", loss.largest), Colour::red};
     rows.push_back({shortened(loss.node, 48), loss.op,
                     std::string(loss.kept ? name_of(DType::f32) : narrow_form(result)),
-                    loss.fixed ? "-" : fmt::format("{:.2g}", loss.own_error),
-                    loss.fixed ? "-" : error_text(loss.effect, result.limit), remark});
+                    std::isnan(loss.own_error) ? "-" : fmt::format("{:.2g}", loss.own_error),
+                    std::isnan(loss.effect) ? "-" : error_text(loss.effect, result.limit), remark});
   }
   const size_t rest = nodes.size() + 1 - rows.size();
   return table(rows, style) +
@@ -175,8 +177,11 @@ std::string precision_text(Measurements results, Style style) {
   }
   std::string text = fmt::to_string(fmt::join(groups, "\n"));
   for (const Measurement& result : results) {
-    if (!result.saved.empty())
+    if (!result.saved.empty() && result.target->program) {
+      text += fmt::format("wrote the worst inputs to {}\n", printable(result.saved));
+    } else if (!result.saved.empty()) {
       text += next_line("precision", result.saved, {.backend = to_string(result.asked)}, {});
+    }
   }
   return text;
 }

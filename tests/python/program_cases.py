@@ -1,6 +1,8 @@
 """Functions as subjects. Run by test_torch.py, in a process that can import PyTorch."""
 
+import math
 import os
+import threading
 from functools import partial
 
 import pytest
@@ -245,3 +247,18 @@ def test_a_saved_function_runs_again_and_does_not_say_where_its_file_was(tmp_pat
     for file in folder.glob("program.*"):
         assert os.fsencode(os.path.dirname(__file__)) not in file.read_bytes()
     assert ulpine.check(folder / "program.py", backend="torch").ok
+
+
+def test_precision_calls_the_kernel_in_this_process():
+    lock, calls = threading.Lock(), []  # a lock cannot be pickled
+
+    def kernel(x):
+        with lock:
+            calls.append(x.stride())
+        return (x.exp() - 1).where(x != 0.5, 7)
+
+    x = torch.ones(512, 2, dtype=torch.bfloat16).T
+    found = ulpine.precision(kernel, lambda x: x.expm1(), x, ranges={"x": (0.25, 1)}, max_ulp=4)
+    assert not found and found.max_abs_error == pytest.approx(7 - math.expm1(0.5))
+    assert (found.worst[0] == 0.5).all() and (x == 1).all()
+    assert set(calls) == {x.stride()}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -33,7 +34,7 @@ class OwnProgram(Program):
         return f
 
     def load(self, inputs: list[Value]) -> tuple[Any, Any]:
-        import torch
+        from ulpine._aten.measuring import put
         from ulpine._aten.program import load
         from ulpine._aten.tensors import to_array
 
@@ -45,17 +46,23 @@ class OwnProgram(Program):
                     "the program's weights, shapes or numbers differ each time that it is loaded; "
                     "give its random generators a seed"
                 )
-            for tensor, given in zip(program.inputs().values(), inputs, strict=True):
+            for tensor, given in zip(program.inputs().values(), inputs, strict=bool(inputs)):
                 if to_array(tensor).bits.tobytes() != given.tobytes():
-                    values = torch.frombuffer(bytearray(given.tobytes()), dtype=tensor.dtype)
-                    place = tuple(slice(None if step else 1) for step in tensor.stride())
-                    tensor.data[place] = values.reshape(tensor.shape)[place]
+                    put(tensor, given)
         return program, self.compiled(program.kernel() if program.kernel else program.f)
+
+    @functools.cached_property
+    def measured(self) -> tuple[Any, Any]:
+        return self.load([])
 
     def run(self, inputs: list[Value]) -> list[Value]:
         import numpy as np
+        from ulpine._aten.measuring import call_many
         from ulpine._aten.program import EFFECTS, Observation
 
+        if self.job.program.get("measured"):
+            names = [port.name for port in self.job.outputs]
+            return [*map(to_numpy, call_many(*self.measured, names, inputs))]
         # The program that shows inner values has other names for everything.
         renamed = self.job.program.get("renamed", {})
         names = [renamed.get(port.name, port.name) for port in self.job.outputs]

@@ -185,11 +185,15 @@ def load(job: Mapping[str, Any]) -> Program:
     torch.set_default_dtype(torch.float32)
     seed_all(job["seed"])
     try:
-        return read(Path(job["file"]), job["seed"])
+        program = read(Path(job["file"]), job["seed"])
     except InputError:
         raise
     except (Exception, SystemExit) as error:
         raise failure("it cannot be loaded", error) from error
+    reference = program.globals.get("reference")
+    if job.get("measured") and callable(reference):
+        return replace(program, f=reference, kernel=lambda: program.f)
+    return program
 
 
 def cotangent(output: Any, place: int) -> Any:

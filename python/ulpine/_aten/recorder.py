@@ -77,6 +77,7 @@ class Recorder(TorchDispatchMode):
         self.narrow = narrow
         self.unlowered: dict[str, None] = {}
         self.leaks: dict[str, None] = {}
+        self.reads: dict[str, None] = {}  # where Python gets what other floats would change
         self.open: list[Any] = []  # the operators that are being decomposed
         self.has_borrowed = False  # a decomposition of PyTorch's
         self.kernel_type: Any = None  # of the 16-bit operator that one stands for now
@@ -141,6 +142,8 @@ class Recorder(TorchDispatchMode):
             self.leaks[self.graph.label] = None
         if storage is None:
             return
+        if storage.computed or tensor.is_floating_point():
+            self.reads[self.graph.label] = None
         values = [storage.base, *(value for _, value in storage.writes)]
         rounded = storage.computed and tensor.is_floating_point()
         if rounded or not self.graph.unknown.isdisjoint(values):

@@ -15,6 +15,7 @@ from typing import Any
 import torch
 
 from . import edits, pickled, repro
+from .measuring import require_general
 from .memory import Layout
 from .program import EFFECTS, Program, failure, in_float64, load
 from .script import VALUES_FILE, Argument, Block, Script, script_of
@@ -66,6 +67,8 @@ class Tracer:
         job = {**job, "checksum": program.checksum(), "platform": program.platform()}
         held = [*program.inputs().values(), *program.state().values()]
         trace = Trace(program, narrowest(held) if program.kernel else None)
+        if job.get("measured"):
+            require_general(trace)
         graph, statements = trace.graph, [*trace.labels.all.values()]
         effects = graph.outputs[EFFECTS].bits.tolist()
         types = {name: array.dtype for name, array in graph.outputs.items()}

@@ -46,6 +46,15 @@ bool runs_programs(const BackendSpec& backend) {
   return backend_kind(backend.name).dialect == "torch";
 }
 
+Slice load_measured_program(const std::string& source, ModelRequest request) {
+  if (!std::ranges::all_of(request.backends, runs_programs))
+    refuse("{} is a program, so it is measured on torch or inductor", source);
+  request.inputs = {};
+  TracerSetup setup = tracer_setup(source, request);
+  setup.measures = true;
+  return load_program(source, setup);
+}
+
 Case load_program_case(const std::string& source, const ModelRequest& request) {
   const TracerSetup setup = tracer_setup(source, request);
   if (std::ranges::all_of(request.backends, runs_programs)) {

@@ -13,6 +13,9 @@ bool runs_programs(const BackendSpec& backend);
 // comes with what eager mode gave, as its sample's `got`.
 Case load_program_case(const std::string& source, const ModelRequest& request);
 
+// A PROGRAM whose worker takes other inputs, and many at once. Its `reference` is what is lowered.
+Slice load_measured_program(const std::string& source, ModelRequest request);
+
 // The reference's own lowering of what the program returns, as an ONNX model.
 Case load_lowered_case(const std::string& source, const ModelRequest& request);
 

@@ -138,7 +138,8 @@ bool is_program_file(const fs::path& path) {
 }
 
 Slice load_program(const fs::path& path, const TracerSetup& setup) {
-  const json request = request_for("lower", path, setup);
+  json request = request_for("lower", path, setup);
+  if (setup.measures) request["job"]["measured"] = true;
   const auto tracer = std::make_shared<Tracer>(setup.command, setup.limits);
   return naming(path.string(), [&] { return program_from(tracer, tracer->ask(request)); });
 }

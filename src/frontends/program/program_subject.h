@@ -85,7 +85,8 @@ bool is_program_file(const std::filesystem::path& path);
 struct TracerSetup {
   std::vector<std::string> command;
   WorkerLimits limits;
-  uint64_t seed = 0;  // for the random numbers that the file draws
+  uint64_t seed = 0;      // for the random numbers that the file draws
+  bool measures = false;  // for `precision`
 };
 
 // These throw InputError for a program that does not run, and Unsupported for what we lack.

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "reference/engine/movement.h"
 #include "reference/engine/shapes.h"
 #include "reference/ops/elementwise/arithmetic.h"
 #include "reference/ops/elementwise/function_rule.h"
@@ -10,6 +11,7 @@
 #include "reference/ops/families.h"
 #include "reference/ops/lanes.h"
 #include "reference/ops/own.h"
+#include "reference/ops/sums/matmul.h"
 #include "reference/ops/sums/reductions.h"
 #include "reference/ops/sums/softmax.h"
 
@@ -106,6 +108,10 @@ constexpr auto kSlopes = std::to_array<Slope>({
     {"Atanh", [](In x, C) { return only(abs(x) < 1, 1 / ((1 - x) * (1 + x))); }},
 });
 
+constexpr auto kNormalisations = std::to_array<std::string_view>(
+    {"BatchNormalization", "GroupNormalization", "InstanceNormalization", "LayerNormalization",
+     "RMSNormalization"});
+
 Coefficients coefficients_of(const Call& call, std::string_view op) {
   const auto functions = activation_functions();
   const auto function = std::ranges::find(functions, op, &Function::op);
@@ -144,6 +150,12 @@ Value pointwise_gradient(Call& call, const Slope& slope) {
                       [&](Noise& n) { slope_noise(slope, with, n); }});
 }
 
+// `y` is the softmax.
+Value through_softmax(Context& context, const Value& y, const Value& dy, int64_t axis) {
+  const Value mean = reduce_sum(context, multiply(context, y, dy), {&axis, 1});
+  return subtract(context, multiply(context, y, dy), multiply(context, y, mean));
+}
+
 Value softmax_gradient(Call& call, bool logarithmic) {
   Context& context = call.context;
   const Value& dy = call[1];
@@ -152,14 +164,96 @@ Value softmax_gradient(Call& call, bool logarithmic) {
     const Value shares = apply_function(context, "Exp", log_softmax(context, call[0], axis));
     return subtract(context, dy, multiply(context, shares, reduce_sum(context, dy, {&axis, 1})));
   }
-  const Value y = softmax(context, call[0], axis);
-  const Value mean = reduce_sum(context, multiply(context, y, dy), {&axis, 1});
-  return subtract(context, multiply(context, y, dy), multiply(context, y, mean));
+  return through_softmax(context, softmax(context, call[0], axis), dy, axis);
+}
+
+Value deviation_of(Call& call, const Value& variance) {
+  const Value epsilon = constant(variance.dtype, call.float_attribute("epsilon", 1e-5F));
+  return apply_function(call.context, "Sqrt", add(call.context, variance, epsilon));
+}
+
+// Through x / sqrt(mean(x²) + epsilon) over the axes from `first` on, after centring x if asked.
+Value through_normalising(Call& call, Value x, Value dy, int64_t first, bool centres) {
+  Context& context = call.context;
+  const std::vector<int64_t> axes = axis_range(first, x.rank());
+  if (centres) {
+    x = subtract(context, x, reduce_mean(context, x, axes));
+    dy = subtract(context, dy, reduce_mean(context, dy, axes));
+  }
+  const Value deviation = deviation_of(call, reduce_mean(context, multiply(context, x, x), axes));
+  const Value y = divide(context, x, deviation);
+  const Value along = reduce_mean(context, multiply(context, y, dy), axes);
+  return divide(context, subtract(context, dy, multiply(context, y, along)), deviation);
+}
+
+// The operands are x, dy, the scale, and what else the operator takes.
+Value normalisation_gradient(Call& call, std::string_view op) {
+  Context& context = call.context;
+  const Value& x = call[0];
+  if (op == "LayerNormalization" || op == "RMSNormalization") {
+    broadcast_strides(call[2].shape(), x.shape());
+    return through_normalising(call, x, multiply(context, call[1], call[2]),
+                               resolve_axis(call.int_attribute("axis", -1), x.rank()),
+                               op == "LayerNormalization");
+  }
+  if (x.rank() < 2) refuse("x has no channels");
+  const int64_t channels = x.shape()[1];
+  const auto by_channel = [&](size_t operand) {
+    expect_shape(call, operand, {channels});
+    Shape shape(x.rank() - 1, 1);
+    shape[0] = channels;
+    return reshape(call[operand], shape);
+  };
+  const Value dy = multiply(context, call[1], by_channel(2));
+  if (op == "BatchNormalization") return divide(context, dy, deviation_of(call, by_channel(5)));
+  const int64_t groups =
+      op == "GroupNormalization" ? call.required<int64_t>("num_groups") : channels;
+  if (groups < 1 || channels % groups != 0)
+    refuse("{} channels are not {} groups", channels, groups);
+  const Shape grouped = {x.shape()[0], groups,
+                         x.size() / std::max<int64_t>(x.shape()[0] * groups, 1)};
+  return reshape(through_normalising(call, reshape(x, grouped), reshape(dy, grouped), 2, true),
+                 x.shape());
+}
+
+Value causal_mask(DType dtype, int64_t queries, int64_t keys) {
+  std::vector<double> mask(queries * keys);
+  for (int64_t i = 0; i < queries * keys; ++i) mask[i] = i % keys > i / keys ? -HUGE_VAL : 0;
+  return constant(dtype, {queries, keys}, mask);
+}
+
+// The operands are Q, dy, K and V.
+Value attention_gradient(Call& call, int64_t varied) {
+  Context& context = call.context;
+  const Value &q = call[0], &dy = call[1], &k = call[2], &v = call[3];
+  if (call.has(4) || q.rank() != 4 || k.rank() != 4 || v.rank() != 4 ||
+      k.shape()[1] != q.shape()[1])
+    refuse("it takes only Q, K and V, with four axes and equally many heads");
+  expect_shape(call, 1, {q.shape()[0], q.shape()[1], q.shape()[2], v.shape()[3]});
+  const auto* given = call.node.find<float>("scale");
+  const double factor =
+      given != nullptr ? *given : 1 / std::sqrt(static_cast<double>(q.shape()[3]));
+  const auto flipped = [](const Value& x) {
+    return transpose(x, std::array<int64_t, 4>{0, 1, 3, 2});
+  };
+  Value scores = scale(context, matmul_transposed(context, q, k), factor);
+  if (call.flag("is_causal"))
+    scores = add(context, scores, causal_mask(q.dtype, q.shape()[2], k.shape()[2]));
+  const Value shares = softmax(context, scores, 3);
+  if (varied == 2) return matmul(context, flipped(shares), dy);
+  const Value of_scores = scale(
+      context, through_softmax(context, shares, matmul_transposed(context, dy, v), 3), factor);
+  return varied == 0 ? matmul(context, of_scores, k) : matmul(context, flipped(of_scores), q);
 }
 
 Value gradient(Call& call) {
   const auto& op = call.required<std::string>("op");
+  const int64_t varied = call.int_attribute("wrt", 0);
+  if (op == "Attention") return attention_gradient(call, varied);
+  if (varied != 0) refuse("wrt is {}, but only Attention has more gradients than one", varied);
   expect_shape(call, 1, call[0].shape());
+  if (std::ranges::count(kNormalisations, op) > 0) return normalisation_gradient(call, op);
+  if (call.has(2)) refuse("{} takes one operand", op);
   if (op == "Softmax" || op == "LogSoftmax") return softmax_gradient(call, op == "LogSoftmax");
   if (op == "LogCumSumExp") return log_cum_sum_exp_gradient(call);
   const std::string form = call.string_attribute("approximate", "none");
@@ -175,7 +269,8 @@ Value gradient(Call& call) {
 }  // namespace
 
 std::vector<std::string_view> differentiable_operators() {
-  std::vector<std::string_view> names = {"Softmax", "LogSoftmax", "LogCumSumExp"};
+  std::vector<std::string_view> names = {"Softmax", "LogSoftmax", "LogCumSumExp", "Attention"};
+  names.insert(names.end(), kNormalisations.begin(), kNormalisations.end());
   for (const Slope& slope : kSlopes) names.push_back(slope.op);
   std::ranges::sort(names);
   return names;

@@ -16,6 +16,7 @@ FloatGrid::FloatGrid(DType dtype)
 }
 
 Tensor FloatGrid::narrowed(const Tensor& doubles) const {
+  if (is_measured_f8(dtype_)) return convert(doubles, dtype_);
   Tensor result(dtype_, doubles.shape());
   const std::span from(doubles.data<const double>(), doubles.size());
   if (dtype_ == DType::f32) {

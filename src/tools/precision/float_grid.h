@@ -11,11 +11,16 @@
 
 namespace ulpine::precision {
 
-inline bool is_measured(DType dtype) {
-  return dtype == DType::f16 || dtype == DType::bf16 || dtype == DType::f32;
+inline bool is_measured_f8(DType dtype) {
+  return dtype == DType::f8e4m3fn || dtype == DType::f8e5m2;
 }
 
-// The numbers of float16, bfloat16 or float32, in order. +0 has the place 0 and -0 the place -1;
+inline bool is_measured(DType dtype) {
+  return dtype == DType::f16 || dtype == DType::bf16 || dtype == DType::f32 ||
+         is_measured_f8(dtype);
+}
+
+// The numbers of a measured type, in order. +0 has the place 0 and -0 the place -1;
 // the infinities and then the NaNs lie beyond the finite numbers.
 class FloatGrid {
  public:
@@ -30,7 +35,8 @@ class FloatGrid {
     const auto bits = static_cast<uint32_t>(place < 0 ? ~place : place);
     if (dtype_ == DType::f32) return std::bit_cast<float>(bits | (place < 0 ? 1U << 31 : 0));
     double size = std::bit_cast<double>(uint64_t{bits} << shift_) * bias_;
-    if (bits > last_finite_) size = bits == last_finite_ + 1 ? HUGE_VAL : NAN;
+    if (bits > last_finite_)
+      size = bits == last_finite_ + 1 && format_.has_infinity ? HUGE_VAL : NAN;
     return place < 0 ? -size : size;
   }
 

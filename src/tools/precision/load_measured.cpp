@@ -20,11 +20,14 @@ namespace fs = std::filesystem;
 
 // Over the whole of a type, any sum overflows or cancels, which says nothing of its kernel.
 constexpr Interval kUsualForSums{-64, 64};
+// Its scores, which are sums of products, then stay within those.
+constexpr Interval kUsualForAttention{-4, 4};
 
 struct Source {
   Model model;
   Intervals intervals;
   GivenInputs given;
+  GivenInputs examples;  // for the inputs that are neither given nor searched
 };
 
 Source from_operator(const Spelling& spelling, std::optional<DType> dtype,
@@ -62,6 +65,31 @@ Source from_model(const std::string& path, const TargetOptions& options) {
   return {.model = subject->model(), .given = std::move(given)};
 }
 
+bool is_mask(const Tensor& example) {
+  return !std::ranges::all_of(example.to_doubles(), [](double x) { return std::isfinite(x); });
+}
+
+Source from_program(const std::string& path, std::optional<DType> dtype,
+                    const TargetOptions& options) {
+  if (dtype || options.backward || !options.attributes.empty() || !options.inputs.shapes.empty() ||
+      !options.inputs.dims.empty()) {
+    throw InputError(
+        fmt::format("{} cannot go with --dtype, --shape, --dim, --attr or --backward", path),
+        "its inputs() decides the types and shapes, and requires_grad the gradients");
+  }
+  SubjectPtr subject = options.program.subject;
+  Source source{.model = subject->model(),
+                .given = bind_inputs(subject, path, options.inputs).front()};
+  Graph& graph = source.model.graph;
+  graph.outputs.pop_back();  // its effects, which `check` judges
+  for (size_t i = 0; i < graph.inputs.size(); ++i) {
+    const Data& example = options.program.inputs[i];
+    GivenInputs& home = is_mask(example.tensor) ? source.given : source.examples;
+    home.values.try_emplace(graph.inputs[i].name, example);
+  }
+  return source;
+}
+
 // That of its first float input, or else of its first float output.
 DType float_type_of(const Graph& graph) {
   for (const auto* ports : {&graph.inputs, &graph.outputs}) {
@@ -86,7 +114,7 @@ Intervals read_ranges(std::span<const std::string> texts, const Graph& graph) {
       if (ends.size() != wanted || ends.front() > ends.back())
         refuse("it is not LOW:HIGH, such as -8:8");
       if (!name.empty() && !is_measured(find_slot(name, {"input", graph.inputs}).type.dtype)) {
-        refuse("that input is not float16, bfloat16 or float32");
+        refuse("that input is not float16, bfloat16, float32 or float8");
       }
       ranges[name] = {ends.front(), ends.back()};
     });
@@ -139,7 +167,9 @@ std::vector<std::string> add_inputs(MeasuredModel& target, const Source& source,
 
 bool names_operator(const std::string& source) {
   std::error_code ignored;
-  if (source.find('/') != source.npos || extension_of(source).starts_with(".onnx")) return false;
+  if (source.find('/') != source.npos || extension_of(source).starts_with(".onnx") ||
+      extension_of(source) == ".py")
+    return false;
   if (fs::is_regular_file(source, ignored)) return false;
   return !fs::exists(source, ignored) || read_operator(source);
 }
@@ -158,19 +188,24 @@ MeasuredModel load_measured(const std::string& name, std::optional<DType> dtype,
     target.name = spelling->op;
     target.backward = spelling->backward |= options.backward;
     source = from_operator(*spelling, dtype, options);
+  } else if (options.program.subject) {
+    target.program = options.program.subject;
+    source = from_program(name, dtype, options);
   } else {
     source = from_model(name, options);
   }
   naming(target.name, [&] {
     const DType own = float_type_of(source.model.graph);
     target.dtype = dtype.value_or(own);
-    const std::vector<Data> usual = generate_inputs(source.model, source.given, 0);
+    GivenInputs known = source.given;
+    known.values.merge(source.examples.values);
+    const std::vector<Data> usual = generate_inputs(source.model, known, 0);
     target.model = retyped(source.model, own, target.dtype);
     const auto measured = [](const ValueInfo& port) {
       return is_measured(port.type.dtype) && !port.type.sequence;
     };
     if (std::ranges::none_of(target.model.graph.outputs, measured)) {
-      refuse("it gives no tensor of float16, bfloat16 or float32");
+      refuse("it gives no tensor of float16, bfloat16, float32 or float8");
     }
     const Intervals ranges = read_ranges(options.ranges, target.model.graph);
     const auto chosen = add_inputs(target, source, usual, ranges);
@@ -183,7 +218,8 @@ MeasuredModel load_measured(const std::string& name, std::optional<DType> dtype,
       if (target.pointwise() || !input.searched() || std::ranges::count(chosen, input.name) != 0)
         continue;
       set_domain(input, input.domain.grid.dtype(),
-                 common_part({input.domain.low(), input.domain.high()}, kUsualForSums));
+                 common_part({input.domain.low(), input.domain.high()},
+                             target.name == "Attention" ? kUsualForAttention : kUsualForSums));
     }
   });
   return target;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "inputs/inputs.h"
+#include "ir/slice.h"
 #include "tools/precision/measured_model.h"
 
 namespace ulpine::precision {
@@ -16,13 +17,14 @@ struct TargetOptions {
   InputOptions inputs;
   bool backward = false;
   bool alone = false;  // one candidate in each call
+  Slice program;       // if the source is one: loaded, with its example inputs
 };
 
 // Whether `source` is to be taken as an operator's name rather than as a path.
 bool names_operator(const std::string& source);
 
-// An operator or a model. Without `dtype`, an operator is float32 and a model keeps its types.
-// Throws InputError, or Unsupported if ONNX or the reference lacks what it needs.
+// An operator, a model or a program. Without `dtype`, an operator is float32 and a model keeps its
+// types. Throws InputError, or Unsupported if ONNX or the reference lacks what it needs.
 MeasuredModel load_measured(const std::string& source, std::optional<DType> dtype,
                             const TargetOptions& options);
 

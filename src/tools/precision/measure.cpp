@@ -5,6 +5,7 @@
 
 #include "backend/runner.h"
 #include "base/error.h"
+#include "base/files.h"
 #include "emit/emit.h"
 #include "frontends/onnx/model_folder.h"
 #include "frontends/onnx/onnx_subject.h"
@@ -37,12 +38,31 @@ bool accept(const Observation& observation, std::span<const Truth> truth, const 
   return result.verdict == Verdict::ok;
 }
 
+// The worker stacks the results of a program's calls, and pads the last call.
+void join_calls(const MeasuredModel& target, std::span<const Truth> truth,
+                Observation& observation) {
+  for (size_t i = 0; observation.verdict == Verdict::ok && i < truth.size(); ++i) {
+    Tensor& got = observation.outputs[i].tensor;
+    if (!got || !truth[i].exact) continue;
+    const auto& [name, type] = target.program->graph().outputs[i];
+    const Shape own(got.shape().begin() + 1, got.shape().end());
+    const Shape wanted = static_shape(type).value_or(own);
+    if (own == wanted && got.size() >= truth[i].exact.size()) {
+      got = got.view(0, truth[i].exact.shape());
+    } else {
+      observation.verdict = Verdict::wrong;
+      observation.message = fmt::format("its output \"{}\" has the shape {}, not {}", name,
+                                        describe(own), describe(wanted));
+    }
+  }
+}
+
 void run_plan(const Plan& plan, Measurement& result, Runtime& runtime, const Watch& watch) {
   const MeasuredModel& target = *result.target;
   const Stopwatch clock;
   const SubjectPtr stacked = onnx_subject(target.stacked_model(plan.batch));
   const Model& model = stacked->model();
-  Runner runner(runtime.pool(), result.backend, *stacked,
+  Runner runner(runtime.pool(), result.backend, target.program ? *target.program : *stacked,
                 options_to_see_widening(result.backend, target.dtype));
   Meter meter(target, model, result.method, plan);
   Batch batch{0, std::vector<double>(plan.batch * target.width),
@@ -59,6 +79,7 @@ void run_plan(const Plan& plan, Measurement& result, Runtime& runtime, const Wat
         std::async(overlap, with_current_resources([&] { return runner.run(round.feed); }));
     round.truth = truth_of(target, round.wide, !target.one_function);
     Observation observation = running.get();
+    if (target.program) join_calls(target, round.truth, observation);
     if (!accept(observation, round.truth, model.graph, result)) break;
     if (std::string note = widening_note(observation); !note.empty())
       result.notes.push_back(std::move(note));
@@ -106,7 +127,45 @@ Showing smallest_showing(const Measurement& result, const Witness& worst, Runtim
           worst.candidate * worst.results + worst.element};
 }
 
+// So that the figures are not taken for those of one kernel.
+void note_composed(const BackendKind& kind, Measurement& result) {
+  const MeasuredModel& target = *result.target;
+  if (target.is_operator && is_measured_f8(target.dtype))
+    result.notes.emplace_back("it computes in float32, between casts from and to 8 bits");
+  if (kind.dialect.empty() || target.program) return;
+  const Dialect dialect = dialect_named(kind.dialect);
+  for (const std::string& op : composed_operators(target.model, dialect)) {
+    const std::string& shown = target.backward ? target.name : op;
+    const bool widens = size_of(target.dtype) == 2 && sums_in_float32(dialect, {.op = shown});
+    result.notes.push_back(
+        fmt::format("this is no single kernel of the framework: ulpine builds {} from {}", shown,
+                    widens ? "sums in float32" : "several calls"));
+  }
+}
+
+void save_worst_inputs(const Measurement& measurement, const std::filesystem::path& folder) {
+  const MeasuredModel& target = *measurement.target;
+  const Witness& worst = *measurement.worst();
+  std::vector<Data> feed =
+      target.pick(worst.feed, measurement.batch, worst.candidate, sample_size(target));
+  for (size_t i = 0; i < feed.size(); ++i)
+    feed[i] = feed[i].tensor.reshaped(target.inputs[i].shape);
+  make_directories(folder);
+  write_values(folder, "input", feed, target.model.graph.inputs);
+}
+
 }  // namespace
+
+void hold_to(const AllowedErrors& allowed, Measurement& result) {
+  for (const Metric metric : kMetrics) {
+    if (!allowed[metric] || !(result.most(metric) > *allowed[metric])) continue;
+    constexpr std::array kNames = {"absolute error", "relative error", "error in ulp"};
+    result.verdict = std::max(result.verdict, Verdict::wrong);
+    result.message +=
+        fmt::format("{}its {} reaches {:.4g}, and may be {:g}", result.message.empty() ? "" : "; ",
+                    kNames[metric], result.most(metric), *allowed[metric]);
+  }
+}
 
 bool needs_framework(const Model& model) { return model.opsets.contains(kOwnDomain); }
 
@@ -148,23 +207,16 @@ Measurement measure(const std::shared_ptr<const MeasuredModel>& target, const Ba
   } else {
     naming(target->name, [&] { run_plan(plan, result, runtime, watch); });
   }
-  const auto& nodes = target->model.graph.nodes;
-  const auto cast_up = std::ranges::find_if(nodes, [&](const Node& node) {
-    return !kind.dialect.empty() && sums_in_float32(dialect_named(kind.dialect), node);
-  });
-  if (result.verdict == Verdict::ok && size_of(target->dtype) == 2 && cast_up != nodes.end()) {
-    result.notes.push_back(
-        fmt::format("this is no 16-bit kernel of the framework: ulpine builds {} from sums in "
-                    "float32",
-                    cast_up->op));
-  }
+  if (result.verdict == Verdict::ok) note_composed(kind, result);
   if (result.verdict == Verdict::unsupported) {
-    result.hint = kind.dialect.empty() ? "try -b torch, -b tensorflow or -b xla"
-                                       : "try another --dtype or backend";
+    result.hint = kind.dialect.empty() && !is_measured_f8(target->dtype)
+                      ? "try -b torch, -b tensorflow or -b xla"
+                      : "try another --dtype or backend";
   } else if (result.verdict == Verdict::ok && !result.worst()) {
     result.verdict = Verdict::inconclusive;
     result.message = "no input that was tried has an exact result";
-    result.hint = "choose others with --range";
+    result.hint = target->program ? "define `reference` in plain PyTorch code, or choose a --range"
+                                  : "choose others with --range";
   }
   return result;
 }
@@ -172,6 +224,7 @@ Measurement measure(const std::shared_ptr<const MeasuredModel>& target, const Ba
 void save_worst(const Measurement& measurement, const std::filesystem::path& folder,
                 Runtime& runtime) {
   const MeasuredModel& target = *measurement.target;
+  if (target.program) return save_worst_inputs(measurement, folder);
   const Witness& worst = *measurement.worst();
   const Showing shown = smallest_showing(measurement, worst, runtime);
   const Graph& graph = shown.model.graph;

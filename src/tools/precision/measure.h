@@ -31,4 +31,9 @@ RunOptions options_to_see_widening(const BackendSpec& backend, DType dtype);
 // The backend, allowed to compute in `dtype` where it would be held to float32.
 BackendSpec free_to_use(BackendSpec backend, DType dtype);
 
+using AllowedErrors = std::array<std::optional<double>, kMetrics.size()>;
+
+// Makes the result `wrong` if an error is larger.
+void hold_to(const AllowedErrors& allowed, Measurement& result);
+
 }  // namespace ulpine::precision

@@ -96,7 +96,7 @@ bool is_pointwise(MeasuredModel target) {
   for (SubjectInput& input : target.inputs) {
     const Tensor& held = input.held.tensor;
     if (input.held.kind != Data::Kind::none && !held) return false;
-    if (input.shape != shape && !(held && held.size() == 1)) return false;
+    if (input.shape != shape && (target.program || !held || held.size() != 1)) return false;
     if (held && held.size() != 1) {
       if (!is_measured(held.dtype())) return false;
       input.held = {};

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/graph.h"
+#include "ir/subject.h"
 #include "tensor/data.h"
 #include "tools/precision/float_grid.h"
 
@@ -47,6 +47,9 @@ struct MeasuredModel {
   DType dtype = DType::undefined;
   Model model;
   Model wide;  // in float64
+  // What the backend runs, if `model` is only its lowering. Its shapes are fixed, so the worker
+  // makes as many calls as the candidates need.
+  SubjectPtr program;
   std::vector<SubjectInput> inputs;
 
   Stacking stacking = Stacking::none;

@@ -94,6 +94,14 @@ void Meter::mark_skipped(const Round& round) {
 }
 
 void Meter::leave_out(const Stretch& at) {
+  // A cast to 8 bits may saturate or not, so beyond their range either is right.
+  for (int i = 0; is_measured_f8(at.grid.dtype()) && i < chunk_.size; ++i) {
+    const double largest = at.grid.format().largest;
+    const double edge = std::copysign(largest, chunk_.exact[i]);
+    if (std::abs(chunk_.exact[i]) > largest &&
+        (chunk_.got[i] == edge || !std::isfinite(chunk_.got[i])))
+      chunk_.exact[i] = NAN;
+  }
   if (skipped_.empty() && method_.subnormals) return;
   for (int i = 0; i < chunk_.size; ++i) {
     const int64_t candidate = at.results == 1 ? at.first + i : (at.first + i) / at.results;

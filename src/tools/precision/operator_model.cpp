@@ -37,6 +37,8 @@ int64_t setting(const Node& node, std::string_view name, int64_t usual) {
 
 Shape same(const Shapes& earlier, const Node&) { return earlier[0]; }
 
+Shape like_last(const Shapes& earlier, const Node&) { return earlier.back(); }
+
 Shape channels(const Shapes& earlier, const Node&) {
   if (earlier[0].size() < 2)
     refuse("x needs a batch and channels, and has the shape {}", describe(earlier[0]));
@@ -85,6 +87,7 @@ struct Recipe {
   Shape x;
   std::vector<Operand> more;            // if empty, each input that it needs is like x
   std::vector<std::string> attributes;  // those that ONNX needs, or that make it worth measuring
+  std::string first = "x";
 };
 
 Recipe recipe_for(const Spelling& spelling) {
@@ -95,6 +98,7 @@ Recipe recipe_for(const Spelling& spelling) {
   const std::vector<Operand> per_channel = {{"scale", channels}, {"bias", channels}};
   if (op == "MatMul") return {{kChannels, 32}, {{"y", right_matrix}}};
   if (op == "Gemm") return {{kChannels, 32}, {{"y", right_matrix}, {"bias", columns}}};
+  if (op == "Attention") return {{1, 1, 8, 16}, {{"k", same}, {"v", like_last}}, {}, "q"};
   if (op == "Conv" || op == "ConvTranspose") return {image, {{"w", filter}, {"bias", filters}}};
   if (op == "BatchNormalization") {
     return {image, {per_channel[0], per_channel[1], {"mean", channels}, {"variance", channels}}};
@@ -142,16 +146,16 @@ class Builder {
         {.graph = {.name = node_.op, .outputs = {{"result"}}}, .opsets = {{"", opset_}}}};
     add_inputs(result.model.graph);
     if (node_.op == "BatchNormalization") result.intervals["variance"] = {.low = 0};
+    result.model.graph.nodes = {node_};
     if (spelling_.backward) differentiate(result);
     if (!node_.domain.empty()) result.model.opsets.emplace(node_.domain, 1);
-    result.model.graph.nodes = {node_};
     revalidate(result.model);
     return result;
   }
 
  private:
   void choose_operands(int64_t shapes_given) {
-    operands_ = {{"x", same}};
+    operands_ = {{recipe_.first, same}};
     operands_.insert(operands_.end(), recipe_.more.begin(), recipe_.more.end());
     if (!recipe_.more.empty()) return;
     const auto& formal = definition_.inputs;
@@ -271,14 +275,30 @@ class Builder {
       throw InputError("ulpine does not know its gradient",
                        fmt::format("--backward takes {}", fmt::join(known, ", ")));
     }
-    std::vector<ValueInfo>& inputs = result.model.graph.inputs;
-    inputs.push_back({"dy", inputs[0].type});
+    Graph& graph = result.model.graph;
+    const bool attends = node_.op == "Attention";
+    Type dy = graph.inputs[0].type;
+    if (attends && !dy.shape->empty() && !graph.inputs[2].type.shape->empty())
+      dy.shape->back() = graph.inputs[2].type.shape->back();
+    graph.inputs.push_back({"dy", dy});
     // Where the operator mixes elements, a constant dy would leave little to measure.
-    if (!definition_.attributes.contains("axis")) result.intervals["dy"] = {1, 1};
+    if (!definition_.attributes.contains("axis") && operands_.size() == 1)
+      result.intervals["dy"] = {1, 1};
     node_.attributes["op"] = node_.op;
     node_.op = "Gradient";
     node_.domain = kOwnDomain;
-    node_.inputs.emplace_back("dy");
+    node_.inputs.insert(node_.inputs.begin() + 1, "dy");
+    graph.nodes = {node_};
+    if (!attends) return;
+    graph.nodes.clear();
+    graph.outputs.clear();
+    for (const Operand& operand : operands_) {
+      node_.attributes["wrt"] = int64_t{std::ssize(graph.nodes)};
+      node_.name = "d" + operand.name;
+      node_.outputs = {node_.name};
+      graph.nodes.push_back(node_);
+      graph.outputs.push_back({node_.name});
+    }
   }
 
   const Spelling& spelling_;

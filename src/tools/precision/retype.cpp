@@ -1,6 +1,8 @@
 #include "tools/precision/retype.h"
 
 #include <algorithm>
+#include <map>
+#include <ranges>
 #include <unordered_set>
 
 #include "base/error.h"
@@ -9,10 +11,13 @@
 #include "frontends/onnx/schemas/shapes.h"
 #include "ir/operator_table.h"
 #include "ir/subgraphs.h"
+#include "tools/precision/float_grid.h"
 #include "tools/precision/opset.h"
 
 namespace ulpine::precision {
 namespace {
+
+constexpr int64_t kFloat8Opset = 19;
 
 void retype_graph(Graph& graph, DType from, DType to) {
   std::unordered_set<std::string> scales;
@@ -38,6 +43,55 @@ void retype_graph(Graph& graph, DType from, DType to) {
     if (facts_of(node).has(kStashes) && to == DType::f64)
       node.attributes["stash_type"] = static_cast<int64_t>(to);
     edit_subgraphs(node, [&](Graph& inner) { retype_graph(inner, from, to); });
+  }
+}
+
+// No operator computes in 8 bits. They are only what is read and what is written.
+void put_between_casts(Graph& graph, DType from, DType to) {
+  std::map<std::string, std::string> inner;
+  const auto cast = [](const std::string& input, const std::string& output, DType dtype) {
+    return Node{.op = "Cast",
+                .inputs = {input},
+                .outputs = {output},
+                .attributes = {{"to", static_cast<int64_t>(dtype)}}};
+  };
+  std::vector<Node> before, after;
+  for (auto* ports : {&graph.inputs, &graph.outputs}) {
+    for (auto& [name, type] : *ports) {
+      if (type.dtype != from) continue;
+      type.dtype = to;
+      const auto [wide, is_new] = inner.emplace(name, fmt::format("{} as {}", name, name_of(from)));
+      if (is_new && ports == &graph.inputs) before.push_back(cast(name, wide->second, from));
+      if (is_new && ports == &graph.outputs) after.push_back(cast(wide->second, name, to));
+    }
+  }
+  for (Node& node : graph.nodes) {
+    if (has_subgraph(node)) throw Unsupported("8 bits for a model with subgraphs");
+    for (auto* names : {&node.inputs, &node.outputs}) {
+      for (std::string& name : *names) name = inner.contains(name) ? inner.at(name) : name;
+    }
+  }
+  graph.nodes.insert(graph.nodes.begin(), before.begin(), before.end());
+  graph.nodes.insert(graph.nodes.end(), after.begin(), after.end());
+  for (int64_t index = 0; Node& node : graph.nodes) node.index = index++;
+}
+
+// Within a model, rounding to 8 bits is part of its meaning. At its ends, it is what is measured.
+void widen_8_bit_ports(Graph& graph) {
+  std::unordered_set<std::string> results;
+  for (auto& [name, type] : graph.inputs) {
+    if (is_measured_f8(type.dtype)) type.dtype = DType::f64;
+  }
+  for (const auto& [name, type] : graph.outputs) {
+    if (is_measured_f8(type.dtype)) results.insert(name);
+  }
+  for (Node& node : std::views::reverse(graph.nodes)) {
+    if (node.outputs.empty() || !results.contains(node.outputs.front())) continue;
+    if (is_op(node, "Cast")) {
+      node.attributes = {{"to", static_cast<int64_t>(DType::f64)}};
+    } else if (is_op(node, "Identity") || is_op(node, "Reshape") || is_op(node, "Transpose")) {
+      results.insert(node.inputs.front());
+    }
   }
 }
 
@@ -73,7 +127,12 @@ void revalidate(Model& model) {
 Model retyped(Model model, DType from, DType to) {
   if (from == to) return model;
   if (to == DType::bf16) raise_opset(model, kBfloat16Opset);
-  retype_graph(model.graph, from, to);
+  if (is_measured_f8(to)) {
+    raise_opset(model, kFloat8Opset);
+    put_between_casts(model.graph, from, to);
+  } else {
+    retype_graph(model.graph, from, to);
+  }
   if (std::ranges::count(model.graph.nodes, kOwnDomain, &Node::domain) != 0)
     model.opsets.emplace(kOwnDomain, 1);
   try {
@@ -85,6 +144,7 @@ Model retyped(Model model, DType from, DType to) {
 }
 
 Model widened(Model model) {
+  widen_8_bit_ports(model.graph);
   for (const DType from : {DType::f16, DType::bf16, DType::f32})
     retype_graph(model.graph, from, DType::f64);
   return model;

@@ -59,8 +59,11 @@ Json inputs_json(const MeasuredModel& target) {
 
 Json attributes_json(const MeasuredModel& target) {
   Json json = Json::object();
-  if (!target.is_operator || target.model.graph.nodes.empty()) return json;
-  for (const auto& [name, attribute] : target.model.graph.nodes.front().attributes) {
+  const std::vector<Node>& nodes = target.model.graph.nodes;
+  if (!target.is_operator || nodes.empty()) return json;
+  // In 8 bits, a Cast of each input comes first.
+  const size_t own = is_measured_f8(target.dtype) ? target.inputs.size() : 0;
+  for (const auto& [name, attribute] : nodes[std::min(own, nodes.size() - 1)].attributes) {
     const auto add = [&]<typename T>(const T& value) {
       if constexpr (std::is_same_v<T, float>) {
         json[name] = number(std::strtod(fmt::to_string(value).c_str(), nullptr));
@@ -69,7 +72,7 @@ Json attributes_json(const MeasuredModel& target) {
         json[name] = value;
       }
     };
-    if (name != "op") std::visit(add, attribute);
+    if (name != "op" && name != "wrt") std::visit(add, attribute);
   }
   for (const auto& [name, value] : target.model.graph.initializers) {
     for (const double element : value.to_doubles()) json[name].push_back(number(element));
@@ -179,8 +182,8 @@ Json nodes_json(const MixedPrecision& result) {
                      {"overflows", loss.overflows},
                      {"reads_overflow", loss.reads_overflow},
                      {"largest", number(loss.largest)},
-                     {"own_error", figure(loss.fixed ? NAN : loss.own_error)},
-                     {"effect", figure(loss.fixed ? NAN : loss.effect)}});
+                     {"own_error", figure(loss.own_error)},
+                     {"effect", figure(loss.effect)}});
   }
   return nodes;
 }

@@ -44,6 +44,34 @@ def test_every_listed_operator_is_measured_in_every_type(backend, need_backend):
             assert result["mean_abs_error"] > EPSILON[result["dtype"]] / 64, name
 
 
+NORMS = ["layer_norm", "group_norm", "instance_norm", "batch_norm"]
+SEVERAL_OPERANDS = {
+    "torch": [*NORMS, "rms_norm", "attention"],
+    "xla": ["layer_norm", "attention"],
+}
+
+
+@pytest.mark.parametrize("backend", SEVERAL_OPERANDS)
+def test_gradients_of_several_operands_agree_with_autodiff(backend, need_backend):
+    need_backend(backend)
+    flags = ["--backward", "--range", "-2:2", "--evaluations", 2, "--batch", 2, "--json"]
+    outcome = ulpine("precision", *SEVERAL_OPERANDS[backend], "-b", backend, *flags)
+    assert outcome.verdicts == ["measured"] * len(SEVERAL_OPERANDS[backend]), outcome.stdout
+    for result in outcome.results:
+        assert 0 < result["mean_rel_error"] < 1e-3, result["op"]
+        assert bool(result["notes"]) == (result["op"] == "LayerNormalization" and backend == "xla")
+
+
+def test_the_frameworks_own_call_is_measured_or_a_note_says_not(need_backend):
+    need_backend("torch")
+    flags = ["--dtype", "bf16", "-b", "torch", "--evaluations", 512, "--json"]
+    norm, attention, built = ulpine("precision", "rms_norm", "sdpa", "hardsigmoid", *flags).results
+    # It computes in float32 and rounds once. A product with the scale after it would round twice.
+    assert norm["correctly_rounded"] > 0.999
+    assert norm["notes"] == attention["notes"] == []
+    assert "no single kernel" in built["notes"][0]
+
+
 def test_backward_measures_the_frameworks_own_steps(need_backend):
     need_backend("tensorflow")
     # TensorFlow rounds SELU's constant, exp(x) and their product, each to the type.

@@ -95,7 +95,7 @@ def test_a_range_without_answers_is_inconclusive():
         (["elu", "--range", "3:1"], ["LOW:HIGH"]),
         (["elu", "--range", "1e6:1e7", "--dtype", "f16"], ["no finite number"]),
         (["elu", "--scale", "10"], ["--strategy"]),
-        (["elu", "--max-error", "1"], ["--keep-f32"]),
+        (["elu", "--samples", "1"], ["--keep-f32"]),
         (["elu", "--keep-f32"], ["is an operator"]),
         (["softmax", "--attr", "axis=5"], ["Softmax", "axis"]),
         (["softmax", "--strategy", "exhaustive"], ["one number"]),

@@ -125,6 +125,22 @@ def resize(x: Tensor, scales: Any, sizes: Any, linear: bool) -> Tensor:
     return F.interpolate(x, resized(x.shape, scales, sizes, not linear), mode=mode)
 
 
+def gemm(
+    a: Tensor,
+    b: Tensor,
+    c: Any,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    transA: bool = False,
+    transB: bool = False,
+) -> Tensor:
+    if c is None and alpha == 1:
+        return paddle.matmul(a, b, transA, transB)
+    a, b = a.T if transA else a, b.T if transB else b
+    c = paddle.zeros([], a.dtype) if c is None else c
+    return paddle.addmm(c.broadcast_to([a.shape[0], b.shape[1]]), a, b, beta=beta, alpha=alpha)
+
+
 def conv(x: Tensor, w: Tensor, bias: Any, group: int = 1, **options: Any) -> Tensor:
     strides, dilations, pairs, _ = window(x.shape, w.shape[2:], **options)
     padding = [size for pair in pairs for size in pair]
@@ -178,8 +194,9 @@ def layer_norm(x: Tensor, scale: Tensor, bias: Any, axis: int, epsilon: float) -
     if axis % x.ndim == 0:  # Paddle wants a batch axis
         return layer_norm(x[None], scale, bias, 1, epsilon)[0]
     shape = list(x.shape)[axis:]
-    if bias is not None and list(scale.shape) == list(bias.shape) == shape:
-        return F.layer_norm(x, shape, scale.flatten(), bias.flatten(), epsilon)
+    if scale.ndim <= len(shape) and (bias is None or bias.ndim <= len(shape)):
+        scale, bias = (v if v is None else v.broadcast_to(shape).flatten() for v in (scale, bias))
+        return F.layer_norm(x, shape, scale, bias, epsilon)
     y = F.layer_norm(x, shape, epsilon=epsilon) * scale
     return y if bias is None else y + bias
 

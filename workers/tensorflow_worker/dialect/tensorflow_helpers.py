@@ -98,8 +98,8 @@ def statistics(x: Tensor, axis: int, epsilon: float, dtype: Any = tf.float32) ->
 def layer_norm(x: Tensor, scale: Tensor, bias: Any, axis: int, epsilon: float) -> Tensor:
     wide = tf.cast(x, tf.float32) if x.dtype.size < 4 else x
     mean, factor = statistics(wide, axis, epsilon, wide.dtype)
-    y = tf.cast((wide - mean) * factor, x.dtype) * scale
-    return y if bias is None else y + bias
+    y = (wide - mean) * factor * tf.cast(scale, wide.dtype)
+    return tf.cast(y if bias is None else y + tf.cast(bias, wide.dtype), x.dtype)
 
 
 def gradient(function: Any, x: Tensor, dy: Tensor) -> Tensor:

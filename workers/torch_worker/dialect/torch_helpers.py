@@ -125,7 +125,7 @@ def gemm(
     a, b = a.T if transA else a, b.T if transB else b
     if c is not None:
         return torch.addmm(c, a, b, alpha=alpha, beta=beta)
-    return torch.mm(a, b) if alpha == 1 else alpha * torch.mm(a, b)
+    return torch.mm(a, b) if alpha == 1 else torch.addmm(a.new_zeros(()), a, b, alpha=alpha)
 
 
 def conv(x: Tensor, w: Tensor, bias: Any, group: int = 1, **options: Any) -> Tensor:
@@ -174,10 +174,23 @@ def average_pool(x: Tensor, kernel: Any, count_include_pad: bool = False, **opti
 
 def layer_norm(x: Tensor, scale: Tensor, bias: Any, axis: int, epsilon: float) -> Tensor:
     shape = x.shape[axis:]
-    if scale.shape == shape and (bias is None or bias.shape == shape):
-        return F.layer_norm(x, shape, scale, bias, epsilon)
+    if scale.ndim <= len(shape) and (bias is None or bias.ndim <= len(shape)):
+        bias = None if bias is None else bias.expand(shape)
+        return F.layer_norm(x, shape, scale.expand(shape), bias, epsilon)
     y = F.layer_norm(x, shape, eps=epsilon) * scale
     return y if bias is None else y + bias
+
+
+def rms_norm(x: Tensor, scale: Tensor, axis: int, epsilon: float) -> Tensor:
+    shape = x.shape[axis:]
+    if scale.ndim <= len(shape):
+        return F.rms_norm(x, shape, scale.expand(shape), epsilon)
+    return F.rms_norm(x, shape, eps=epsilon) * scale
+
+
+def attention(q: Tensor, k: Tensor, v: Tensor, is_causal: bool, scale: Any) -> Tensor:
+    options = {"is_causal": is_causal, "scale": scale, "enable_gqa": q.shape[1] != k.shape[1]}
+    return F.scaled_dot_product_attention(q, k, v, **options)
 
 
 def statistics(x: Tensor, axis: int, epsilon: float) -> list[Tensor]:

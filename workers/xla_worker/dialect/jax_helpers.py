@@ -151,6 +151,15 @@ def statistics(x: Array, axis: int, epsilon: float) -> list[Array]:
     return [x.mean(axes, keepdims=True), lax.rsqrt(x.var(axes, keepdims=True) + epsilon)]
 
 
+# JAX wants the heads after the positions, and all of one size. Zeros add nothing to its sums.
+def attention(q: Array, k: Array, v: Array, is_causal: bool, scale: Any) -> Array:
+    size = max(q.shape[-1], v.shape[-1])
+    operands = [jnp.pad(x, [(0, 0)] * 3 + [(0, size - x.shape[-1])]) for x in (q, k, v)]
+    options = {"is_causal": is_causal, "scale": q.shape[-1] ** -0.5 if scale is None else scale}
+    y = jax.nn.dot_product_attention(*(x.swapaxes(1, 2) for x in operands), **options)
+    return y.swapaxes(1, 2)[..., : v.shape[-1]]
+
+
 def local_response_norm(x: Array, size: int, alpha: float, beta: float, bias: float) -> Array:
     squares, rest = jnp.square(accumulator(x)), x.ndim - 2
     padding = [(0, 0), ((size - 1) // 2, size // 2)] + [(0, 0)] * rest

@@ -20,6 +20,15 @@ void infer_broadcast(InferenceContext& context) {
                                              *onnx::getOutputShape(context, 0));
 }
 
+void infer_gradient(InferenceContext& context) {
+  const int64_t varied = onnx::getAttribute(context, "wrt", int64_t{0});
+  if (varied < 0 || varied + 1 >= static_cast<int64_t>(context.getNumInputs()))
+    fail_shape_inference("wrt names no operand");
+  const size_t input = varied == 0 ? 0 : varied + 1;
+  onnx::propagateElemTypeFromInputToOutput(context, input, 0);
+  if (onnx::hasInputShape(context, input)) onnx::propagateShapeFromInputToOutput(context, input, 0);
+}
+
 onnx::OpSchema schema_of(std::string_view op) {
   onnx::OpSchema schema;
   schema.SetName(std::string(op))
@@ -39,7 +48,10 @@ onnx::OpSchema schema_of(std::string_view op) {
   if (op == "LogCumSumExp" || op == "Gradient") allow({"axis", "reverse"}, AttributeProto::INT);
   if (op == "Gradient") {
     schema.Input(1, "dy", "", "T").Attr("op", "", AttributeProto::STRING, true);
-    allow({"alpha", "beta", "gamma"}, AttributeProto::FLOAT);
+    schema.Input(2, "others", "", "T", onnx::OpSchema::Variadic, true, 0)
+        .TypeAndShapeInferenceFunction(infer_gradient);
+    allow({"wrt", "num_groups", "is_causal"}, AttributeProto::INT);
+    allow({"alpha", "beta", "gamma", "epsilon", "scale"}, AttributeProto::FLOAT);
     allow({"approximate"}, AttributeProto::STRING);
   }
   schema.Finalize();
@@ -65,8 +77,9 @@ Node forward_node(const Node& gradient) {
   Node node = gradient;
   node.op = *op;
   if (!is_own_operator(*op)) node.domain.clear();
-  node.inputs.resize(1);
+  if (node.inputs.size() > 1) node.inputs.erase(node.inputs.begin() + 1);
   node.attributes.erase("op");
+  node.attributes.erase("wrt");
   return node;
 }
 

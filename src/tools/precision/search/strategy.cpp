@@ -52,6 +52,14 @@ int64_t usual_evaluations(const MeasuredModel& target, const Method& method) {
          sample_size(target);
 }
 
+// A program is called once for each set of tensors, however few numbers those hold.
+int64_t most_evaluations(const MeasuredModel& target) {
+  constexpr int64_t kMostCalls = 4096;
+  if (!target.program) return INT64_MAX;
+  return target.pointwise() ? std::max<int64_t>(kMostCalls * sample_size(target), 1 << 16)
+                            : kMostCalls;
+}
+
 int64_t usual_batch(const MeasuredModel& target, const Method& method) {
   const int64_t fitting = std::max<int64_t>(kElementsInCall / target.elements, 1);
   if (method.is_predoo()) return std::min(fitting, 256 * sample_size(target));
@@ -94,7 +102,8 @@ Plan make_plan(const MeasuredModel& target, const Method& asked) {
             ? fmt::format("hold the other inputs, as in --range {}=3", target.inputs.back().name)
             : "leave --strategy out, to search");
   }
-  if (method.evaluations == 0) method.evaluations = usual_evaluations(target, method);
+  if (method.evaluations == 0)
+    method.evaluations = std::min(usual_evaluations(target, method), most_evaluations(target));
   if (one_number && !method.is_predoo()) {
     const Domain& domain = target.first_searched()->domain;
     const auto [first, count] = places_to_sweep(domain);

@@ -19,6 +19,7 @@ constexpr int kDeepestChain = 200;
 // A central difference, with a step far below the least float32, so that it crosses no kink.
 std::optional<Big> gradient_formula(const Site& site, int64_t index) {
   constexpr double kStep = 0x1p-180;
+  if (site.shapes.size() > 2) cannot_compute();
   const Node node = forward_node(*site.node);
   Big shift;
   const Site forward{&node, kGradientOpset, {site.shape}, site.shape, [&](size_t, int64_t at) {
