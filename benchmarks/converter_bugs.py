@@ -7,6 +7,7 @@ A converter that raises an exception has declined the model, which is not counte
 import json
 import multiprocessing
 import os
+import resource
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -19,7 +20,8 @@ import onnxslim
 
 NEWEST_OPSET = 24  # that this ONNX Runtime runs
 DECLINED = 77
-SECONDS_FOR_A_MODEL = 20
+CPU_SECONDS_FOR_A_MODEL = 20
+MODELS_IN_A_ROUND = 500
 
 
 def upgraded(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -36,6 +38,7 @@ CONVERTERS: dict[str, Callable[[onnx.ModelProto], onnx.ModelProto]] = {
 def convert(name: str, source: str, target: str) -> None:
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS_FOR_A_MODEL, CPU_SECONDS_FOR_A_MODEL))
     try:
         onnx.save(CONVERTERS[name](onnx.load(source)), target)
     except Exception:
@@ -47,8 +50,6 @@ def serve(name: str, requests: Path, replies: Path) -> None:
     while True:
         child = multiprocessing.Process(target=convert, args=(name, *requests.read_text().split()))
         child.start()
-        child.join(SECONDS_FOR_A_MODEL)
-        child.kill()
         child.join()
         status = child.exitcode or 0
         replies.write_text(f"{status if status >= 0 else 128 - status}\n")
@@ -64,7 +65,7 @@ def hunt(name: str, out: Path, flags: list[str]) -> common.Result:
         server.start()
         os.environ["PIPES"] = scratch
         through = 'echo {in} {out} >"$PIPES/requests"; read code <"$PIPES/replies"; exit $code'
-        words = ["--through", through, "-j1", "--json", *flags]
+        words = ["--through", through, "-j1", "--timeout", "3600", "--json", *flags]
         try:
             return json.loads(common.run([common.ULPINE, "fuzz", *words, "-o", out], (0, 1, 3)))
         finally:
@@ -98,10 +99,12 @@ def confirmation(folder: Path) -> str:
     return "the same" if same else "they differ"
 
 
-def rows(names: list[str], out: Path, flags: list[str]) -> Iterator[list[object]]:
+def rows(names: list[str], seconds: int, out: Path, flags: list[str]) -> Iterator[list[object]]:
     for name in names:
-        before = cpu_seconds()
-        document = hunt(name, out / name, flags)
+        before, tests = cpu_seconds(), 0
+        while cpu_seconds() - before < seconds:
+            document = hunt(name, out / name, ["--count", str(tests + MODELS_IN_A_ROUND), *flags])
+            tests = document["tests"]
         spent = f"{cpu_seconds() - before:.0f} CPU-s"
         yield [name, spent, "", document["tests"], document["outcomes"], ""]
         for found in document["findings"]:
@@ -112,13 +115,15 @@ def rows(names: list[str], out: Path, flags: list[str]) -> Iterator[list[object]
 def main() -> None:
     parser = common.argument_parser(__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", default=list(CONVERTERS))
-    parser.add_argument("--time", default="600", metavar="SECONDS", help="for each converter")
+    parser.add_argument(
+        "--time", type=common.count, default=600, metavar="SECONDS", help="of CPU, for each"
+    )
     parser.add_argument("-o", "--out", type=Path, required=True, metavar="DIR")
     args, flags = parser.parse_known_args()
     multiprocessing.set_start_method("fork")
     common.print_hardware()
     header = ["converter", "id", "verdict", "tests", "symptom", "on ONNX Runtime"]
-    common.print_table(header, rows(args.names, args.out, ["--time", args.time, *flags]))
+    common.print_table(header, rows(args.names, args.time, args.out, flags))
 
 
 if __name__ == "__main__":
