@@ -16,7 +16,8 @@ BUG = re.compile(
 
 def main() -> None:
     parser = common.argument_parser(__doc__)
-    parser.add_argument("backend", choices=sorted(page.stem for page in PAGES.glob("*.md")))
+    backends = [page.stem for page in PAGES.glob("*.md") if BUG.search(page.read_text())]
+    parser.add_argument("backend", choices=sorted(backends))
     parser.add_argument("--python", help="the interpreter of the version to try")
     args = parser.parse_args()
     rows = []
