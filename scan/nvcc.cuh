@@ -22,3 +22,13 @@ __host__ __ulpine_common<__A, float> rsqrtf(__A);
 #define __nv_is_extended_host_device_lambda_closure_type(...) false
 #define __nv_is_extended_device_lambda_with_preserved_return_type(...) false
 #endif
+
+#ifdef __NVCC__
+#define __CUDA_API_VER_MAJOR__ __CUDACC_VER_MAJOR__
+#define __CUDA_API_VER_MINOR__ __CUDACC_VER_MINOR__
+
+// CCCL then declares this for host and device, and clang has one for the device already.
+#ifdef NDEBUG
+#define __assert_fail __ulpine_assert_fail
+#endif
+#endif

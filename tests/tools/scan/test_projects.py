@@ -252,6 +252,11 @@ def test_code_sees_the_macros_of_nvcc(scan, tmp_path, flags, holds):
     assert scan.found(scan.json(tmp_path / "k.cu", "--", *flags.split())) == [(2, "f64>f32:store")]
 
 
+def test_cuda_standard_library_takes_clang_for_nvcc_in_a_release_build(scan, tmp_path):
+    (tmp_path / "k.cu").write_text("#include <cuda/std/cassert>\n#include <cuda/std/type_traits>\n")
+    assert scan.json(tmp_path / "k.cu", "--", "-DNDEBUG")["warnings"] == []
+
+
 def test_code_that_only_nvcc_accepts_is_left_out_aloud(scan, tmp_path):
     (tmp_path / "k.cu").write_text(
         "__global__ void k(double* x, float* y) { *y = *x;\n"
