@@ -1,7 +1,6 @@
 """Real models as PyTorch modules, with a backward pass: the verdict and the time of `check`."""
 
 import argparse
-import json
 import sys
 import tempfile
 from collections import Counter
@@ -13,7 +12,7 @@ from fetch_models import SMOLLM2
 MODELS = {
     "resnet18": (
         'import timm\nf = timm.create_model("resnet18.a1_in1k", pretrained=True)',
-        "torch.randn(1, 3, 224, 224).to(DTYPE)",
+        "torch.randn(1, 3, 64, 64).to(DTYPE)",
     ),
     "minilm": (
         "from transformers import AutoModel\n"
@@ -41,26 +40,26 @@ def main() -> None:
     parser.add_argument("-b", "--backend", action="append", help="default: torch and inductor")
     parser.add_argument("--dtype", action="append", help="default: float32 and bfloat16")
     parser.add_argument("--forward", action="store_true", help="no backward pass")
+    parser.add_argument("--inside", default="auto", help="as for check")
     args = parser.parse_args()
+    specs = [f"{name}:python={sys.executable}" for name in args.backend or ["torch", "inductor"]]
+    flags = [*common.repeated("-b", specs), f"--inside={args.inside}", "--timeout=9000", "-j1"]
     for name in args.names:
         for dtype in args.dtype or ["float32", "bfloat16"]:
-            for backend in args.backend or ["torch", "inductor"]:
-                load, argument = MODELS[name]
-                with tempfile.TemporaryDirectory() as folder:
-                    file = Path(folder, "program.py")
-                    text = PROGRAM.format(
-                        dtype=dtype, load=load, argument=argument, backward=not args.forward
-                    )
-                    file.write_text(text)
-                    flags = ["-b", f"{backend}:python={sys.executable}", "--timeout=9000", "--json"]
-                    start = common.cpu_seconds()
-                    output = common.run([common.ULPINE, "check", file, *flags], (0, 1, 3))
-                (result,) = json.loads(output)["results"]
+            load, argument = MODELS[name]
+            text = PROGRAM.format(
+                dtype=dtype, load=load, argument=argument, backward=not args.forward
+            )
+            with tempfile.TemporaryDirectory() as folder:
+                (file := Path(folder, "program.py")).write_text(text)
+                start = common.cpu_seconds()
+                results = common.check(file, *flags)
+            print(f"{name} in {dtype}: {common.cpu_seconds() - start:.0f} CPU-s")
+            for result in results:
                 verdicts = Counter(each["verdict"] for each in result["outputs"])
                 print(
-                    f"{name} {dtype} {backend}: {result['verdict']} in "
-                    f"{common.cpu_seconds() - start:.0f} CPU-s; outputs {dict(verdicts)};",
-                    f"trusted nodes: {len(result['trusted_nodes'])};",
+                    f"  {result['product']}: {result['verdict']}; outputs {dict(verdicts)};",
+                    f"trusted nodes: {len(result['trusted_nodes'])}",
                     *filter(None, [result.get("message"), *result.get("notes", ())]),
                     flush=True,
                 )
