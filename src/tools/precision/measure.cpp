@@ -69,6 +69,9 @@ void run_plan(const Plan& plan, Measurement& result, Runtime& runtime, const Wat
               std::vector<double>(target.shared_width)};
   Scores scores;
   const auto overlap = runtime.concurrency() > 1 ? std::launch::async : std::launch::deferred;
+  // Attention's shadows round its scale to float32 in any type, which would hide float64's spread.
+  const auto attends = [](const Node& node) { return is_op(node, "Attention"); };
+  const bool with_spread = !target.one_function && std::ranges::none_of(model.graph.nodes, attends);
   int64_t done = 0;
   do {
     plan.strategy->propose(batch, std::min(plan.batch, plan.evaluations - done));
@@ -77,7 +80,7 @@ void run_plan(const Plan& plan, Measurement& result, Runtime& runtime, const Wat
     if (batch.unrounded) round.wide = as_doubles(round.feed);
     std::future<Observation> running =
         std::async(overlap, with_current_resources([&] { return runner.run(round.feed); }));
-    round.truth = truth_of(target, round.wide, !target.one_function);
+    round.truth = truth_of(target, round.wide, with_spread);
     Observation observation = running.get();
     if (target.program) join_calls(target, round.truth, observation);
     if (!accept(observation, round.truth, model.graph, result)) break;

@@ -36,4 +36,5 @@ def test_every_8_bit_number_is_tried(name):
 def test_attention_needs_no_flags():
     result = ulpine("precision", "attention", "--evaluations", 64, "--json").result
     assert [each["name"] for each in result["inputs"]] == ["q", "k", "v"]
+    assert (result["undecided"], result["measured"]) == (0, 64 * 8 * 16)
     assert result["verdict"] == "measured" and result["mean_abs_error"] < 0.01
