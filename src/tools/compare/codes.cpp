@@ -161,12 +161,17 @@ Tensor dithered_bytes(const Node& node, const Tensor& operand, Random& random) {
   Tensor result(dtype, operand.shape());
   const uint8_t* from = operand.data<uint8_t>();
   uint8_t* to = result.data<uint8_t>();
-  parallel_for(operand.size(), kCodesOfATask, [=, &up, &down](int64_t first, int64_t last) {
-    uint64_t bytes = 0;  // random ones, for eight elements
-    for (int64_t i = first; i < last; ++i, bytes >>= 8) {
-      if (shares_errors || i % 8 == 0) bytes = mix(stream, shares_errors ? from[i] : i);
-      const uint64_t upward = (bytes & lowest_bits) * field;
-      to[i] = (up[from[i]] & upward) | (down[from[i]] & ~upward);
+  const auto move = [=, &up, &down](int64_t i, uint64_t random_bits) {
+    const uint8_t code = from[i];
+    const uint64_t upward = (random_bits & lowest_bits) * field;
+    to[i] = (up[code] & upward) | (down[code] & ~upward);
+  };
+  parallel_for(operand.size(), kCodesOfATask, [=](int64_t first, int64_t last) {
+    const auto move_one = move;  // a local copy, which the stores cannot alias
+    for (int64_t group = first; group < last; group += 8) {
+      const uint64_t bytes = mix(stream, group);  // a random one for each of eight elements
+      for (int64_t i = group; i < std::min(group + 8, last); ++i)
+        move_one(i, shares_errors ? mix(stream, from[i]) : bytes >> 8 * (i - group));
     }
   });
   return result;

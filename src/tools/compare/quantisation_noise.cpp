@@ -43,6 +43,10 @@ struct Dithering {
       for (const std::string& name : node.inputs)
         read.push_back(name.empty() ? Data() : values.at(name));
       std::vector<size_t> places = newly_quantised(node, read, shared);
+      // Beside a step of a byte, the rounding of float32 sums is nothing.
+      const auto is_byte = [&](size_t i) { return size_of(read[i].tensor.dtype()) == 1; };
+      if (is_op(node, "DequantizeLinear") && std::ranges::any_of(places, is_byte))
+        sums = Side::Sums::rough;
       if (!places.empty()) operands[&node] = std::move(places);
     }
   }
@@ -53,7 +57,7 @@ struct Dithering {
       if (found == operands.end()) return;
       for (const size_t i : found->second) read[i] = dithered(node, read[i].tensor, random);
     };
-    return side.run(nodes, {}, among(values), edit).at(name);
+    return side.run(nodes, {}, among(values), edit, sums).at(name);
   }
 
   // Whether it may have lost more than steps. `known` are codes whose range has been allowed for.
@@ -69,6 +73,7 @@ struct Dithering {
   const NodeSet& nodes;
   const NamedValues& values;
   std::map<const Node*, std::vector<size_t>> operands;
+  Side::Sums sums = Side::Sums::exact;
 };
 
 // What quantisation does to each element, summed over the dithers.

@@ -1,14 +1,51 @@
 #include "tools/compare/side.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/error.h"
 #include "ir/operator_table.h"
 #include "ir/walk.h"
 #include "reference/engine/reading.h"
+#include "reference/parallel.h"
 #include "reference/reference.h"
 
 namespace ulpine::diff {
+namespace {
+
+constexpr int64_t kByteCodes = 256;
+constexpr int64_t kLookupsOfATask = 1 << 16;
+
+// Whether it gives a float32 for each of many bytes, that depends on nothing but that byte.
+bool decodes_bytes(const Node& node, std::span<const Data> operands) {
+  const auto is_single = [](const Data& operand) { return operand.tensor.size() <= 1; };
+  return is_op(node, "DequantizeLinear") && operands.size() > 1 &&
+         operands[0].tensor.size() > kByteCodes && info(operands[0].tensor.dtype()).bits == 8 &&
+         operands[1].tensor.dtype() == DType::f32 && !node.attributes.contains("output_dtype") &&
+         !node.attributes.contains("block_size") &&
+         std::ranges::all_of(operands.subspan(1), is_single);
+}
+
+// In a tensor of the same type and rank.
+Tensor every_byte(const Tensor& like) {
+  Shape shape(like.rank(), 1);
+  shape.back() = kByteCodes;
+  Tensor codes(like.dtype(), std::move(shape));
+  std::iota(codes.data<uint8_t>(), codes.data<uint8_t>() + kByteCodes, 0);
+  return codes;
+}
+
+Tensor looked_up(const Tensor& codes, const Tensor& table) {
+  Tensor result(DType::f32, codes.shape());
+  parallel_for(codes.size(), kLookupsOfATask, [&](int64_t first, int64_t last) {
+    std::transform(codes.data<uint8_t>() + first, codes.data<uint8_t>() + last,
+                   result.data<float>() + first,
+                   [values = table.data<float>()](uint8_t code) { return values[code]; });
+  });
+  return result;
+}
+
+}  // namespace
 
 Side::Side(const Subject& subject, Fallback fallback)
     : Slicer(subject), fallback_(std::move(fallback)) {
@@ -66,6 +103,12 @@ void Side::run_node(size_t place, const Lookup& values, NamedValues& into, const
   operands.reserve(names.size());
   for (const std::string& name : names) operands.push_back(name.empty() ? Data() : values(name));
   if (edit) edit(node(place), operands);
+  // A quantised model has millions of codes, and the reference need decode only 256.
+  Tensor codes;
+  if (decodes_bytes(node(place), operands)) {
+    codes = operands[0].tensor;
+    operands[0] = every_byte(codes);
+  }
 
   Model alone = single_node_model(node(place), model_.opsets, operands);
   alone.functions = model_.functions;
@@ -78,6 +121,7 @@ void Side::run_node(size_t place, const Lookup& values, NamedValues& into, const
   ReferenceResult result = sums == Sums::rough
                                ? run_roughly(alone, inputs, fallback_)
                                : run_reference(alone, inputs, fallback_, {}, &reading);
+  if (codes) result.outputs[0] = looked_up(codes, result.outputs[0].tensor);
   const std::scoped_lock lock(mutex_);
   if (reading.is_open() && varies(node(place).outputs.front())) with_readings_.insert(place);
   trusted_.insert(result.trusted_nodes.begin(), result.trusted_nodes.end());
