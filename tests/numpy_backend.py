@@ -11,6 +11,7 @@ KERNELS = {
     "MatMul": np.matmul,
     "Add": np.add,
     "Mul": np.multiply,
+    "Reciprocal": np.reciprocal,
     "Relu": lambda x: np.maximum(x, 0),
     "Tanh": np.tanh,
     "Abs": np.abs,
@@ -108,3 +109,8 @@ class CachesItsLength(Honest):
 class Racy(Honest):
     def spoil(self, name, value, shown):
         return value * 2 if name == "a" and os.environ["OMP_NUM_THREADS"] != "1" else value
+
+
+class ShowsOnlyDivisor(Honest):
+    def spoil(self, name, value, shown):
+        return np.nextafter(value, 0) if name == "y" and set(shown) - {"y", "divisor"} else value

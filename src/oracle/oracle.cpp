@@ -48,6 +48,13 @@ bool is_beyond_all_stages(const Judgement& judgement) {
   });
 }
 
+// A band that held such an error would be too wide to decide anything: 8 sigmas are 18 dB.
+bool is_far_from_truth(const OutputJudgement& output) {
+  constexpr double kLeastDecidedSqnr = 18;
+  return output.verdict == Verdict::inconclusive && output.accuracy &&
+         output.accuracy->sqnr_db < kLeastDecidedSqnr;
+}
+
 // The band of a difference between two results, which both round.
 Band recentred(const Band& band, const Data& other) {
   Band result = band_around(other);
@@ -208,7 +215,8 @@ struct Oracle::Stages {
     Judgement judgement = escalate(got, other);
     // Steps that may flip widen the band, in a quantised model beyond all use. But a backend
     // often flips none, and then its agreement with the reference says a great deal.
-    if (judgement.verdict == Verdict::inconclusive) {
+    if (judgement.verdict == Verdict::inconclusive &&
+        !(costly && std::ranges::any_of(judgement.outputs, is_far_from_truth))) {
       Judgement unflipped = judge_at(kSameSteps, got, other);
       if (unflipped.verdict == Verdict::ok) return unflipped;
     }

@@ -233,3 +233,18 @@ def test_fuzz_judges_the_branch_that_its_mutants_miss(tmp_path):
     outcome = ulpine("fuzz", "--from", model, "--count", 2, "-o", tmp_path / "out", "--json")
     assert "does not reach the then_branch" in outcome.stderr
     assert (outcome.code, outcome.json["seed_failure"]) == (1, "wrong on ort")
+
+
+def test_values_that_decide_sizes_are_kept_affordable(tmp_path):
+    """As a speech model's durations. The work is 200 times the length, so 2.5 million fit."""
+    sizes = [f"s{i}" for i in range(200)]
+    graph = f"""g (float[1,length] x, float speed) => (int64 y)
+      <float rate = {{600000}}, int64 zero = {{0}}, int64 one = {{1}}> {{
+        total = ReduceL1<keepdims = 0>(x)  long = Mul(total, rate)  signed = Div(long, speed)
+        frames = Abs(signed)  n = Cast<to = 7>(frames)  r = Range(zero, n, one)
+        {" ".join(f"{name} = Size(r)" for name in sizes)}  y = Max({", ".join(sizes)}) }}"""
+    model = write_model(tmp_path / "m.onnxtxt", graph)
+    assert ulpine("run", model, "-b", "ort", "-o", tmp_path / "out").code == 0
+    (x, speed), (y,) = load_numbered(tmp_path / "out", "input"), load_numbered(tmp_path / "out")
+    assert y == pytest.approx(np.abs(x).sum() * 600000 / abs(speed), rel=1e-4)
+    assert 0 < y < 2_500_000 and 4 <= x.size < 16 and abs(speed) >= 0.25

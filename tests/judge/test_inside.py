@@ -1,5 +1,7 @@
 """Judging from a backend's own inner values."""
 
+import functools
+import itertools
 import subprocess
 import sys
 
@@ -114,3 +116,18 @@ def test_each_layer_is_judged_from_its_own_operands(deep):
     layers = check(deep, "-b", backend("Scaled"), "--layers").result["layers"]
     assert len(layers) == 2 * LAYERS
     assert [layer["node"] for layer in layers if layer["verdict"] != "ok"] == ["p3"]
+
+
+def test_the_operand_at_a_pole_is_tapped_first(tmp_path):
+    """Among so many classes of taps, halving would not come to the only faithful one."""
+    ops = list(itertools.chain(*itertools.permutations(["Tanh", "Abs", "Relu", "Identity"], 2)))
+    x = np.linspace(0.5, 2, 32, dtype=np.float32)[None]
+    near = np.float32(functools.reduce(lambda v, _: np.tanh(v), range(ops.count("Tanh")), 0.5))
+    nodes = " ".join(f"v{i + 1} = {op}(v{i})" for i, op in enumerate(ops))
+    graph = f"""g (float[1,32] v0, float[32,8] w) => (float[1,8] y) <float c = {{{2e-7 - near}}}> {{
+      {nodes}  divisor = Add(v{len(ops)}, c)  big = Reciprocal(divisor)  y = MatMul(big, w) }}"""
+    model = write_model(tmp_path / "m.onnxtxt", graph)
+    flags = [model, "--input", save(tmp_path / "x.npy", x), "-b", backend("ShowsOnlyDivisor")]
+    assert check(*flags, "--inside", "never").verdicts == ["inconclusive"]
+    result = check(*flags).result
+    assert (result["verdict"], result["inside"]["values"]) == ("ok", 1)

@@ -1,6 +1,7 @@
 #include "judge/exercise/exercise.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "base/error.h"
@@ -27,6 +28,9 @@ constexpr int64_t kFewestTries = 12;
 constexpr size_t kTriesPerChange = 40;
 constexpr int kMostChangesAtOnce = 3;
 constexpr int64_t kLongestAxis = 1 << 16;
+// Each quarters the floats that decide sizes, and halves the dimensions that we chose.
+constexpr int kShrinkingSteps = 3;
+constexpr int64_t kShortestShrunkAxis = 4;
 constexpr int64_t kUnlimitedWork = std::numeric_limits<int64_t>::max();
 
 bool is_flag(const ValueInfo& input) {
@@ -108,7 +112,7 @@ class Search {
   Candidate avoid_nan() {
     std::optional<Candidate> first;
     for (Sample& sample : test_case_.samples) {
-      Candidate candidate = evaluate(sample, kUnlimitedWork);
+      Candidate candidate = affordable(sample);
       if (candidate.refused) lengthen(candidate);
       if (candidate.finished && !candidate.sound() && !gave_up_) cure_nan(candidate);
       sample = candidate.sample;
@@ -256,6 +260,27 @@ class Search {
     return child;
   }
 
+  // Where values decide sizes, made-up ones can ask for far more work than real ones would.
+  Candidate affordable(const Sample& sample) {
+    const Names factors = choices_.factors_behind(size_deciders(model_));
+    if (factors.empty()) return evaluate(sample, kUnlimitedWork);
+    int64_t most_work = kSearchWork;
+    for (const Initializer& weight : model_.graph.initializers) most_work += weight.value.size();
+    if (Candidate usual = evaluate(sample, most_work); usual.work <= most_work) return usual;
+    for (int step = 1; step <= kShrinkingSteps; ++step) {
+      Sample smaller = sample;
+      for (const std::string& input : factors)
+        smaller.given.draws[input] = {sample.number, 0, std::pow(0.25, step)};
+      for (const auto& [name, size] : choices_.sizes())
+        smaller.given.sizes[name] = std::max(size >> step, std::min(size, kShortestShrunkAxis));
+      Candidate candidate = evaluate(smaller, most_work);
+      if (!candidate.sound() || candidate.is_hollow) continue;
+      changed = true;
+      return candidate;
+    }
+    return evaluate(sample, kUnlimitedWork);
+  }
+
   // For an axis that is too short where inference cannot see it, as for a window in a branch.
   void lengthen(Candidate& candidate) {
     begin(candidate);
@@ -377,7 +402,10 @@ void exercise_for_mutants(Case& seed, Runtime& runtime) {
 
 Result exercise_and_judge(Case& test_case, Runtime& runtime, const JudgeOptions& options) {
   const Model& model = test_case.subject->model();
-  if (has_routes(model) || std::ranges::any_of(model.graph.inputs, is_flag)) {
+  if (has_routes(model) || std::ranges::any_of(model.graph.inputs, is_flag) ||
+      !size_deciders(model).empty()) {
+    // The search may need their custom operators.
+    for (const BackendSpec& backend : test_case.backends) runtime.pool().start(backend);
     exercise(test_case, runtime);
     return judge(test_case, runtime, options);
   }

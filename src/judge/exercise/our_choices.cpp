@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "inputs/input_uses.h"
+#include "ir/operator_table.h"
 #include "ir/types.h"
 
 namespace ulpine {
@@ -24,6 +26,16 @@ Names OurChoices::inputs_behind(std::span<const std::string> values) const {
   return behind;
 }
 
+Names OurChoices::factors_behind(std::span<const std::string> values) const {
+  const GraphIndex index(model_.graph);
+  Names factors = inputs_behind(values);
+  std::erase_if(factors, [&](const std::string& name) {
+    const auto input = std::ranges::find(model_.graph.inputs, name, &ValueInfo::name);
+    return !is_float(input->type.dtype) || find_use(name, model_, index, shapes_.types).nonzero;
+  });
+  return factors;
+}
+
 bool OurChoices::decide(std::span<const std::string> values) const {
   if (!inputs_behind(values).empty()) return true;
   return !sizes().empty() && !dataflow_.needs(dataflow_.ancestors(values)).empty();
@@ -36,6 +48,24 @@ bool OurChoices::could_fill(const ValueInfo& output) const {
   const auto inferred = shapes_.types.find(output.name);
   if (inferred != shapes_.types.end() && has_no_elements(inferred->second)) return !sizes().empty();
   return decide({&output.name, 1});
+}
+
+Names size_deciders(const Model& model) {
+  const std::vector<ValueInfo>& inputs = model.graph.inputs;
+  Names deciders;
+  if (std::ranges::none_of(inputs, [](const auto& input) { return is_float(input.type.dtype); }))
+    return deciders;
+  std::optional<Dataflow> dataflow;
+  for (const Node& node : model.graph.nodes) {
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const std::string& name = node.inputs[i];
+      if (name.empty() || !facts_of(node).operands.shapes.contains(i)) continue;
+      if (!dataflow) dataflow.emplace(model);
+      if (!dataflow->is_fixed(name) && !dataflow->ancestors({&name, 1}).empty())
+        deciders.push_back(name);
+    }
+  }
+  return deciders;
 }
 
 }  // namespace ulpine

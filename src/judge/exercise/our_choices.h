@@ -20,6 +20,8 @@ class OurChoices {
   const std::map<std::string, int64_t, std::less<>>& sizes() const { return shapes_.guessed; }
   // The generated inputs whose elements reach any of these values of the main graph.
   Names inputs_behind(std::span<const std::string> values) const;
+  // Of those, the floats that are no divisors, so that smaller ones tend to give smaller values.
+  Names factors_behind(std::span<const std::string> values) const;
   // Whether other elements or sizes of ours could change any of them.
   bool decide(std::span<const std::string> values) const;
   // Whether an output that is empty might not be with other choices.
@@ -31,5 +33,9 @@ class OurChoices {
   Dataflow dataflow_;
   ChosenShapes shapes_;
 };
+
+// The computed values of the main graph that decide shapes, and follow from more than shapes: the
+// durations of a speech model, say.
+Names size_deciders(const Model& model);
 
 }  // namespace ulpine

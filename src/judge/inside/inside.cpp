@@ -1,11 +1,13 @@
 #include "judge/inside/inside.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.h"
 #include "judge/inside/segments.h"
 #include "judge/standard.h"
 #include "oracle/comparison.h"
+#include "reference/trusted.h"
 
 namespace ulpine {
 namespace {
@@ -27,6 +29,20 @@ void decide_outputs(const SegmentsJudgement& segments, Judgement& judgement) {
     judgement.verdict = std::max(judgement.verdict, output.verdict);
   }
   judgement.verdict = std::max(judgement.verdict, gravest(judgement.outputs));
+}
+
+// Near a pole, a node can be judged only from the backend's own operands.
+Names operands_in_doubt(const Graph& graph, const Judgement& judgement) {
+  std::set<std::string_view> doubted;
+  for (const OutputJudgement& output : judgement.outputs) {
+    if (output.verdict == Verdict::inconclusive) doubted.insert(output.doubt_node);
+  }
+  Names operands;
+  for (const Node& node : graph.nodes) {
+    if (!doubted.empty() && doubted.contains(trusted_label(node, node)))
+      operands.insert(operands.end(), node.inputs.begin(), node.inputs.end());
+  }
+  return operands;
 }
 
 }  // namespace
@@ -63,7 +79,9 @@ void look_inside(const Subject& subject, Tapper* tapper, Assessment& assessment)
   const Observation& plain = assessment.observation;
   Judgement& judgement = assessment.judgement;
   NamedValues seen =
-      tapper != nullptr ? tapper->faithful_values(standard.inputs(), plain) : plain.inner;
+      tapper != nullptr
+          ? tapper->faithful_values(standard.inputs(), plain, operands_in_doubt(graph, judgement))
+          : plain.inner;
   if (seen.empty()) {
     const bool unfaithful = tapper != nullptr && tapper->had_candidates();
     if (unfaithful) judgement.inside = Inside();

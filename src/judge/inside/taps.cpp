@@ -24,6 +24,8 @@ constexpr int kTriesAtAnyCost = 4;
 constexpr double kQuickSeconds = 30;
 constexpr double kThoroughSeconds = 180;
 constexpr size_t kMostTappedBytes = size_t{1} << 30;
+// A run that this changes is not faithful.
+constexpr RunOptions kTappedRun{.may_move_weights = true};
 // Where two plain runs differ, a tapped one may differ by this many times as much.
 constexpr double kTimesOwnDifference = 2;
 
@@ -62,7 +64,8 @@ void thin_out(std::vector<TapClass>& classes, double bytes) {
   std::erase_if(classes, [](const TapClass& each) { return each.values.empty(); });
 }
 
-std::vector<TapClass> tap_classes(const Subject& subject, std::span<const Data> inputs) {
+std::vector<TapClass> tap_classes(const Subject& subject, std::span<const Data> inputs,
+                                  const Names& needed = {}) {
   const Graph& graph = subject.graph();
   const Slicer slicer(subject);
   const auto types = infer_types(subject.model(), inputs);
@@ -75,6 +78,7 @@ std::vector<TapClass> tap_classes(const Subject& subject, std::span<const Data> 
   readers.erase("");
 
   std::vector<TapClass> classes;
+  TapClass first;
   std::map<std::string, size_t> places;
   double bytes = 0;
   for (const Node& node : graph.nodes) {
@@ -87,6 +91,10 @@ std::vector<TapClass> tap_classes(const Subject& subject, std::span<const Data> 
       }
       const DType dtype = type->second.dtype;
       if (dtype == DType::undefined || type->second.sequence || type->second.optional) continue;
+      if (std::ranges::count(needed, name) > 0) {
+        first.values.push_back(name);
+        continue;
+      }
       std::set<std::string_view> ops;
       for (const Node* reader : read->second) ops.insert(reader->op);
       const auto [place, fresh] = places.try_emplace(
@@ -98,6 +106,7 @@ std::vector<TapClass> tap_classes(const Subject& subject, std::span<const Data> 
     }
   }
   thin_out(classes, bytes);
+  if (!first.values.empty()) classes.insert(classes.begin(), std::move(first));
   std::ranges::stable_sort(classes, {}, &TapClass::fusibility);
   return classes;
 }
@@ -166,17 +175,20 @@ Tapper::Tapper(SubjectPtr subject, BackendSpec backend, Runtime& runtime, bool t
       thorough_(thorough),
       earlier_(std::move(earlier)) {}
 
-NamedValues Tapper::faithful_values(std::span<const Data> inputs, const Observation& plain) {
-  if (!tapped_) return search(inputs, plain);
+NamedValues Tapper::faithful_values(std::span<const Data> inputs, const Observation& plain,
+                                    const Names& needed) {
+  if (!tapped_) return search(inputs, plain, needed);
   if (!*tapped_) return {};
-  if (!runner_) runner_ = std::make_unique<Runner>(runtime_.pool(), backend_, **tapped_);
+  if (!runner_)
+    runner_ = std::make_unique<Runner>(runtime_.pool(), backend_, **tapped_, kTappedRun);
   return faithful_part(**tapped_, runner_->run(inputs), plain);
 }
 
 // All classes at once, then each grade of fusibility, then halves of what is not faithful.
-NamedValues Tapper::search(std::span<const Data> inputs, const Observation& plain) {
+NamedValues Tapper::search(std::span<const Data> inputs, const Observation& plain,
+                           const Names& needed) {
   using Classes = std::span<const TapClass>;
-  const std::vector<TapClass> classes = tap_classes(*subject_, inputs);
+  const std::vector<TapClass> classes = tap_classes(*subject_, inputs, needed);
   had_candidates_ = !classes.empty();
   tapped_ = nullptr;
   std::deque<Classes> pending;
@@ -197,7 +209,8 @@ NamedValues Tapper::search(std::span<const Data> inputs, const Observation& plai
     if (asked.emplace(taps.begin(), taps.end()).second) {
       ++tries;
       const SubjectPtr tapped = with_taps(*subject_, taps);
-      Observation seen = Runner(runtime_.pool(), backend_, *tapped).run_after(earlier_, inputs);
+      Observation seen =
+          Runner(runtime_.pool(), backend_, *tapped, kTappedRun).run_after(earlier_, inputs);
       if (seen.verdict == Verdict::timeout) break;
       if (NamedValues shown = faithful_part(*tapped, std::move(seen), plain); !shown.empty()) {
         kept = std::move(taps);

@@ -30,13 +30,15 @@ class Tapper {
          std::vector<std::vector<Data>> earlier = {});
 
   // The inner values, and the outputs of the same run. Empty if no tap is faithful.
-  NamedValues faithful_values(std::span<const Data> inputs, const Observation& plain);
+  // A search tries the values that are `needed` among its first.
+  NamedValues faithful_values(std::span<const Data> inputs, const Observation& plain,
+                              const Names& needed = {});
 
   // Whether the model has any value that could be tapped, once faithful_values() has been called.
   bool had_candidates() const { return had_candidates_; }
 
  private:
-  NamedValues search(std::span<const Data> inputs, const Observation& plain);
+  NamedValues search(std::span<const Data> inputs, const Observation& plain, const Names& needed);
 
   SubjectPtr subject_;
   BackendSpec backend_;
