@@ -72,6 +72,10 @@ class WorkerPool::State {
     const BackendKind& kind = backend_kind(spec.name);
     const std::string key = to_string(process_spec(spec));
     const std::scoped_lock lock(mutex_);
+    if (spec.name == "ort" && spec.options.contains("custom_ops") &&
+        std::ranges::count(with_custom_operators_, spec) == 0) {
+      with_custom_operators_.push_back(spec);
+    }
     if (const auto found = teams_.find(key); found != teams_.end()) {
       if (loads_users_code(spec)) found->second.spare_key.clear();
       return found->second;
@@ -128,11 +132,17 @@ class WorkerPool::State {
 
   const WorkerLimits& limits() const { return limits_; }
 
+  std::vector<BackendSpec> with_custom_operators() {
+    const std::scoped_lock lock(mutex_);
+    return with_custom_operators_;
+  }
+
  private:
   WorkerLimits asked_;
   WorkerLimits limits_;
   std::mutex mutex_;
   std::map<std::string, Team> teams_;
+  std::vector<BackendSpec> with_custom_operators_;
 };
 
 WorkerPool::WorkerPool(WorkerLimits limits) : state_(std::make_unique<State>(limits)) {}
@@ -148,6 +158,10 @@ const Description& WorkerPool::describe(const BackendSpec& spec) {
   const Description& description = state_->describe(spec);
   validate(spec, description);
   return description;
+}
+
+std::vector<BackendSpec> WorkerPool::with_custom_operators() const {
+  return state_->with_custom_operators();
 }
 
 std::vector<Observation> WorkerPool::run(const BackendSpec& spec, const Subject& subject,

@@ -20,6 +20,9 @@ struct Statement;
 struct RunOptions {
   int timed_runs = 0;  // after the run that gives the outputs
   bool dump_ir = false;
+  // Large weights may go in a file apart, which later models share, although the user's model had
+  // them inside. ONNX Runtime has faults that depend on where they are.
+  bool may_move_weights = false;
 };
 
 // Long-lived worker processes. Any thread may call: each call takes an idle worker, or starts one.
@@ -36,6 +39,9 @@ class WorkerPool {
   // Asks a worker once and remembers the answer. Throws InputError if the worker cannot start, or
   // if the spec has a key or a value that it does not know.
   const Description& describe(const BackendSpec& spec);
+
+  // The specs with a library of custom operators that have been started or described, in order.
+  std::vector<BackendSpec> with_custom_operators() const;
 
   // Compiles once and gives one observation for each input set. Inputs follow
   // subject.graph().inputs. Whatever the backend does is an observation; this throws only as

@@ -94,7 +94,8 @@ void Runner::compile(std::span<const Data> inputs) {
   Observation observation;
   const Stopwatch clock;
   attempt(*worker_, observation, [&] {
-    observation.placement = worker_->compile(spec_, subject_, inputs, options_.dump_ir, false);
+    observation.placement = worker_->compile(spec_, subject_, inputs, options_.dump_ir, false,
+                                             options_.may_move_weights);
   });
   observation.compile_seconds = clock.seconds();
   if (is_fatal(observation.verdict)) worker_.reset();

@@ -14,6 +14,8 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "frontends/onnx/annotations.h"
+#include "frontends/onnx/onnx_subject.h"
 #include "frontends/program/program_subject.h"
 #include "process/failure.h"
 #include "process/wire.h"
@@ -28,6 +30,7 @@ constexpr double kLeastStartSeconds = 120;
 constexpr size_t kLongestMessage = 2000;
 constexpr size_t kLargestRewritten = size_t{1} << 20;
 constexpr std::string_view kLargeModel = "ulpine-model";
+constexpr std::string_view kModelByOffset = "ulpine-weights";
 constexpr std::string_view kSmallModel = "ulpine-small-model";
 
 // Compilers put the cause first or last.
@@ -115,7 +118,8 @@ const Description& Worker::describe(const BackendSpec& spec) {
   return *description_;
 }
 
-std::filesystem::path Worker::model_file(const Subject& subject) {
+std::filesystem::path Worker::model_file(const Subject& subject, bool by_offset) {
+  if (weights_) weights_->drop_unused();
   if (!subject.file().empty()) {
     std::filesystem::path path = std::filesystem::absolute(subject.file());
     if (is_utf8(path)) return path;
@@ -124,10 +128,23 @@ std::filesystem::path Worker::model_file(const Subject& subject) {
   if (const std::optional<std::string> bytes = subject.bytes(kLargestRewritten)) {
     return saved_model_ = rewrite_small_model(*bytes);
   }
+  if (by_offset) return saved_model_ = save_by_offset(subject.model());
   const std::filesystem::path path = process_.scratch() / kLargeModel / subject.file_name();
   make_directories(path.parent_path());
   subject.save(path);
   return saved_model_ = path;
+}
+
+// The slices and tapped forms of a model share its weights, which are then written only once. The
+// user's own file cannot serve: loaders refuse data outside the model's folder, and links to it.
+std::filesystem::path Worker::save_by_offset(const Model& model) {
+  const std::filesystem::path folder = process_.scratch() / kModelByOffset;
+  if (!weights_) {
+    make_directories(folder);
+    weights_.emplace(folder / "weights.data", SharedWeights::Use::scratch);
+  }
+  weights_->save(model, annotations_of(model), folder / "model.onnx");
+  return folder / "model.onnx";
 }
 
 // Making and removing a file for each would cost a tenth of a fuzzer's time.
@@ -147,7 +164,8 @@ std::filesystem::path Worker::rewrite_small_model(std::string_view bytes) {
 }
 
 Placement Worker::compile(const BackendSpec& spec, const Subject& subject,
-                          std::span<const Data> inputs, bool dump_ir, bool timed) {
+                          std::span<const Data> inputs, bool dump_ir, bool timed,
+                          bool may_move_weights) {
   const BackendKind& kind = backend_kind(spec.name);
   json request = job_request("compile", spec, subject, inputs);
   request["dump_ir"] = dump_ir;
@@ -155,7 +173,10 @@ Placement Worker::compile(const BackendSpec& spec, const Subject& subject,
   if (const ProgramSubject* program = as_program(subject)) {
     add_program(request, *program, kind);
   } else if (kind.dialect.empty()) {
-    request["model"] = model_file(subject).string();
+    // Other compilers copy the weights anyway, and not all of them read external data.
+    const bool by_offset = kind.worker == BackendKind::Worker::native && !dump_ir && !timed &&
+                           (may_move_weights || has_external_data(subject));
+    request["model"] = model_file(subject, by_offset).string();
   } else {
     WireWriter writer(process_.request_bytes());
     add_source(request, subject, kind, [&](const Data& weight) { return writer.value(weight); });

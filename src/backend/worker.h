@@ -8,6 +8,7 @@
 #include "backend/observation.h"
 #include "base/ulimits.h"
 #include "emit/statement.h"
+#include "frontends/onnx/model_family.h"
 #include "ir/subject.h"
 #include "process/failure.h"
 #include "process/process.h"
@@ -24,7 +25,7 @@ class Worker {
   const Description& describe(const BackendSpec& spec);
 
   Placement compile(const BackendSpec& spec, const Subject& subject, std::span<const Data> inputs,
-                    bool dump_ir, bool timed);
+                    bool dump_ir, bool timed, bool may_move_weights = false);
   std::vector<Data> run(std::span<const Data> inputs);
   // `extra_seconds` is added to the timeout.
   std::vector<double> time(std::span<const Data> inputs, int runs, double extra_seconds);
@@ -44,7 +45,8 @@ class Worker {
  private:
   template <typename Read>
   auto ask(const nlohmann::json& request, double timeout_seconds, Read read);
-  std::filesystem::path model_file(const Subject& subject);
+  std::filesystem::path model_file(const Subject& subject, bool by_offset);
+  std::filesystem::path save_by_offset(const Model& model);
   std::filesystem::path rewrite_small_model(std::string_view bytes);
 
   Process process_;
@@ -55,6 +57,7 @@ class Worker {
   int compilations_ = 0;
   std::filesystem::path saved_model_;
   Descriptor small_model_;
+  std::optional<SharedWeights> weights_;
 };
 
 // Runs `step`, and records in `observation` how it failed.

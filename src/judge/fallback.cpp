@@ -39,20 +39,26 @@ std::vector<Data> results_of(const Node& node, Observation observation) {
   return results;
 }
 
-}  // namespace
-
-Fallback runtime_fallback(WorkerPool& pool, std::span<const BackendSpec> judged) {
-  BackendSpec spec = parse_spec("ort:opt=none");
-  for (const BackendSpec& backend : judged) {
-    if (backend.name != "ort" || !backend.options.contains("custom_ops")) continue;
+// Unoptimised ONNX Runtime with each library of custom operators, or else without any.
+std::vector<BackendSpec> stand_ins(const WorkerPool& pool) {
+  const BackendSpec plain = parse_spec("ort:opt=none");
+  std::vector<BackendSpec> specs;
+  for (const BackendSpec& backend : pool.with_custom_operators()) {
+    BackendSpec spec = plain;
     // The library is built for one release of ONNX Runtime.
     for (const char* key : {"custom_ops", "lib", "python"}) {
       if (backend.options.contains(key)) spec.options[key] = backend.options.at(key);
     }
-    break;
+    if (std::ranges::count(specs, spec) == 0) specs.push_back(std::move(spec));
   }
-  return [&pool, spec](const Node& node, const Opsets& opsets,
-                       std::span<const std::vector<Data>> sets) {
+  if (specs.empty()) specs.push_back(plain);
+  return specs;
+}
+
+}  // namespace
+
+Fallback runtime_fallback(WorkerPool& pool) {
+  return [&pool](const Node& node, const Opsets& opsets, std::span<const std::vector<Data>> sets) {
     std::vector<std::string> operands = node.inputs;
     std::ranges::move(captured_names(node), std::back_inserter(operands));
     const SubjectPtr alone = onnx_subject(single_node_model(node, opsets, sets.front()));
@@ -62,9 +68,14 @@ Fallback runtime_fallback(WorkerPool& pool, std::span<const BackendSpec> judged)
     for (const std::vector<Data>& set : sets)
       feeds.push_back(feed_of(alone->model(), operands, set));
 
+    std::vector<Observation> observations;
+    for (const BackendSpec& spec : stand_ins(pool)) {
+      observations = pool.run(spec, *alone, feeds);
+      if (observations.front().verdict != Verdict::unsupported) break;
+    }
     std::vector<std::vector<Data>> results;
     results.reserve(sets.size());
-    for (Observation& observation : pool.run(spec, *alone, feeds)) {
+    for (Observation& observation : observations) {
       results.push_back(results_of(node, std::move(observation)));
     }
     return results;

@@ -50,7 +50,7 @@ class Judge {
   bool try_sample(size_t index, Observation elsewhere) {
     const Sample& sample = case_.samples[index];
     const std::shared_ptr<Standard> standard =
-        first_ ? std::exchange(first_, nullptr) : standard_of(sample);
+        first_ ? std::exchange(first_, nullptr) : standard_for(case_, sample, runtime_);
     const auto memory = runtime_.reserve(memory_for(*standard));
     std::vector<Observation> observations(contenders_.size());
     observations.front() = std::move(elsewhere);
@@ -87,19 +87,11 @@ class Judge {
   }
 
  private:
-  // The reference borrows the custom operators of the backend.
-  std::shared_ptr<Standard> standard_of(const Sample& sample) const {
-    if (options_.observed_on == nullptr) return standard_for(case_, sample, runtime_);
-    Case observed = with_only(case_, sample);
-    observed.backends = {*options_.observed_on};
-    return standard_for(observed, sample, runtime_);
-  }
-
   // While the workers start, which enter() waits for.
   void prepare_first_sample() {
     if (case_.samples.empty()) return;
     try {
-      first_ = standard_of(case_.samples.front());
+      first_ = standard_for(case_, case_.samples.front(), runtime_);
       memory_for(*first_);
     } catch (const InputError& error) {
       throw about_sample(error, case_, case_.samples.front());

@@ -19,7 +19,7 @@ Standard::Standard(const Case& test_case, const Sample& sample, Runtime& runtime
       settings_{.seed = mix(judging_.seed, sample.number),
                 .leeway = judging_.leeway,
                 .max_undecided = judging_.max_undecided,
-                .fallback = runtime_fallback(runtime.pool(), test_case.backends),
+                .fallback = runtime_fallback(runtime.pool()),
                 .hasty = judging_.hasty} {
   settings_.leeway.platform = judging_.platform.value_or(Platform::cpu);
   // Under other conditions, a mutant need not compute what its seed does.

@@ -97,12 +97,18 @@ def test_inputs_that_it_refuses_are_asked_for(tmp_path):
     assert "not supported" not in outcome.stdout + outcome.stderr
 
 
-def test_a_library_of_custom_operators_serves_the_backend_and_the_reference(tmp_path):
+@pytest.fixture
+def library(tmp_path):
     toolchain = os.environ["ULPINE_TOOLCHAIN"]
     headers = f"{toolchain}/include/onnxruntime/core/session"
     source = ROOT / "tests/judge/custom_operator.c"
     command = [f"{toolchain}/bin/cc", "-shared", "-fPIC", "-I", headers, source, "-o", "twice.so"]
     subprocess.run(command, cwd=tmp_path, check=True)
+    return tmp_path / "twice.so"
+
+
+@pytest.mark.usefixtures("library")
+def test_a_library_of_custom_operators_serves_the_backend_and_the_reference(tmp_path):
     graph = "g (float[4] x) => (float[4] y, float[4] z) { y = acme.Twice(x)  z = Exp(x) }"
     model = write_model(tmp_path / "m.onnxtxt", graph, imports='"acme" : 1')
     assert check(model).verdicts == ["unsupported"]
@@ -121,3 +127,20 @@ def test_a_library_of_custom_operators_serves_the_backend_and_the_reference(tmp_
         ulpine("run", model, "-b", f"ort:custom_ops={sys.executable}x", "-o", tmp_path / "o"),
         "custom",
     )
+
+
+def test_a_fault_after_a_custom_operator_is_bisected_and_reduced(tmp_path, library):
+    """ONNX Runtime folds the Pad into the MaxPool, which is wrong for negative numbers."""
+    graph = """g (float[4] x) => (float[1,1,3,3] y)
+      <int64[4] shape = {1,1,2,2}, int64[8] pads = {0,0,1,1,0,0,1,1}, float[4] twice> {
+        minus = Neg(x)  twice = acme.Twice(minus)  square = Reshape(twice, shape)
+        padded = Pad(square, pads)  y = MaxPool<kernel_shape = [2, 2]>(padded) }"""
+    model = write_model(tmp_path / "m.onnxtxt", graph, opset=17, imports='"acme" : 1')
+    flags = [model, "-b", f"ort:custom_ops={library}", "--input", "4xf32=1 2 3 4"]
+    assert check(*flags).verdicts == ["wrong"]
+    (suspect,) = ulpine("bisect", *flags, "--json").json["suspects"]
+    assert (suspect["node"], suspect["culprit"]["passes"]) == ("y", ["Pad_Fusion"])
+    assert ulpine("reduce", *flags, "-o", tmp_path / "bug").code == 1
+    assert "Twice" not in (tmp_path / "bug/model.onnxtxt").read_text()
+    script = subprocess.run([sys.executable, tmp_path / "bug/repro.py"], capture_output=True)
+    assert (script.returncode, b"WRONG" in script.stdout) == (1, True)

@@ -139,7 +139,8 @@ SubjectPtr load_subject(const fs::path& path) {
     if (is_text(path, file.view())) return onnx_subject(from_text(file.view(), source));
     Model model = from_binary(source);
     const bool loads_as_it_is = !source.repaired && file.mapped && file.size <= kLargestForProtobuf;
-    return onnx_subject(std::move(model), loads_as_it_is ? fs::absolute(path) : fs::path());
+    return onnx_subject(std::move(model), loads_as_it_is ? fs::absolute(path) : fs::path(),
+                        !source.external.empty());
   });
 }
 

@@ -10,10 +10,13 @@ namespace {
 
 class OnnxSubject : public Subject {
  public:
-  OnnxSubject(Model model, std::filesystem::path file)
-      : Subject(std::move(model), std::move(file)) {}
+  OnnxSubject(Model model, std::filesystem::path file, bool external)
+      : Subject(std::move(model), std::move(file)), external_(external) {}
 
-  SubjectPtr changed_to(Model model) const override { return onnx_subject(std::move(model)); }
+  bool external() const { return external_; }
+  SubjectPtr changed_to(Model model) const override {
+    return onnx_subject(std::move(model), {}, external_);
+  }
   std::string file_name() const override { return "model.onnx"; }
   void save(const std::filesystem::path& path) const override { save_model(model(), path); }
   std::optional<std::string> bytes(size_t most) const override {
@@ -36,12 +39,20 @@ class OnnxSubject : public Subject {
     }
     return all;
   }
+
+ private:
+  bool external_;
 };
 
 }  // namespace
 
-SubjectPtr onnx_subject(Model model, std::filesystem::path file) {
-  return std::make_shared<OnnxSubject>(std::move(model), std::move(file));
+SubjectPtr onnx_subject(Model model, std::filesystem::path file, bool external) {
+  return std::make_shared<OnnxSubject>(std::move(model), std::move(file), external);
+}
+
+bool has_external_data(const Subject& subject) {
+  const auto* onnx = dynamic_cast<const OnnxSubject*>(&subject);
+  return onnx != nullptr && onnx->external();
 }
 
 }  // namespace ulpine

@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <cstring>
+#include <fstream>
 #include <functional>
 #include <tuple>
 #include <unordered_set>
@@ -10,6 +12,8 @@
 #include "frontends/onnx/model_io.h"
 #include "frontends/onnx/proto/proto.h"
 #include "frontends/onnx/proto/wire.h"
+#include "ir/operator_table.h"
+#include "ir/subgraphs.h"
 
 namespace ulpine {
 namespace {
@@ -100,6 +104,18 @@ void write_whole(const Model& model, const std::function<void(std::string_view)>
   }
 }
 
+// A kernel reads these itself, and does not know the model's folder.
+std::unordered_set<const std::byte*> tensors_of_attributes(const Graph& graph) {
+  std::unordered_set<const std::byte*> tensors;
+  visit_nodes(graph, [&](const Node& node) {
+    if (is_op(node, "Constant")) return;
+    for (const auto& [name, attribute] : node.attributes) {
+      if (const auto* tensor = std::get_if<Tensor>(&attribute)) tensors.insert(tensor->bytes());
+    }
+  });
+  return tensors;
+}
+
 }  // namespace
 
 struct SharedWeights::State {
@@ -109,46 +125,90 @@ struct SharedWeights::State {
     size_t length;
   };
 
-  const Place& place_of(const Tensor& tensor) {
+  // Null if the tensor has none, and can get none.
+  const Place* place_of(const Tensor& tensor) {
     const std::tuple key(tensor.bytes(), tensor.size(), tensor.dtype());
-    if (const auto found = places.find(key); found != places.end()) return found->second;
+    if (const auto found = places.find(key); found != places.end()) return &found->second;
+    if (sealed) {
+      const auto same = std::ranges::find_if(places, [&](const auto& place) {
+        const Tensor& held = place.second.held;
+        return held.dtype() == tensor.dtype() && bytes_of(held) == bytes_of(tensor);
+      });
+      return same == places.end() ? nullptr : &same->second;
+    }
     const Tensor bytes = packed(tensor);
     // Runtimes map large tensors, which must then start on a page.
     const size_t alignment = bytes.byte_size() >= kSmallestMapped ? kPage : kCacheLine;
     const size_t offset = size + (-size % alignment);
-    data.write(std::string(offset - size, '\0'));
-    data.write(bytes_of(bytes));
+    append(std::string(offset - size, '\0'));
+    append(bytes_of(bytes));
     size = offset + bytes.byte_size();
-    return places[key] = {tensor, offset, bytes.byte_size()};
+    return &(places[key] = {tensor, offset, bytes.byte_size()});
   }
 
-  std::string name;
-  AtomicFile data;
+  void append(std::string_view bytes) {
+    if (kept) return kept->write(bytes);
+    if (!scratch.write(bytes.data(), std::ssize(bytes)).flush()) {
+      refuse("cannot write {}: {}", file.string(), std::strerror(errno));
+    }
+  }
+
+  // As a new file, since a runtime may still have the old one mapped.
+  void begin_scratch() {
+    std::error_code missing;
+    fs::remove(file, missing);
+    scratch = std::ofstream(file, std::ios::binary);
+    size = 0;
+    places.clear();
+  }
+
+  size_t smallest_external(const Tensor& tensor) const {
+    if (!kept) return kSmallestMapped;
+    // Shape inference reads integers, and cannot read them from another file.
+    return is_float(tensor.dtype()) ? kSmallestExternal : kPage;
+  }
+
+  fs::path file;
+  std::optional<AtomicFile> kept;
+  std::ofstream scratch;
   size_t size = 0;
+  size_t most_needed = 0;
+  bool sealed = false;
   std::map<std::tuple<const std::byte*, int64_t, DType>, Place> places;
 };
 
-SharedWeights::SharedWeights(const fs::path& file)
-    : state_(new State{file.filename(), AtomicFile(file)}) {}
+SharedWeights::SharedWeights(const fs::path& file, Use use) : state_(new State{file}) {
+  if (use == Use::kept) {
+    state_->kept.emplace(file);
+  } else {
+    state_->begin_scratch();
+  }
+}
 
 SharedWeights::~SharedWeights() = default;
 
 void SharedWeights::save(const Model& model, std::span<const ValueInfo> annotations,
                          const fs::path& path) {
+  if (!state_->kept && state_->size > 2 * state_->most_needed) state_->begin_scratch();
+  const auto of_attributes = tensors_of_attributes(model.graph);
+  const fs::path location =
+      fs::absolute(state_->file).lexically_relative(fs::absolute(path).parent_path());
+  size_t needed = 0;
   onnx::ModelProto proto = export_model(model, [&](const Tensor& tensor, onnx::TensorProto& to) {
-    // Shape inference reads integers, and cannot read them from another file.
-    const size_t smallest = is_float(tensor.dtype()) ? kSmallestExternal : kPage;
-    if (tensor.byte_size() < smallest) return embed_elements(tensor, to);
-    const State::Place& place = state_->place_of(tensor);
+    const bool stays = tensor.byte_size() < state_->smallest_external(tensor) ||
+                       of_attributes.contains(tensor.bytes());
+    const State::Place* place = stays ? nullptr : state_->place_of(tensor);
+    if (place == nullptr) return embed_elements(tensor, to);
+    state_->most_needed = std::max(state_->most_needed, needed += place->length);
     const auto record = [&](const char* key, const std::string& value) {
       onnx::StringStringEntryProto& entry = *to.add_external_data();
       entry.set_key(key);
       entry.set_value(value);
     };
     to.set_data_location(onnx::TensorProto::EXTERNAL);
-    record("location", state_->name);
-    record("offset", std::to_string(place.offset));
-    record("length", std::to_string(place.length));
+    record("location", location);
+    record("offset", std::to_string(place->offset));
+    record("length", std::to_string(place->length));
   });
   annotate(model, annotations, proto);
   std::string bytes;
@@ -158,7 +218,13 @@ void SharedWeights::save(const Model& model, std::span<const ValueInfo> annotati
   write_file(path, bytes);
 }
 
-void SharedWeights::commit() { state_->data.commit(); }
+void SharedWeights::seal() { state_->sealed = true; }
+
+void SharedWeights::commit() { state_->kept.value().commit(); }
+
+void SharedWeights::drop_unused() {
+  std::erase_if(state_->places, [](const auto& place) { return !place.second.held.shared(); });
+}
 
 void save_model(const Model& model, const fs::path& path) {
   if (size_with_elements(model) <= kLargestMessage) {
