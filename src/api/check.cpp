@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <mutex>
 
 #include "api/common/each_model.h"
 #include "api/common/illustrations.h"
@@ -23,6 +24,7 @@
 #include "judge/folders/find_models.h"
 #include "judge/judge.h"
 #include "judge/layers.h"
+#include "tools/campaign/output_diff.h"
 #include "tools/reduce/own_values.h"
 #include "views/json/json.h"
 
@@ -82,9 +84,19 @@ Case make_case(const std::string& source, const CheckRequest& request) {
   return test_case;
 }
 
+// What the models of one command have in common. Any thread may use it.
+struct Collected {
+  explicit Collected(Runtime& runtime) : mutant_lists(runtime) {}
+
+  Gallery gallery;
+  SavedMutantLists mutant_lists;
+  std::mutex mutex;  // for the next
+  std::vector<fs::path> saved_mutants;
+};
+
 // One folder for each backend with findings, holding the samples that show them.
 void save_findings(const Case& test_case, Result& result, const std::string& source,
-                   const fs::path& out, Runtime& runtime) {
+                   const fs::path& out, Runtime& runtime, Collected& collected) {
   for (const BackendTrial& first : result.trials) {
     if (!is_finding(first.verdict()) || !first.saved.empty()) continue;
     const auto belongs = [&](const BackendTrial& trial) {
@@ -100,14 +112,16 @@ void save_findings(const Case& test_case, Result& result, const std::string& sou
     Report report{result.environment, {{source}}};
     std::ranges::copy_if(result.trials, std::back_inserter(report.models[0].trials), belongs);
     const std::string name = file_name_for(model_name(source)) + "-" + file_name_for(first.backend);
+    const std::scoped_lock lock(collected.mutex);
     const fs::path folder = add_folder(out, name, [&](const fs::path& draft) {
       if (is_program) {
         part.subject->save(draft / part.subject->file_name());
       } else {
-        save_case(part, draft);
+        save_case(part, draft, &collected.saved_mutants);
       }
       write_file(draft / "result.json", json_without_home(check_json(report)));
     });
+    if (part.lineage) collected.saved_mutants.push_back(folder);
     for (BackendTrial& trial : result.trials) {
       if (belongs(trial)) trial.saved = folder;
     }
@@ -139,20 +153,20 @@ std::vector<BackendSpec> named_backends(const CheckRequest& request) {
 
 // With all that the request asks for beyond the verdicts.
 std::vector<BackendTrial> completed(const Case& test_case, Result result, const std::string& source,
-                                    const CheckRequest& request, Runtime& runtime, Gallery& gallery,
-                                    const ShowStep& show) {
+                                    const CheckRequest& request, Runtime& runtime,
+                                    Collected& collected, const ShowStep& show) {
   if (request.baseline) {
     show("checking the baseline");
     hold_to_baseline(test_case, *request.baseline, result.trials, runtime);
   }
-  if (request.out) save_findings(test_case, result, source, *request.out, runtime);
+  if (request.out) save_findings(test_case, result, source, *request.out, runtime, collected);
   if (request.layers) {
     show("checking the layers");
     add_layers(test_case, result, runtime);
   }
   if (request.illustrated) {
     show("drawing the errors");
-    gallery.add(source, test_case, result.trials, runtime);
+    collected.gallery.add(source, test_case, result.trials, runtime);
   }
   for (const BackendTrial& trial : result.trials) {
     if (trial.product == "onnxruntime" && request.got.empty())
@@ -162,7 +176,8 @@ std::vector<BackendTrial> completed(const Case& test_case, Result result, const 
 }
 
 std::vector<BackendTrial> check_model(const std::string& source, const CheckRequest& request,
-                                      Runtime& runtime, Gallery& gallery, const ShowStep& show) {
+                                      Runtime& runtime, Collected& collected,
+                                      const ShowStep& show) {
   Case test_case;
   try {
     test_case = make_case(source, request);
@@ -178,25 +193,34 @@ std::vector<BackendTrial> check_model(const std::string& source, const CheckRequ
     for (const BackendSpec& backend : test_case.backends) {
       auto [steps, result] = decode(test_case, backend, decoder, *request.decode, runtime, options);
       std::ranges::move(
-          completed(steps, std::move(result), source, request, runtime, gallery, show),
+          completed(steps, std::move(result), source, request, runtime, collected, show),
           std::back_inserter(trials));
     }
     return trials;
   }
+  std::optional<Observation> first;  // of the first backend, on the first sample
+  if (request.out && test_case.lineage && !test_case.backends.empty()) {
+    options.on_observation = [&](size_t, const Observation& seen) {
+      if (!first) first = seen;
+    };
+  }
   options.on_sample = [&](size_t index) {
+    if (index == 0) first.reset();
     const size_t count = test_case.samples.size();
     show(count > 1 ? fmt::format("checking sample {} of {}", index + 1, count) : "checking");
   };
   Result result = exercise_and_judge(test_case, runtime, options);
+  if (first) collected.mutant_lists.add(source, test_case, *first);
   std::vector<BackendTrial> trials =
-      completed(test_case, std::move(result), source, request, runtime, gallery, show);
+      completed(test_case, std::move(result), source, request, runtime, collected, show);
   if (is_program_file(source) && test_case.samples.front().got)
     trials.push_back(judge_export(test_case, runtime));
   return trials;
 }
 
 std::vector<BackendTrial> check_packed(const Pack& pack, size_t entry, const CheckRequest& request,
-                                       Runtime& runtime, Gallery& gallery, const ShowStep& show) {
+                                       Runtime& runtime, Collected& collected,
+                                       const ShowStep& show) {
   const std::string& source = pack.entries()[entry].folder;
   Case test_case = load_packed(pack.entries()[entry], request.seed);
   apply_judging(request.judging, test_case);
@@ -205,7 +229,7 @@ std::vector<BackendTrial> check_packed(const Pack& pack, size_t entry, const Che
     Result result = judge_packed(pack.entries()[entry], test_case, std::move(run), runtime,
                                  {.explains = true, .keeps_assessments = request.illustrated});
     std::ranges::move(
-        completed(test_case, std::move(result), source, request, runtime, gallery, show),
+        completed(test_case, std::move(result), source, request, runtime, collected, show),
         std::back_inserter(trials));
   }
   return trials;
@@ -266,14 +290,19 @@ Reply<Report> perform(const CheckRequest& request, const Hooks& hooks) {
   std::vector<BackendSpec> backends = pack ? std::vector<BackendSpec>() : named_backends(request);
   if (request.judging.against) backends.push_back(*request.judging.against);
   if (request.baseline) backends.push_back(*request.baseline);
-  Gallery gallery;
+  Collected collected(runtime);
   Report report =
       for_each_model(models, backends, runtime, hooks, [&](const auto& model, const auto& show) {
         if (pack)
           return check_packed(*pack, std::ranges::find(models, model) - models.begin(), request,
-                              runtime, gallery, show);
-        return check_model(model, request, runtime, gallery, show);
+                              runtime, collected, show);
+        return check_model(model, request, runtime, collected, show);
       });
+  if (request.out && std::ranges::any_of(request.models,
+                                         [](const auto& name) { return fs::is_directory(name); })) {
+    collected.mutant_lists.write(
+        [&](const std::string& name) { return free_path(*request.out / name); });
+  }
   report.look_like_versions = !pack && look_like_versions(models);
   for (ModelReport& model : report.models) {
     for (BackendTrial& trial : model.trials) known.mark(model.model, trial);
@@ -282,7 +311,7 @@ Reply<Report> perform(const CheckRequest& request, const Hooks& hooks) {
   report.has_known = !request.known.empty();
   report.unmatched_known = known.stale(true);
   const ExitStatus status = exit_status(report);
-  return {std::move(report), status, gallery.extras()};
+  return {std::move(report), status, collected.gallery.extras()};
 }
 
 }  // namespace ulpine

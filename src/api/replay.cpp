@@ -35,9 +35,13 @@ Replayed replay_finding(const ReplayRequest& request, Runtime& runtime) {
 
 void replay_one_test(Store& store, int64_t number, const ReplayRequest& request, Runtime& runtime,
                      ReplayReport& report) {
-  const std::optional<TestRecord> record = store.test(number);
+  std::optional<TestRecord> record = store.test(number);
   if (!record) refuse("{} has no test {}", request.source.string(), number);
   TestMaker maker(store, runtime, request.target.trust());
+  if (request.as_listed && !maker.plan().backends.empty()) {
+    const std::string listed = to_string(maker.plan().backends.front());
+    if (std::exchange(record->backend, listed) != listed) record->outcome.clear();
+  }
   if (request.out) {
     Case test_case = rebuild_test(*record, maker.recipe(*record), maker);
     // A saved case names a backend.

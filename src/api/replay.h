@@ -13,6 +13,7 @@ struct ReplayRequest {
   std::filesystem::path source;
   ReplayTarget target;
   std::optional<int64_t> test;
+  bool as_listed = false;  // that test runs as it did for output_diff.txt
   bool all_tests = false;
   std::optional<std::filesystem::path> out;
   std::optional<std::filesystem::path> got;  // the results of the pack that `source` is

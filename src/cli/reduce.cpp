@@ -4,15 +4,19 @@
 #include "cli/converter_modes.h"
 #include "cli/search_options.h"
 #include "cli/values.h"
+#include "tools/mutate/folder.h"
 #include "views/json/json.h"
 #include "views/search_text.h"
 
 namespace ulpine {
 namespace {
 
-using ReduceFlags = Flags<ReduceRequest>;
+struct ReduceFlags : Flags<ReduceRequest> {
+  std::optional<int64_t> mutant;
+};
 
 ExitStatus run_reduce(ReduceFlags& flags) {
+  if (flags.mutant) flags.models.front() = mutant_path(flags.models.front(), *flags.mutant);
   flags.illustrated = !flags.html.empty();
   const auto reply = perform(flags, terminal_hooks());
   print(flags.json ? reduce_json(reply.report) : reduce_text(reply.report, stdout_style()));
@@ -30,6 +34,8 @@ std::vector<Option> own_options(ReduceFlags& flags) {
            "Let this shell command decide. It is given a candidate's folder, and exits with 0 "
            "while the bug is there",
            [&](Text text) { flags.test = text; }},
+          {"--err-model-id", "ID", "MODEL is a folder of mutants; take the one of that id",
+           [&](Text text) { flags.mutant = parse_whole_number(text, 1, INT64_MAX); }},
           {"--time", "SECONDS", "Stop then, with the best so far",
            [&](Text text) { flags.seconds = parse_amount(text); }},
           html_option(flags.html)};

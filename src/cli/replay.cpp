@@ -34,8 +34,11 @@ std::vector<Option> own_options(ReplayFlags& flags) {
            [&](Text text) { flags.target.through = text; }},
           {"--test", "K", "Only that test of the campaign, counted from 0",
            [&](Text text) { flags.test = parse_whole_number(text, 0, kLargest); }},
-          {"--err-model-id", "ID", "As --test, by the mutant's id in output_diff.txt",
-           [&](Text text) { flags.test = parse_whole_number(text, 1, kLargest) - 1; }},
+          {"--err-model-id", "ID", "Only the mutant of that id, as it ran for output_diff.txt",
+           [&](Text text) {
+             flags.test = parse_whole_number(text, 1, kLargest) - 1;
+             flags.as_listed = true;
+           }},
           switch_option("--all-tests", "Every test, and not only the findings", flags.all_tests),
           {"-o,--out", "DIR", "Save that one test, as a folder that check and reduce accept",
            [&](Text text) { flags.out = text; }},

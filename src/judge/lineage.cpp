@@ -128,11 +128,14 @@ std::shared_ptr<Lineage> read_records(const fs::path& file, const fs::path& seed
   return std::make_shared<Lineage>(std::move(records.lineage));
 }
 
-void save_lineage(const Lineage& lineage, const fs::path& folder) {
+void save_lineage(const Lineage& lineage, const fs::path& folder, const Subject* mutant) {
   make_directories(folder);
   const std::vector<ValueInfo> annotations = annotations_of(lineage.seed->model());
-  SharedWeights weights(folder / "weights.data");
+  SharedWeights weights(folder / kSeedWeights);
   weights.save(lineage.seed->model(), annotations, folder / "seed.onnx");
+  weights.seal();
+  if (mutant != nullptr)
+    weights.save(mutant->model(), annotations, folder.parent_path() / mutant->file_name());
   if (lineage.rewritten)
     weights.save(lineage.rewritten->model(), annotations, folder / "rewritten.onnx");
   weights.commit();

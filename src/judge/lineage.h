@@ -55,7 +55,11 @@ std::shared_ptr<Lineage> read_records(const std::filesystem::path& file,
                                       const std::filesystem::path& seed);
 
 // With the models, in a folder of its own. Null if that holds no lineage that is of use.
-void save_lineage(const Lineage& lineage, const std::filesystem::path& folder);
+// A `mutant` is saved too, as model.onnx beside that folder, and refers to kSeedWeights in it. That
+// file is the same for every mutant of a seed.
+inline constexpr std::string_view kSeedWeights = "weights.data";
+void save_lineage(const Lineage& lineage, const std::filesystem::path& folder,
+                  const Subject* mutant = nullptr);
 std::shared_ptr<const Lineage> load_lineage(const std::filesystem::path& folder);
 
 }  // namespace ulpine

@@ -112,6 +112,18 @@ def test_an_old_fault_of_a_pass_does_not_cover_a_new_one(tmp_path, campaign):
     assert ulpine("fuzz", *gate, "-b", specs["new"], "-o", tmp_path / "tonight").code == 1
 
 
+def test_a_regression_is_not_reduced_to_an_old_bug(tmp_path):
+    """Both get Neg wrong, which an Abs hides for as long as that is right."""
+    source = (EXAMPLES / "tiny_backend.py").read_text().replace("np.negative", "np.copy")
+    (tmp_path / "new.py").write_text(source)
+    (tmp_path / "old.py").write_text(source.replace("lambda x: x ", "np.abs "))
+    new, old = (f"python:class={tmp_path}/{x}.py,python={sys.executable}" for x in ("new", "old"))
+    flags = ["--ops", "Neg,Abs", "--dtypes", "f32", "--nodes", 2, "--tests", "graphs"]
+    flags += ["--count", 40, "--fixed-config", "-j", 1, "-b", new, "--baseline", old]
+    findings = ulpine("fuzz", *flags, "-o", tmp_path / "out", "--json").json["findings"]
+    assert [each["ops"] for each in findings] == [["Abs"]]
+
+
 def test_an_entry_rests_on_its_reproducer(tmp_path, campaign):
     folder, ids, of_pass = campaign
     shutil.copytree(folder / "findings", tmp_path / "my bugs")

@@ -153,6 +153,18 @@ void require_trust(const Case& test_case, const fs::path& folder, const Trust& t
   naming("against", [&] { trust.require(*test_case.judging.against); });
 }
 
+void link_seed_weights(const fs::path& folder, std::span<const fs::path> siblings) {
+  const fs::path own = folder / kLineageFolder / kSeedWeights;
+  const fs::path link = fs::path(own) += ".link";
+  for (const fs::path& sibling : siblings) {
+    const fs::path theirs = sibling / kLineageFolder / kSeedWeights;
+    std::error_code error;
+    if (!fs::exists(theirs, error) || map_file(own).view() != map_file(theirs).view()) continue;
+    fs::create_hard_link(theirs, link, error);
+    if (!error) return fs::rename(link, own, error);
+  }
+}
+
 }  // namespace
 
 fs::path data_set_path(const fs::path& folder, size_t index, size_t count) {
@@ -163,11 +175,15 @@ fs::path earlier_path(const fs::path& data_set, size_t run) {
   return data_set / fmt::format("earlier_run_{}", run);
 }
 
-void save_case(const Case& test_case, const fs::path& folder) {
+void save_case(const Case& test_case, const fs::path& folder,
+               const std::vector<fs::path>* siblings) {
+  constexpr size_t kLargestCopied = size_t{1} << 20;
   const Case shown = anonymous(test_case);
   const Graph& graph = shown.subject->graph();
   make_directories(folder);
-  shown.subject->save(folder / shown.subject->file_name());
+  const bool mutant = is_mutant(shown);
+  const bool shares = mutant && siblings != nullptr && !shown.lineage->seed->bytes(kLargestCopied);
+  if (!shares) shown.subject->save(folder / shown.subject->file_name());
   for (size_t i = 0; i < test_case.samples.size(); ++i) {
     const Sample& sample = test_case.samples[i];
     const fs::path set = data_set_path(folder, i, test_case.samples.size());
@@ -178,7 +194,9 @@ void save_case(const Case& test_case, const fs::path& folder) {
     if (sample.expected) write_values(set, "output", *sample.expected, graph.outputs);
     if (test_case.backends.empty()) write_values(set, "got", *sample.got, graph.outputs);
   }
-  if (is_mutant(shown)) save_lineage(*shown.lineage, folder / kLineageFolder);
+  if (mutant)
+    save_lineage(*shown.lineage, folder / kLineageFolder, shares ? shown.subject.get() : nullptr);
+  if (shares) link_seed_weights(folder, *siblings);
   write_file(folder / kManifest,
              manifest_of(test_case).dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
 }

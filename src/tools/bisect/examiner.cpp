@@ -47,6 +47,9 @@ std::vector<BackendTrial> Examiner::run(Case test_case, const BackendSpec& backe
       ulpine::judge(test_case, runtime_, {.keeps_assessments = true}).trials;
   // What follows is the failure of a backend that it is held against.
   trials.resize(times * test_case.samples.size());
+  if (is_old && std::ranges::any_of(trials, fails) && is_old(test_case)) {
+    for (BackendTrial& trial : trials) trial.judgement = {.verdict = Verdict::inconclusive};
+  }
   return trials;
 }
 

@@ -62,6 +62,8 @@ class Examiner {
 
   // Called before a model of that many nodes is run that many times. It may throw to end the work.
   std::function<void(size_t nodes, int times)> before_run;
+  // If set, it is asked of each part that fails. One that shows an old bug is `inconclusive`.
+  std::function<bool(const Case&)> is_old;
 
  private:
   std::vector<BackendTrial> run(Case test_case, const BackendSpec& backend, int times);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backend/runner.h"
 #include "process/process.h"
 #include "tools/campaign/output_diff.h"
 
@@ -14,9 +15,6 @@ constexpr int64_t kRound = 512;
 constexpr int64_t kMostKept = 2000;
 // About this much work is done again after a kill.
 constexpr double kBatchSeconds = 0.5;
-
-// The seed is run in each configuration that a mutant is.
-constexpr size_t kMostSeedOutputs = 64;
 
 struct Interruption {};
 
@@ -91,7 +89,7 @@ class Campaign {
       TestRecord& test = each.test.record;
       for (const uint64_t feature : each.features) test.kept |= store_.add_feature(feature);
       test.kept &= test.outcome == "ok";
-      if (maker_.seed() != nullptr) test.note = difference_from_seed(each);
+      if (maker_.seed() != nullptr && !run_.converter) test.note = difference_from_seed(each);
       store_.add(test);
       ++totals_.tests;
       ++totals_.outcomes[test.outcome];
@@ -102,15 +100,17 @@ class Campaign {
     store_.set_seconds(totals_.seconds, totals_.backend_seconds);
   }
 
-  std::string difference_from_seed(const Attempt& mutant) {
-    if (seed_outputs_.size() > kMostSeedOutputs) seed_outputs_.clear();
-    const auto [outputs, is_new] = seed_outputs_.try_emplace(mutant.test.record.backend);
-    if (is_new) {
-      FuzzTest seed{.test_case = *maker_.seed()};
-      seed.test_case.backends = mutant.test.test_case.backends;
-      outputs->second = attempt(std::move(seed), runtime_).outputs;
-    }
-    return output_diff_line(mutant.test.record.number + 1, outputs->second, mutant.outputs);
+  // On the first backend as it was given, whatever was drawn for the test.
+  std::string difference_from_seed(const Attempt& each) {
+    Case mutant = each.test.test_case;
+    mutant.backends = {maker_.plan().backends.front()};
+    const bool was_run_so =
+        mutant.backends == each.test.test_case.backends && !each.outputs.empty();
+    return differences_.line(
+        each.test.record.number + 1, mutant,
+        was_run_so ? Observation{.outputs = each.outputs}
+                   : observe(*mutant.subject, inputs_of(mutant, mutant.samples.front()),
+                             mutant.backends.front(), runtime_.pool()));
   }
 
   Store& store_;
@@ -121,7 +121,7 @@ class Campaign {
   Triage triage_;
   Totals totals_;
   double seconds_before_;
-  std::map<std::string, std::vector<Data>> seed_outputs_;
+  SeedDifferences differences_{runtime_};
 };
 
 }  // namespace

@@ -5,7 +5,12 @@
 #include <cmath>
 #include <vector>
 
+#include "backend/runner.h"
 #include "base/files.h"
+#include "base/warnings.h"
+#include "frontends/onnx/model_family.h"
+#include "judge/lineage.h"
+#include "tools/mutate/folder.h"
 
 namespace ulpine {
 namespace {
@@ -28,8 +33,7 @@ double distance(double a, double b) {
   return std::isnan(a - b) ? HUGE_VAL : std::abs(a - b);
 }
 
-}  // namespace
-
+// Over all outputs laid end to end. Empty if they differ in size.
 std::string output_diff_line(int64_t mutant, std::span<const Data> of_seed,
                              std::span<const Data> of_mutant) {
   const std::vector<double> seed = flattened(of_seed);
@@ -51,23 +55,69 @@ std::string output_diff_line(int64_t mutant, std::span<const Data> of_seed,
   return line;
 }
 
+class Lists {
+ public:
+  explicit Lists(const std::function<std::filesystem::path(const std::string&)>& place)
+      : differences_(place("output_diff.txt")), failures_(place("compile_failures.txt")) {}
+
+  void add(const std::string& line) {
+    (line.find("$$$") != std::string::npos ? differences_ : failures_).write(line + "\n");
+  }
+
+  void commit() {
+    differences_.commit();
+    failures_.commit();
+  }
+
+ private:
+  AtomicFile differences_;
+  AtomicFile failures_;
+};
+
+}  // namespace
+
+std::string SeedDifferences::line(int64_t id, const Case& mutant, const Observation& seen) {
+  if (seen.verdict != Verdict::ok) return fmt::format("{} {}", id, name_of(seen.verdict));
+  const std::vector<Data> inputs = inputs_of(mutant, mutant.samples.front());
+  const std::scoped_lock lock(mutex_);
+  const auto [seed, is_new] = of_seed_.try_emplace(fingerprint(inputs));
+  if (is_new)
+    seed->second = observe(*mutant.lineage->seed, inputs, mutant.backends.front(), runtime_.pool());
+  if (seed->second.verdict != Verdict::ok) return fmt::format("{} seed-failed", id);
+  const std::string line = output_diff_line(id, seed->second.outputs, seen.outputs);
+  return line.empty() ? fmt::format("{} other-size", id) : line;
+}
+
+void SavedMutantLists::add(const std::filesystem::path& file, const Case& test_case,
+                           const Observation& seen) {
+  const std::optional<int64_t> id = mutant_id(file);
+  if (!id || !test_case.lineage) return;
+  const std::string line = differences_.line(*id, test_case, seen);
+  const std::scoped_lock lock(mutex_);
+  folders_.insert(std::filesystem::canonical(file).parent_path());
+  lines_[*id] = line;
+}
+
+void SavedMutantLists::write(
+    const std::function<std::filesystem::path(const std::string&)>& place) const {
+  if (folders_.size() > 1) warn("no output_diff.txt, as these mutants are of several folders");
+  if (folders_.size() != 1) return;
+  Lists lists(place);
+  for (const auto& [id, line] : lines_) lists.add(line);
+  lists.commit();
+}
+
 void write_mutant_lists(Store& store, const std::filesystem::path& folder) {
   if (store.plan().kind != TestKind::mutants) return;
   constexpr int64_t kTestsAtOnce = 10'000;
-  AtomicFile differences(folder / "output_diff.txt");
-  AtomicFile failures(folder / "compile_failures.txt");
+  Lists lists([&](const std::string& name) { return folder / name; });
   for (auto tests = store.tests_from(0, kTestsAtOnce); !tests.empty();
        tests = store.tests_from(tests.back().number + 1, kTestsAtOnce)) {
-    for (const TestRecord& test : tests) {
-      if (test.note.empty()) {
-        failures.write(fmt::format("{} {}\n", test.number + 1, test.outcome));
-      } else {
-        differences.write(test.note + "\n");
-      }
-    }
+    for (const TestRecord& test : tests)
+      lists.add(test.note.empty() ? fmt::format("{} {}", test.number + 1, test.outcome)
+                                  : test.note);
   }
-  differences.commit();
-  failures.commit();
+  lists.commit();
 }
 
 }  // namespace ulpine

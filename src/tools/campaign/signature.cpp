@@ -80,7 +80,8 @@ std::vector<std::string> ops_of(const Model& model) {
 std::string finding_id(std::string_view key) { return fmt::format("{:010x}", digest(key) >> 24); }
 
 std::string signature_of(const Attempt& failed, const KnownSignatures& known, Runtime& runtime,
-                         const std::function<void()>& before_run) {
+                         const std::function<void()>& before_run,
+                         const decltype(Examiner::is_old)& is_old) {
   const Case& test_case = failed.test.test_case;
   const Symptom symptom(failed.trial, test_case.subject->model());
   std::string signature = heading(test_case, failed.trial);
@@ -88,6 +89,7 @@ std::string signature_of(const Attempt& failed, const KnownSignatures& known, Ru
 
   Examiner examiner(test_case, test_case.backends.front(), runtime, 0);
   examiner.before_run = [&](size_t, int) { before_run(); };
+  examiner.is_old = is_old;
   Probe probe(examiner.choose_sample(failed.trial.sample), examiner);
   probe.remember(probe.slicer().all(), failed.trial);
   // Most failures are old ones, and then one run takes the place of a search.

@@ -17,9 +17,10 @@ namespace ulpine {
 using KnownSignatures = std::map<std::string, std::string>;
 
 // An error is known by its words. Anything else must first be traced to its nodes, and
-// `before_run` is called before each run that this takes.
+// `before_run` is called before each run that this takes. `is_old` is as for an Examiner.
 std::string signature_of(const Attempt& failed, const KnownSignatures& known, Runtime& runtime,
-                         const std::function<void()>& before_run);
+                         const std::function<void()>& before_run,
+                         const decltype(Examiner::is_old)& is_old = {});
 // That of a failure which needs all of the reduced model. Only a kernel's fault has one.
 std::optional<std::string> kernel_signature(const Reduction& reduction);
 

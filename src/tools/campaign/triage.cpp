@@ -1,6 +1,8 @@
 #include "tools/campaign/triage.h"
 
 #include "base/files.h"
+#include "judge/judge.h"
+#include "tools/campaign/configuration.h"
 #include "tools/campaign/confirm.h"
 #include "tools/reduce/fewest_mutations.h"
 
@@ -26,6 +28,13 @@ Triage::Triage(Store& store, const KnownFindings& known, const Limits& limits, R
       save_(std::move(save)),
       converter_(std::move(converter)),
       signatures_(store.signatures()) {
+  if (const std::optional<BackendSpec> baseline = store.plan().baseline) {
+    is_old_ = [&runtime, baseline](Case part) {
+      part.backends = {configured_like(part.backends.front(), *baseline, runtime.pool())};
+      const Verdict verdict = judge_gravest(part, runtime, {}).verdict();
+      return verdict > Verdict::overflow || verdict == Verdict::unsupported;
+    };
+  }
   for (const Finding& finding : store.findings()) ids_.insert(finding.id);
   for (const fs::path& folder : known.campaigns) {
     Store earlier(folder);
@@ -40,6 +49,7 @@ Triage::Triage(Store& store, const KnownFindings& known, const Limits& limits, R
 }
 
 std::optional<Reduction> Triage::reduce(const Case& test_case) {
+  if (is_old_ && is_old_(test_case)) return {};
   std::optional<Reduction> reduction;
   const auto take = [&](const Reduction& better) {
     reduction = better;
@@ -49,6 +59,7 @@ std::optional<Reduction> Triage::reduce(const Case& test_case) {
   reduce_case(test_case, test_case.backends.front(),
               {.retries = kRetries,
                .before_run = [&](size_t, int) { before_run(); },
+               .is_old = is_old_,
                .generated = !store_.settings().contains("from")},
               runtime_, take);
   return reduction;
@@ -115,9 +126,9 @@ void Triage::examine(Attempt& failed, double seconds) {
     record.outcome = "disallowed";
     return;
   }
-  const std::string signature = failed.pair
-                                    ? converter_signature(*failed.pair)
-                                    : signature_of(failed, signatures_, runtime_, before_run);
+  const std::string signature =
+      failed.pair ? converter_signature(*failed.pair)
+                  : signature_of(failed, signatures_, runtime_, before_run, is_old_);
   const std::optional<std::string> finding =
       signatures_.contains(signature) ? signatures_.at(signature) : finding_of(failed, seconds);
   if (!finding) {

@@ -58,6 +58,7 @@ class Triage {
   Runtime& runtime_;
   SaveFinding save_;
   std::optional<TestedConverter> converter_;
+  decltype(Examiner::is_old) is_old_;  // empty without a baseline
   KnownSignatures signatures_;
   std::set<std::string> ids_;
   std::map<std::string, Earlier> earlier_;

@@ -37,8 +37,9 @@ void confirm_whole(Case mutant, std::span<const Data> inputs, Runtime& runtime) 
   }
 }
 
-// The seed's is 0.
-std::optional<int64_t> id_of(const fs::path& file) {
+}  // namespace
+
+std::optional<int64_t> mutant_id(const fs::path& file) {
   if (file.filename() == kSeed) return 0;
   const std::string stem = file.stem();
   int64_t id = 0;
@@ -48,8 +49,6 @@ std::optional<int64_t> id_of(const fs::path& file) {
     return std::nullopt;
   return id;
 }
-
-}  // namespace
 
 fs::path mutant_path(const fs::path& folder, int64_t id) {
   return folder / kModels / fmt::format("{}.onnx", id);
@@ -78,7 +77,7 @@ Case write_mutants(const Case& seed, const MutantPlan& plan, const fs::path& fol
 }
 
 std::optional<Case> load_mutant(const fs::path& file, const InputOptions& inputs) {
-  const std::optional<int64_t> id = id_of(file);
+  const std::optional<int64_t> id = mutant_id(file);
   if (!id) return std::nullopt;
   const fs::path models = fs::absolute(file).lexically_normal().parent_path();
   const fs::path folder = models.parent_path();

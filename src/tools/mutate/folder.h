@@ -21,6 +21,8 @@ struct MutantPlan {
 };
 
 std::filesystem::path mutant_path(const std::filesystem::path& folder, int64_t id);
+// By the file's name. The seed's is 0.
+std::optional<int64_t> mutant_id(const std::filesystem::path& file);
 
 // Fills an empty folder, and gives the last mutant, which the reference has confirmed as a whole.
 // `on_mutant` is told each id. Throws as MutantChain does.

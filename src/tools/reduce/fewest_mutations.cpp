@@ -80,7 +80,7 @@ std::optional<Case> drop_mutations(const Case& mutant, Examiner& examiner,
     examiner.count_run(test_case.subject->graph().nodes.size());
     const BackendTrial trial =
         judge(test_case, runtime, {.keeps_assessments = true}).trials.front();
-    if (!symptom.shown_by(trial)) return false;
+    if (!symptom.shown_by(trial) || (examiner.is_old && examiner.is_old(test_case))) return false;
     take(test_case, trial);
     return true;
   });
@@ -104,10 +104,12 @@ BackendTrial reduce_case(const Case& test_case, const BackendSpec& backend,
   if (is_mutant(test_case)) {
     Examiner examiner(test_case, backend, runtime, options.retries);
     examiner.before_run = options.before_run;
+    examiner.is_old = options.is_old;
     fewest = drop_mutations(test_case, examiner, options.test, timeout, take);
   }
   Examiner examiner(fewest.value_or(test_case), backend, runtime, options.retries);
   examiner.before_run = options.before_run;
+  examiner.is_old = options.is_old;
   return options.test ? reduce_by_test(examiner, own, *options.test, timeout, take)
                       : reduce(examiner, own, take);
 }

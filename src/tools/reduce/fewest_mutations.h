@@ -18,6 +18,7 @@ struct ReduceOptions {
   int retries = 0;
   std::optional<std::string> test;  // a user's command that decides
   decltype(Examiner::before_run) before_run;
+  decltype(Examiner::is_old) is_old;
   bool generated = false;  // then none of its values is the user's
 };
 
