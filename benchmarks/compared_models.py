@@ -10,7 +10,7 @@ import logging
 import statistics
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import common
@@ -86,6 +86,14 @@ def by_qdq_loss_debug(a: Path, b: Path, inputs: common.Inputs, folder: Path) -> 
     return {name: error["xmodel_err"] for name, error in errors.items() if "xmodel_err" in error}
 
 
+def median_cpu_seconds(work: Callable[[], object]) -> float:
+    marks = [common.cpu_seconds()]
+    for _ in range(3):
+        work()
+        marks.append(common.cpu_seconds())
+    return float(np.median(np.diff(marks)))
+
+
 def print_beside_qdq_loss_debug(models: Path) -> None:
     a, b = fetch("resnet18", models), fetch("resnet18-qdq", models)
     inputs = common.draw_inputs("resnet18", 0)
@@ -95,7 +103,7 @@ def print_beside_qdq_loss_debug(models: Path) -> None:
         # The last layer for a value of A is the one after its quantisation.
         ours = {layer["a"]: float(layer["sqnr_db"]) for layer in compare(a, b, *flags)["layers"]}
         times = [
-            common.median_seconds(work, 3)
+            median_cpu_seconds(work)
             for work in (
                 lambda: by_qdq_loss_debug(a, b, inputs, Path(scratch)),
                 lambda: compare(a, b, *flags, "--effects=0"),
@@ -105,7 +113,7 @@ def print_beside_qdq_loss_debug(models: Path) -> None:
     gaps = [abs(ours[name] - theirs[name]) for name in theirs.keys() & ours.keys()]
     common.print_table(
         ["values in both", "largest gap", "qdq_loss_debug", "compare --effects 0", "compare"],
-        [[f"{len(gaps)}/{len(theirs)}", f"{max(gaps):.2f} dB", *(f"{t:.2f} s" for t in times)]],
+        [[f"{len(gaps)}/{len(theirs)}", f"{max(gaps):.2f} dB", *(f"{t:.2f} CPU-s" for t in times)]],
     )
 
 

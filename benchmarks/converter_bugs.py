@@ -73,12 +73,6 @@ def hunt(name: str, out: Path, flags: list[str]) -> common.Result:
             server.join()
 
 
-def cpu_seconds() -> float:
-    """Of the programs that have ended."""
-    times = os.times()
-    return times.children_user + times.children_system
-
-
 def confirmation(folder: Path) -> str:
     outputs = []
     for file in ("model.onnx", "after.onnx"):
@@ -101,11 +95,11 @@ def confirmation(folder: Path) -> str:
 
 def rows(names: list[str], seconds: int, out: Path, flags: list[str]) -> Iterator[list[object]]:
     for name in names:
-        before, tests = cpu_seconds(), 0
-        while cpu_seconds() - before < seconds:
+        before, tests = common.cpu_seconds(), 0
+        while common.cpu_seconds() - before < seconds:
             document = hunt(name, out / name, ["--count", str(tests + MODELS_IN_A_ROUND), *flags])
             tests = document["tests"]
-        spent = f"{cpu_seconds() - before:.0f} CPU-s"
+        spent = f"{common.cpu_seconds() - before:.0f} CPU-s"
         yield [name, spent, "", document["tests"], document["outcomes"], ""]
         for found in document["findings"]:
             seen = confirmation(out / name / found["path"]) if found["verdict"] == "wrong" else ""

@@ -139,7 +139,7 @@ def test_a_fault_after_a_custom_operator_is_bisected_and_reduced(tmp_path, libra
     flags = [model, "-b", f"ort:custom_ops={library}", "--input", "4xf32=1 2 3 4"]
     assert check(*flags).verdicts == ["wrong"]
     (suspect,) = ulpine("bisect", *flags, "--json").json["suspects"]
-    assert (suspect["node"], suspect["culprit"]["passes"]) == ("y", ["Pad_Fusion"])
+    assert (suspect["node"], suspect["passes"]) == ("y", ["Pad_Fusion"])
     assert ulpine("reduce", *flags, "-o", tmp_path / "bug").code == 1
     assert "Twice" not in (tmp_path / "bug/model.onnxtxt").read_text()
     script = subprocess.run([sys.executable, tmp_path / "bug/repro.py"], capture_output=True)
