@@ -85,10 +85,10 @@ def input_flags(inputs: Inputs, folder: Path) -> list[str]:
     return repeated("--input", (f"{name}={file}" for name, file in files.items()))
 
 
-def ort_session(model: Path | bytes, level: str) -> ort.InferenceSession:
+def ort_session(model: Path | bytes, level: str, threads: int = CORES) -> ort.InferenceSession:
     options = ort.SessionOptions()
     options.graph_optimization_level = LEVELS[level]
-    options.intra_op_num_threads = CORES
+    options.intra_op_num_threads = threads
     options.log_severity_level = 3
     return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 

@@ -74,11 +74,13 @@ def widen_bfloat16(graph: GraphProto) -> set[str]:
         if port.type.tensor_type.elem_type == TensorProto.BFLOAT16:
             port.type.tensor_type.elem_type = TensorProto.FLOAT
             narrow.add(port.name)
-    for weight in graph.initializer:
+    weights = {weight.name: weight for weight in graph.initializer}
+    weights |= {n.output[0]: n.attribute[0].t for n in graph.node if n.op_type == "Constant"}
+    for name, weight in weights.items():
         if weight.data_type == TensorProto.BFLOAT16:
             wide = numpy_helper.to_array(weight).astype(np.float32)
             weight.CopyFrom(numpy_helper.from_array(wide, weight.name))
-            narrow.add(weight.name)
+            narrow.add(name)
     readers = {output.name: ["output"] for output in graph.output}
     for node in graph.node:
         for name in node.input:

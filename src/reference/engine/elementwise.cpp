@@ -3,6 +3,7 @@
 #include <atomic>
 #include <mutex>
 #include <vector>
+#include <cmath>
 
 #include "reference/engine/blocks.h"
 #include "reference/engine/draws.h"
@@ -10,6 +11,7 @@
 #include "reference/engine/shapes.h"
 #include "reference/engine/walk.h"
 #include "reference/simd/panels.h"
+#include "reference/simd/rounding.h"
 
 namespace ulpine {
 namespace {
@@ -118,13 +120,7 @@ class Pass {
     Flags doubts{};
     bool doubted = inherit_doubts(first, count, doubts);
     const Flags inherited = doubts;
-    Noise noise{.x = std::span(x).first(values.size()),
-                .y = y,
-                .format = format_,
-                .rules = context_.rules,
-                .leeway = context_.leeway,
-                .doubts = doubts,
-                .doubted = doubted};
+    Noise noise{std::span(x).first(values.size()), y, format_, context_, doubts, doubted};
     if (op_.noise) op_.noise(noise);
     for (int i = 0; doubted && i < count; ++i) {
       if ((doubts[i] & kMayBeInfinite) != 0) doubts[i] ^= kMayBeInfinite | (~doubts[i] & kOverflow);
@@ -136,7 +132,8 @@ class Pass {
     }
     if (any(y.spread)) {
       shadows_differ_ = true;
-      if (is_float(dtype_)) noise.doubt(!is_finite(y.spread), kPole);
+      if (is_float(dtype_) && (y.spread.uniform() || !std::isfinite(total(y.spread))))
+        noise.doubt(!is_finite(y.spread), kPole);
     }
     if (shadows() != 0) perturb(first, count, noise, inherited);
     if (context_.keep_own_noise && noise.least) keep_range(first, count, noise);
@@ -191,24 +188,20 @@ class Pass {
     return doubted;
   }
 
-  // The rule's sigma as an absolute size, with Rule::flushed_subnormals. What is not finite takes
-  // no noise.
+  // The rule's sigma as an absolute size, with Rule::flushed_subnormals.
   Block rounding(const Noise& noise) const {
     if (!noise.sigma) return 0;
-    const Block size = abs(noise.y.value);
-    const Block sigma = *noise.sigma * format_.unit;
-    Block inexact = sigma > 0;
-    if (format_.flushes) inexact = inexact | ((size < format_.stored.smallest_normal) & (size > 0));
-    return select(inexact & is_finite(size), max(sigma, format_.least_noise), 0);
+    const double flushed_below = format_.flushes ? format_.stored.smallest_normal : 0;
+    return absolute_noise(noise.y.value, *noise.sigma,
+                          {format_.unit, format_.least_noise, flushed_below});
   }
 
   void perturb(int64_t first, int count, Noise& noise, const Flags& inherited) {
     Block sigma = rounding(noise);
     if (noise.sigma) check_range(count, noise, sigma, inherited);
-    Block shared;
-    if (context_.rules.has(Rule::shared_draw) && any(noise.shared)) {
-      shared = select((sigma > 0) & is_finite(noise.shared), noise.shared * format_.unit, 0);
-    }
+    const Block shared = context_.rules.has(Rule::shared_draw) && any(noise.shared)
+                             ? where_noisy(sigma, noise.shared, format_.unit)
+                             : Block(0);
     if (noise.reach && context_.rules.has(Rule::kinks)) {
       const Block hidden = *noise.reach * (1 / kReach);
       const Block unseen = hidden > 1.5 * noise.y.spread;
@@ -247,7 +240,7 @@ class Pass {
   // Says whether it wrote the shadows.
   bool add_bias(int64_t first, int count, const Noise& noise, const Block& sigma) {
     if (!any(noise.bias)) return false;
-    const Block bias = select((sigma > 0) & is_finite(noise.bias), noise.bias * format_.unit, 0);
+    const Block bias = where_noisy(sigma, noise.bias, format_.unit);
     for (int lane = 1; lane <= shadows(); ++lane) {
       const Block shadow = read_block(lanes_[noisy_operands_ ? lane : 0], first, count);
       write_block(shadow + bias, lanes_[lane], first, count);
@@ -256,7 +249,7 @@ class Pass {
   }
 
   void check_range(int count, Noise& noise, const Block& sigma, const Flags& inherited) {
-    const Block furthest = abs(noise.y.value) + kReach * (noise.y.spread + sigma);
+    const Block furthest = furthest_size(noise.y.value, noise.y.spread, sigma, kReach);
     if (largest(furthest) < format_.overflow) return;
     const Block overflows = (furthest >= format_.overflow) & is_finite(noise.y.value);
     if (!any(overflows)) return;

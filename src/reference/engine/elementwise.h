@@ -28,6 +28,17 @@ struct Operand {
 
 // What a noise rule is given, and what it fills in.
 struct Noise {
+  // As an aggregate it would be cleared whole for every block, at some 20 kB.
+  Noise(std::span<const Operand> operands, const Operand& result, const Format& rounding,
+        const Context& context, std::array<uint8_t, Block::kCapacity>& flags, bool& flagged)
+      : x(operands),
+        y(result),
+        format(rounding),
+        rules(context.rules),
+        leeway(context.leeway),
+        doubts(flags),
+        doubted(flagged) {}
+
   std::span<const Operand> x;
   const Operand& y;  // before this operator's noise
   const Format& format;

@@ -206,7 +206,7 @@ Block select(const Block& condition, const Block& if_true, const Block& if_false
 Block fits_mantissa(const Block& x, int bits) {
   return HWY_DYNAMIC_DISPATCH(FitsMantissa)(x, bits);
 }
-bool any(const Block& x) { return x.uniform() ? x[0] != 0 : HWY_DYNAMIC_DISPATCH(Any)(x); }
+bool any(const Block& x) { return x[0] != 0 || (!x.uniform() && HWY_DYNAMIC_DISPATCH(Any)(x)); }
 double total(const Block& x) { return HWY_DYNAMIC_DISPATCH(Total)(x); }
 double largest(const Block& x) { return x.uniform() ? x[0] : HWY_DYNAMIC_DISPATCH(Largest)(x); }
 
