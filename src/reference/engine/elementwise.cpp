@@ -1,9 +1,9 @@
 #include "reference/engine/elementwise.h"
 
 #include <atomic>
+#include <cmath>
 #include <mutex>
 #include <vector>
-#include <cmath>
 
 #include "reference/engine/blocks.h"
 #include "reference/engine/draws.h"
