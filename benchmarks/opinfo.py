@@ -19,8 +19,12 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "python"))
 
 from ulpine import InputError  # noqa: E402
 from ulpine._aten.in_process import Judge, trace_of  # noqa: E402
-from ulpine._aten.program import Call  # noqa: E402
-from ulpine._aten.tensors import NotLowered, is_plain, tensors_in  # noqa: E402
+from ulpine._aten.tensors import is_plain, tensors_in  # noqa: E402
+from ulpine._graph import live  # noqa: E402
+from ulpine._tracing.loading import (
+    Call,  # noqa: E402
+    NotLowered,  # noqa: E402
+)
 
 # The older names of operators that torch.linalg has too.
 LINALG = [
@@ -53,7 +57,7 @@ def outcome_of(op: Any, sample: Any) -> tuple[str, str]:
         return "aside", "not dense and real"
     try:
         trace = trace_of(f, Call(operands), gradients=True)
-        nodes = trace.graph.live_nodes()[0]
+        nodes = live(trace.graph.nodes, trace.graph.outputs)[0]
         if any(node.op == "RandomNormal" and "not known" not in node.name for node in nodes):
             return "aside", "random"
         if trace.recorder.unlowered or trace.recorder.leaks:

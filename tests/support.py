@@ -1,5 +1,6 @@
 """Runs the ulpine binary as a user would, and writes the files that tests give to it."""
 
+import functools
 import json
 import os
 import subprocess
@@ -58,6 +59,12 @@ def ulpine(*args, env=None, cwd=None, timeout=600):
     )
     assert done.returncode in (0, 1, 2, 3), f"ulpine ended with {done.returncode}: {done.stderr}"
     return Outcome(done.returncode, done.stdout, done.stderr)
+
+
+@functools.cache
+def backend_python(name):
+    said = subprocess.check_output([ROOT / "scripts/setup", name], text=True)
+    return Path(said.split(": ", 1)[1].strip())
 
 
 def check(*args, **options):

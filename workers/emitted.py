@@ -31,6 +31,13 @@ def load(source: str) -> Any:
     return module
 
 
+def placement_on(job: Job, name: str = "") -> Placement:
+    device = job.option("device")
+    is_gpu = device.startswith(("cuda", "gpu", "rocm"))
+    precision = job.options.get("precision", [""])[0]
+    return Placement("cuda" if is_gpu else "cpu", name or device, precision)
+
+
 class EmittedProgram(Program):
     """Compiles on the first run, and again when an input that decides shapes changes."""
 
@@ -46,10 +53,7 @@ class EmittedProgram(Program):
         self.ir: dict[str, str | bytes] = {}
 
     def placement(self) -> Placement:
-        device = self.job.option("device")
-        is_gpu = device.startswith(("cuda", "gpu", "rocm"))
-        precision = self.job.options.get("precision", [""])[0]
-        return Placement("cuda" if is_gpu else "cpu", self.device_name() or device, precision)
+        return placement_on(self.job, self.device_name())
 
     def device_name(self) -> str:
         """Empty for the processor."""

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import struct
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, cast
 
 import numpy as np
 
@@ -17,9 +19,11 @@ TYPES = {
     **{"float32": 1, "uint8": 2, "int8": 3, "uint16": 4, "int16": 5, "int32": 6, "int64": 7},
     **{"bool": 9, "float16": 10, "float64": 11, "uint32": 12, "uint64": 13, "bfloat16": 16},
     **{"float8_e4m3fn": 17, "float8_e4m3fnuz": 18, "float8_e5m2": 19, "float8_e5m2fnuz": 20},
+    **{"uint4": 21, "int4": 22, "float4_e2m1fn": 23, "uint2": 25, "int2": 26},
 }
 
 Chunks = list[Any]  # of bytes, so that weights are not copied
+Kinds = Sequence[tuple[str, Sequence[int]]]  # types and shapes
 
 
 @dataclass
@@ -30,6 +34,17 @@ class Array:
     bits: np.ndarray[Any, Any]
 
 
+def from_numpy(array: Any) -> Array:
+    array = np.asarray(array, order="C")
+    is_own = array.dtype.isbuiltin != 2  # and not one of ml_dtypes
+    return Array(array.dtype.name, array if is_own else array.view(f"u{array.itemsize}"))
+
+
+def placeholder(dtype: str, shape: Sequence[int]) -> Array:
+    """For a declaration, in which a size of -1 is dynamic."""
+    return Array(dtype, cast(Any, SimpleNamespace(shape=tuple(shape))))
+
+
 @dataclass
 class Node:
     op: str
@@ -37,6 +52,21 @@ class Node:
     outputs: Sequence[str]
     attributes: Mapping[str, Any]
     name: str
+
+    def reads(self) -> Iterator[str]:
+        yield from self.inputs
+        for body in self.attributes.values():
+            if isinstance(body, Body):
+                yield from (name for node in body.nodes for name in node.reads())
+
+
+@dataclass
+class Body:
+    """Of a branch or a loop."""
+
+    nodes: list[Node]
+    inputs: dict[str, Array]
+    outputs: dict[str, Array]
 
 
 def varint(number: int) -> bytes:
@@ -67,6 +97,8 @@ def each(number: int, values: Iterable[Any]) -> Iterator[tuple[int, Any]]:
 
 
 def attribute(name: str, value: Any) -> Chunks:
+    if isinstance(value, Body):
+        return message((1, name), (6, subgraph(value, {})), (20, 5))
     if isinstance(value, (list, tuple)):
         return message((1, name), *each(8, map(int, value)), (20, 7))
     field, kind = (
@@ -76,7 +108,8 @@ def attribute(name: str, value: Any) -> Chunks:
 
 
 def declaration(name: str, array: Array) -> Chunks:
-    shape = message(*each(1, (message((1, size)) for size in array.bits.shape)))
+    sizes = (message((1, size)) if size >= 0 else [] for size in array.bits.shape)
+    shape = message(*each(1, sizes))
     return message((1, name), (2, message((1, message((1, TYPES[array.dtype]), (2, shape))))))
 
 
@@ -96,6 +129,26 @@ def operation(node: Node) -> Chunks:
     )
 
 
+def live(nodes: Sequence[Node], outputs: Iterable[str]) -> tuple[list[Node], set[str]]:
+    """With the values that those read."""
+    needed, kept = set(outputs), []
+    for node in reversed(nodes):
+        if not needed.isdisjoint(node.outputs):
+            needed.update(node.reads())
+            kept.append(node)
+    return kept[::-1], needed
+
+
+def subgraph(body: Body, constants: Mapping[str, Array]) -> Chunks:
+    return message(
+        *each(1, map(operation, body.nodes)),
+        (2, "lowering"),
+        *each(5, (initializer(*pair) for pair in constants.items())),
+        *each(11, (declaration(*pair) for pair in body.inputs.items())),
+        *each(12, (declaration(*pair) for pair in body.outputs.items())),
+    )
+
+
 class Graph:
     """A value is its name."""
 
@@ -106,9 +159,11 @@ class Graph:
         self.constants: dict[str, Array] = {}
         self.label = ""  # of the nodes that are added now
         self.unknown: set[str] = set()  # depend on an undecided value
+        self.numbers = itertools.count()
 
     def ops(self, op: str, count: int, *inputs: str, **attributes: Any) -> list[str]:
-        outputs = [f"{op}_{len(self.nodes)}" + f"_{i}" * (i > 0) for i in range(count)]
+        number = next(self.numbers)
+        outputs = [f"{op}_{number}" + f"_{i}" * (i > 0) for i in range(count)]
         self.nodes.append(Node(op, inputs, outputs, attributes, self.label))
         if op == "RandomNormal" or not self.unknown.isdisjoint(inputs):
             self.unknown.update(outputs)
@@ -116,6 +171,17 @@ class Graph:
 
     def op(self, op: str, *inputs: str, **attributes: Any) -> str:
         return self.ops(op, 1, *inputs, **attributes)[0]
+
+    def body(self, takes: Kinds, gives: Kinds, build: Callable[..., Sequence[str]]) -> Body:
+        """Of the nodes that `build` adds. It gets the inputs, and returns the outputs."""
+        outer, self.nodes = self.nodes, []
+        try:
+            inputs = {f"carried_{next(self.numbers)}": placeholder(*kind) for kind in takes}
+            results = zip(build(*inputs), gives, strict=True)
+            outputs = {self.op("Identity", x): placeholder(*kind) for x, kind in results}
+            return Body(live(self.nodes, outputs)[0], inputs, outputs)
+        finally:
+            self.nodes = outer
 
     def constant(self, array: Array) -> str:
         name = f"constant_{len(self.constants)}"
@@ -129,6 +195,9 @@ class Graph:
         # PyTorch and JAX give NaN or infinity where ONNX would saturate.
         narrow = {"saturate": 0} if dtype.startswith("float8") else {}
         return self.op("Cast", value, to=TYPES[dtype], **narrow)
+
+    def bit_cast(self, value: str, dtype: str) -> str:
+        return self.op("BitCast", value, to=TYPES[dtype])
 
     def reshape(self, value: str, shape: Sequence[int]) -> str:
         return self.op("Reshape", value, self.literal(list(shape)), allowzero=1)
@@ -154,23 +223,10 @@ class Graph:
         self.nodes.append(Node("Identity", [value], [name], {}, self.label))
         self.outputs[name] = eager
 
-    def live_nodes(self) -> tuple[list[Node], set[str]]:
-        needed, live = set(self.outputs), []
-        for node in reversed(self.nodes):
-            if not needed.isdisjoint(node.outputs):
-                needed.update(node.inputs)
-                live.append(node)
-        return live[::-1], needed
-
     def save(self, path: Path) -> None:
-        nodes, needed = self.live_nodes()
-        graph = message(
-            *each(1, map(operation, nodes)),
-            (2, "lowering"),
-            *each(5, (initializer(*pair) for pair in self.constants.items() if pair[0] in needed)),
-            *each(11, (declaration(*pair) for pair in self.inputs.items())),
-            *each(12, (declaration(*pair) for pair in self.outputs.items())),
-        )
+        nodes, needed = live(self.nodes, self.outputs)
+        constants = {name: array for name, array in self.constants.items() if name in needed}
+        graph = subgraph(Body(nodes, self.inputs, self.outputs), constants)
         opsets = [message((1, ""), (2, OPSET)), message((1, OWN_DOMAIN), (2, 1))]
         with open(path, "wb") as file:
             file.writelines(message((1, 11), (7, graph), *each(8, opsets)))

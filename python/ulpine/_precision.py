@@ -78,9 +78,10 @@ def precision(
     import torch
 
     from ._aten.measuring import RELAY, call_many, put
-    from ._aten.program import Call, Program
+    from ._aten.program import Program
     from ._aten.tensors import copied
     from ._torch import send_program
+    from ._tracing.loading import Call
 
     given = tuple(args) if isinstance(args, (list, tuple)) else (args,)
     program = Program(reference, [Call(copied(given))], gradients=torch.is_grad_enabled())

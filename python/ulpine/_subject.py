@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -65,6 +66,30 @@ def is_torch(value: object, *path: str) -> bool:
     for name in path:
         kind = getattr(kind, name, None)
     return kind is not None and isinstance(value, kind)
+
+
+def foreign_package(model: Any, inputs: Any) -> str:
+    """Of a callable of JAX or of Paddle, which its type or its arguments show; or else empty."""
+
+    def holds(tree: Any, kind: Any) -> bool:
+        items = tree.values() if isinstance(tree, Mapping) else tree
+        is_nest = isinstance(tree, (Mapping, list, tuple))
+        return any(holds(item, kind) for item in items) if is_nest else isinstance(tree, kind)
+
+    if not callable(model):
+        return ""
+    if jax := sys.modules.get("jax"):
+        leaves = [model, *jax.tree.leaves(inputs)]
+        if holds(leaves, jax.Array) or isinstance(model, jax.stages.Wrapped):
+            return "._hlo"
+    paddle = sys.modules.get("paddle")
+    return "._paddle" if paddle and holds([model, inputs], (paddle.Tensor, paddle.nn.Layer)) else ""
+
+
+def front_end(model: Any, inputs: Any, torchs: str) -> Any:
+    """The module for a callable of this process. `torchs` is that for one of PyTorch."""
+    package = foreign_package(model, inputs)
+    return import_module(f"{package}.in_process" if package else torchs, __package__)
 
 
 def title_of(f: Any) -> str:
@@ -153,11 +178,9 @@ def prepare(
     """A callable is exported, unless it is to be a program."""
     with Scratch() as scratch:
         subject = Subject(scratch)
-        if callable(model) and as_program:
-            from ._torch import send_program
-
+        if callable(model) and (as_program or foreign_package(model, inputs)):
             subject.path, subject.is_program = str(scratch.disk / "program.py"), True
-            send_program(model, inputs, Path(subject.path))
+            front_end(model, inputs, "._torch").send_program(model, inputs, Path(subject.path))
             notice_edited_modules()
             subject.name, inputs = title_of(model), None
         elif callable(model):

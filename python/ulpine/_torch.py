@@ -14,10 +14,10 @@ import numpy as np
 import torch
 from torch.utils import _pytree as pytree
 
-from ._aten.pickled import write_program
-from ._aten.program import Call, failure
 from ._aten.tensors import copied, tensors_in
 from ._program import InputError
+from ._tracing.loading import Call, failure
+from ._tracing.pickled import Framework, write_program
 
 
 @dataclass
@@ -69,8 +69,14 @@ def send_program(f: Any, inputs: Any, path: Path) -> None:
     """A list of tuples is a list of calls."""
     several = isinstance(inputs, list) and inputs and all(type(x) is tuple for x in inputs)
     args, kwargs = arguments(f, inputs)
+    framework = Framework(
+        "torch",
+        f"torch.set_grad_enabled({torch.is_grad_enabled()})",
+        lambda what, file, pickler: torch.save(what, file, pickle_module=pickler),
+        "torch.load(file, weights_only=False)",
+    )
     with evaluating(f):
-        write_program(f, list(args) if several else [kwargs or args], path)
+        write_program(f, list(args) if several else [kwargs or args], path, framework)
 
 
 def module_of(node: Any, paths: set[str]) -> str | None:

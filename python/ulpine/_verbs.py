@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -20,7 +20,7 @@ from ._options import (
 from ._program import run
 from ._reading import read_finding, read_result, read_results, read_suspect
 from ._results import Bisection, Campaign, Check, Reduction, Result, gravest
-from ._subject import Model, Subject, got_flags, is_torch, prepare
+from ._subject import Model, Subject, front_end, got_flags, is_torch, prepare
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -105,9 +105,8 @@ def check(
     settings = {**options, "out": out}
     exports = "export_options" in options or options.get("against")
     if callable(model) and got is not None and backend is None and not exports:
-        from ._aten.in_process import check_given
-
-        return check_given(model, inputs, got, settings)
+        judge: Callable[..., Check] = front_end(model, inputs, "._aten.in_process").check_given
+        return judge(model, inputs, got, settings)
     if callable(model) and len(set(map(_runs_programs, specs := _listed(backend)))) > 1:
         exported, own = (
             check(model, inputs, backend=group, got=got, out=out, **options)

@@ -100,7 +100,7 @@ void default_backends(std::vector<BenchCase>& cases) {
     const bool compiled =
         remote ? extension_of(model) == ".vmfb" : find_module(each.base / model).has_value();
     each.backends = {{compiled ? "iree" : "ort"}};
-    if (is_program_file(each.base / model)) each.backends = {{"inductor"}};
+    if (is_program_file(each.base / model)) each.backends = {default_backend_of(each.base / model)};
   }
 }
 

@@ -145,10 +145,11 @@ void add_layers(Case test_case, Result& result, Runtime& runtime) {
 }
 
 // Those that the request asks for. A saved case may name others.
-std::vector<BackendSpec> named_backends(const CheckRequest& request) {
+std::vector<BackendSpec> named_backends(const CheckRequest& request,
+                                        std::span<const std::string> models) {
   if (!request.backends.empty() || !request.got.empty()) return request.backends;
-  return {parse_spec(std::ranges::all_of(request.models, is_program_file) ? "inductor"
-                                                                          : kDefaultBackend)};
+  if (std::ranges::all_of(models, is_program_file)) return {default_backend_of(models.front())};
+  return {parse_spec(kDefaultBackend)};
 }
 
 // With all that the request asks for beyond the verdicts.
@@ -182,7 +183,8 @@ std::vector<BackendTrial> check_model(const std::string& source, const CheckRequ
   try {
     test_case = make_case(source, request);
   } catch (const Unsupported& lack) {
-    return unsupported_result(named_backends(request), lack.what(), runtime).trials;
+    return unsupported_result(named_backends(request, std::span(&source, 1)), lack.what(), runtime)
+        .trials;
   }
   JudgeOptions options{.explains = true, .keeps_assessments = request.illustrated};
   if (request.decode) {
@@ -263,6 +265,24 @@ std::optional<Pack> pack_in(const CheckRequest& request) {
   return Pack(*folder, request.got.front(), request.backends);
 }
 
+// A sample of GraphNet is code, so one that is not named runs only with --programs.
+std::vector<std::string> with_samples(const CheckRequest& request) {
+  std::vector<std::string> named;
+  for (const std::string& model : request.models) {
+    const auto samples = is_program_file(model) ? Names() : find_samples(model);
+    if (request.programs) named.insert(named.end(), samples.begin(), samples.end());
+    if (samples.empty() || find_models(std::span(&model, 1)) != Names{model}) {
+      named.push_back(model);
+      if (!request.programs && !samples.empty())
+        warn("{} has samples of GraphNet too, which --programs runs", model);
+    } else if (!request.programs) {
+      throw InputError(fmt::format("{} holds samples of GraphNet, which are code", model),
+                       "if you trust them, --programs runs them all");
+    }
+  }
+  return named;
+}
+
 std::vector<std::string> models_in(const CheckRequest& request, const std::optional<Pack>& pack) {
   std::vector<std::string> models;
   if (pack) {
@@ -272,8 +292,8 @@ std::vector<std::string> models_in(const CheckRequest& request, const std::optio
   std::vector<std::string> values = request.inputs.values;
   values.insert(values.end(), request.got.begin(), request.got.end());
   const bool has_outputs = request.expected || !request.got.empty();
-  models =
-      choose_models(request.models, has_outputs ? OtherModels::named : OtherModels::taken, values);
+  models = choose_models(with_samples(request),
+                         has_outputs ? OtherModels::named : OtherModels::taken, values);
   refuse_conflicts(request, models.size());
   return models;
 }
@@ -287,7 +307,8 @@ Reply<Report> perform(const CheckRequest& request, const Hooks& hooks) {
   if (request.out) make_directories(*request.out);
 
   Runtime runtime(request.limits, models.size());
-  std::vector<BackendSpec> backends = pack ? std::vector<BackendSpec>() : named_backends(request);
+  std::vector<BackendSpec> backends =
+      pack ? std::vector<BackendSpec>() : named_backends(request, models);
   if (request.judging.against) backends.push_back(*request.judging.against);
   if (request.baseline) backends.push_back(*request.baseline);
   Collected collected(runtime);

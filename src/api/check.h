@@ -12,6 +12,7 @@ struct CheckRequest : ModelRequest {
   JudgingRequest judging;
   std::vector<std::string> got;
   bool expected = false;
+  bool programs = false;  // a folder's samples of GraphNet are run
   bool layers = false;
   std::optional<int64_t> decode;    // steps after the prompt
   std::vector<std::string> states;  // as --state takes them

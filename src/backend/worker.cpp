@@ -63,7 +63,9 @@ emitter::Statement read_statement(const json& entry) {
 
 void add_program(json& request, const ProgramSubject& program, const BackendKind& kind) {
   try {
-    if (kind.dialect != "torch") throw Unsupported("it cannot run a PyTorch program as it is");
+    const Language& language = *program.trace().language;
+    if (!language.runs_on(kind.name))
+      throw Unsupported(fmt::format("it cannot run a {} program as it is", language.name));
     request["program"] = program.job();
   } catch (const Unsupported& error) {
     throw BackendFailure(Verdict::unsupported, error.what());

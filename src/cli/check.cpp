@@ -29,22 +29,25 @@ ExitStatus check(CheckFlags& flags) {
 
 std::vector<Option> own_options(CheckFlags& flags) {
   using Text = const std::string&;
-  return {list_option(
-              "--got", "[NAME=]FILE",
-              "Judge outputs, inner values or a pack's results from elsewhere, and run no backend",
-              flags.got),
-          switch_option("--expected", "Compare with the outputs that the folder stores",
-                        flags.expected),
-          switch_option("--layers", "Also print each node's error beside what rounding explains",
-                        flags.layers),
-          {"--decode", "N", "After the prompt, judge N steps that feed the model's state back",
-           [&](Text text) { flags.decode = parse_whole_number(text, 0, kMostDecodeSteps); }},
-          list_option("--state", "OUTPUT=INPUT", "For --decode, a pair that names do not show",
-                      flags.states),
-          {"-o,--out", "DIR", "Save each finding there, as a folder that check accepts",
-           [&](Text text) { flags.out = text; }},
-          html_option(flags.html),
-          json_option(flags.json)};
+  return {
+      list_option(
+          "--got", "[NAME=]FILE",
+          "Judge outputs, inner values or a pack's results from elsewhere, and run no backend",
+          flags.got),
+      switch_option("--expected", "Compare with the outputs that the folder stores",
+                    flags.expected),
+      switch_option("--programs", "Also run the samples of GraphNet in a folder, which are code",
+                    flags.programs),
+      switch_option("--layers", "Also print each node's error beside what rounding explains",
+                    flags.layers),
+      {"--decode", "N", "After the prompt, judge N steps that feed the model's state back",
+       [&](Text text) { flags.decode = parse_whole_number(text, 0, kMostDecodeSteps); }},
+      list_option("--state", "OUTPUT=INPUT", "For --decode, a pair that names do not show",
+                  flags.states),
+      {"-o,--out", "DIR", "Save each finding there, as a folder that check accepts",
+       [&](Text text) { flags.out = text; }},
+      html_option(flags.html),
+      json_option(flags.json)};
 }
 
 }  // namespace

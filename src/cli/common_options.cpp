@@ -72,7 +72,7 @@ Option backend_option(std::vector<BackendSpec>& backends, std::string help) {
 std::vector<Option> model_options(ModelRequest& flags, std::string_view default_backend) {
   Option models = list_option("MODEL", "MODEL",
                               "A .onnx or .onnxtxt file, a model folder, a folder of those, or a "
-                              "PyTorch program (.py or .pt2)",
+                              "program (.py, .pt2, .mlir, Paddle's .json, or a sample of GraphNet)",
                               flags.models);
   models.required = true;
   return {

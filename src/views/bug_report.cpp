@@ -205,10 +205,10 @@ std::string program_report(const ReduceReport& report, std::string_view script,
          block(trial_details(failure)) +
          "\nThe expected values are computed in float64 and rounded once.\n\n## To reproduce\n\n" +
          (script.size() <= kLongestModelText ? block(script) : "See `repro.py`.\n") +
-         (printed
-              ? "\nThis is `repro.py`. It needs only PyTorch, and fails with:\n\n" + block(*printed)
-              : "\nThis is `repro.py`. Its comparison does not see the fault, which "
-                "`ulpine check program.py` does.\n");
+         (printed ? "\nThis is `repro.py`. It does not need ulpine, and fails with:\n\n" +
+                        block(*printed)
+                  : "\nThis is `repro.py`. It has not been seen to show the fault, as "
+                    "`ulpine check` of the program does.\n");
 }
 
 }  // namespace ulpine

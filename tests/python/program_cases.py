@@ -1,4 +1,4 @@
-"""Functions as subjects. Run by test_torch.py, in a process that can import PyTorch."""
+"""Functions as subjects. Run by test_frameworks.py, in a process that can import PyTorch."""
 
 import math
 import os
@@ -84,7 +84,7 @@ LOWERINGS = [
 @pytest.mark.parametrize("row", LOWERINGS, ids=range(len(LOWERINGS)))
 def test_a_lowering_agrees_with_eager_mode_and_sees_a_small_fault(row, dtype):
     from ulpine._aten.in_process import Judge, trace_of
-    from ulpine._aten.program import Call
+    from ulpine._tracing.loading import Call
 
     f, *shapes = row
     trace = trace_of(f, Call(draw(*shapes, dtype=dtype)), gradients=True)

@@ -1,4 +1,4 @@
-"""Run by test_torch.py, in a process that can import PyTorch."""
+"""Run by test_frameworks.py, in a process that can import PyTorch."""
 
 import re
 

@@ -22,7 +22,7 @@ from vulkan_device import find_vulkan
 LEAST_OPSET = 17  # IREE lacks the older forms of many operators
 # IREE's other ways of saying that it lacks something.
 GAPS = re.compile(
-    r"failed to legalize operation '(torch\.|arith\.(ext|trunc)f'.*f8E)"
+    r"failed to legalize operation '(torch\.|(stable|c)hlo\.|arith\.(ext|trunc)f'.*f8E)"
     r"|Unknown ONNX tensor element type|missing onnx opset version|undefined symbol"
     # Shaders have no float8, and no functions in float64.
     r"|'spirv\.(GL\.\w+|FConvert)' op (operand|result) #\d+ must be"

@@ -31,6 +31,7 @@ SWITCHES = {
     "loop-vectorization": "iree-llvmcpu-loop-vectorization",
     "slp-vectorization": "iree-llvmcpu-slp-vectorization",
 }
+DEFAULTS = {"opt": "O0", "target": "llvm-cpu", "cpu": "host"}
 RUNTIME_KEYS = ("target", "device", "function")
 DUMPED_PHASES = ("input", "flow", "executable-sources")
 
@@ -71,7 +72,7 @@ def placement_of(job: Job) -> Placement:
     return Placement("cpu", "cpu", precision)
 
 
-def compiler_flags(job: Job) -> list[str]:
+def compiler_flags(job: Job, finds_chip: bool = True) -> list[str]:
     flags = {"iree-opt-level": job.option("opt")}
     if job.option("target") == "llvm-cpu":
         flags["iree-hal-target-device"] = "local"
@@ -79,7 +80,7 @@ def compiler_flags(job: Job) -> list[str]:
         flags["iree-llvmcpu-target-cpu"] = job.option("cpu")
     else:
         flags["iree-hal-target-device"] = job.option("target")
-        flags |= chip_flag(job)
+        flags |= chip_flag(job) if finds_chip else {}
     flags |= {SWITCHES[name]: "true" for name in job.options["enable"]}
     flags |= {SWITCHES[name]: "false" for name in job.options["disable"]}
     if worker.threads() == 1:
@@ -138,16 +139,16 @@ class IreeBackend(worker.Backend):
             "iree",
             version[1] if version else "unknown",
             [
-                Option("opt", "optimisation level", "O0", ("O0", "O1", "O2", "O3")),
+                Option("opt", "optimisation level", DEFAULTS["opt"], ("O0", "O1", "O2", "O3")),
                 Option("enable", "optimisations to turn on", "", switches, list=True, passes=True),
                 Option(
                     "disable", "optimisations to turn off", "", switches, list=True, passes=True
                 ),
                 Option("upgrade", "convert old opsets that IREE lacks", "auto", ("auto", "off")),
                 Option("flags", "any other flags of iree-compile", list=True),
-                Option("target", "what to generate code for", "llvm-cpu", targets),
+                Option("target", "what to generate code for", DEFAULTS["target"], targets),
                 Option("chip", "the GPU to compile for, such as sm_80; the device's if left out"),
-                Option("cpu", "LLVM's name for the processor", "host"),
+                Option("cpu", "LLVM's name for the processor", DEFAULTS["cpu"]),
                 Option("device", "where to run, such as cuda://1; the target's first if left out"),
                 Option("function", "what to call in a .vmfb; main, or its only one, if left out"),
             ],
@@ -174,6 +175,10 @@ class IreeBackend(worker.Backend):
         for port in job.inputs + job.outputs:
             element_type(port.dtype or "float32")
         where = placement_of(job)
+        if job.program:
+            from iree_worker.programs import ModuleProgram
+
+            return ModuleProgram(job, where)
         if is_compiled(job):
             return UsersModule(job, self.description.options, where)
         recipe = self.recipe(job)

@@ -8,7 +8,8 @@ from functools import partial
 from typing import Any
 
 from emitted import EmittedBackend, EmittedProgram
-from ulpine_worker import BadOption, Description, Job, Option, threads
+from paddle_worker import programs
+from ulpine_worker import BadOption, Description, Job, Option, Program, threads
 
 
 class PaddleProgram(EmittedProgram):
@@ -30,9 +31,12 @@ class PaddleBackend(EmittedBackend):
         paddle.base.core.set_num_threads(threads())
         options = [
             Option("mode", "each operator at once, or jit.to_static", "eager", ["eager", "static"]),
+            Option("inference", "run a program on Paddle Inference instead", "off", ["off", "on"]),
+            Option("skip", "its passes to leave out", "", programs.OPTIONAL_PASSES, list=True),
             Option("device", "where it runs, such as gpu:0", "cpu"),
         ]
-        return Description("paddlepaddle", paddle.__version__, options, {"mode": ["eager"]})
+        unoptimised: Any = {"mode": ["eager"], "inference": [], "skip": []}
+        return Description("paddlepaddle", paddle.__version__, options, unoptimised)
 
     def check_device(self, name: str) -> None:
         import paddle
@@ -41,6 +45,16 @@ class PaddleBackend(EmittedBackend):
             paddle.set_device(name)
         except Exception as error:
             raise BadOption(f"Paddle cannot use device={name}: {error}") from error
+
+    def compile(self, job: Job) -> Program:
+        if job.options["skip"] and job.option("inference") == "off":
+            raise BadOption("skip= goes with inference=on")
+        if job.program:
+            self.check_device(job.option("device"))
+            return programs.PaddleProgram(job)
+        if job.option("inference") == "on":
+            raise BadOption("inference=on takes a Paddle program, not an ONNX model")
+        return super().compile(job)
 
     def recipe(self, job: Job) -> partial[Any]:
         from paddle_worker.run_paddle import Paddle

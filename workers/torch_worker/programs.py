@@ -3,19 +3,11 @@
 from __future__ import annotations
 
 import functools
-import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
-from ulpine_worker import BadOption, Job, Placement, Program, Value, numpy_dtype
-
-# The front end is part of the Python package, which lies beside the workers.
-sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "python"))
-
-
-def to_numpy(array: Any) -> Value:
-    return None if array is None else array.bits.view(numpy_dtype(array.dtype))
+from own_programs import refuse_unseeded, to_numpy
+from ulpine_worker import BadOption, Job, Placement, Program, Value
 
 
 class OwnProgram(Program):
@@ -42,10 +34,7 @@ class OwnProgram(Program):
         program = load(self.job.program)
         if "checksum" in self.job.program:
             if program.checksum() != self.job.program["checksum"]:
-                raise BadOption(
-                    "the program's weights, shapes or numbers differ each time that it is loaded; "
-                    "give its random generators a seed"
-                )
+                refuse_unseeded()
             for tensor, given in zip(program.inputs().values(), inputs, strict=bool(inputs)):
                 if to_array(tensor).bits.tobytes() != given.tobytes():
                     put(tensor, given)
@@ -58,7 +47,8 @@ class OwnProgram(Program):
     def run(self, inputs: list[Value]) -> list[Value]:
         import numpy as np
         from ulpine._aten.measuring import call_many
-        from ulpine._aten.program import EFFECTS, Observation
+        from ulpine._aten.program import Observation
+        from ulpine._tracing.loading import EFFECTS
 
         if self.job.program.get("measured"):
             names = [port.name for port in self.job.outputs]

@@ -9,6 +9,7 @@ from typing import Any
 
 from emitted import EmittedBackend, EmittedProgram
 from ulpine_worker import BadOption, Description, Job, Option, Program, threads
+from xla_worker.programs import JaxProgram
 
 # Optimisations only: without an expander or layout assignment, valid programs do not compile.
 OPTIONAL_PASSES = [
@@ -63,7 +64,6 @@ class XlaBackend(EmittedBackend):
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
         from xla_worker.run_jax import jax
 
-        jax.config.update("jax_enable_x64", True)
         passes = optional_passes()
         options = [
             Option("mode", "the whole model at once, or each operator", "jit", ["jit", "eager"]),
@@ -104,6 +104,10 @@ class XlaBackend(EmittedBackend):
         self.models += 1
         if self.models % MODELS_BETWEEN_CLEARING == 0:
             jax.clear_caches()
+        if job.program:
+            self.check_device(job.option("device"))
+            return JaxProgram(job, self.recipe(job))
+        jax.config.update("jax_enable_x64", True)
         return super().compile(job)
 
 

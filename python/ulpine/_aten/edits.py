@@ -113,7 +113,7 @@ LISTED = {"arguments": plainer_arguments, "sizes": smaller_sizes}
 
 
 def count_edits(script: Script, kind: str) -> int:
-    parts: Any = LISTED[kind](script) if kind in LISTED else getattr(script, kind)
+    parts: Any = LISTED[kind](script) if kind in LISTED else getattr(script, kind, ())
     return len(parts) if kind in LISTED or len(parts) > 1 else 0
 
 

@@ -18,8 +18,9 @@ from .._results import Check, Result, gravest
 from .._scratch import Scratch
 from .._subject import Subject, counterparts, title_of, value_flags
 from .._torch import arguments, evaluating
-from .program import EFFECTS, Call, Program, in_float64
-from .tensors import NotLowered, copied, is_plain, leaves, to_array
+from .._tracing.loading import EFFECTS, Call, NotLowered
+from .program import Program, in_float64
+from .tensors import copied, is_plain, leaves, to_array
 from .trace import Trace
 
 Answer = tuple[dict[str, Any], Result]

@@ -11,9 +11,10 @@ import torch
 from .._program import InputError
 from .._results import Check, Result, require_ok
 from .._subject import title_of
+from .._tracing.loading import Call
 from .in_process import Judge, are_same, trace_of, verdict_on
 from .memory import Layout
-from .program import Call, Observation, Program
+from .program import Observation, Program
 from .tensors import Tensor, copied, narrowest, tensors_in
 from .trace import Trace
 

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from .._graph import Array
+from .._graph import Array, live
 from .._program import InputError
-from .program import EFFECTS, Observation, Program
+from .._tracing.loading import EFFECTS
+from .program import Observation, Program
 
 if TYPE_CHECKING:
     from .trace import Trace
@@ -30,7 +31,7 @@ def require_general(trace: Trace) -> None:
             "so the exact result is known only for the example",
             "define `reference` in plain PyTorch code, with torch.where in place of `if`",
         )
-    for node in trace.graph.live_nodes()[0]:
+    for node in live(trace.graph.nodes, trace.graph.outputs)[0]:
         if node.op == "NonZero":
             raise InputError(f"a shape at {node.name} depends on the values, so they cannot vary")
     for name in trace.graph.outputs:

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._graph import Graph
-from .tensors import NotLowered, is_plain, storage_of, to_array, type_name, whole_storage
+from .._tracing.loading import NotLowered
+from .tensors import is_plain, storage_of, to_array, type_name, whole_storage
 
 
 class Layout(NamedTuple):

@@ -7,8 +7,9 @@ from typing import Any
 
 import torch
 
+from .._tracing.loading import NotLowered
 from .table import Lowering, lowers, working_type
-from .tensors import NotLowered, Tensor
+from .tensors import Tensor
 
 FUNCTIONS = """Acos Acosh Asin Asinh Atan Atanh Cos Cosh Erf Erfc Exp Expm1 Log Log1p Reciprocal
     Rsqrt Sigmoid Sin Sinh Sqrt Tan Tanh Abs Neg Mish"""

@@ -6,11 +6,6 @@ import contextlib
 import inspect
 import itertools
 import os
-import random
-import sys
-import sysconfig
-import traceback
-import types
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -22,29 +17,19 @@ import torch
 
 from .._graph import Array
 from .._program import InputError
+from .._tracing.loading import (
+    EFFECTS,
+    Call,
+    blamed,
+    call_prefix,
+    calls_of,
+    input_title,
+    run_file,
+    seed_python,
+)
 from .tensors import Tensor, checksum, copied, is_plain, leaves, storage_of, to_array, widen
 
-EFFECTS = "effects"
 HOLDERS = (Tensor, torch.nn.Module, dict, list, tuple)
-MODULE_NAME = "ulpine_program"
-NOT_THE_USERS = (
-    os.path.dirname(torch.__file__) + os.sep,
-    str(Path(__file__).parents[1]) + os.sep,
-    os.path.join(sysconfig.get_path("stdlib"), "contextlib.py"),
-    "<",
-)
-
-
-@dataclass
-class Call:
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any] = field(default_factory=dict)
-
-    @staticmethod
-    def of(given: Any) -> Call:
-        if isinstance(given, Mapping):
-            return Call((), dict(given))
-        return Call(tuple(given) if isinstance(given, (list, tuple)) else (given,))
 
 
 @dataclass
@@ -56,17 +41,11 @@ class Program:
     kernel: Callable[[], Any] | None = None  # makes what the backend runs in place of `f`
 
     def prefix(self, number: int) -> str:
-        return f"call {number + 1}: " if len(self.calls) > 1 else ""
+        return call_prefix(number, len(self.calls))
 
     def arguments(self, call: Call) -> dict[str, Any]:
         """Every leaf, by the name of its parameter."""
-        try:
-            found = inspect.signature(getattr(self.f, "forward", self.f)).parameters.values()
-            names = [p.name for p in found if p.kind <= p.POSITIONAL_OR_KEYWORD]
-        except (TypeError, ValueError):
-            names = []
-        names += [f"argument_{i}" for i in range(len(names), len(call.args))]
-        named = [*zip(names, call.args, strict=False), *call.kwargs.items()]
+        named = call.named(self.f)
         return {path: leaf for name, value in named for path, leaf in leaves(name, value)}
 
     def inputs(self) -> dict[str, Any]:
@@ -75,9 +54,7 @@ class Program:
         for number, call in enumerate(self.calls):
             for name, leaf in self.arguments(call).items():
                 if isinstance(leaf, Tensor):
-                    # The lowering's other names are not the user's to take.
-                    taken = "argument " if name.startswith(("output", EFFECTS)) else ""
-                    found.setdefault(id(leaf), (self.prefix(number) + taken + name, leaf))
+                    found.setdefault(id(leaf), (self.prefix(number) + input_title(name), leaf))
         return dict(found.values())
 
     def state(self) -> dict[str, Any]:
@@ -111,26 +88,8 @@ class Program:
         return zlib.crc32(repr((numbers, shapes, weights)).encode())
 
 
-def users_file(frame: types.FrameType) -> str:
-    """The name of the frame's file, if that is not PyTorch's or ours."""
-    file = frame.f_code.co_filename
-    if file == "<dynamic-code>":  # as cloudpickle calls it
-        file = frame.f_globals.get("__file__", "cell")
-    return "" if file.startswith(NOT_THE_USERS) else Path(file).name
-
-
-def failure(what: str, error: BaseException) -> InputError:
-    """One line, with the user's line."""
-    frames = traceback.walk_tb(error.__traceback__)
-    lines = [f" at {file}:{line}" for frame, line in frames if (file := users_file(frame))]
-    place = "".join(lines[-1:])
-    words = str(error).strip().partition("\n")[0][:300]
-    return InputError(f"{what}{place}: {type(error).__name__}: {words}")
-
-
 def seed_all(seed: int) -> None:
-    random.seed(seed)
-    np.random.seed(seed % 2**32)
+    seed_python(seed)
     torch.manual_seed(seed)
 
 
@@ -149,32 +108,16 @@ def kernel_test(names: dict[str, Any], seed: int) -> Program:
     return Program(make("Model"), calls, gradients=False, kernel=kernel)
 
 
-def are_calls(given: Any) -> bool:
-    """Whether inputs() gave several calls, and not the arguments of one."""
-    return isinstance(given, list) and all(isinstance(each, (tuple, dict)) for each in given)
-
-
 def read(path: Path, seed: int) -> Program:
     if path.suffix.lower() == ".pt2":
         exported = torch.export.load(path)
         if exported.example_inputs is None:
             raise InputError("it was saved without example inputs")
         return Program(exported.module(), [Call(*exported.example_inputs)])
-    module = sys.modules[MODULE_NAME] = types.ModuleType(MODULE_NAME)
-    names = vars(module)
-    names["__file__"] = str(path)
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
-    exec(compile(path.read_bytes(), str(path), "exec"), names)
+    names = run_file(path)
     if "f" not in names and {"Model", "get_inputs"} <= names.keys():
         return kernel_test(names, seed)
-    if not (callable(names.get("f")) and callable(names.get("inputs"))):
-        raise InputError("it defines neither f and inputs(), nor Model and get_inputs()")
-    given = names["inputs"]()
-    several = are_calls(given)
-    if several and not given:
-        raise InputError("inputs() returns no call")
-    calls = [Call.of(each) for each in (given if several else [given])]
+    calls = calls_of(names, "Model and get_inputs()")
     return Program(names["f"], calls, names, gradients=torch.is_grad_enabled())
 
 
@@ -184,12 +127,8 @@ def load(job: Mapping[str, Any]) -> Program:
     torch.set_grad_enabled(True)
     torch.set_default_dtype(torch.float32)
     seed_all(job["seed"])
-    try:
+    with blamed("it cannot be loaded"):
         program = read(Path(job["file"]), job["seed"])
-    except InputError:
-        raise
-    except (Exception, SystemExit) as error:
-        raise failure("it cannot be loaded", error) from error
     reference = program.globals.get("reference")
     if job.get("measured") and callable(reference):
         return replace(program, f=reference, kernel=lambda: program.f)

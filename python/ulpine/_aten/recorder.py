@@ -12,10 +12,11 @@ from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from .._graph import Graph
+from .._tracing.loading import NotLowered
 from . import composites, pointwise, sums, windows  # noqa: F401  (they fill the tables)
 from .memory import Layout, Memory
 from .table import COMPOSITES, LOWERINGS, Lowering
-from .tensors import NotLowered, Tensor, is_plain, narrowest, tensors_in, to_array, type_name
+from .tensors import Tensor, is_plain, narrowest, tensors_in, to_array, type_name
 
 aten = torch.ops.aten
 COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd

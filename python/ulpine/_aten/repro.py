@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .program import are_calls
-from .script import Script, function
+from .._tracing.loading import are_calls
+from .._tracing.script import function
+from .script import Script
 
 GRADIENTS = [
     "    roots = [y for y in outputs if y.requires_grad]",

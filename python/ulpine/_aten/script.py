@@ -9,13 +9,14 @@ from typing import Any
 
 import torch
 
+from .._tracing.loading import Call
+from .._tracing.script import LONGEST_LITERAL, function, spell_tuple
 from .memory import Layout
-from .program import Call, Program
+from .program import Program
 from .statements import UNWRITTEN, Statement, Statements, eagerly, spell, spelt
 from .tensors import Tensor, is_plain, storage_of, whole_storage
 
 VALUES_FILE = "values.pt"
-LONGEST_LITERAL = 12
 
 
 @dataclass(eq=False)
@@ -123,14 +124,6 @@ class Script:
             + function(f"f({', '.join(self.parameters())})", body)
             + function("inputs(dtype=None)", [*start, *lines, f"return [{', '.join(calls)}]"])
         ), stored
-
-
-def function(signature: str, body: list[str]) -> str:
-    return f"\n\ndef {signature}:\n" + "".join(f"    {line}\n" for line in body)
-
-
-def spell_tuple(words: list[str]) -> str:
-    return f"({', '.join(words)}{',' * (len(words) == 1)})"
 
 
 def spell_block(block: Block, shape: tuple[int, ...], stored: list[Any]) -> str:

@@ -14,7 +14,8 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
-from .program import Program, users_file
+from .._tracing.loading import users_file
+from .program import Program
 from .tensors import Tensor, leaves
 
 NAMESPACES = {"F": torch.nn.functional, "torch": torch, "torch.linalg": torch.linalg}

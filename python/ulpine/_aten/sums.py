@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
+from .._tracing.loading import NotLowered
 from .table import Lowering, axes_of, lowers, working_type
-from .tensors import NotLowered
 
 
 def reduction(c: Lowering, op: str, x: Any, dims: Any = None) -> str:

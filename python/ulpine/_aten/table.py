@@ -14,8 +14,9 @@ from typing import Any, TypeVar
 import torch
 
 from .._graph import Graph
+from .._tracing.loading import NotLowered
 from .memory import Memory
-from .tensors import NotLowered, Tensor, type_name
+from .tensors import Tensor, type_name
 
 Row = TypeVar("Row", bound=Callable[..., Any])
 LOWERINGS: dict[str, Any] = {}

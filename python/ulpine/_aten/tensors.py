@@ -13,13 +13,10 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils import _pytree as pytree
 
 from .._graph import TYPES, Array
+from .._tracing.loading import NotLowered
 
 Tensor = torch.Tensor
 INTEGERS = {1: torch.uint8, 2: torch.int16}
-
-
-class NotLowered(Exception):
-    """The reference has no way to say this."""
 
 
 def type_name(dtype: Any) -> str:

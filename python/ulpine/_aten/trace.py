@@ -11,11 +11,12 @@ import numpy as np
 import torch
 
 from .._program import InputError
+from .._tracing.loading import EFFECTS, Call, NotLowered, failure
 from .memory import Layout, Storage
-from .program import EFFECTS, Call, Program, Run, failure
+from .program import Program, Run
 from .recorder import Recorder
 from .statements import Statement, Statements, eagerly
-from .tensors import NotLowered, is_plain, leaves, to_array
+from .tensors import is_plain, leaves, to_array
 
 
 class Labels(Statements):

@@ -3,10 +3,6 @@
 from __future__ import annotations
 
 import re
-import shutil
-import subprocess
-import sys
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,16 +10,16 @@ from typing import Any
 
 import torch
 
-from . import edits, pickled, repro
+from .._tracing.loading import EFFECTS, NotLowered, failure
+from .._tracing.tracer import BaseTracer, Json, copy_program, tried
+from . import edits, repro
 from .measuring import require_general
 from .memory import Layout
-from .program import EFFECTS, Program, failure, in_float64, load
+from .program import Program, in_float64, load
 from .script import VALUES_FILE, Argument, Block, Script, script_of
 from .statements import Statement
-from .tensors import NotLowered, Tensor, leaves, narrowest, tensors_in, to_array
+from .tensors import Tensor, leaves, narrowest, tensors_in, to_array
 from .trace import Trace
-
-Json = dict[str, Any]
 
 
 @dataclass
@@ -47,23 +43,20 @@ def probe(shape: Any, dtype: Any, device: Any) -> Argument:
     return Argument(Block(zero), Layout(tuple(shape), (0,) * len(shape), 0), requires_grad=True)
 
 
-class Tracer:
-    """Arrays in a reply are for the caller to send."""
+class Tracer(BaseTracer):
+    known: list[Known]
 
     def __init__(self, spell_compile: Callable[[str, Json], list[str]]) -> None:
-        self.folder = Path(tempfile.mkdtemp())
-        self.known: list[Known] = []
+        super().__init__()
         self.scripts: dict[tuple[int, int], Script | None] = {}
         self.spell_compile = spell_compile
 
     def forget(self) -> Json:
-        shutil.rmtree(self.folder)
-        self.folder.mkdir()
-        self.known, self.scripts = [], {}
-        return {}
+        self.scripts = {}
+        return super().forget()
 
     def lower(self, job: Json, script: Script | None = None) -> Json:
-        program = load(job)
+        program = load(job := self.with_file(job, "torch"))
         job = {**job, "checksum": program.checksum(), "platform": program.platform()}
         held = [*program.inputs().values(), *program.state().values()]
         trace = Trace(program, narrowest(held) if program.kernel else None)
@@ -74,25 +67,15 @@ class Tracer:
         types = {name: array.dtype for name, array in graph.outputs.items()}
         calls = len(program.calls)
         self.known.append(Known(job, types, effects, trace.shown, trace.gradients, calls, script))
-        graph.save(model := self.folder / f"lowering_{len(self.known)}.onnx")
-        file = Path(job["file"])
-        return {
-            "number": len(self.known) - 1,
-            "job": job,
-            "source": file.read_text(errors="replace") if file.suffix == ".py" else "",
-            "model": str(model),
-            "inputs": [*graph.inputs.values()],
-            "outputs": [*graph.outputs.values()],
-            "statements": [
-                {"name": each.label, "op": each.op, "index": each.index}
-                for each in (script.statements if script else statements)
-            ],
-            "makers": trace.makers,
-            "unlowered": [*trace.recorder.unlowered],
-            "leaks": [*trace.recorder.leaks],
-            "kernel_test": program.kernel is not None,
-            "made_up": script is not None and script.is_made_up(),
-        }
+        return self.described(
+            graph,
+            script.statements if script else statements,
+            trace.makers,
+            unlowered=[*trace.recorder.unlowered],
+            leaks=[*trace.recorder.leaks],
+            kernel_test=program.kernel is not None,
+            made_up=script is not None and script.is_made_up(),
+        )
 
     def widen(self, number: int) -> Json:
         known = self.known[number]
@@ -110,7 +93,7 @@ class Tracer:
         return self.scripts[number, call]
 
     def write(self, script: Script, like: Json) -> Json:
-        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        folder = self.new_folder()
         source, stored = script.source()
         (folder / "program.py").write_text(source)
         if stored:
@@ -181,16 +164,7 @@ class Tracer:
         return {"job": {**job, "renamed": renamed, "effects": known.effects}}
 
     def save(self, number: int, file: str) -> Json:
-        source = Path(self.known[number].job["file"])
-        shutil.copyfile(source, file)
-
-        def reads(name: str) -> bool:
-            return source.with_name(name).exists() and name.encode() in source.read_bytes()
-
-        if reads(VALUES_FILE):
-            shutil.copyfile(source.with_name(VALUES_FILE), Path(file).with_name(VALUES_FILE))
-        if reads(pickled.PICKLE):
-            pickled.copy_to_share(source, Path(file))
+        copy_program(Path(self.known[number].job["file"]), Path(file), VALUES_FILE)
         return {}
 
     def repro(self, number: int, folder: str, backend: str, options: Json, **test: Any) -> Json:
@@ -209,16 +183,10 @@ class Tracer:
             text = repro.for_file(file, known.job["seed"], compiled, test["tolerance"], names)
         start = "def test_program():\n"
         path.write_text(text.replace(start, start + "".join(f"    {s}\n" for s in settings)))
-        flags = ["-E"] * sys.flags.ignore_environment
-        done = subprocess.run([sys.executable, *flags, "-B", path], capture_output=True, text=True)
-        said = [
-            line for line in done.stderr.splitlines() if re.search(r"Accuracy|RMSE|Error", line)
-        ]
-        printed = "\n".join(line.rpartition("] ")[2] for line in said[-3:])
-        return {"printed": printed or f"exit {done.returncode}", "fails": done.returncode != 0}
+        return tried(path, "Accuracy|RMSE|Error")
 
     def export(self, job: Json, ours: bool) -> Json:
-        program = first_call(load(job))
+        program = first_call(load(job := self.with_file(job, "torch")))
         model = self.folder / "export.onnx"
         if ours:
             graph = Trace(program, only_results=True).graph

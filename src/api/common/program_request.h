@@ -6,11 +6,10 @@
 
 namespace ulpine {
 
-// Whether the backend runs a program as it is. Any other gets an export.
-bool runs_programs(const BackendSpec& backend);
+BackendSpec default_backend_of(const std::string& program);
 
-// A PROGRAM for the request's backends, which must all be of one of those two kinds. An export
-// comes with what eager mode gave, as its sample's `got`.
+// A PROGRAM for the request's backends. Those that do not run it as it is get an export, which only
+// PyTorch's have. That comes with what eager mode gave, as its sample's `got`.
 Case load_program_case(const std::string& source, const ModelRequest& request);
 
 // A PROGRAM whose worker takes other inputs, and many at once. Its `reference` is what is lowered.

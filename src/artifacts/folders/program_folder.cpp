@@ -1,6 +1,8 @@
 #include "artifacts/folders/program_folder.h"
 
 #include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "base/files.h"
 #include "base/seal.h"
@@ -15,10 +17,27 @@ namespace {
 // The default of torch._dynamo.utils.same, which a smaller fault would pass.
 constexpr double kUsualReproTolerance = 1e-4;
 
+// Of the first output that has a wrong element. JSON has no room for every number, but text has.
+nlohmann::json worst_element(const Judgement& judgement) {
+  for (size_t place = 0; place < judgement.outputs.size(); ++place) {
+    const OutputJudgement& output = judgement.outputs[place];
+    if (output.verdict != Verdict::wrong || !output.worst) continue;
+    const WorstElement& worst = *output.worst;
+    const bool is_whole = !worst.expected_text.empty();
+    return {{"output", place},
+            {"index", std::vector(worst.index.begin(), worst.index.end())},
+            {"got", is_whole ? worst.got_text : fmt::to_string(worst.got)},
+            {"expected", is_whole ? worst.expected_text : fmt::to_string(worst.expected)},
+            {"band", std::isfinite(worst.band) ? worst.band : 0}};
+  }
+  return nullptr;
+}
+
 // What the script printed last, if it fails.
 std::optional<std::string> write_program_repro(const std::filesystem::path& folder,
                                                const Subject& program, const BackendSpec& backend,
-                                               const BackendTrial& failure) {
+                                               const BackendTrial& failure,
+                                               bool is_unit_test = false) {
   double tolerance = kUsualReproTolerance;
   for (const OutputJudgement& output : failure.judgement.outputs) {
     if (output.verdict == Verdict::wrong && output.accuracy && output.accuracy->rms_error > 0)
@@ -26,11 +45,16 @@ std::optional<std::string> write_program_repro(const std::filesystem::path& fold
   }
   const bool of_effects =
       std::ranges::count(failure.judgement.outputs, kEffects, &OutputJudgement::name) > 0;
-  auto [printed, fails] = as_program(program)->write_repro(folder, backend.name, backend.options,
-                                                           tolerance, of_effects);
-  if (fails) return std::move(printed);
-  warn(
-      "the script passes, as PyTorch's own comparison does not see the fault; `ulpine check` does");
+  auto [printed, fails] =
+      as_program(program)->write_repro(folder, {{"backend", backend.name},
+                                                {"options", backend.options},
+                                                {"tolerance", tolerance},
+                                                {"effects", of_effects},
+                                                {"worst", worst_element(failure.judgement)},
+                                                {"unit_test", is_unit_test}});
+  if (fails == true) return std::move(printed);
+  if (fails)
+    warn("the script passes, as its own comparison does not see the fault; `ulpine check` does");
   return {};
 }
 
@@ -61,7 +85,7 @@ std::vector<std::string> write_program_test(const std::filesystem::path& file,
                                             const BackendTrial& failure) {
   require_program_test(file);
   const TempDir draft;
-  write_program_repro(draft.path(), program, backend, failure);
+  write_program_repro(draft.path(), program, backend, failure, true);
   std::string text = read_text(draft.path() / "repro.py");
   if (file.has_parent_path()) make_directories(file.parent_path());
   std::vector<std::string> written = {file};

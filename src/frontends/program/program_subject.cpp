@@ -28,9 +28,11 @@ Model take_model(const json& reply) {
   return model;
 }
 
-Slice program_from(const std::shared_ptr<Tracer>& tracer, Tracer::Answer answer) {
+Slice program_from(const std::shared_ptr<Tracer>& tracer, const Language* language,
+                   Tracer::Answer answer) {
   const json& reply = answer.json;
   const auto trace = std::make_shared<Trace>(Trace{.number = reply.at("number"),
+                                                   .language = language,
                                                    .file = reply.at("job").at("file"),
                                                    .source = reply.at("source"),
                                                    .job = reply.at("job").dump(),
@@ -54,7 +56,7 @@ Slice program_from(const std::shared_ptr<Tracer>& tracer, Tracer::Answer answer)
 }
 
 json request_for(const char* name, const fs::path& path, const TracerSetup& setup) {
-  map_file(path);  // says why it cannot be read
+  if (!fs::is_directory(path)) map_file(path);  // says why it cannot be read
   return {{"request", name},
           {"job",
            {{"file", fs::absolute(path)}, {"folder", fs::current_path()}, {"seed", setup.seed}}}};
@@ -99,26 +101,18 @@ std::optional<Slice> ProgramSubject::edited(std::string_view kind,
                                           {"kind", kind},
                                           {"chosen", std::vector(chosen.begin(), chosen.end())}});
     if (!answer.json.contains("number")) return {};
-    return program_from(tracer_, std::move(answer));
+    return program_from(tracer_, trace_->language, std::move(answer));
   } catch (const Unsupported&) {
     return {};
   }
 }
 
-std::pair<std::string, bool> ProgramSubject::write_repro(
-    const fs::path& folder, const std::string& backend,
-    const std::map<std::string, std::vector<std::string>, std::less<>>& options, double tolerance,
-    bool of_effects) const {
-  const json reply = tracer_
-                         ->ask({{"request", "repro"},
-                                {"number", trace_->number},
-                                {"folder", fs::absolute(folder)},
-                                {"backend", backend},
-                                {"options", options},
-                                {"tolerance", tolerance},
-                                {"effects", of_effects}})
-                         .json;
-  return {reply.at("printed"), reply.at("fails")};
+std::pair<std::string, std::optional<bool>> ProgramSubject::write_repro(const fs::path& folder,
+                                                                        json test) const {
+  test.update({{"request", "repro"}, {"number", trace_->number}, {"folder", fs::absolute(folder)}});
+  const json reply = tracer_->ask(test).json;
+  if (!reply.contains("fails")) return {};
+  return {reply.at("printed"), reply.at("fails").get<bool>()};
 }
 
 SubjectPtr ProgramSubject::changed_to(Model model) const {
@@ -131,17 +125,19 @@ void ProgramSubject::save(const fs::path& path) const {
   tracer_->ask({{"request", "save"}, {"number", trace_->number}, {"file", fs::absolute(path)}});
 }
 
-bool is_program_file(const fs::path& path) {
-  std::error_code missing;
-  return (extension_of(path) == ".py" || extension_of(path) == ".pt2") &&
-         !fs::is_directory(path, missing);
-}
-
 Slice load_program(const fs::path& path, const TracerSetup& setup) {
   json request = request_for("lower", path, setup);
   if (setup.measures) request["job"]["measured"] = true;
   const auto tracer = std::make_shared<Tracer>(setup.command, setup.limits);
-  return naming(path.string(), [&] { return program_from(tracer, tracer->ask(request)); });
+  if (!setup.inputs_for) {
+    return naming(path.string(),
+                  [&] { return program_from(tracer, setup.language, tracer->ask(request)); });
+  }
+  const json declare = request_for("declare", path, setup);
+  const std::vector<Data> inputs = setup.inputs_for(
+      naming(path.string(), [&] { return onnx_subject(take_model(tracer->ask(declare).json)); }));
+  return naming(path.string(),
+                [&] { return program_from(tracer, setup.language, tracer->ask(request, inputs)); });
 }
 
 ExportedProgram export_program(const fs::path& path, const TracerSetup& setup, Exporter exporter) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
@@ -9,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "frontends/program/language.h"
 #include "ir/slice.h"
 #include "process/worker_limits.h"
 
@@ -23,6 +25,7 @@ inline constexpr std::string_view kEffects = "effects";
 // What one eager run of a program showed.
 struct Trace {
   int64_t number = 0;  // by which the tracer knows it
+  const Language* language = nullptr;
   std::filesystem::path file;
   std::string source;  // empty for a binary file
   std::string job;     // JSON: how a worker is to load it
@@ -54,12 +57,10 @@ class ProgramSubject : public Subject {
   // that cannot run.
   size_t count_edits(std::string_view kind) const;
   std::optional<Slice> edited(std::string_view kind, std::span<const size_t> chosen) const;
-  // Writes repro.py, which uses only the framework and tests to that tolerance, and runs it.
-  // Gives the last line that it printed, and whether it failed.
-  std::pair<std::string, bool> write_repro(
-      const std::filesystem::path& folder, const std::string& backend,
-      const std::map<std::string, std::vector<std::string>, std::less<>>& options, double tolerance,
-      bool of_effects) const;
+  // Writes repro.py, which uses only the framework, and runs it. `test` has the further keys of
+  // that request. Gives the last lines that it printed, and whether it failed, if it was run.
+  std::pair<std::string, std::optional<bool>> write_repro(const std::filesystem::path& folder,
+                                                          nlohmann::json test) const;
 
   // Only its outputs can change. Further ones are the results of statements.
   SubjectPtr changed_to(Model model) const override;
@@ -79,13 +80,13 @@ inline const ProgramSubject* as_program(const Subject& subject) {
   return dynamic_cast<const ProgramSubject*>(&subject);
 }
 
-// By its name: a folder never is.
-bool is_program_file(const std::filesystem::path& path);
-
 struct TracerSetup {
+  const Language* language = nullptr;
   std::vector<std::string> command;
   WorkerLimits limits;
-  uint64_t seed = 0;      // for the random numbers that the file draws
+  uint64_t seed = 0;  // for the random numbers that the file draws
+  // For a program that takes inputs: chooses them, for a model that declares the same.
+  std::function<std::vector<Data>(SubjectPtr)> inputs_for;
   bool measures = false;  // for `precision`
 };
 

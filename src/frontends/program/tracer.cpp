@@ -43,8 +43,9 @@ Tracer::~Tracer() {
   if (!spare_key_.empty()) offer_spare(std::move(spare_key_), std::move(process_));
 }
 
-Tracer::Answer Tracer::ask(const nlohmann::json& request) {
+Tracer::Answer Tracer::ask(nlohmann::json request, std::optional<std::span<const Data>> inputs) {
   const std::scoped_lock lock(mutex_);
+  if (inputs) request["inputs"] = WireWriter(process_->request_bytes()).values(*inputs);
   try {
     Answer answer{nlohmann::json::parse(process_->exchange(to_line(request), timeout_seconds_))};
     const nlohmann::json& reply = answer.json;

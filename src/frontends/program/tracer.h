@@ -3,6 +3,8 @@
 #include <memory>
 #include <mutex>
 #include <nlohmann/json.hpp>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -26,7 +28,7 @@ class Tracer {
     std::vector<Data> outputs;
   };
   // Throws InputError if the program is at fault, and Unsupported if the tracer lacks something.
-  Answer ask(const nlohmann::json& request);
+  Answer ask(nlohmann::json request, std::optional<std::span<const Data>> inputs = {});
 
  private:
   std::mutex mutex_;

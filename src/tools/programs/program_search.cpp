@@ -20,9 +20,9 @@ struct EditKind {
   bool one_by_one = false;
 };
 
-constexpr auto kCuts = std::to_array<EditKind>({{"outputs"}, {"statements"}});
+constexpr auto kCuts = std::to_array<EditKind>({{"outputs"}, {"statements"}, {"language"}});
 constexpr auto kShrinkings = std::to_array<EditKind>(
-    {{"calls"}, {"outputs"}, {"statements"}, {"arguments"}, {"sizes", true}});
+    {{"calls"}, {"outputs"}, {"statements"}, {"arguments"}, {"sizes", true}, {"language"}});
 
 // The worker lists the steps that a compilation took in this file, and leaves out those in `skip`.
 constexpr std::string_view kStepsFile = "steps.txt";
@@ -110,7 +110,14 @@ class ProgramSearch {
     const BackendSpec& backend = examiner_.backend();
     Description description = examiner_.runtime().pool().describe(backend);
     const auto modes = std::ranges::find(description.options, "mode", &OptionInfo::key);
-    if (modes == description.options.end()) return {.kind = Culprit::Kind::kernel};
+    const auto passes = std::ranges::find(description.options, "disable", &OptionInfo::key);
+    if (description.unoptimised.empty()) return {.kind = Culprit::Kind::kernel};
+    if (passes == description.options.end()) {
+      description.options.push_back(
+          {.key = "disable", .choices = steps_on(backend), .list = true, .passes = true});
+      return blame_among(backend, description);
+    }
+    if (modes == description.options.end()) return blame_among(backend, description);
     const Names& stages = modes->choices;  // from the last to the first
     auto stage = std::ranges::find(stages, option_text(backend, "mode"));
     if (stage == stages.end()) stage = stages.begin();
@@ -124,24 +131,28 @@ class ProgramSearch {
     if (stage != stages.begin()) failing.options["mode"] = {*stage};
     notes_ = {fmt::format("the first stage that fails is {}, after {}", *stage, stage[1])};
 
-    const auto passes = std::ranges::find(description.options, "disable", &OptionInfo::key);
     if (stage != stages.begin()) passes->choices.clear();
     // Of several cures the search takes the last, and a named step says more than a switch.
     std::ranges::move(steps_on(failing), std::back_inserter(passes->choices));
     description.unoptimised = {{"mode", {stage[1]}}};
-    Culprit culprit =
-        PassSearch(failing, description, symptom_).blame([&](const BackendSpec& spec) {
-          return judge_on(with_steps_apart(spec));
-        });
+    Culprit culprit = blame_among(failing, description);
     if (culprit.kind != Culprit::Kind::passes) {
       if (!is_healthy(judge_on(earlier))) return {};
       return {.kind = Culprit::Kind::passes, .passes = {"stage:" + *stage}, .cure = earlier};
     }
-    culprit.cure = with_steps_apart(*culprit.cure);
     return culprit;
   }
 
  private:
+  Culprit blame_among(const BackendSpec& backend, const Description& description) {
+    Culprit culprit =
+        PassSearch(backend, description, symptom_).blame([&](const BackendSpec& spec) {
+          return judge_on(with_steps_apart(spec));
+        });
+    if (culprit.cure) culprit.cure = with_steps_apart(*culprit.cure);
+    return culprit;
+  }
+
   size_t first_wrong_output() const {
     const std::vector<OutputJudgement>& outputs = failure_.judgement.outputs;
     if (outputs.empty()) return 0;

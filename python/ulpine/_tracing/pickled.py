@@ -9,25 +9,27 @@ import pickletools
 import re
 import sys
 import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from .program import failure
+from .loading import failure
 
 PICKLE = "program.pickle"
 LOADER = """\
 import os
+import pickle
 import sys
 from pathlib import Path
 
-import torch
+import {module}
 
 FOLDERS = {path!a}
 sys.path += [folder for folder in map(os.path.expanduser, FOLDERS) if folder not in sys.path]
-torch.set_grad_enabled({gradients})
-f, CALLS = torch.load(Path(__file__).with_name("program.pickle"), weights_only=False)
+{settings}
+with open(Path(__file__).with_name("program.pickle"), "rb") as file:
+    f, CALLS = {load}
 
 
 def inputs():
@@ -35,20 +37,31 @@ def inputs():
 """
 
 
-def write_program(f: Any, calls: list[Any], path: Path) -> None:
+@dataclass
+class Framework:
+    module: str
+    settings: str  # lines that make a worker's state what this process's is
+    # Protocol 3 is the last without frames, which without_folders would have to adjust.
+    dump: Callable[[Any, Any, Any], None] = lambda what, file, pickler: pickler.dump(what, file, 3)
+    load: str = "pickle.load(file)"
+
+
+def write_program(f: Any, calls: Any, path: Path, framework: Framework) -> None:
+    """`calls` is what its inputs() is to return."""
     try:
         import cloudpickle
     except ImportError as error:
-        raise ImportError(f'{error}: pip install "ulpine[torch]" has it') from error
+        raise ImportError(f"{error}: pip install cloudpickle") from error
 
     # What the worker cannot import again, such as a test module, goes by value.
-    home = inspect.getmodule(f if inspect.isroutine(f) else type(f))
+    home = inspect.getmodule(inner if inspect.isroutine(inner := inspect.unwrap(f)) else type(f))
     by_value = home and "site-packages" not in getattr(home, "__file__", "site-packages")
     by_value = by_value and home.__name__ not in cloudpickle.list_registry_pickle_by_value()  # type: ignore[union-attr]
     if by_value:
         cloudpickle.register_pickle_by_value(home)
     try:
-        torch.save((f, calls), path.with_name(PICKLE), pickle_module=cloudpickle)
+        with open(path.with_name(PICKLE), "wb") as file:
+            framework.dump((f, calls), file, cloudpickle)
     except Exception as error:
         raise failure("it cannot be sent to the backend's process", error) from error
     finally:
@@ -57,11 +70,11 @@ def write_program(f: Any, calls: list[Any], path: Path) -> None:
     own = Path.home()
     places = [Path(folder).absolute() for folder in sys.path]
     folders = [str("~" / p.relative_to(own) if p.is_relative_to(own) else p) for p in places]
-    path.write_text(LOADER.format(path=folders, gradients=torch.is_grad_enabled()))
+    path.write_text(LOADER.format(path=folders, **vars(framework)))
 
 
 def without_folders(pickled: bytes) -> bytes:
-    """Source files keep only their names. torch.save's protocol has no frames to adjust."""
+    """Source files keep only their names."""
     parts, done = [], 0
     for opcode, text, start in pickletools.genops(pickled):
         if opcode.name == "BINUNICODE" and re.fullmatch(r"/.*\.pyc?", str(text)):
@@ -82,13 +95,15 @@ def is_imported_from(folder: str) -> bool:
 
 def copy_to_share(source: Path, target: Path) -> None:
     """Of a program that this process has run. It names only the folders that it imports from."""
-    with (
-        zipfile.ZipFile(source.with_name(PICKLE)) as old,
-        zipfile.ZipFile(target.with_name(PICKLE), "w") as new,
-    ):
-        for name in old.namelist():
-            content = old.read(name)
-            new.writestr(name, without_folders(content) if name.endswith("/data.pkl") else content)
+    given, copy = source.with_name(PICKLE), target.with_name(PICKLE)
+    if zipfile.is_zipfile(given):  # as torch.save writes
+        with zipfile.ZipFile(given) as old, zipfile.ZipFile(copy, "w") as new:
+            for name in old.namelist():
+                content = old.read(name)
+                is_pickle = name.endswith("/data.pkl")
+                new.writestr(name, without_folders(content) if is_pickle else content)
+    else:
+        copy.write_bytes(without_folders(given.read_bytes()))
 
     def needed(line: re.Match[str]) -> str:
         return f"FOLDERS = {[*filter(is_imported_from, ast.literal_eval(line[1]))]!a}"

@@ -1,0 +1,1 @@
+"""The tracer of StableHLO modules, and of JAX functions through those."""

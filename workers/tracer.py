@@ -1,0 +1,77 @@
+"""tracer.py LANGUAGE: the process that src/frontends/program starts. See docs/protocol.md."""
+
+from __future__ import annotations
+
+import os
+import sys
+import traceback
+from typing import Any
+
+from own_programs import to_numpy
+from ulpine_worker import Backend, ReplyBytes, Session, read_value, serve, threads
+
+
+def for_torch() -> Any:
+    from inductor_worker.worker import find_tools, spell_compile
+
+    find_tools()
+    import torch
+    from ulpine._aten.tracer import Tracer
+
+    torch.set_num_threads(threads())
+    return Tracer(spell_compile)
+
+
+def for_jax() -> Any:
+    os.environ.update(JAX_PLATFORMS="cpu", PJRT_NPROC=str(threads()))
+    import jax
+    from ulpine._hlo.tracer import Tracer
+
+    from iree_worker.programs import spell_run as on_iree
+    from xla_worker.programs import spell_run as on_xla
+
+    jax.config.update("jax_optimization_level", "O0")  # it compiles each operation, to run it once
+    return Tracer(lambda name, keys, own: on_xla(keys, own) if name == "xla" else on_iree(keys))
+
+
+def for_paddle() -> Any:
+    os.environ["OMP_NUM_THREADS"] = str(threads())
+    from ulpine._paddle.tracer import Tracer
+
+    from paddle_worker.programs import spell_run
+
+    return Tracer(spell_run)
+
+
+TRACERS = {"PyTorch": for_torch, "JAX": for_jax, "Paddle": for_paddle}
+
+
+class Tracing(Session):
+    tracer: Any = None
+
+    def answer(self, request: dict[str, Any]) -> dict[str, Any]:
+        try:
+            self.tracer = self.tracer or TRACERS[sys.argv[1]]()
+        except ImportError as error:
+            return {"status": "refused", "message": f"this program needs {sys.argv[1]}: {error}"}
+        from ulpine._program import InputError
+        from ulpine._tracing.loading import NotLowered
+
+        try:
+            if "inputs" in request:
+                request["inputs"] = read_value(request["inputs"])
+            reply = getattr(self.tracer, request.pop("request"))(**request)
+        except InputError as error:
+            return {"status": "refused", "message": error.message, "hint": error.hint}
+        except NotLowered as error:
+            return {"status": "unsupported", "message": str(error)}
+        except Exception:
+            return {"status": "error", "message": f"the tracer failed: {traceback.format_exc(-2)}"}
+        shared = ReplyBytes()
+        for key in reply.keys() & {"inputs", "outputs"}:
+            reply[key] = [shared.value(to_numpy(array)) for array in reply[key]]
+        return {"status": "ok", **reply}
+
+
+if __name__ == "__main__":
+    serve(Backend(), Tracing)

@@ -1,0 +1,132 @@
+"""Runs the user's own JAX function, or a StableHLO module."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from emitted import placement_on
+from own_programs import PureProgram, refuse_unseeded, split
+from ulpine_worker import Job, Value
+
+
+def compiler_options(options: dict[str, list[str]]) -> dict[str, Any]:
+    """Those that differ from XLA's own."""
+    settings: dict[str, Any] = {}
+    if options.get("disable"):
+        settings["xla_disable_hlo_passes"] = ",".join(options["disable"])
+    if options.get("opt", ["O3"]) != ["O3"]:
+        settings["xla_backend_optimization_level"] = int(options["opt"][0][1])
+    if options.get("fast_math") == ["on"]:
+        settings["xla_cpu_enable_fast_math"] = True
+    return settings
+
+
+class JaxProgram(PureProgram):
+    def __init__(self, job: Job, set_up: Callable[[], Any]) -> None:
+        super().__init__(job, placement_on(job))
+        self.ir: dict[str, str | bytes] = {}
+        self.counts = [module["inputs"] for module in job.program["modules"]]
+        self.is_function = job.program.get("is_function", False)
+        if self.is_function and "checksum" in job.program:
+            self.require_same_weights()
+        self.jax, self.settings = set_up(), compiler_options(job.options)
+        self.where.device = self.jax.device.device_kind
+        self.calls = self.functions() if self.is_function else self.modules()
+
+    def require_same_weights(self) -> None:
+        import jax
+        from ulpine._hlo.program import checksum, load
+
+        jax.config.update("jax_default_matmul_precision", None)
+        version, number = checksum([c.traced().lower().as_text() for c in load(self.job.program)])
+        if version == self.job.program["checksum"][0] and number != self.job.program["checksum"][1]:
+            refuse_unseeded()
+
+    def functions(self) -> list[Any]:
+        import jax
+        from ulpine._hlo.program import load
+
+        settings = self.settings if self.jax.jit else {}
+        calls = load(self.job.program, partial(jax.jit, compiler_options=settings))
+        if self.job.dump_ir and self.jax.jit:
+            lowered = load(self.job.program)[-1].traced().lower()
+            self.ir["stablehlo.mlir"] = lowered.as_text()
+            self.ir["optimised.hlo"] = lowered.compile(settings).as_text()
+        if not (settings and calls[0].is_users_jit):
+            return calls
+        # Only the outermost jax.jit takes options.
+        return [
+            call.within(compiler_options=settings, donate_argnums=module["donated"])
+            for call, module in zip(calls, self.job.program["modules"], strict=True)
+        ]
+
+    def modules(self) -> list[Any]:
+        import jax
+        from ulpine._hlo.module import parse, read
+        from ulpine._hlo.stepwise import compiled, stepwise
+
+        jax.config.update("jax_enable_x64", True)
+        settings = {"options": self.settings, "device": self.jax.device}
+        calls = []
+        for module in self.job.program["modules"]:
+            text = self.ir["stablehlo.mlir"] = Path(module["file"]).read_text()
+            if not self.jax.jit:
+                calls.append(partial(stepwise, read(parse(text)), **settings))
+                continue
+            executable = compiled(text, **settings)
+            calls.append(executable.execute)
+            if self.job.dump_ir:
+                self.ir["optimised.hlo"] = executable.get_hlo_text()
+        return calls
+
+    def on_device(self, inputs: list[Value]) -> list[Any]:
+        return [self.jax.to_tensor(array.copy()) for array in inputs]
+
+    def results(self, arguments: list[Any]) -> list[Any]:
+        import jax
+
+        pairs = zip(self.calls, split(arguments, self.counts), strict=True)
+        with nullcontext() if self.jax.jit else jax.disable_jit():
+            return jax.block_until_ready([x for call, given in pairs for x in call(given)])
+
+    def make_calls(self, inputs: list[Value]) -> tuple[list[Value], list[Value]]:
+        import jax.numpy as jnp
+        import numpy as np
+
+        arguments = self.on_device(inputs)
+        outputs = [np.asarray(jnp.asarray(x)) for x in self.results(arguments)]
+        return outputs, [None if x.is_deleted() else np.asarray(x) for x in arguments]
+
+    def timed_call(self, inputs: list[Value]) -> Callable[[], object]:
+        arguments = self.on_device(inputs)
+        self.results(arguments)
+        kept, donated = self.on_device(inputs), [x.is_deleted() for x in arguments]
+        pairs = list(zip(kept, donated, strict=True))
+        return lambda: self.results([x.copy() if gone else x for x, gone in pairs])
+
+    def dump_ir(self) -> dict[str, str | bytes]:
+        return self.ir
+
+
+def spell_run(options: dict[str, list[str]], is_function: bool) -> tuple[str, list[str]]:
+    """Imports, and lines that make `outputs` from `args`, and from `f` and `kwargs` or `module`."""
+    settings, device = compiler_options(options), options.get("device", ["cpu"])[0]
+    imports = "import jax\nimport numpy as np\n"
+    if is_function:
+        run = "jax.tree.leaves(jax.jit(f)(*args, **kwargs))"
+        if options.get("mode") == ["eager"]:
+            return imports, ["with jax.disable_jit():", f"    outputs = {run}"]
+        if settings:
+            run = run.replace("jax.jit(f)", f"jax.jit(f, compiler_options={settings})")
+        return imports, [f"outputs = {run}"]
+    return f"{imports}import ml_dtypes\nfrom jax.extend.backend import get_compile_options\n", [
+        'jax.config.update("jax_enable_x64", True)',
+        f"device = jax.devices({device.partition(':')[0]!r})[{int(device.partition(':')[2] or 0)}]",
+        f"options = get_compile_options(1, 1, np.array([[device.id]]), {settings})",
+        "compiled = device.client.compile_and_load(module, [device], options)",
+        "outputs = compiled.execute([jax.device_put(x, device) for x in args])",
+    ]
