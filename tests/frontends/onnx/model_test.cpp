@@ -1,5 +1,6 @@
 #include "base/files.h"
 #include "frontends/onnx/helpers.h"
+#include "frontends/onnx/model_family.h"
 #include "frontends/onnx/onnx_subject.h"
 #include "frontends/onnx/proto/wire.h"
 #include "frontends/onnx/schemas/functions.h"
@@ -242,6 +243,32 @@ TEST(Shapes, FollowExportersArithmeticInOldOpsets) {
                                11);
   const std::vector<Data> inputs = {parse_literal("3x5x8xf32")};
   EXPECT_EQ(describe(infer_types(model, inputs).at("y")), "float32[3,10,4]");
+}
+
+TEST(SharedWeights, AScratchFileHoldsATensorOnceAndStaysBounded) {
+  constexpr int64_t kElements = 1 << 15;
+  const auto weighing = [](double value) {
+    Model model = model_of("g (float[1] x) => (float[?] y) <float w = {0}> { y = Mul(x, w) }");
+    model.graph.types.clear();
+    model.graph.initializers[0].value =
+        Tensor::from_doubles(DType::f32, {kElements}, std::vector(kElements, value));
+    return model;
+  };
+  const TempDir folder;
+  SharedWeights weights(folder.path() / "data", SharedWeights::Use::scratch);
+  const auto tensors_after = [&](const Model& model) {
+    weights.drop_unused();
+    weights.save(model, {}, folder.path() / "model.onnx");
+    const SubjectPtr loaded = load_subject(folder.path() / "model.onnx");
+    EXPECT_EQ(fingerprint(loaded->model()), fingerprint(model));
+    EXPECT_TRUE(has_external_data(*loaded->changed_to(model)));
+    return std::filesystem::file_size(folder.path() / "data") / (kElements * sizeof(float));
+  };
+  const Model first = weighing(-1);
+  EXPECT_EQ(tensors_after(first), 1);
+  EXPECT_EQ(tensors_after(first), 1);
+  for (int value = 0; value < 8; ++value) EXPECT_LE(tensors_after(weighing(value)), 3);
+  EXPECT_LE(tensors_after(first), 3);
 }
 
 TEST(Walk, ASingleNodeModelTakesEachInputOnce) {
