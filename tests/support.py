@@ -64,7 +64,7 @@ def ulpine(*args, env=None, cwd=None, timeout=600):
 @functools.cache
 def backend_python(name):
     said = subprocess.check_output([ROOT / "scripts/setup", name], text=True)
-    return Path(said.split(": ", 1)[1].strip())
+    return Path(said.splitlines()[0].split(": ", 1)[1])
 
 
 def check(*args, **options):

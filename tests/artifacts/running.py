@@ -1,12 +1,11 @@
 """Runs generated files as a maintainer would: in another folder, without ulpine."""
 
-import functools
 import os
 import subprocess
 import sys
 from pathlib import Path
 
-from support import ROOT, Outcome, ulpine
+from support import Outcome, backend_python, ulpine
 
 # ONNX's packages and ml_dtypes are installed beside some compilers, but must not be needed.
 WITHOUT = """
@@ -17,12 +16,8 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 """
 
 
-@functools.cache
 def python_of(backend):
-    if backend in ("ort", "command"):
-        return sys.executable
-    printed = subprocess.check_output([ROOT / "scripts/setup", backend], text=True)
-    return printed.splitlines()[0].removeprefix(f"{backend}: ")
+    return sys.executable if backend in ("ort", "command") else str(backend_python(backend))
 
 
 def run(file, *args, backend="ort", without="", env=None):

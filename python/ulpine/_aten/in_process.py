@@ -18,6 +18,7 @@ from .._results import Check, Result, gravest
 from .._scratch import Scratch
 from .._subject import Subject, counterparts, title_of, value_flags
 from .._torch import arguments, evaluating
+from .._tracing.in_process import despite_eager_mode, withheld
 from .._tracing.loading import EFFECTS, Call, NotLowered
 from .program import Program, in_float64
 from .tensors import copied, is_plain, leaves, to_array
@@ -66,10 +67,6 @@ def are_same(these: Any, those: Any) -> bool:
     return len(these) == len(those) and all(map(eq, map(bits, these), map(bits, those)))
 
 
-def withheld(result: Result, why: str) -> Result:
-    return replace(result, verdict="inconclusive", outputs=(), first_wrong=None, message=why)
-
-
 def verdict_on(judge: Judge, call: Call, got: Any, options: Mapping[str, Any]) -> Answer:
     """As src/judge/programs has it for a backend. `call` is as it was before the trace."""
     trace = judge.trace
@@ -87,11 +84,8 @@ def verdict_on(judge: Judge, call: Call, got: Any, options: Mapping[str, Any]) -
     types = {name: array.dtype for name, array in trace.graph.outputs.items()}
     widened = in_float64(replace(trace.program, calls=[call]), types)
     exact = [widened[name] for name in types if widened]
-    if exact and None not in exact and not judge(exact, options)[1].failed:
-        note = "eager mode is wrong here, but right in float64"
-        return document, replace(result, notes=(*result.notes, note))
-    why = "the reference disagrees with eager mode, so ulpine's lowering may be at fault"
-    return document, withheld(result, why)
+    is_right = bool(exact) and None not in exact and not judge(exact, options)[1].failed
+    return document, despite_eager_mode(result, is_right)
 
 
 def trace_of(f: Any, call: Call, **settings: Any) -> Trace:

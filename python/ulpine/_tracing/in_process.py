@@ -10,12 +10,23 @@ from typing import Any
 
 from .._graph import Graph, placeholder
 from .._program import InputError
-from .._results import Check
+from .._results import Check, Result
 from .._verbs import check
 from .pure import Lowered, add_arguments, rounded_like
 from .script import Script
 
-MAY_BE_OURS = "the reference disagrees with eager mode, so ulpine's lowering may be at fault"
+
+def withheld(result: Result, why: str) -> Result:
+    return replace(result, verdict="inconclusive", outputs=(), first_wrong=None, message=why)
+
+
+def despite_eager_mode(result: Result, is_right_in_float64: bool) -> Result:
+    """For a result whose reference calls eager mode wrong too."""
+    if is_right_in_float64:
+        note = "eager mode is wrong here, but right in float64"
+        return replace(result, notes=(*result.notes, note))
+    why = "the reference disagrees with eager mode, so ulpine's lowering may be at fault"
+    return withheld(result, why)
 
 
 def check_script(
@@ -42,9 +53,8 @@ def check_script(
         result = replace(answer.results[0], notes=(*answer.results[0].notes, *lowered.notes))
         if result.verdict == "wrong" and judge(eager := evaluate(False)).verdict == "wrong":
             try:
-                is_ours = judge(rounded_like(evaluate(True), eager)).verdict == "wrong"
+                is_right = judge(rounded_like(evaluate(True), eager)).verdict != "wrong"
             except InputError:
-                is_ours = True
-            if is_ours:
-                result = replace(result, verdict="inconclusive", outputs=(), message=MAY_BE_OURS)
+                is_right = False
+            result = despite_eager_mode(result, is_right)
     return replace(answer, verdict=result.verdict, results=(result,))
