@@ -88,13 +88,10 @@ def release_rows(folder: Path, release: Path, scratch: Path, repeats: int) -> Ro
         fault = f"value={products[len(products) // 2].output[0]},factor=1.001"
         faulty = ["-b", f"python:class={runtime}:Spoiling,python={sys.executable},{fault}"]
         for verb, flags in (("check", []), ("bisect", faulty), ("reduce", faulty)):
-            commands: list[tuple[common.Command, int]] = [
-                (
-                    [ulpine, verb, path, *flags, *(["-o", next(places)] * (verb == "reduce"))],
-                    int(verb == "bisect"),
-                )
-                for ulpine in (common.ULPINE, release)
-            ]
+            commands: list[tuple[common.Command, int]] = []
+            for ulpine in (common.ULPINE, release):
+                output = ["-o", str(next(places))] if verb == "reduce" else []
+                commands.append(([ulpine, verb, path, *flags, *output], int(verb != "check")))
             ours, theirs = medians(commands, repeats if verb == "check" else 1)
             yield row(f"`{verb}` of {name}", ours, "the release", theirs)
 

@@ -148,7 +148,7 @@ struct SharedWeights::State {
 
   void append(std::string_view bytes) {
     if (kept) return kept->write(bytes);
-    if (!scratch.write(bytes.data(), std::ssize(bytes)).flush()) {
+    if (!(scratch << bytes).flush()) {
       refuse("cannot write {}: {}", file.string(), std::strerror(errno));
     }
   }

@@ -21,8 +21,9 @@ struct EditKind {
 };
 
 constexpr auto kCuts = std::to_array<EditKind>({{"outputs"}, {"statements"}, {"language"}});
+// The user's language comes first, as it may have no spelling that fails for a smaller module.
 constexpr auto kShrinkings = std::to_array<EditKind>(
-    {{"calls"}, {"outputs"}, {"statements"}, {"arguments"}, {"sizes", true}, {"language"}});
+    {{"language"}, {"calls"}, {"outputs"}, {"statements"}, {"arguments"}, {"sizes", true}});
 
 // The worker lists the steps that a compilation took in this file, and leaves out those in `skip`.
 constexpr std::string_view kStepsFile = "steps.txt";
