@@ -53,8 +53,8 @@ TEST(Database, KnowsThatPartByItsCompilerAndNotByItsLength) {
 TEST(BazelLog, MayHaveATimestampOnEachLine) {
   for (const std::string stamp :
        {"2026-01-02T03:04:05.6789Z ", "[03:04:05] ", "(03:04:05) ", "2026-01-02 03:04:05,678 "}) {
-    const auto commands =
-        parse_bazel_log(stamp + "(cd /r && \\\r\n" + stamp + "  gcc -DAT=1:02:03 -c b.cc)\r\n");
+    const auto commands = parse_bazel_log(
+        fmt::format("{0}(cd /r && \\\r\n{0}  gcc -DAT=1:02:03 -c b.cc)\r\n", stamp));
     EXPECT_THAT(commands.at(0).words, ElementsAre("gcc", "-DAT=1:02:03", "-c", "b.cc")) << stamp;
   }
 }
