@@ -53,6 +53,8 @@ void expect_agreement(const std::string& op, const TargetOptions& options) {
 
 TEST(Arbiter, AgreesWithTheReferenceOnEveryFunctionAndItsGradient) {
   for (const std::string_view op : differentiable_operators()) {
+    // These have several operands. test_frameworks.py holds their gradients to PyTorch's.
+    if (op == "Attention" || op.ends_with("Normalization")) continue;
     for (const bool backward : {false, true}) {
       expect_agreement(std::string(op), {.inputs = {.shapes = {"2x5"}}, .backward = backward});
     }
