@@ -10,6 +10,7 @@
 #include "backend/worker.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/resources.h"
 #include "process/spares.h"
 
 namespace ulpine {
@@ -63,7 +64,8 @@ class WorkerPool::State {
       for (std::unique_ptr<Worker>& worker : team.idle) {
         // Should it die while it waits, a Runner replaces one that has compiled before.
         if (team.spare_key.empty() || worker->compilations() == 0) continue;
-        offer_spare(team.spare_key, std::make_shared<std::unique_ptr<Worker>>(std::move(worker)));
+        spares_->offer(team.spare_key,
+                       std::make_shared<std::unique_ptr<Worker>>(std::move(worker)));
       }
     }
   }
@@ -89,7 +91,7 @@ class WorkerPool::State {
       team.description = {.product = std::filesystem::path(team.command[0]).filename(),
                           .options = launch_options(kind)};
     }
-    if (!loads_users_code(spec)) team.spare_key = key + spare_key(team.command, asked_);
+    if (spares_ && !loads_users_code(spec)) team.spare_key = key + spare_key(team.command, asked_);
     return teams_.emplace(key, std::move(team)).first->second;
   }
 
@@ -101,7 +103,7 @@ class WorkerPool::State {
         team.idle.pop_back();
         return worker;
       }
-      if (const std::shared_ptr<void> spare = take_spare(team.spare_key))
+      if (const std::shared_ptr<void> spare = spares_ ? spares_->take(team.spare_key) : nullptr)
         return std::move(*std::static_pointer_cast<std::unique_ptr<Worker>>(spare));
     }
     return fresh(team);
@@ -138,6 +140,7 @@ class WorkerPool::State {
   }
 
  private:
+  std::shared_ptr<Spares> spares_ = current_resources()->spares;
   WorkerLimits asked_;
   WorkerLimits limits_;
   std::mutex mutex_;

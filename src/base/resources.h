@@ -9,14 +9,16 @@
 namespace ulpine {
 
 struct Warnings;  // in base/warnings.cpp
+class Spares;     // in process/spares.h
 
 // The cores and the memory that a piece of work may use, and where its warnings go. Every tensor
 // and every parallel loop needs them, so they go with the thread, and are not passed from call to
 // call.
 struct Resources {
   std::shared_ptr<Warnings> warnings;
-  int threads = 0;          // 0 for all that there are
-  size_t memory_limit = 0;  // for tensors; 0 for most of what is free
+  std::shared_ptr<Spares> spares;  // null, except under `serve`
+  int threads = 0;                 // 0 for all that there are
+  size_t memory_limit = 0;         // for tensors; 0 for most of what is free
   std::atomic<size_t> live_bytes = 0;
 };
 

@@ -35,7 +35,7 @@ enum class OpKind : uint8_t {
   control,  // runs subgraphs
 };
 
-enum OpTrait : uint16_t {
+enum OpTrait : uint32_t {
   kAllData = 1 << 0,          // it has several operands, and each may hold any data
   kKeepsSign = 1 << 1,        // positive operands give a positive result
   kKeepsZero = 1 << 2,        // a first operand of zeros gives zeros
@@ -52,6 +52,7 @@ enum OpTrait : uint16_t {
   kIndexTuples = 1 << 13,  // the last axis of its second operand holds indices into its first
   kSlides = 1 << 14,       // a window that must fit into the padded axes of its first operand
   kClamps = 1 << 15,       // it gives its first operand, brought into a range
+  kAttends = 1 << 16,      // it holds a softmax between two products
 };
 
 // Places among a node's inputs.

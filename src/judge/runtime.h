@@ -53,7 +53,7 @@ class Runtime {
   Environment environment_;
   WorkerPool pool_;
   std::shared_ptr<Resources> resources_ =
-      std::make_shared<Resources>(current_resources()->warnings);
+      std::make_shared<Resources>(current_resources()->warnings, current_resources()->spares);
   UsingResources using_resources_{resources_};
 
   std::mutex mutex_;

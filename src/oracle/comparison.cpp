@@ -36,7 +36,7 @@ constexpr std::array kReasons = {
     "the specification leaves the result open",
     "rounding may change which element is chosen",
     "the operator is random",
-    "rounding could hide an error as large as the output itself",
+    kAllRounding,
     "rounding may change a shape, a branch or a trip count",
 };
 
@@ -143,7 +143,7 @@ class Tally {
   void add(const Band::Part& part, const Tensor& got, std::optional<int64_t> item) {
     const Place place{part, got, item, typical_magnitude(part), sample_step(got.size())};
     for (int64_t first = 0; first < got.size(); first += Block::kCapacity) {
-      const auto count = static_cast<int>(std::min<int64_t>(Block::kCapacity, got.size() - first));
+      const int count = block_size(first, got.size());
       const Block values = read_block(got, first, count);
       const Block centres = read_block(part.centre, first, count);
       const Block sigmas = part.sigma ? read_block(part.sigma, first, count) : Block(0);

@@ -23,6 +23,9 @@ struct WorstElement {
   std::string expected_text;
 };
 
+inline constexpr const char* kAllRounding =
+    "rounding could hide an error as large as the output itself";
+
 struct UndecidedCount {
   std::string reason;  // reads after "because": "a divisor is within rounding of zero"
   int64_t elements = 0;

@@ -25,16 +25,13 @@ constexpr std::array<std::pair<KnownMethod, const char*>, 7> kNotes = {{
 }};
 
 bool is_open_to(const Node& node, KnownMethod method) {
-  const auto is_fused = [&](std::string_view op) {
-    return node.domain == kMicrosoftDomain && node.op.ends_with(op);
-  };
   switch (method) {
     case kSkippedCast: return facts_of(node).has(kCasts);
-    case kIndirectConvolution: return is_op(node, "Conv") || is_fused("Conv");
-    case kScaledSoftmax:
-      return is_kind(node, OpKind::softmax) || is_op(node, "Attention") || is_fused("Attention");
+    case kIndirectConvolution:
+      return is_op(node, "Conv") || (node.domain == kMicrosoftDomain && node.op.ends_with("Conv"));
+    case kScaledSoftmax: return is_kind(node, OpKind::softmax) || facts_of(node).has(kAttends);
     case kTensorCores:
-      return is_kind(node, OpKind::product) || is_op(node, "Attention") ||
+      return is_kind(node, OpKind::product) || facts_of(node).has(kAttends) ||
              node.domain == kMicrosoftDomain;
     default: return is_kind(node, OpKind::pointwise) && node.inputs.size() == 1;
   }

@@ -151,7 +151,7 @@ struct Oracle::Stages {
       Interpretation outcome =
           interpret(model, inputs, context, settings.fallback, kStages[stage].rounding);
       peak_elements = std::max(peak_elements, outcome.peak_noisy_elements);
-      if (stage == kFewShadows || stage == kSampledBias)
+      if (kStages[stage].has_few_shadows())
         costly = outcome.noisy_elements >= kElementsOfACostlyRun;
       stepped[stage] = outcome.stepped;
       sampled_bias = std::max(sampled_bias, outcome.sampled_bias);
@@ -182,8 +182,7 @@ struct Oracle::Stages {
     const Criteria criteria{
         .limit = kStages[stage].limit,
         .max_undecided = settings.max_undecided,
-        .unlucky_share =
-            (stage == kFewShadows || stage == kSampledBias) && costly ? kUnluckyShare : 0,
+        .unlucky_share = kStages[stage].has_few_shadows() && costly ? kUnluckyShare : 0,
         .nan_must_stay = !settings.leeway.allows(kLostNan)};
     Judgement judgement{.shadows = stage == kLastOperatorOnly ? 0 : kStages[stage].shadows,
                         .trusted_nodes = trusted_nodes};

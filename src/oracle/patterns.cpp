@@ -52,7 +52,7 @@ class Errors {
     const DType fine = size_of(part_.dtype) == 2 ? DType::f32 : part_.dtype;
     std::unordered_map<double, double> groups;
     for (int64_t first = 0; first < got_.size(); first += Block::kCapacity) {
-      const auto count = static_cast<int>(std::min<int64_t>(Block::kCapacity, got_.size() - first));
+      const int count = block_size(first, got_.size());
       const Blocks x = read(first, count);
       for (int i = 0; i < count; ++i) {
         if (slice.axis >= 0 && (first + i) / stride % shape[slice.axis] != slice.index) continue;

@@ -1,4 +1,5 @@
 #include "oracle/slice_sums.h"
+#include "reference/engine/blocks.h"
 
 #include <algorithm>
 #include <array>
@@ -38,7 +39,7 @@ std::vector<SliceSums> sum_slices(const Shape& shape, size_t sums, const SliceTe
   std::vector<Block> blocks(sums);
   std::vector<std::pair<size_t, int64_t>> rows;  // the slices that hold the current row
   for (int64_t first = 0; first < size; first += Block::kCapacity) {
-    const auto count = static_cast<int>(std::min<int64_t>(Block::kCapacity, size - first));
+    const int count = block_size(first, size);
     terms(first, count, blocks);
     for (int64_t at = 0, length = 0; at < count; at += length) {
       const int64_t column = (first + at) % row_length;

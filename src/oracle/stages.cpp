@@ -19,7 +19,7 @@ size_t first_stage(const Model& model) {
     if (const std::optional<Shape> shape = static_shape(input.type))
       numbers += std::min(element_count(*shape), kManyNumbers);
   }
-  // Without shadows, a product does not pass on that its operand is undecided.
+  // A run without shadows carries no doubts. Agreement with it proves enough, unless it draws.
   const auto draws = [](const Node& node) { return is_kind(node, OpKind::random); };
   if (numbers < kManyNumbers || std::ranges::any_of(model.graph.nodes, draws)) return kFewShadows;
 
@@ -29,7 +29,7 @@ size_t first_stage(const Model& model) {
   bool can_pool = std::ranges::all_of(
       model.graph.outputs, [](const ValueInfo& output) { return output.type.dtype == DType::f32; });
   for (const Node& node : std::views::reverse(model.graph.nodes)) {
-    attends |= is_kind(node, OpKind::softmax) || node.op.ends_with("Attention");
+    attends |= is_kind(node, OpKind::softmax) || facts_of(node).has(kAttends);
     can_pool &= !is_kind(node, OpKind::quantization);
     for (const std::string& output : node.outputs) {
       if (!shown.contains(output)) continue;

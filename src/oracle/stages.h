@@ -15,6 +15,11 @@ struct Stage {
   Rounding rounding = Rounding::everywhere;
   bool steps_flip = true;
   Bias bias = Bias::none;
+
+  // Its sigmas are rough, and its run tells what shadows cost in this model.
+  constexpr bool has_few_shadows() const {
+    return shadows <= 4 && rounding == Rounding::everywhere;
+  }
 };
 
 // A result that is within the limit at any stage is right. The last stage raises an alarm beyond

@@ -3,33 +3,13 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <mutex>
 #include <utility>
-#include <vector>
 
 namespace ulpine {
 namespace {
 
 // Each may hold a framework, of half a gigabyte.
 constexpr size_t kMostSpares = 4;
-
-struct Spare {
-  std::string key;
-  std::shared_ptr<void> process;
-};
-
-struct Spares {
-  std::mutex mutex;
-  bool collecting = false;
-  std::vector<Spare> offered;
-  std::vector<Spare> kept;  // the oldest first
-};
-
-// Never destroyed, as a thread may still be at work when the process ends.
-Spares& spares() {
-  static auto* const all = new Spares;
-  return *all;
-}
 
 }  // namespace
 
@@ -38,38 +18,31 @@ std::string spare_key(std::span<const std::string> command, const WorkerLimits& 
                      limits.threads);
 }
 
-std::shared_ptr<void> take_spare(const std::string& key) {
-  const std::scoped_lock lock(spares().mutex);
-  std::vector<Spare>& kept = spares().kept;
-  const auto found = std::ranges::find(kept, key, &Spare::key);
-  if (found == kept.end()) return nullptr;
+std::shared_ptr<void> Spares::take(const std::string& key) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = std::ranges::find(kept_, key, &Spare::key);
+  if (found == kept_.end()) return nullptr;
   std::shared_ptr<void> process = std::move(found->process);
-  kept.erase(found);
+  kept_.erase(found);
   return process;
 }
 
-void offer_spare(std::string key, std::shared_ptr<void> spare) {
-  const std::scoped_lock lock(spares().mutex);
-  if (spares().collecting) spares().offered.push_back({std::move(key), std::move(spare)});
+void Spares::offer(std::string key, std::shared_ptr<void> process) {
+  const std::scoped_lock lock(mutex_);
+  offered_.push_back({std::move(key), std::move(process)});
 }
 
-void collect_spares() {
-  const std::scoped_lock lock(spares().mutex);
-  spares().collecting = true;
+void Spares::settle(bool keep) {
+  const std::scoped_lock lock(mutex_);
+  if (keep) std::ranges::move(offered_, std::back_inserter(kept_));
+  offered_.clear();
+  while (kept_.size() > kMostSpares) kept_.erase(kept_.begin());
 }
 
-void settle_spares(bool keep) {
-  const std::scoped_lock lock(spares().mutex);
-  std::vector<Spare>& kept = spares().kept;
-  if (keep) std::ranges::move(spares().offered, std::back_inserter(kept));
-  spares().offered.clear();
-  while (kept.size() > kMostSpares) kept.erase(kept.begin());
-}
-
-void end_spares() {
-  const std::scoped_lock lock(spares().mutex);
-  spares().offered.clear();
-  spares().kept.clear();
+void Spares::end_all() {
+  const std::scoped_lock lock(mutex_);
+  offered_.clear();
+  kept_.clear();
 }
 
 }  // namespace ulpine

@@ -12,6 +12,7 @@
 
 #include "base/drafts.h"
 #include "base/error.h"
+#include "base/resources.h"
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/interrupts.h"
@@ -39,7 +40,7 @@ void end_with_caller(int replies) {
 
 class Requests {
  public:
-  explicit Requests(int stream) : stream_(stream) {}
+  Requests(int stream, Spares& spares) : stream_(stream), spares_(spares) {}
 
   // The folder, then the arguments. Nothing once the stream has ended.
   std::optional<Words> next() {
@@ -61,7 +62,7 @@ class Requests {
     size_t end = 0;
     while ((end = unread_.find('\0')) == std::string::npos) {
       pollfd stream{stream_, POLLIN, 0};
-      if (poll(&stream, 1, kLongestIdleMilliseconds) == 0) end_spares();
+      if (poll(&stream, 1, kLongestIdleMilliseconds) == 0) spares_.end_all();
       std::array<char, 65536> block;
       const ssize_t size = read(stream_, block.data(), block.size());
       if (size == 0 || (size < 0 && errno != EINTR)) return {};
@@ -73,10 +74,11 @@ class Requests {
   }
 
   int stream_;
+  Spares& spares_;
   std::string unread_;
 };
 
-nlohmann::json answer(Words words) {
+nlohmann::json answer(Words words, Spares& spares) {
   ExitStatus status = kBadInput;
   const Transcript said = transcript_of([&] {
     if (chdir(words.front().c_str()) != 0) refuse_file("enter", words.front(), errno);
@@ -84,7 +86,7 @@ nlohmann::json answer(Words words) {
     status = run_command_line({words.begin() + 1, words.end()});
   });
   // What was miscompiled may have damaged its worker's memory.
-  settle_spares(status == kAllOk || status == kNotJudged);
+  spares.settle(status == kAllOk || status == kNotJudged);
   nlohmann::json errors = nlohmann::json::array();
   for (const Refusal& refusal : said.refusals)
     errors.push_back({{"message", refusal.message}, {"hint", refusal.hint}});
@@ -105,19 +107,21 @@ void send(int stream, std::string_view bytes) {
 }
 
 ExitStatus serve() {
-  Requests requests(STDIN_FILENO);
+  const auto spares = std::make_shared<Spares>();
+  const UsingResources with_spares(
+      std::make_shared<Resources>(current_resources()->warnings, spares));
+  Requests requests(STDIN_FILENO, *spares);
   // So that nothing which a library prints can pass for a reply.
   const int replies = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   dup2(STDERR_FILENO, STDOUT_FILENO);
   std::thread(end_with_caller, replies).detach();
   remove_stale_drafts("/dev/shm");  // the tensors of a caller that was killed
-  collect_spares();
   while (!catches_interrupts()) {
     std::optional<Words> words = requests.next();
     if (!words) break;
-    send(replies, to_line(answer(std::move(*words))));
+    send(replies, to_line(answer(std::move(*words), *spares)));
   }
-  end_spares();
+  spares->end_all();
   return kAllOk;
 }
 

@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/resources.h"
 #include "process/failure.h"
-#include "process/spares.h"
 #include "process/wire.h"
 
 namespace ulpine {
@@ -15,8 +15,8 @@ namespace {
 constexpr double kLeastTraceSeconds = 120;
 
 // It has dropped the programs of its last user. Null if there is none, or if it has died.
-std::shared_ptr<Process> spare_tracer(const std::string& key) {
-  auto process = std::static_pointer_cast<Process>(take_spare(key));
+std::shared_ptr<Process> spare_tracer(Spares& spares, const std::string& key) {
+  auto process = std::static_pointer_cast<Process>(spares.take(key));
   try {
     if (process) process->exchange(to_line({{"request", "forget"}}), kLeastTraceSeconds);
   } catch (const BackendFailure&) {
@@ -28,8 +28,9 @@ std::shared_ptr<Process> spare_tracer(const std::string& key) {
 }  // namespace
 
 Tracer::Tracer(std::vector<std::string> command, const WorkerLimits& limits)
-    : spare_key_(spare_key(command, limits)),
-      process_(spare_tracer(spare_key_)),
+    : spares_(current_resources()->spares),
+      spare_key_(spare_key(command, limits)),
+      process_(spares_ ? spare_tracer(*spares_, spare_key_) : nullptr),
       timeout_seconds_(std::max(limits.timeout_seconds, kLeastTraceSeconds)) {
   if (process_) return;
   WorkerLimits own = limits;
@@ -40,7 +41,7 @@ Tracer::Tracer(std::vector<std::string> command, const WorkerLimits& limits)
 }
 
 Tracer::~Tracer() {
-  if (!spare_key_.empty()) offer_spare(std::move(spare_key_), std::move(process_));
+  if (spares_) spares_->offer(std::move(spare_key_), std::move(process_));
 }
 
 Tracer::Answer Tracer::ask(nlohmann::json request, std::optional<std::span<const Data>> inputs) {
@@ -59,7 +60,7 @@ Tracer::Answer Tracer::ask(nlohmann::json request, std::optional<std::span<const
     answer.outputs = values("outputs");
     return answer;
   } catch (const BackendFailure& failure) {
-    spare_key_.clear();
+    spares_.reset();
     refuse("in eager mode, {}{}", failure.what(), after_printing(process_->take_output()));
   }
 }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "process/process.h"
+#include "process/spares.h"
 #include "tensor/data.h"
 
 namespace ulpine {
@@ -32,7 +33,8 @@ class Tracer {
 
  private:
   std::mutex mutex_;
-  std::string spare_key_;  // empty once the process has failed
+  std::shared_ptr<Spares> spares_;  // null once the process has failed
+  std::string spare_key_;
   std::shared_ptr<Process> process_;
   double timeout_seconds_;
 };

@@ -49,7 +49,7 @@ Names operands_in_doubt(const Graph& graph, const Judgement& judgement) {
 
 bool is_all_rounding(const OutputJudgement& output) {
   return output.verdict == Verdict::inconclusive && output.undecided_reasons.size() == 1 &&
-         output.undecided_reasons.front().reason.starts_with("rounding could hide");
+         output.undecided_reasons.front().reason == kAllRounding;
 }
 
 bool has_inner_outputs(const Graph& graph) {

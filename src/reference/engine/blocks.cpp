@@ -31,7 +31,7 @@ void for_each_block(int64_t size, const std::function<void(int64_t, int)>& body)
   constexpr int64_t kGrain = int64_t{16} * Block::kCapacity;
   parallel_for(size, kGrain, [&](int64_t first, int64_t last) {
     for (; first < last; first += Block::kCapacity) {
-      body(first, static_cast<int>(std::min<int64_t>(Block::kCapacity, last - first)));
+      body(first, block_size(first, last));
     }
   });
 }

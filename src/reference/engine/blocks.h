@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 
 #include "reference/engine/value.h"
@@ -7,6 +8,11 @@
 
 // Tensors, a block at a time.
 namespace ulpine {
+
+// The size of the block that starts at `first`, among elements that end at `last`.
+inline int block_size(int64_t first, int64_t last) {
+  return static_cast<int>(std::min<int64_t>(Block::kCapacity, last - first));
+}
 
 // Calls body(first, count) for each block of `size` elements, on any thread.
 void for_each_block(int64_t size, const std::function<void(int64_t, int)>& body);

@@ -29,7 +29,7 @@ Tensor fold_terms(const Fold& fold, const Fold::Terms& terms, double neutral,
     for (int64_t row = first; row < last; ++row) {
       double result = neutral;
       for (int64_t term = 0; term < fold.count; term += Block::kCapacity) {
-        const auto count = static_cast<int>(std::min<int64_t>(Block::kCapacity, fold.count - term));
+        const int count = block_size(term, fold.count);
         result = combine(result, across(terms(row * fold.count + term, count)));
       }
       results.data<double>()[row] = result;

@@ -17,8 +17,7 @@ constexpr int64_t kLeastRowsAtATime = 128;
 // Of the row that starts at `first` in `part`, and at `to` in `whole`.
 void pool_row(const Value& part, int64_t first, int64_t columns, const Value& whole, int64_t to) {
   const auto blocks = [&](const auto& body) {
-    for (int64_t at = 0; at < columns; at += Block::kCapacity)
-      body(at, static_cast<int>(std::min<int64_t>(Block::kCapacity, columns - at)));
+    for (int64_t at = 0; at < columns; at += Block::kCapacity) body(at, block_size(at, columns));
   };
   const auto own_noise = [&](int64_t at, int count) {
     return part.own_noise ? read_block(part.own_noise, first + at, count) : Block(0);

@@ -174,7 +174,7 @@ Tensor integer_product(const Bilinear& map, const Tensor& a, const Tensor& b) {
 double largest_magnitude(const Tensor& x) {
   double top = 0;
   for (int64_t first = 0; first < x.size(); first += Block::kCapacity) {
-    const auto count = static_cast<int>(std::min<int64_t>(Block::kCapacity, x.size() - first));
+    const int count = block_size(first, x.size());
     top = std::max(top, largest(abs(read_block(x, first, count))));
   }
   return top;

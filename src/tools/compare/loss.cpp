@@ -92,7 +92,7 @@ Loss loss_of(const Data& a, const Data& b, double limit) {
     parallel_for(x.size(), kElementsOfAPart, [&](int64_t first, int64_t last) {
       Loss& part = parts[first / kElementsOfAPart];
       for (; first < last; first += Block::kCapacity) {
-        const auto count = static_cast<int>(std::min<int64_t>(Block::kCapacity, last - first));
+        const int count = block_size(first, last);
         part += loss_in(read_block(x, first, count), read_block(y, first, count), limit);
       }
     });

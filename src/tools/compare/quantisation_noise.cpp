@@ -86,8 +86,7 @@ class NoiseEstimate {
 
   void add(const Tensor& plain, const Tensor& moved, double scale) {
     for (int64_t first = 0; first < plain.size(); first += Block::kCapacity) {
-      const auto count =
-          static_cast<int>(std::min<int64_t>(Block::kCapacity, plain.size() - first));
+      const int count = block_size(first, plain.size());
       const Block errors =
           scale * (read_block(plain, first, count) - read_block(moved, first, count));
       const Block added = select(is_finite(errors), errors * errors, 0);

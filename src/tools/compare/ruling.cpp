@@ -65,7 +65,7 @@ bool agree_plainly(const Data& expected, const Data& got, double unit) {
     if (!is_float(own.dtype())) return theirs.to_integers() == own.to_integers();
     const double largest = float_format(own.dtype()).largest;
     for (int64_t first = 0; first < own.size(); first += Block::kCapacity) {
-      const auto count = static_cast<int>(std::min<int64_t>(Block::kCapacity, own.size() - first));
+      const int count = block_size(first, own.size());
       const Block a = read_block(theirs, first, count);
       const Block held = select(is_finite(a), min(max(a, -largest), largest), a);
       const Block error = abs(deviation(held, read_block(own, first, count)));
