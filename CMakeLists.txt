@@ -28,8 +28,8 @@ add_custom_target(test_programs)
 
 foreach(folder base tensor ir process frontends/onnx frontends/program reference oracle inputs emit
                backend judge tools/generate tools/mutate tools/bisect tools/precision tools/keep_f32 tools/bench
-               tools/drift tools/scan tools/compare tools/reduce tools/converters tools/campaign
-               tools/programs views artifacts api cli)
+               tools/drift tools/scan tools/compare tools/reduce tools/converters tools/programs
+               tools/campaign views artifacts api cli)
   add_subdirectory(src/${folder})
 endforeach()
 foreach(folder workers benchmarks fuzzers)

@@ -6,6 +6,7 @@
 #include "artifacts/folders/campaign_folder.h"
 #include "artifacts/folders/folders.h"
 #include "artifacts/folders/pair_folder.h"
+#include "artifacts/folders/program_folder.h"
 #include "base/error.h"
 #include "base/home.h"
 #include "base/memory.h"
@@ -16,6 +17,7 @@
 #include "judge/exercise/exercise.h"
 #include "judge/folders/find_models.h"
 #include "judge/judge.h"
+#include "tools/campaign/program_tests.h"
 #include "tools/converters/converter.h"
 
 namespace ulpine {
@@ -45,6 +47,7 @@ CampaignPlan plan_of(const FuzzRequest& request) {
   if (request.through) {
     if (trim(*request.through).empty()) refuse("--through names no command");
     if (plan.baseline) refuse("--baseline names a backend, so it cannot go with --through");
+    if (plan.kind == TestKind::programs) refuse("a converter takes no --tests programs");
     plan.through = without_home(*request.through);
     return plan;
   }
@@ -53,6 +56,9 @@ CampaignPlan plan_of(const FuzzRequest& request) {
   for (BackendSpec& backend : plan.backends) {
     if (request.compiler_path)
       backend.options[backend.name == "command" ? "exe" : "python"] = {*request.compiler_path};
+    const std::string obstacle = obstacle_to_programs(plan, backend);
+    if (plan.kind == TestKind::programs && !obstacle.empty())
+      refuse("no programs can be tested: {}", obstacle);
   }
   return plan;
 }
@@ -151,9 +157,12 @@ Reply<CampaignReport> perform(const FuzzRequest& request, const Hooks& hooks) {
     ReduceReport report{
         .environment = runtime.environment(), .folder = place, .reduction = reduction};
     // The place has the finding's id for its name, so what is there is an earlier try at it.
-    write_bug_folder(report,
-                     {"reduce", reduction.test_case.backends.front().name, place.filename(), true},
-                     true, runtime);
+    const FolderOwner owner{"reduce", reduction.test_case.backends.front().name, place.filename(),
+                            true};
+    if (as_program(*reduction.test_case.subject) != nullptr)
+      return write_program_finding(report, owner);
+    write_bug_folder(report, owner, true, runtime);
+    return true;
   };
   if (request.through) {
     run.converter = {

@@ -5,9 +5,11 @@
 #include "artifacts/folders/folders.h"
 #include "artifacts/pack/pack_writer.h"
 #include "base/error.h"
+#include "base/warnings.h"
 #include "judge/exercise/exercise.h"
 #include "judge/folders/case_io.h"
 #include "judge/folders/find_models.h"
+#include "tools/campaign/program_tests.h"
 #include "tools/campaign/replay.h"
 
 namespace ulpine {
@@ -30,14 +32,20 @@ class Packer {
     for (const Finding& finding : store.findings()) {
       const std::filesystem::path folder = store.folder() / finding.path();
       if (is_saved_case(folder)) add_model(folder, finding.id, finding.verdict);
+      if (program_in(folder)) warn("left out: finding {}, as a pack holds no program", finding.id);
     }
   }
 
   void add_tests(Store& store) {
     const Trust trust{request_.trust, request_.backends};
     TestMaker maker(store, runtime_, trust);
+    int64_t programs = 0;
     for_valid_tests(store, [&](std::span<const TestRecord> tests) {
       for (const TestRecord& test : tests) {
+        if (test.is_program()) {
+          ++programs;
+          continue;
+        }
         Case test_case = rebuild_test(test, maker.recipe(test), maker);
         if (request_.backends.empty()) trust.require(test_case.backends.front());
         if (!request_.backends.empty()) test_case.backends = request_.backends;
@@ -48,6 +56,7 @@ class Packer {
         add(fmt::format("test-{}", test.number), test.outcome, std::move(test_case));
       }
     });
+    if (programs > 0) warn("left out: {} of the tests, as a pack holds no program", programs);
   }
 
   PackReport finish() { return writer_.finish(); }

@@ -12,6 +12,7 @@
 #include "base/warnings.h"
 #include "judge/folders/case_io.h"
 #include "judge/folders/find_models.h"
+#include "tools/campaign/program_tests.h"
 #include "tools/reduce/own_values.h"
 
 namespace ulpine {
@@ -23,13 +24,8 @@ namespace fs = std::filesystem;
 Replayed replay_finding(const ReplayRequest& request, Runtime& runtime) {
   if (!request.target.through) name_unread_files(request.source, {});
   Replayed result = replay_folder(request.source, request.target, runtime);
-  const fs::path folder = fs::canonical(request.source);
-  if (const fs::path campaign = folder.parent_path().parent_path(); Store::exists_in(campaign)) {
-    for (const Finding& finding : Store(campaign).findings()) {
-      if (finding.id == folder.filename())
-        result = {finding.id, finding.verdict, result.trial, finding.ops, finding.passes};
-    }
-  }
+  if (const std::optional<Finding> finding = recorded_finding(request.source))
+    result = {finding->id, finding->verdict, result.trial, finding->ops, finding->passes};
   return result;
 }
 
@@ -51,7 +47,10 @@ void replay_one_test(Store& store, int64_t number, const ReplayRequest& request,
       owner.backend = test_case.backends.front().name;
       owner.origin = fmt::to_string(record->checksum);
     }
-    refill_folder(*request.out, owner, [&](const fs::path& draft) { save_case(test_case, draft); });
+    refill_folder(*request.out, owner, [&](const fs::path& draft) {
+      if (!record->is_program()) return save_case(test_case, draft);
+      test_case.subject->save(draft / test_case.subject->file_name());
+    });
   }
   replay_tests({&*record, 1}, maker, request.target, runtime,
                [&](Replayed result) { report.results.push_back(std::move(result)); });
@@ -132,7 +131,8 @@ Reply<ReplayReport> perform(const ReplayRequest& request, const Hooks& hooks) {
   if (request.test && request.all_tests) refuse("give --test or --all-tests, not both");
   if (request.out && request.out->empty()) refuse("-o needs the name of a folder");
   if (request.out && !request.test) refuse("-o saves one test, so it needs --test");
-  if (request.out && is_saved_case(*request.out) && Store::exists_in(*request.out / "../..") &&
+  if (request.out && (is_saved_case(*request.out) || program_in(*request.out)) &&
+      Store::exists_in(*request.out / "../..") &&
       fs::canonical(*request.out).parent_path().filename() == "findings") {
     refuse("{} is a finding of a campaign, which a test would replace", request.out->string());
   }
@@ -155,7 +155,8 @@ Reply<ReplayReport> perform(const ReplayRequest& request, const Hooks& hooks) {
   // A case that was saved into a campaign's folder must not hide its findings.
   if (request.got) {
     if (!replay_pack(request, runtime, report)) status = kNotJudged;
-  } else if ((request.target.through || is_saved_case(request.source)) &&
+  } else if ((request.target.through || is_saved_case(request.source) ||
+              program_in(request.source)) &&
              !Store::exists_in(request.source) && !request.test && !request.all_tests) {
     report = {request.source, 1, {replay_finding(request, runtime)}};
   } else if (Store store(request.source); request.test) {

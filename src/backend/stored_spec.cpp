@@ -21,8 +21,9 @@ constexpr auto kHarmlessEverywhere =
     std::to_array<std::string_view>({"disable", "poison", "threads"});
 // These choose among what a built-in backend has. A user's class may mean anything by them.
 constexpr auto kHarmlessBuiltIn = std::to_array<std::string_view>(
-    {"chip", "cpu", "device", "dynamic_quantization", "enable", "fast_math", "function", "mode",
-     "onednn", "opt", "passes", "precision", "provider", "shapes", "target", "tf32", "upgrade"});
+    {"chip", "cpu", "device", "dynamic", "dynamic_quantization", "enable", "fast_math", "function",
+     "mode", "onednn", "opt", "passes", "precision", "provider", "shapes", "target", "tf32",
+     "upgrade"});
 
 // Such as x86-64, cuda:1 or cuda://1: no path, flag or query that a compiler might act on.
 bool is_mere_name(std::string text) {

@@ -94,11 +94,12 @@ std::vector<Option> generator_options(FuzzFlags& flags) {
        [&](Text text) { generate.ops = parse_ops(text); }},
       {"--dtypes", "f32,i64", "Generate only these types",
        [&](Text text) { generate.dtypes = parse_dtypes(text); }},
-      {"--nodes", "N", fmt::format("The size of random graphs. Default: {}", generate.nodes),
+      {"--nodes", "N",
+       fmt::format("The size of random graphs and programs. Default: {}", generate.nodes),
        [&](Text text) {
          generate.nodes = static_cast<int>(parse_whole_number(text, 1, kMostNodes));
        }},
-      {"--tests", "KIND", "all (default), graphs or near-misses", [&](Text text) {
+      {"--tests", "KIND", "all (default), graphs, near-misses or programs", [&](Text text) {
          flags.plan.kind = parse_test_kind(text);
          if (flags.plan.kind == TestKind::mutants)
            refuse("for mutants, name their seed with --from");

@@ -5,8 +5,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import ulpine
+from generating import follows_from_the_seed, unusable_templates
 from jax import lax
 from ulpine._hlo import in_process, program, spelling, tracer
+from ulpine._hlo.generate import JaxGenerator
 from ulpine._tracing.loading import Call
 from ulpine.testing import assert_correct
 
@@ -162,3 +164,13 @@ def test_the_python_functions_take_a_closure():
     (result,) = ulpine.check(f, (x,), inside="always").json["results"]
     assert (result["backend"], result["verdict"]) == ("xla", "ok")
     assert result["inside"]["faithful"]
+
+
+def test_the_generator_can_use_every_template():
+    assert unusable_templates(JaxGenerator) == []
+    assert follows_from_the_seed(JaxGenerator)
+
+
+def test_a_large_array_of_a_closure_is_a_constant():
+    weights = jnp.asarray(RNG.standard_normal((6, 100)), "float32")
+    assert_correct(lambda x: x @ weights, (jnp.asarray(X),), X @ weights)

@@ -9,7 +9,13 @@ import pytest
 import torch
 import torch.nn.functional as F
 import ulpine
+from generating import follows_from_the_seed, unusable_templates
 from torch import nn
+from ulpine._aten import edits
+from ulpine._aten.generate import TorchGenerator
+from ulpine._aten.program import Program
+from ulpine._aten.script import script_of
+from ulpine._tracing.loading import Call
 from ulpine.testing import assert_correct, assert_implements
 
 
@@ -262,3 +268,22 @@ def test_precision_calls_the_kernel_in_this_process():
     assert not found and found.max_abs_error == pytest.approx(7 - math.expm1(0.5))
     assert (found.worst[0] == 0.5).all() and (x == 1).all()
     assert set(calls) == {x.stride()}
+
+
+def test_the_generator_can_use_every_template():
+    assert unusable_templates(TorchGenerator) == []
+    assert follows_from_the_seed(TorchGenerator)
+
+
+def test_a_reduction_begins_with_what_bears_on_the_wrong_output():
+    def f(a, alias, b):
+        unrelated = b.sin()
+        alias.add_(1)
+        return a.reshape(a.size(0) * 2, -1), unrelated
+
+    calls = [Call((x := torch.ones(n, 4), x[1:], torch.ones(2))) for n in (2, 3)]
+    script = script_of(Program(f, calls))
+    assert len(script.calls) == 2 and "a.size(0) * 2" in script.source()[0]
+    first = script.outputs[0]
+    assert [x.op for x in edits.ancestors(script, first).statements] == ["reshape"]
+    assert [x.op for x in edits.connected(script, first).statements] == ["add_", "reshape"]

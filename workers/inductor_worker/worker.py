@@ -106,6 +106,7 @@ def compile_keywords(options: dict[str, list[str]]) -> dict[str, Any]:
 def spell_compile(backend: str, options: dict[str, list[str]]) -> list[str]:
     """For a program's repro.py: lines that set the backend up, and then its form of `f`."""
     lines = ["torch.backends.mkldnn.enabled = False"] * (options.get("onednn") == ["off"])
+    lines += [f"torch.set_num_threads({int(count)})" for count in options.get("threads", [])]
     for precision in options.get("precision", []):
         lines.append(f"torch.set_float32_matmul_precision({PRECISIONS[precision]!r})")
     if backend == "torch" or options.get("mode") == ["eager"]:

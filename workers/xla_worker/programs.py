@@ -39,10 +39,12 @@ class JaxProgram(PureProgram):
 
     def require_same_weights(self) -> None:
         import jax
-        from ulpine._hlo.program import checksum, load
+        from ulpine._hlo.program import checksum, embedding_constants, load
 
         jax.config.update("jax_default_matmul_precision", None)
-        version, number = checksum([c.traced().lower().as_text() for c in load(self.job.program)])
+        with embedding_constants():
+            texts = [call.traced().lower().as_text() for call in load(self.job.program)]
+        version, number = checksum(texts)
         if version == self.job.program["checksum"][0] and number != self.job.program["checksum"][1]:
             refuse_unseeded()
 

@@ -35,6 +35,29 @@ def without_statements(script: Script, loaded: Program, dropped: set[int]) -> Sc
     return replace(script, statements=kept, outputs=outputs, calls=calls)
 
 
+def ancestors(script: Script, output: str) -> Script:
+    """What that output is computed from, if no write to another name matters."""
+    needed, kept = {output}, []
+    for statement in reversed(script.statements):
+        if not needed.isdisjoint(statement.results):
+            needed.update(statement.reads)
+            kept.append(statement)
+    return replace(script, statements=kept[::-1], outputs=[output])
+
+
+def connected(script: Script, variable: str) -> Script:
+    """All that is tied to the variable, by statements or by the storage of arguments."""
+    ties = [{*each.reads, *each.results} for each in script.statements]
+    for call in script.calls:
+        given = {name: x.block for name, x in call.items() if isinstance(x, Argument)}
+        ties += [{name for name in given if given[name] is block} for block in given.values()]
+    reached = {variable}
+    while more := [tie for tie in ties if tie & reached and tie - reached]:
+        reached = reached.union(*more)
+    kept = [each for each in script.statements if reached & {*each.reads, *each.results}]
+    return replace(script, statements=kept, outputs=[x for x in script.outputs if x in reached])
+
+
 def without_outputs(script: Script, dropped: set[int]) -> Script:
     outputs = [name for place, name in enumerate(script.outputs) if place not in dropped]
     return replace(script, outputs=outputs)

@@ -161,6 +161,13 @@ class Scribe(Statements):
             self.given[name] = Argument.of(tensor, self.blocks)
         return name
 
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = super().__torch_function__(func, types, args, kwargs)
+        if func is Tensor.size and len(args) == 2 and len(self.program.calls) > 1:
+            name = self.names[args[0]]
+            return spelt(result, f"{name}.size({args[1]!r})", (name,))
+        return result
+
     def is_free(self, name: str) -> bool:
         taken = re.fullmatch(r"[vx]\d+|torch|F|values|dtype|float|slice|.*_(\d+|base)", name)
         return name.isidentifier() and not (taken or keyword.iskeyword(name))

@@ -13,6 +13,7 @@ import torch
 from .._tracing.loading import EFFECTS, NotLowered, failure
 from .._tracing.tracer import BaseTracer, Json, copy_program, tried
 from . import edits, repro
+from .generate import TorchGenerator
 from .measuring import require_general
 from .memory import Layout
 from .program import Program, in_float64, load
@@ -77,6 +78,9 @@ class Tracer(BaseTracer):
             made_up=script is not None and script.is_made_up(),
         )
 
+    def generate(self, seed: int, strands: int, steps: int, hasty: bool) -> Json:
+        return self.lower(self.generated(TorchGenerator(seed).program(strands, steps)))
+
     def widen(self, number: int) -> Json:
         known = self.known[number]
         values = in_float64(load(known.job), known.outputs)
@@ -114,10 +118,28 @@ class Tracer(BaseTracer):
         loaded = load(self.write(script, self.known[number].job))
         return edits.without_statements(script, loaded, later)
 
+    def focused(self, number: int, kind: str, output: int) -> Script | None:
+        """Without the statements that seem to have no bearing on that output."""
+        script = self.traced(number, output)
+        title = [*self.known[number].outputs][output]
+        path = re.sub(r"^(call \d+: )?(gradient of )?| after the call$", "", title)
+        if script is None or path not in script.origins[0]:
+            return None
+        variable = script.origins[0][path]
+        if returned := re.fullmatch(r"output\[(\d+)\]", variable):
+            variable = script.outputs[int(returned[1])]
+        if kind == "ancestors":
+            smaller = edits.ancestors(script, variable) if returned else script
+        else:
+            smaller = edits.connected(script, variable)
+        return smaller if len(smaller.statements) < len(script.statements) else None
+
     def edit(self, number: int, kind: str, chosen: list[int]) -> Json:
         known = self.known[number]
         try:
-            if known.script is None or kind == "traced":
+            if kind in ("ancestors", "connected"):
+                script = self.focused(number, kind, *chosen)
+            elif known.script is None or kind == "traced":
                 script = self.traced(number, *chosen)
             else:
                 script = edits.edited(known.script, lambda: load(known.job), kind, chosen)
@@ -183,7 +205,7 @@ class Tracer(BaseTracer):
             text = repro.for_file(file, known.job["seed"], compiled, test["tolerance"], names)
         start = "def test_program():\n"
         path.write_text(text.replace(start, start + "".join(f"    {s}\n" for s in settings)))
-        return tried(path, "Accuracy|RMSE|Error")
+        return tried(path, "Accuracy|RMSE|Error", test["verdict"])
 
     def export(self, job: Json, ours: bool) -> Json:
         program = first_call(load(job := self.with_file(job, "torch")))

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -73,8 +75,8 @@ class FlatCall:
         with blamed("jax.jit cannot trace it"):
             return jax.jit(main, keep_unused=True).trace(*self.inputs().values())
 
-    def eagerly(self) -> list[Any]:
-        with blamed("it fails in eager mode"), jax.disable_jit():
+    def eagerly(self, at_once: bool = False) -> list[Any]:
+        with blamed("it fails in eager mode"), jax.disable_jit(not at_once):
             results = self([jax.numpy.array(x) for x in self.inputs().values()])
             return [np.array(jax.numpy.asarray(x)) for x in results]
 
@@ -101,6 +103,18 @@ def flat_calls(
 def load(job: Mapping[str, Any], jit: Callable[[Any], Any] = jax.jit) -> list[FlatCall]:
     jax.config.update("jax_enable_x64", False)  # JAX's default, which the file may change
     return flat_calls(*load_function(job), jit)
+
+
+@contextmanager
+def embedding_constants() -> Iterator[None]:
+    """JAX would make further arguments of the large arrays that a function closes over."""
+    key = "jax_embedded_constants_max_bytes"
+    usual = jax.config.values[key]
+    jax.config.update(key, sys.maxsize)
+    try:
+        yield
+    finally:
+        jax.config.update(key, usual)
 
 
 def checksum(texts: Sequence[str]) -> list[Any]:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 
 from .._graph import Graph, placeholder
@@ -16,11 +17,13 @@ from .._tracing.pure import Known, Lowered, PureTracer, only_inputs
 from .._tracing.script import Argument, Script, spell_calls, spell_test
 from .._tracing.tracer import Json
 from . import program, spelling
+from .generate import JaxGenerator
 from .lowering import block_of, has_nan, lower_script
 from .module import Block, Value, donated_in, fix_shapes, parameters_of, parse, read, text_of
 from .sizes import smaller_sizes
 from .stepwise import eagerly, in_float64
 
+PROGRAMS_BETWEEN_CLEARING = 100
 # From a backend's name and keys: imports, and lines that make `outputs` of `f` or of `module`.
 SpellRun = Callable[[str, Json, bool], tuple[str, list[str]]]
 
@@ -49,6 +52,7 @@ def portable(traced: Any, lowered: Any) -> Any:
     return lowered
 
 
+@program.embedding_constants()
 def function_script(call: program.FlatCall) -> tuple[Script, str, str]:
     """With the text of its module, and that of the module that JAX itself would compile."""
     traced = call.traced()
@@ -81,6 +85,15 @@ class Tracer(PureTracer):
     def __init__(self, spell_run: SpellRun) -> None:
         super().__init__()
         self.spell_run = spell_run
+        self.programs = 0
+
+    def generate(self, seed: int, strands: int, steps: int, hasty: bool) -> Json:
+        """`hasty`: one unoptimised compilation stands for eager mode, which takes many."""
+        self.programs += 1
+        if self.programs % PROGRAMS_BETWEEN_CLEARING == 0:
+            jax.clear_caches()
+        job = self.generated(JaxGenerator(seed).program(strands, steps))
+        return self.adopt(self.read(job, None, hasty))
 
     def with_modules(
         self, job: Json, scripts: Sequence[Script], texts: Sequence[str], more: int = 0
@@ -108,7 +121,7 @@ class Tracer(PureTracer):
             graph.output(title, value, placeholder(x.dtype, x.shape))
         return graph
 
-    def read(self, job: Json, inputs: list[Any] | None) -> Known:
+    def read(self, job: Json, inputs: list[Any] | None, hasty: bool = False) -> Known:
         if inputs is not None:
             module = parse(Path(job["file"]))
             fix_shapes(module, [x.shape for x in inputs])
@@ -118,7 +131,7 @@ class Tracer(PureTracer):
         scripts, texts, own = zip(*map(function_script, program.load(job)), strict=True)
         job = {**self.with_modules(job, scripts, texts), "checksum": program.checksum(own)}
         job |= {"is_function": True, "from_function": True}
-        return Known(job, [*scripts], [call.eagerly() for call in program.load(job)])
+        return Known(job, [*scripts], [call.eagerly(hasty) for call in program.load(job)])
 
     def write(self, script: Script, like: Json) -> Known:
         job = {"folder": like["folder"], "seed": 0, "from_function": like.get("from_function")}

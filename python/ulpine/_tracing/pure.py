@@ -163,6 +163,11 @@ class PureTracer(BaseTracer):
             script, last = script.giving(script.results()), chosen[1:]
             later = {i for i, each in enumerate(script.statements) if last and each.index > last[0]}
             return without_statements(script, later, self.as_arguments) if later else script
+        if kind in ("ancestors", "connected"):
+            script, place = known.place_of(chosen[0])
+            if kind == "connected" or len(script.outputs) == 1 or place >= len(script.outputs):
+                raise InputError("that would drop nothing")
+            return script.giving([script.results()[place]])
         if kind == "statements":
             return without_statements(script, set(chosen), self.as_arguments)
         if kind == "outputs":
@@ -201,11 +206,9 @@ class PureTracer(BaseTracer):
         if not file.exists():
             self.save(number, str(file))
         path.write_text(self.reproducer(known, file, **test))
-        reply = tried(path, r"^([\w.]*Error| *(ACTUAL|DESIRED))")
-        if reply["printed"].startswith("ModuleNotFoundError"):  # the compiler is in another Python
-            return {}
-        is_the_fault = not test["worst"] or "AssertionError" in reply["printed"]
-        return {**reply, "fails": reply["fails"] and is_the_fault}
+        reply = tried(path, r"^([\w.]*Error| *(ACTUAL|DESIRED))", test["verdict"])
+        is_elsewhere = reply.get("printed", "").startswith("ModuleNotFoundError")  # the compiler
+        return {} if is_elsewhere else reply
 
 
 def as_sent(title: str, values: Any) -> Any:

@@ -30,6 +30,11 @@ class BaseTracer:
         self.known = []
         return {}
 
+    def generated(self, source: str) -> Json:
+        """The job for it. One folder serves for all, as each that is loaded from joins sys.path."""
+        (file := self.folder / "program.py").write_text(source)
+        return {"file": str(file), "folder": "/", "seed": 0}
+
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.folder))
 
@@ -74,10 +79,13 @@ def copy_program(source: Path, target: Path, values: str) -> None:
         pickled.copy_to_share(source, target)
 
 
-def tried(script: Path, telling: str) -> Json:
-    """Runs a reproducer, and gives the last lines that match `telling`."""
+def tried(script: Path, telling: str, verdict: str) -> Json:
+    """Runs a reproducer, unless it would hang, and gives the last lines that match `telling`."""
+    if verdict == "timeout":
+        return {}
     flags = ["-E"] * sys.flags.ignore_environment
     done = subprocess.run([sys.executable, *flags, "-B", script], capture_output=True, text=True)
     said = [line for line in done.stderr.splitlines() if re.search(telling, line)]
     printed = "\n".join(re.sub(r"^.*[EWI]\d{4} .*\] ", "", line) for line in said[-3:])
-    return {"printed": printed or f"exit {done.returncode}", "fails": done.returncode != 0}
+    fails = "AssertionError" in printed if verdict == "wrong" else done.returncode != 0
+    return {"printed": printed or f"exit {done.returncode}", "fails": fails}

@@ -6,6 +6,7 @@
 #include "frontends/onnx/model_io.h"
 #include "judge/assessment.h"
 #include "judge/judge.h"
+#include "tools/campaign/program_tests.h"
 #include "views/page/extras.h"
 #include "views/report.h"
 
@@ -54,6 +55,8 @@ std::vector<size_t> place_of(const Graph& graph, const std::string& op, const st
 }
 
 std::string finding_graph(const Store& store, const Finding& finding) {
+  if (program_in(store.folder() / finding.path()))
+    return missing_graph("it is a program, which its report.md shows");
   try {
     const Model model = load_model(store.folder() / finding.path() / "model.onnx");
     // Reduction cuts a model off at its suspect.

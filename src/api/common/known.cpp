@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "judge/folders/case_io.h"
+#include "tools/campaign/program_tests.h"
 
 namespace ulpine {
 namespace {
@@ -15,12 +16,18 @@ constexpr int kTriesOfAReproducer = 3;
 std::optional<BackendTrial> tried(const std::filesystem::path& reproducer,
                                   std::span<const BackendSpec> backends, ReplayTarget target,
                                   Runtime& runtime) try {
-  load_case(reproducer, {}, {.all = true}, [&](const Case& stored) {
+  const auto choose = [&](const BackendSpec& stored) {
     for (const BackendSpec& backend : backends) {
-      if (!stored.backends.empty() && stored.backends.front().name == backend.name)
-        target.asked = backend;
+      if (stored.name == backend.name) target.asked = backend;
     }
-  });
+  };
+  if (!program_in(reproducer)) {
+    load_case(reproducer, {}, {.all = true}, [&](const Case& stored) {
+      if (!stored.backends.empty()) choose(stored.backends.front());
+    });
+  } else if (const std::optional<Finding> finding = recorded_finding(reproducer)) {
+    choose(parse_spec(finding->backend));
+  }
   std::optional<BackendTrial> trial;
   for (int tries = 0; target.asked && tries < kTriesOfAReproducer; ++tries) {
     trial = replay_folder(reproducer, target, runtime).trial;

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 
-#include "backend/launch.h"
 #include "base/error.h"
 #include "judge/judge.h"
-#include "process/installation.h"
+#include "tools/programs/program_case.h"
 
 namespace ulpine {
 namespace {
@@ -14,19 +13,6 @@ const Language& language_for(const std::string& source, std::span<const BackendS
   return language_of(source, backends.empty() ? "" : backends.front().name);
 }
 
-// Those of NAME.npz beside it, unless others are asked for.
-std::vector<Data> module_inputs(SubjectPtr model, const std::string& source,
-                                const ModelRequest& request) {
-  InputOptions options = request.inputs;
-  const auto stored = std::filesystem::path(source).replace_extension(".npz");
-  if (options.values.empty() && options.shapes.empty() && exists(stored)) options.values = {stored};
-  const std::vector<GivenInputs> sets = bind_inputs(model, source, options);
-  if (sets.size() > 1 || request.samples > 1)
-    refuse("{} is a program, which takes one set of inputs; --seed draws others", source);
-  return generate_inputs(model->model(), sets.front(), request.seed.value_or(0));
-}
-
-// The Python of the first backend that has the framework traces too.
 TracerSetup tracer_setup(const std::string& source, const ModelRequest& request) {
   const InputOptions& inputs = request.inputs;
   if (!takes_inputs(source) && (!inputs.values.empty() || !inputs.shapes.empty() ||
@@ -37,32 +23,19 @@ TracerSetup tracer_setup(const std::string& source, const ModelRequest& request)
                     source),
         "inputs() may return a list of calls, and --seed changes what it draws");
   }
-  const Language& language = language_for(source, request.backends);
-  const auto own = std::ranges::find_if(request.backends, [&](const BackendSpec& backend) {
-    return backend_kind(backend.name).dialect == language.package;
-  });
-  std::vector<std::string> command =
-      python_command(own != request.backends.end() ? *own : parse_spec(language.traced_by));
-  command.push_back(own_file("share/ulpine/workers/tracer.py"));
-  command.emplace_back(language.name);
-  std::function<std::vector<Data>(SubjectPtr)> inputs_for;
-  if (takes_inputs(source))
-    inputs_for = [&](SubjectPtr model) { return module_inputs(std::move(model), source, request); };
-  const Limits& limits = request.limits;
-  return {&language,
-          std::move(command),
-          {.timeout_seconds = limits.timeout_seconds,
-           .memory_bytes = limits.memory_bytes,
-           .threads = cores_of(limits)},
-          request.seed.value_or(0),
-          std::move(inputs_for)};
+  TracerSetup setup = tracer_for(language_for(source, request.backends), request.backends,
+                                 request.limits, request.seed.value_or(0));
+  if (takes_inputs(source)) {
+    setup.inputs_for = [&](SubjectPtr model) {
+      return module_inputs(std::move(model), source, inputs, request.samples,
+                           request.seed.value_or(0));
+    };
+  }
+  return setup;
 }
 
 Case case_of_slice(const Slice& slice, const ModelRequest& request) {
-  return {.subject = slice.subject,
-          .samples = {sample_of(slice.subject->model(), slice.inputs)},
-          .backends = request.backends,
-          .judging = {.seed = request.seed.value_or(0)}};
+  return case_of_program(slice, request.backends, request.seed.value_or(0));
 }
 
 }  // namespace
@@ -93,8 +66,6 @@ Case load_program_case(const std::string& source, const ModelRequest& request) {
   const TracerSetup setup = tracer_setup(source, request);
   if (std::ranges::all_of(request.backends, runs_programs)) {
     Case test_case = case_of_slice(load_program(source, setup), request);
-    // A second run would start afresh; a program lists its own calls.
-    test_case.judging.runs_twice = false;
     if (request.backends.empty()) {
       const bool is_kernel = as_program(*test_case.subject)->trace().is_kernel_test;
       test_case.backends = {is_kernel ? parse_spec("torch") : default_backend_of(source)};

@@ -33,10 +33,11 @@ nlohmann::json worst_element(const Judgement& judgement) {
   return nullptr;
 }
 
-// What the script printed last, if it fails.
+// What the script printed last, if it fails. `if_it_passes` may throw.
 std::optional<std::string> write_program_repro(const std::filesystem::path& folder,
                                                const Subject& program, const BackendSpec& backend,
                                                const BackendTrial& failure,
+                                               const std::function<void()>& if_it_passes,
                                                bool is_unit_test = false) {
   double tolerance = kUsualReproTolerance;
   for (const OutputJudgement& output : failure.judgement.outputs) {
@@ -48,31 +49,56 @@ std::optional<std::string> write_program_repro(const std::filesystem::path& fold
   auto [printed, fails] =
       as_program(program)->write_repro(folder, {{"backend", backend.name},
                                                 {"options", backend.options},
+                                                {"verdict", name_of(failure.verdict())},
                                                 {"tolerance", tolerance},
                                                 {"effects", of_effects},
                                                 {"worst", worst_element(failure.judgement)},
                                                 {"unit_test", is_unit_test}});
   if (fails == true) return std::move(printed);
-  if (fails)
-    warn("the script passes, as its own comparison does not see the fault; `ulpine check` does");
+  if (fails) if_it_passes();
   return {};
 }
+
+void warn_that_it_passes() {
+  warn("the script passes, as its own comparison does not see the fault; `ulpine check` does");
+}
+
+void fill_program_folder(const std::filesystem::path& draft, const ReduceReport& report,
+                         const std::function<void()>& if_it_passes) {
+  const Reduction& reduction = *report.reduction;
+  const Subject& program = *reduction.test_case.subject;
+  program.save(draft / program.file_name());
+  const std::optional<std::string> printed = write_program_repro(
+      draft, program, reduction.test_case.backends.front(), reduction.failure, if_it_passes);
+  ReduceReport shown = report;
+  shown.reduction = by_statements(reduction);
+  write_file(draft / "report.md", program_report(shown, read_text(draft / "repro.py"), printed));
+}
+
+struct ScriptPasses {};
 
 }  // namespace
 
 void write_program_folder(ReduceReport& report, const FolderOwner& owner) {
-  Reduction& reduction = *report.reduction;
-  const Subject& program = *reduction.test_case.subject;
+  const Subject& program = *report.reduction->test_case.subject;
+  if (!as_program(program)->trace().is_made_up)
+    report.reduction->failure.own_values = {program.file_name()};
   refill_folder(report.folder, owner, [&](const std::filesystem::path& draft) {
-    program.save(draft / program.file_name());
-    if (!as_program(program)->trace().is_made_up)
-      reduction.failure.own_values = {program.file_name()};
-    const std::optional<std::string> printed = write_program_repro(
-        draft, program, reduction.test_case.backends.front(), reduction.failure);
-    ReduceReport shown = report;
-    shown.reduction = by_statements(reduction);
-    write_file(draft / "report.md", program_report(shown, read_text(draft / "repro.py"), printed));
+    fill_program_folder(draft, report, warn_that_it_passes);
   });
+}
+
+bool write_program_finding(const ReduceReport& report, const FolderOwner& owner) try {
+  refill_folder(report.folder, owner, [&](const std::filesystem::path& draft) {
+    fill_program_folder(draft, report, [&] {
+      if (report.reduction->failure.verdict() == Verdict::wrong) throw ScriptPasses();
+    });
+  });
+  return true;
+} catch (const ScriptPasses&) {
+  std::error_code not_empty;
+  std::filesystem::remove(report.folder, not_empty);
+  return false;
 }
 
 void require_program_test(const std::filesystem::path& file) {
@@ -85,7 +111,7 @@ std::vector<std::string> write_program_test(const std::filesystem::path& file,
                                             const BackendTrial& failure) {
   require_program_test(file);
   const TempDir draft;
-  write_program_repro(draft.path(), program, backend, failure, true);
+  write_program_repro(draft.path(), program, backend, failure, warn_that_it_passes, true);
   std::string text = read_text(draft.path() / "repro.py");
   if (file.has_parent_path()) make_directories(file.parent_path());
   std::vector<std::string> written = {file};

@@ -11,6 +11,10 @@ namespace ulpine {
 // program.py, repro.py and report.md.
 void write_program_folder(ReduceReport& report, const FolderOwner& owner);
 
+// The same for a generated program. If its result is wrong and the script passes, this writes
+// nothing and gives false.
+bool write_program_finding(const ReduceReport& report, const FolderOwner& owner);
+
 // Throws InputError if a file is in the way that write_program_test() did not leave so.
 void require_program_test(const std::filesystem::path& file);
 // repro.py under that name, which pytest can run too. Returns every file written.

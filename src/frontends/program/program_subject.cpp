@@ -28,6 +28,15 @@ Model take_model(const json& reply) {
   return model;
 }
 
+json request_for(const char* name, const fs::path& path, const TracerSetup& setup) {
+  if (!fs::is_directory(path)) map_file(path);  // says why it cannot be read
+  return {{"request", name},
+          {"job",
+           {{"file", fs::absolute(path)}, {"folder", fs::current_path()}, {"seed", setup.seed}}}};
+}
+
+}  // namespace
+
 Slice program_from(const std::shared_ptr<Tracer>& tracer, const Language* language,
                    Tracer::Answer answer) {
   const json& reply = answer.json;
@@ -54,15 +63,6 @@ Slice program_from(const std::shared_ptr<Tracer>& tracer, const Language* langua
   const size_t nodes = model.graph.nodes.size();
   return {std::make_shared<ProgramSubject>(std::move(model), tracer, trace, nodes), trace->inputs};
 }
-
-json request_for(const char* name, const fs::path& path, const TracerSetup& setup) {
-  if (!fs::is_directory(path)) map_file(path);  // says why it cannot be read
-  return {{"request", name},
-          {"job",
-           {{"file", fs::absolute(path)}, {"folder", fs::current_path()}, {"seed", setup.seed}}}};
-}
-
-}  // namespace
 
 ProgramSubject::ProgramSubject(Model lowering, std::shared_ptr<Tracer> tracer,
                                std::shared_ptr<const Trace> trace, size_t nodes)

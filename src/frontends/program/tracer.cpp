@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/resources.h"
+#include "frontends/program/generator.h"
 #include "process/failure.h"
 #include "process/wire.h"
 
@@ -41,7 +42,7 @@ Tracer::Tracer(std::vector<std::string> command, const WorkerLimits& limits)
 }
 
 Tracer::~Tracer() {
-  if (spares_) spares_->offer(std::move(spare_key_), std::move(process_));
+  if (spares_ && !has_failed_) spares_->offer(std::move(spare_key_), std::move(process_));
 }
 
 Tracer::Answer Tracer::ask(nlohmann::json request, std::optional<std::span<const Data>> inputs) {
@@ -60,8 +61,9 @@ Tracer::Answer Tracer::ask(nlohmann::json request, std::optional<std::span<const
     answer.outputs = values("outputs");
     return answer;
   } catch (const BackendFailure& failure) {
-    spares_.reset();
-    refuse("in eager mode, {}{}", failure.what(), after_printing(process_->take_output()));
+    has_failed_ = true;
+    throw TracerLost(fmt::format("in eager mode, {}{}", failure.what(),
+                                 after_printing(process_->take_output())));
   }
 }
 

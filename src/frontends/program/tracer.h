@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <nlohmann/json.hpp>
@@ -8,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "frontends/program/language.h"
+#include "ir/slice.h"
 #include "process/process.h"
 #include "process/spares.h"
 #include "tensor/data.h"
@@ -31,12 +34,20 @@ class Tracer {
   // Throws InputError if the program is at fault, and Unsupported if the tracer lacks something.
   Answer ask(nlohmann::json request, std::optional<std::span<const Data>> inputs = {});
 
+  // Whether its process has crashed or hung, and so lost its programs.
+  bool has_failed() const { return has_failed_; }
+
  private:
   std::mutex mutex_;
-  std::shared_ptr<Spares> spares_;  // null once the process has failed
+  std::atomic<bool> has_failed_ = false;
+  std::shared_ptr<Spares> spares_;
   std::string spare_key_;
   std::shared_ptr<Process> process_;
   double timeout_seconds_;
 };
+
+// From the answer to a request that lowers one. Throws Unsupported if the lowering is not valid.
+Slice program_from(const std::shared_ptr<Tracer>& tracer, const Language* language,
+                   Tracer::Answer answer);
 
 }  // namespace ulpine

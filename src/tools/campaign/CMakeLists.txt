@@ -2,4 +2,5 @@
 find_package(SQLite3 REQUIRED)
 
 ulpine_layer(campaign PUBLIC ulpine_reduce ulpine_generate ulpine_mutate ulpine_converters
+             ulpine_program_search
              PRIVATE SQLite3::SQLite3)

@@ -23,7 +23,10 @@ std::string outcome_of(const BackendTrial& trial) {
 
 Attempt attempt(FuzzTest test, Runtime& runtime) {
   Attempt result{std::move(test)};
-  Case test_case = result.test.test_case;
+  if (!result.test.record.outcome.empty()) return result;
+  // A program holds its tracer, which the next test needs.
+  Case test_case = result.test.record.is_program() ? std::exchange(result.test.test_case, {})
+                                                   : result.test.test_case;
   // Further compilations and runs of one test would find less than further tests do.
   test_case.judging.runs_twice = false;
   if (test_case.judging.inside == LookInside::automatic)

@@ -29,7 +29,8 @@ struct Attempt {
   }
 };
 
-// From any thread. A model that the reference refuses has the outcome "invalid".
+// From any thread. A model that the reference refuses has the outcome "invalid". A program is
+// not kept.
 Attempt attempt(FuzzTest test, Runtime& runtime);
 
 }  // namespace ulpine

@@ -82,7 +82,8 @@ class Campaign {
     const Stopwatch clock;
     for (Attempt& each : batch) {
       try {
-        if (each.failed()) triage_.examine(each, seconds());
+        if (each.failed() && (!each.test.record.is_program() || maker_.restore(each.test)))
+          triage_.examine(each, seconds());
       } catch (const Interruption&) {
         break;
       }
@@ -90,6 +91,7 @@ class Campaign {
       for (const uint64_t feature : each.features) test.kept |= store_.add_feature(feature);
       test.kept &= test.outcome == "ok";
       if (maker_.seed() != nullptr && !run_.converter) test.note = difference_from_seed(each);
+      each.test.test_case = {};
       store_.add(test);
       ++totals_.tests;
       ++totals_.outcomes[test.outcome];

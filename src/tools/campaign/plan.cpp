@@ -12,7 +12,8 @@
 namespace ulpine {
 namespace {
 
-constexpr std::array<std::string_view, 4> kKinds = {"all", "graphs", "near-misses", "mutants"};
+constexpr auto kKinds =
+    std::to_array<std::string_view>({"all", "graphs", "near-misses", "mutants", "programs"});
 
 template <typename Number>
 Number number_in(std::string_view text) {
@@ -62,7 +63,7 @@ TestKind parse_test_kind(std::string_view name) {
   std::string plain = lowercase(name);
   std::ranges::replace(plain, '_', '-');
   const auto* found = std::ranges::find(kKinds, plain);
-  if (found == kKinds.end()) refuse("\"{}\" is not all, graphs or near-misses", name);
+  if (found == kKinds.end()) refuse("\"{}\" is not all, graphs, near-misses or programs", name);
   return static_cast<TestKind>(found - kKinds.begin());
 }
 

@@ -9,6 +9,7 @@
 #include "judge/judge.h"
 #include "tools/campaign/configuration.h"
 #include "tools/campaign/converter_tests.h"
+#include "tools/campaign/program_tests.h"
 
 namespace ulpine {
 namespace {
@@ -31,9 +32,32 @@ BackendTrial judge_on_target(const Case& test_case, const BackendSpec& recorded,
   return most_telling(trials);
 }
 
+// Its campaign has its backend, and how it was judged.
+BackendTrial judge_program(const std::filesystem::path& file, const ReplayTarget& target,
+                           Runtime& runtime) {
+  if (!target.trusts_all) {
+    throw InputError(fmt::format("{} can run any code, so it was not started", file.string()),
+                     "if you trust the campaign, add --trust");
+  }
+  const std::filesystem::path folder = file.parent_path();
+  const std::optional<Finding> finding = recorded_finding(folder);
+  if (!finding) {
+    throw InputError(fmt::format("{} is no finding of a campaign", folder.string()),
+                     fmt::format("ulpine check {} judges it", file.string()));
+  }
+  const BackendSpec recorded = parse_spec(finding->backend);
+  const CampaignPlan plan = Store(folder / "../..").plan();
+  return judge_on_target(
+      load_program_finding(file, replay_spec(recorded, target.asked), plan, runtime), recorded,
+      target, runtime);
+}
+
 BackendTrial judge_folder(const std::filesystem::path& folder, const ReplayTarget& target,
                           Runtime& runtime) {
   if (target.through) return judge_through(load_plain_case(folder, {}), *target.through, runtime);
+  if (!is_saved_case(folder)) {
+    if (const auto file = program_in(folder)) return judge_program(*file, target, runtime);
+  }
   BackendSpec recorded;
   const Case test_case = load_case(folder, {}, target.trust(), [&](Case& stored) {
     if (!stored.backends.empty()) recorded = stored.backends.front();
@@ -65,6 +89,17 @@ BackendSpec replay_spec(const BackendSpec& recorded, const std::optional<Backend
   return spec;
 }
 
+std::optional<Finding> recorded_finding(const std::filesystem::path& folder) {
+  std::error_code absent;
+  const std::filesystem::path place = weakly_canonical(folder, absent);
+  if (const auto campaign = place.parent_path().parent_path(); Store::exists_in(campaign)) {
+    for (Finding& finding : Store(campaign).findings()) {
+      if (finding.id == place.filename()) return std::move(finding);
+    }
+  }
+  return {};
+}
+
 Replayed replay_folder(const std::filesystem::path& folder, const ReplayTarget& target,
                        Runtime& runtime) {
   return {.id = folder.string(), .trial = judge_folder(folder, target, runtime)};
@@ -72,7 +107,8 @@ Replayed replay_folder(const std::filesystem::path& folder, const ReplayTarget& 
 
 bool has_folder(const Store& store, const Finding& finding) {
   const std::filesystem::path folder = store.folder() / finding.path();
-  return finding.backend == kConverter ? is_directory(folder) : is_saved_case(folder);
+  return finding.backend == kConverter ? is_directory(folder)
+                                       : is_saved_case(folder) || program_in(folder);
 }
 
 std::vector<Replayed> replay_findings(Store& store, const ReplayTarget& target, Runtime& runtime) {

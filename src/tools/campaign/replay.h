@@ -39,6 +39,8 @@ struct ReplayTarget {
 // The spec to replay on. Another build of the same backend keeps the recorded levels and passes.
 BackendSpec replay_spec(const BackendSpec& recorded, const std::optional<BackendSpec>& asked);
 
+// What the campaign that a folder lies in knows of it.
+std::optional<Finding> recorded_finding(const std::filesystem::path& folder);
 Replayed replay_folder(const std::filesystem::path& folder, const ReplayTarget& target,
                        Runtime& runtime);
 // Whether the folder is still there to be replayed.

@@ -7,8 +7,10 @@
 
 #include "backend/gist.h"
 #include "base/text.h"
+#include "frontends/program/program_subject.h"
 #include "tools/bisect/search.h"
 #include "tools/campaign/digest.h"
+#include "tools/programs/program_search.h"
 
 namespace ulpine {
 namespace {
@@ -33,6 +35,22 @@ std::string heading(const Case& test_case, const BackendTrial& failure) {
 }
 
 bool is_error(const BackendTrial& trial) { return trial.verdict() == Verdict::error; }
+
+// What of a program is wrong, as one operator can have a fault for each.
+std::string_view aspect_of(const BackendTrial& failure) {
+  for (const OutputJudgement& output : failure.judgement.outputs) {
+    if (output.verdict != Verdict::wrong) continue;
+    if (output.name == kEffects) return "effects";
+    if (!output.problem.empty()) return "type or shape";
+    if (mentions(output.name, {"gradient of "})) return "gradient";
+    return mentions(output.type, {"float"}) ? "floats" : "integers";
+  }
+  return {};
+}
+
+std::string program_heading(const Case& test_case, const BackendTrial& failure) {
+  return fmt::format("{} program {};", heading(test_case, failure), aspect_of(failure));
+}
 
 // A pass fails in one way however the pattern is dressed, and a kernel in one for each attribute
 // that matters.
@@ -79,13 +97,17 @@ std::vector<std::string> ops_of(const Model& model) {
 
 std::string finding_id(std::string_view key) { return fmt::format("{:010x}", digest(key) >> 24); }
 
+std::string error_signature(const Case& test_case, const BackendTrial& failure) {
+  return heading(test_case, failure) + " " + Symptom(failure, test_case.subject->model()).gist();
+}
+
 std::string signature_of(const Attempt& failed, const KnownSignatures& known, Runtime& runtime,
                          const std::function<void()>& before_run,
                          const decltype(Examiner::is_old)& is_old) {
   const Case& test_case = failed.test.test_case;
+  if (is_error(failed.trial)) return error_signature(test_case, failed.trial);
   const Symptom symptom(failed.trial, test_case.subject->model());
   std::string signature = heading(test_case, failed.trial);
-  if (is_error(failed.trial)) return signature + " " + symptom.gist();
 
   Examiner examiner(test_case, test_case.backends.front(), runtime, 0);
   examiner.before_run = [&](size_t, int) { before_run(); };
@@ -110,6 +132,28 @@ std::optional<std::string> kernel_signature(const Reduction& reduction) {
   std::string signature = heading(reduction.test_case, reduction.failure);
   for (const Node& node : graph.nodes) signature += "; " + outline(graph, node);
   return signature;
+}
+
+std::string program_signature(const Reduction& reduction) {
+  if (is_error(reduction.failure)) return error_signature(reduction.test_case, reduction.failure);
+  return fmt::format("{} {}", program_heading(reduction.test_case, reduction.failure),
+                     fmt::join(ops_of(by_statements(reduction).test_case.subject->model()), " "));
+}
+
+std::vector<Names> known_programs_like(const Attempt& failed, const KnownSignatures& known) {
+  const std::string start = program_heading(failed.test.test_case, failed.trial);
+  std::vector<Names> found;
+  for (const auto& [signature, finding] : known) {
+    if (signature.starts_with(start))
+      found.push_back(split_list(std::string_view(signature).substr(start.size()), " "));
+  }
+  return found;
+}
+
+Finding program_finding(const Reduction& reduction) {
+  Finding finding = finding_for(by_statements(reduction));
+  finding.id = finding_id(fmt::format("{} {}", program_signature(reduction), finding.passes));
+  return finding;
 }
 
 Finding finding_for(const Reduction& reduction) {

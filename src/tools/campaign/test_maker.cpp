@@ -6,14 +6,17 @@
 #include "judge/folders/case_io.h"
 #include "tools/campaign/configuration.h"
 #include "tools/campaign/digest.h"
+#include "tools/campaign/program_tests.h"
+#include "tools/programs/program_case.h"
 
 namespace ulpine {
 namespace {
 
 // A test's choices each have a stream of their own, so that none shifts another.
-enum Stream : uint8_t { kParent, kModel, kConfiguration };
+enum Stream : uint8_t { kParent, kModel, kConfiguration, kKind };
 
 constexpr double kVariedShare = 0.2;
+constexpr double kProgramShare = 0.7;
 constexpr double kNearMissShare = 0.55;
 // IR costs about half a test.
 constexpr double kObservedShare = 0.125;
@@ -57,7 +60,7 @@ int64_t checksum_of(const Case& test_case) {
 }
 
 TestMaker::TestMaker(Store& store, Runtime& runtime, const Trust& trust)
-    : store_(store), runtime_(runtime), plan_(store.plan()) {
+    : store_(store), runtime_(runtime), plan_(store.plan()), trust_(trust) {
   if (plan_.kind != TestKind::mutants) return;
   seed_ = load_case(store.folder() / kSeedFolder, {}, trust,
                     [](Case& stored) { stored.backends.clear(); });
@@ -66,14 +69,19 @@ TestMaker::TestMaker(Store& store, Runtime& runtime, const Trust& trust)
 TestMaker::Recipe TestMaker::recipe(int64_t number, std::span<const int64_t> kept) {
   Random random = stream_of(plan_, number, kParent);
   TestRecord record{.number = number};
-  if (plan_.kind == TestKind::all && !kept.empty() && random.uniform() < kVariedShare) {
+  if (is_program(number)) {
+    record.note = kProgramNote;
+  } else if (plan_.kind == TestKind::all && !kept.empty() && random.uniform() < kVariedShare) {
     record.parent = kept[random.between(0, std::ssize(kept) - 1)];
   }
   return recipe(record);
 }
 
 TestMaker::Recipe TestMaker::recipe(const TestRecord& recorded) {
-  Recipe recipe{recorded.number, recorded.parent};
+  Recipe recipe{.number = recorded.number,
+                .parent = recorded.parent,
+                .is_program = recorded.is_program(),
+                .backend = recorded.backend};
   if (seed_) recipe.mutant = mutant(recorded.number);
   if (recorded.parent >= 0) recipe.base = generated(recorded.parent);
   return recipe;
@@ -121,7 +129,59 @@ Generated TestMaker::generate(const Recipe& recipe) const {
   return result ? std::move(*result) : generate_graph(random, plan_.generate);
 }
 
+const BackendSpec& TestMaker::draw_backend(Random& random) const {
+  return plan_.backends[random.between(0, std::ssize(plan_.backends) - 1)];
+}
+
+bool TestMaker::is_program(int64_t number) const {
+  if (plan_.kind != TestKind::all || plan_.backends.empty())
+    return plan_.kind == TestKind::programs;
+  Random random = stream_of(plan_, number, kConfiguration);
+  return stream_of(plan_, number, kKind).uniform() < kProgramShare &&
+         obstacle_to_programs(plan_, draw_backend(random)).empty();
+}
+
+void TestMaker::add_program(FuzzTest& test, const BackendSpec& backend, const BackendSpec& maker,
+                            bool hasty) const {
+  const Language* language = language_for_tests(backend);
+  if (language == nullptr) store_.database().fail("a program is recorded for another backend");
+  const int64_t number = test.record.number;
+  const auto seed = stream_of(plan_, number, kModel).between(0, kMostTests);
+  const Slice program =
+      programs_.generate(tracer_for(*language, {&maker, 1}, tracer_limits(runtime_), seed),
+                         size_for(backend, plan_.generate), hasty);
+  test.test_case = case_of_program(program, {backend}, plan_.origin_of(number).first);
+  apply_judging(plan_.judging, test.test_case);
+  test.record.checksum = static_cast<int64_t>(digest(program.subject->text()));
+}
+
+bool TestMaker::tries_program(FuzzTest& test, bool hasty) const {
+  try {
+    add_program(test, parse_spec(test.record.backend), test.base, hasty);
+    return true;
+  } catch (const InputError&) {
+    test.record.outcome = "invalid";
+  } catch (const Unsupported&) {
+    test.record.outcome = "invalid";
+  }
+  return false;
+}
+
+bool TestMaker::restore(FuzzTest& test) const { return tries_program(test, false); }
+
 FuzzTest TestMaker::make(const Recipe& recipe) const {
+  if (recipe.is_program) {
+    FuzzTest test{.record = {.number = recipe.number}};
+    const BackendSpec backend = parse_spec(recipe.backend);
+    const auto given = std::ranges::find(trust_.given, backend.name, &BackendSpec::name);
+    if (given == trust_.given.end()) trust_.require(backend);
+    try {
+      add_program(test, backend, given == trust_.given.end() ? backend : *given, false);
+    } catch (const Unsupported& lack) {
+      refuse("test {} cannot be judged: {}", recipe.number, lack.what());
+    }
+    return test;
+  }
   FuzzTest test{.test_case = recipe.mutant
                                  ? *recipe.mutant
                                  : case_of(generate(recipe), plan_.origin_of(recipe.number).first)};
@@ -132,15 +192,18 @@ FuzzTest TestMaker::make(const Recipe& recipe) const {
 }
 
 FuzzTest TestMaker::make_new(const Recipe& recipe) const {
-  FuzzTest test = make(recipe);
+  FuzzTest test = recipe.is_program
+                      ? FuzzTest{{.number = recipe.number, .note = std::string(kProgramNote)}}
+                      : make(recipe);
   if (plan_.backends.empty()) return test;
   Random random = stream_of(plan_, recipe.number, kConfiguration);
-  test.base = plan_.backends[random.between(0, std::ssize(plan_.backends) - 1)];
-  test.wants_ir = plan_.kind == TestKind::all && random.uniform() < kObservedShare;
-  test.test_case.backends = {
-      plan_.vary_configuration
-          ? vary_configuration(test.base, runtime_.pool().describe(test.base), random)
-          : test.base};
+  test.base = draw_backend(random);
+  test.wants_ir =
+      plan_.kind == TestKind::all && !recipe.is_program && random.uniform() < kObservedShare;
+  const auto vary = recipe.is_program ? vary_for_program : vary_configuration;
+  test.test_case.backends = {plan_.vary_configuration
+                                 ? vary(test.base, runtime_.pool().describe(test.base), random)
+                                 : test.base};
   test.record.backend = to_string(test.test_case.backends.front());
   if (plan_.baseline) {
     BackendSpec varied = test.test_case.backends.front();
@@ -149,6 +212,7 @@ FuzzTest TestMaker::make_new(const Recipe& recipe) const {
     });
     test.baseline = configured_like(varied, *plan_.baseline, runtime_.pool());
   }
+  if (recipe.is_program) tries_program(test, true);
   return test;
 }
 

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "backend/stored_spec.h"
+#include "frontends/program/generator.h"
 #include "judge/case.h"
 #include "judge/runtime.h"
 #include "tools/campaign/store.h"
@@ -40,22 +41,35 @@ class TestMaker {
     int64_t parent = -1;
     std::shared_ptr<const Generated> base;
     std::optional<Case> mutant;
+    bool is_program = false;
+    std::string backend;  // that a recorded test ran on
   };
   Recipe recipe(int64_t number, std::span<const int64_t> kept);
   Recipe recipe(const TestRecord& recorded);
 
+  // Throws InputError if a program cannot be made, or its backend is not trusted.
   FuzzTest make(const Recipe& recipe) const;
-  // Draws the backend and its configuration too.
+  // Draws the backend and its configuration too. One that cannot be made has the outcome "invalid".
   FuzzTest make_new(const Recipe& recipe) const;
+  // For a new test that has let go of its program. Says whether it has that again.
+  bool restore(FuzzTest& test) const;
 
  private:
   Generated generate(const Recipe& recipe) const;
   std::shared_ptr<const Generated> generated(int64_t number);
   Case mutant(int64_t number);
+  const BackendSpec& draw_backend(Random& random) const;
+  bool is_program(int64_t number) const;
+  // The second spec has the Python that makes it.
+  void add_program(FuzzTest& test, const BackendSpec& backend, const BackendSpec& maker,
+                   bool hasty) const;
+  bool tries_program(FuzzTest& test, bool hasty) const;
 
   Store& store_;
   Runtime& runtime_;
   CampaignPlan plan_;
+  Trust trust_;
+  mutable ProgramGenerator programs_;
   std::map<int64_t, std::shared_ptr<const Generated>> parents_;
   std::optional<Case> seed_;
   std::unique_ptr<MutantChain> chain_;

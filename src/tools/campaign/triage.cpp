@@ -1,9 +1,11 @@
 #include "tools/campaign/triage.h"
 
+#include "base/error.h"
 #include "base/files.h"
 #include "judge/judge.h"
 #include "tools/campaign/configuration.h"
 #include "tools/campaign/confirm.h"
+#include "tools/campaign/program_tests.h"
 #include "tools/reduce/fewest_mutations.h"
 
 namespace ulpine {
@@ -76,7 +78,46 @@ void Triage::adopt(const std::string& id, int64_t test, double seconds) {
 }
 
 std::optional<std::string> Triage::finding_of(const Attempt& failed, double seconds) {
-  if (failed.pair) return converter_finding_of(failed, seconds);
+  if (failed.test.record.is_program()) return program_finding_of(failed, seconds);
+  const std::string signature =
+      failed.pair ? converter_signature(*failed.pair)
+                  : signature_of(failed, signatures_, runtime_, before_run, is_old_);
+  if (signatures_.contains(signature)) return signatures_.at(signature);
+  const std::optional<std::string> finding =
+      failed.pair ? converter_finding_of(failed, seconds) : model_finding_of(failed, seconds);
+  if (finding) learn(signature, *finding);
+  return finding;
+}
+
+std::optional<std::string> Triage::program_finding_of(const Attempt& failed, double seconds) try {
+  std::optional<Reduction> reduction;
+  const auto take = [&](const Reduction& better) {
+    reduction = better;
+    const auto known = signatures_.find(program_signature(better));
+    if (known != signatures_.end()) throw Recognised{known->second};
+  };
+  take({.test_case = failed.test.test_case, .failure = failed.trial});
+  reduce_program_test(failed, signatures_, runtime_, before_run, is_old_, take);
+  // The script of a wrong result is run as it is saved, and in a fresh process too.
+  if (failed.trial.verdict() != Verdict::wrong) {
+    Runtime fresh(limits_, runtime_.concurrency());
+    if (judge_gravest(reduction->test_case, fresh, {}).verdict() != failed.trial.verdict())
+      return {};
+  }
+  const Finding finding = program_finding(*reduction);
+  if (!add(finding, failed.test.record.number, seconds,
+           [&](const fs::path& folder) { return save_(*reduction, folder); })) {
+    return {};
+  }
+  learn(program_signature(*reduction), finding.id);
+  return finding.id;
+} catch (const Recognised& old) {
+  return old.finding;
+} catch (const TracerLost&) {
+  return {};
+}
+
+std::optional<std::string> Triage::model_finding_of(const Attempt& failed, double seconds) {
   std::optional<Reduction> reduction;
   try {
     reduction = reduce_to_root(
@@ -91,7 +132,7 @@ std::optional<std::string> Triage::finding_of(const Attempt& failed, double seco
   if (!reduction || reduction->failure.verdict() == Verdict::overflow) return {};
   const Finding finding = finding_for(*reduction);
   add(finding, failed.test.record.number, seconds,
-      [&](const fs::path& folder) { save_(*reduction, folder); });
+      [&](const fs::path& folder) { return save_(*reduction, folder); });
   if (const auto signature = kernel_signature(*reduction)) learn(*signature, finding.id);
   return finding.id;
 }
@@ -100,20 +141,23 @@ std::optional<std::string> Triage::converter_finding_of(const Attempt& failed, d
   const auto reduced = reduce_through(failed, converter_->command, runtime_, before_run);
   if (!reduced) return {};
   const Finding finding = converter_finding(reduced->pair);
-  add(finding, failed.test.record.number, seconds,
-      [&](const fs::path& folder) { converter_->save(*reduced, folder); });
+  add(finding, failed.test.record.number, seconds, [&](const fs::path& folder) {
+    converter_->save(*reduced, folder);
+    return true;
+  });
   learn(converter_signature(reduced->pair), finding.id);
   return finding.id;
 }
 
-void Triage::add(Finding finding, int64_t test, double seconds,
-                 const std::function<void(const fs::path&)>& save) {
-  if (ids_.contains(finding.id) || earlier_.contains(finding.id)) return;
+bool Triage::add(Finding finding, int64_t test, double seconds,
+                 const std::function<bool(const fs::path&)>& save) {
+  if (ids_.contains(finding.id) || earlier_.contains(finding.id)) return true;
   finding.test = test;
   finding.seconds = seconds;
-  save(store_.folder() / finding.path());
+  if (!save(store_.folder() / finding.path())) return false;
   store_.add(finding);
   ids_.insert(finding.id);
+  return true;
 }
 
 void Triage::learn(const std::string& signature, const std::string& finding) {
@@ -126,17 +170,12 @@ void Triage::examine(Attempt& failed, double seconds) {
     record.outcome = "disallowed";
     return;
   }
-  const std::string signature =
-      failed.pair ? converter_signature(*failed.pair)
-                  : signature_of(failed, signatures_, runtime_, before_run, is_old_);
-  const std::optional<std::string> finding =
-      signatures_.contains(signature) ? signatures_.at(signature) : finding_of(failed, seconds);
+  const std::optional<std::string> finding = finding_of(failed, seconds);
   if (!finding) {
     record.outcome = "unconfirmed";
     return;
   }
   record.finding = *finding;
-  learn(signature, *finding);
   adopt(*finding, record.number, seconds);
 }
 

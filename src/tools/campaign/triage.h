@@ -14,8 +14,9 @@
 
 namespace ulpine {
 
-// Writes a finding's folder, in place of any earlier try at it.
-using SaveFinding = std::function<void(const Reduction&, const std::filesystem::path&)>;
+// Writes a finding's folder, in place of any earlier try at it. Declines a program's wrong result
+// that its script does not show, which holds it to eager mode in float64 without ulpine.
+using SaveFinding = std::function<bool(const Reduction&, const std::filesystem::path&)>;
 
 struct KnownFindings {
   std::vector<std::filesystem::path> campaigns;  // whose findings are not reduced again
@@ -46,10 +47,12 @@ class Triage {
   std::optional<Reduction> reduce(const Case& test_case);
   // Its id, unless the failure is not confirmed.
   std::optional<std::string> finding_of(const Attempt& failed, double seconds);
+  std::optional<std::string> model_finding_of(const Attempt& failed, double seconds);
   std::optional<std::string> converter_finding_of(const Attempt& failed, double seconds);
-  // Saves it, unless it is known.
-  void add(Finding finding, int64_t test, double seconds,
-           const std::function<void(const std::filesystem::path&)>& save);
+  std::optional<std::string> program_finding_of(const Attempt& failed, double seconds);
+  // Saves it, unless it is known. False if `save` declines.
+  bool add(Finding finding, int64_t test, double seconds,
+           const std::function<bool(const std::filesystem::path&)>& save);
   void learn(const std::string& signature, const std::string& finding);
   void adopt(const std::string& id, int64_t test, double seconds);
 

@@ -70,6 +70,31 @@ class ProgramSearch {
     return is_traced_ = adopt(as_program(*whole_.subject)->edited("traced", wrong));
   }
 
+  // The same, but with only those that bear on the wrong output, if they are enough.
+  bool leave_source_for_less() {
+    const std::vector<size_t> wrong = {first_wrong_output()};
+    const auto adopts = [&](std::string_view kind) {
+      return adopt(as_program(*whole_.subject)->edited(kind, wrong));
+    };
+    is_traced_ =
+        !failure_.judgement.outputs.empty() && (adopts("ancestors") || adopts("connected"));
+    return is_traced_ || leave_source();
+  }
+
+  // Drops the statements of all other operators, if it has these and more, and then still fails.
+  void keep_only(const Names& ops) {
+    const std::vector<Node>& statements = trace_of(best_).statements;
+    const auto is_there = [&](const auto& op) {
+      return std::ranges::count(statements, op, &Node::op);
+    };
+    Choice others;
+    for (size_t i = 0; i < statements.size(); ++i) {
+      if (std::ranges::count(ops, statements[i].op) == 0) others.push_back(i);
+    }
+    if (std::ranges::all_of(ops, is_there) && !others.empty())
+      adopt(as_program(*best_.subject)->edited("statements", others));
+  }
+
   void shrink(std::span<const EditKind> kinds) {
     for (size_t turn = 0, in_vain = 0; in_vain < kinds.size(); ++turn)
       in_vain = gains_by(kinds[turn % kinds.size()]) ? 0 : in_vain + 1;
@@ -254,7 +279,13 @@ ProgramBisection bisect_program(Examiner& examiner) {
 
 BackendTrial reduce_program(Examiner& examiner, const TakeReduction& on_better) {
   BackendTrial original = examiner.judge_whole().front();
-  if (!fails(original)) return original;
+  if (fails(original))
+    reduce_failed_program(examiner, original, {.looks_for_more = true}, on_better);
+  return original;
+}
+
+void reduce_failed_program(Examiner& examiner, const BackendTrial& original,
+                           const ProgramReduceOptions& options, const TakeReduction& on_better) {
   ProgramSearch search(examiner, original);
   const std::vector<Node>& statements = trace_of(search.whole()).statements;
   Reduction state{.original_nodes = statements.size()};
@@ -266,15 +297,18 @@ BackendTrial reduce_program(Examiner& examiner, const TakeReduction& on_better) 
     on_better(state);
   };
   search.on_gain();
-  if (search.leave_source()) search.shrink(kShrinkings);
+  if (search.leave_source_for_less()) {
+    search.on_gain();
+    for (const Names& ops : options.suspected) search.keep_only(ops);
+    search.shrink(kShrinkings);
+  }
   if (const NodeSet group = search.group(); !group.empty())
     state.suspect = statements.at(group.back());
   state.culprit = search.blame();
-  state.more_faults =
-      state.culprit->cure && !is_healthy(examiner.judge(search.whole(), *state.culprit->cure));
+  state.more_faults = options.looks_for_more && state.culprit->cure &&
+                      !is_healthy(examiner.judge(search.whole(), *state.culprit->cure));
   state.finished = true;
   search.on_gain();
-  return original;
 }
 
 Reduction by_statements(Reduction reduction) {

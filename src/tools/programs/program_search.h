@@ -17,6 +17,15 @@ ProgramBisection bisect_program(Examiner& examiner);
 // As reduce(). Each reduction's subject is a ProgramSubject.
 BackendTrial reduce_program(Examiner& examiner, const TakeReduction& on_better);
 
+struct ProgramReduceOptions {
+  std::vector<Names> suspected;  // sets of operators, which are first tried by themselves
+  bool looks_for_more = false;   // for Reduction::more_faults
+};
+
+// The same, once the whole program has been seen to fail.
+void reduce_failed_program(Examiner& examiner, const BackendTrial& original,
+                           const ProgramReduceOptions& options, const TakeReduction& on_better);
+
 // The same reduction for the views, which take each statement for a node.
 Reduction by_statements(Reduction reduction);
 

@@ -1,0 +1,28 @@
+#include "frontends/program/generator.h"
+
+#include "frontends/program/tracer.h"
+
+namespace ulpine {
+
+std::shared_ptr<Tracer> ProgramGenerator::idle_tracer(const TracerSetup& setup) {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::shared_ptr<Tracer>>& tracers = tracers_[setup.command];
+  std::erase_if(tracers, [](const auto& tracer) { return tracer->has_failed(); });
+  for (const std::shared_ptr<Tracer>& tracer : tracers) {
+    if (tracer.use_count() == 1) return tracer;
+  }
+  return tracers.emplace_back(std::make_shared<Tracer>(setup.command, setup.limits));
+}
+
+Slice ProgramGenerator::generate(const TracerSetup& setup, ProgramSize size, bool hasty) {
+  const std::shared_ptr<Tracer> tracer = idle_tracer(setup);
+  tracer->ask({{"request", "forget"}});
+  return program_from(tracer, setup.language,
+                      tracer->ask({{"request", "generate"},
+                                   {"seed", setup.seed},
+                                   {"strands", size.strands},
+                                   {"steps", size.steps},
+                                   {"hasty", hasty}}));
+}
+
+}  // namespace ulpine

@@ -1,0 +1,68 @@
+"""fuzz --tests programs. The generators' own tests are among the frameworks' cases."""
+
+import subprocess
+
+import pytest
+from support import assert_refused, backend_python, ulpine
+
+# For all but the tracer, whose eager mode is the control.
+ADD_SUBTRACTS = """
+import re, sys
+if not any(word.endswith("tracer.py") for word in sys.orig_argv):
+    from jaxlib.xla_client import Client
+    usual = Client.compile_and_load
+    def planted(client, module, *args, **kwargs):
+        text = re.sub("= stablehlo.add(?=.*xf32>)", "= stablehlo.subtract", str(module))
+        return usual(client, text, *args, **kwargs)
+    Client.compile_and_load = planted
+"""
+SMALL = ["--tests", "programs", "--nodes", 3, "--fixed-config"]
+
+
+def test_a_planted_fault_is_reduced_once_and_replayed(tmp_path, need_backend):
+    need_backend("xla")
+    (tmp_path / "sitecustomize.py").write_text(ADD_SUBTRACTS)
+    python = tmp_path / "python"
+    python.write_text(f'#!/bin/sh\nPYTHONPATH={tmp_path} exec {backend_python("xla")} "$@"\n')
+    python.chmod(0o755)
+    out = tmp_path / "out"
+    flags = [*SMALL, "-b", f"xla:python={python}", "--count", 8, "-j", 1, "-o", out, "--json"]
+    outcome = ulpine("fuzz", *flags)
+    (finding,) = outcome.json["findings"]
+    assert (outcome.code, finding["verdict"], finding["ops"]) == (1, "wrong", ["add"])
+    assert finding["tests"] > 1
+    folder = out / finding["path"]
+    assert "reporter's own" not in (folder / "report.md").read_text()
+    assert subprocess.run([backend_python("xla"), folder / "repro.py"]).returncode == 0
+
+    assert_refused(ulpine("replay", out, "-b", "xla"), "program.py", "--trust")
+    assert ulpine("replay", folder, "-b", "xla", "--trust", "--json").result["fixed"]
+    assert_refused(ulpine("replay", out, "--test", 0), "--trust")
+    again = ["--test", finding["first_test"], "-b", "xla", "-o", tmp_path / "test", "--json"]
+    assert ulpine("replay", out, *again).result["fixed"]
+    assert "def inputs" in (tmp_path / "test/program.py").read_text()
+
+
+def test_eager_pytorch_passes_its_default_mix(tmp_path, need_backend):
+    need_backend("torch")
+    flags = ["-b", "torch", "--fixed-config", "--count", 12, "-j", 1, "-o", tmp_path, "--json"]
+    report = ulpine("fuzz", *flags).json
+    assert report["outcomes"]["ok"] >= 8 and not report["findings"]
+    warning = ulpine("pack", tmp_path, "--all-tests", "-b", "ort", "-o", tmp_path / "pack").stderr
+    assert "of the tests, as a pack holds no program" in warning
+
+
+@pytest.mark.parametrize(
+    ("flags", "word"),
+    [
+        ([], "not for ort"),
+        (["-b", "torch", "--ops", "Add"], "--ops"),
+        (["-b", "inductor", "--against", "ort"], "ort cannot run"),
+        (["-b", "inductor:device=cuda"], "processor"),
+        (["--through", "cp {in} {out}"], "converter"),
+    ],
+)
+def test_programs_that_cannot_be_run_are_refused(flags, word, tmp_path):
+    outcome = ulpine("fuzz", "--tests", "programs", "--count", 1, *flags, "-o", tmp_path / "out")
+    assert_refused(outcome, word)
+    assert not list(tmp_path.iterdir())
