@@ -64,12 +64,22 @@ class Option:
 
 
 @dataclass
+class Reads:
+    """What fuzz and mutate keep to. Zero or empty for all."""
+
+    opset: int = 0
+    operators: Sequence[str] = ()
+    dtypes: Sequence[str] = ()
+
+
+@dataclass
 class Description:
     product: str
     version: str
     options: Sequence[Option] = ()
     unoptimised: dict[str, Sequence[str]] = field(default_factory=dict)
     capabilities: Sequence[str] = ("time", "dump_ir", "static_shapes")
+    reads: Reads = field(default_factory=Reads)
 
 
 @dataclass

@@ -53,9 +53,7 @@ CampaignPlan plan_of(const FuzzRequest& request) {
   }
   plan.backends = request.backends.empty() ? std::vector{parse_spec("ort")} : request.backends;
   if (mutants) plan.kind = TestKind::mutants;
-  for (BackendSpec& backend : plan.backends) {
-    if (request.compiler_path)
-      backend.options[backend.name == "command" ? "exe" : "python"] = {*request.compiler_path};
+  for (const BackendSpec& backend : plan.backends) {
     const std::string obstacle = obstacle_to_programs(plan, backend);
     if (plan.kind == TestKind::programs && !obstacle.empty())
       refuse("no programs can be tested: {}", obstacle);
@@ -75,7 +73,7 @@ std::optional<Seed> try_plan(const CampaignPlan& plan, const FuzzRequest& reques
     Case judged;
     apply_judging(plan.judging, judged);
     Random random(0);
-    const Generated first = generate_graph(random, plan.generate);
+    const Generated first = generate_graph(random, generate_options(plan));
     // A command that cannot be run must not become the campaign's setting.
     if (request.through) {
       diff::require_usable(*request.through, *onnx_subject(*first.model),
@@ -97,8 +95,10 @@ std::optional<Seed> try_plan(const CampaignPlan& plan, const FuzzRequest& reques
     seed.samples.front().given.values[seed.subject->graph().inputs[i].name] = inputs[i];
   }
   try {
-    naming(request.models.front(),
-           [&] { MutantChain(seed, parse_mutation_method(plan.method), 0, runtime).grow(); });
+    naming(request.models.front(), [&] {
+      MutantChain(seed, parse_mutation_method(plan.method), 0, runtime, plan.reads.operators)
+          .grow();
+    });
   } catch (const Unsupported& lack) {
     throw InputError(lack.what());
   }
@@ -120,7 +120,7 @@ void judge_seed(const Case& seed, Store& store, Runtime& runtime) {
 }  // namespace
 
 Reply<CampaignReport> perform(const FuzzRequest& request, const Hooks& hooks) {
-  const CampaignPlan plan = plan_of(request);
+  CampaignPlan plan = plan_of(request);
   KnownBugs known(request.known);
   for (const fs::path& folder : request.known) {
     if (std::error_code absent; fs::equivalent(folder, request.out, absent)) {
@@ -142,6 +142,7 @@ Reply<CampaignReport> perform(const FuzzRequest& request, const Hooks& hooks) {
     Store merged(request.out);
     return conclude_campaign(merged, known, request.illustrated);
   }
+  plan.reads = runtime.pool().read_by_all(plan.backends);
   PlanText settings = to_text(plan);
   for (const BackendSpec& backend : plan.backends) {
     settings["version"] += runtime.pool().describe(backend).version + " ";

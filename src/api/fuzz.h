@@ -18,7 +18,6 @@ struct FuzzRequest : ModelRequest {
   RayRequest ray;
   std::filesystem::path out;
   bool illustrated = false;
-  std::optional<std::string> compiler_path;
   std::optional<std::string> through;  // a converter to test, in place of any backend
   bool shapes_graphs = false;
 };

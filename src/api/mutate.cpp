@@ -27,10 +27,12 @@ Reply<MutateReport> perform(const MutateRequest& request, const Hooks& hooks) {
   if (request.models.size() != 1) refuse("name one model, not {}", request.models.size());
   MutateReport report{.model = request.models.front(), .plan = request.plan};
   report.plan.random_seed = request.seed.value_or(0);
+  if (!request.backends.empty()) report.backend = to_string(request.backends.front());
   report.folder = folder_for(request, report.plan);
 
   const Stopwatch clock;
   Runtime runtime(request.limits, 1);
+  report.plan.operators = runtime.pool().read_by_all(request.backends).operators;
   name_unread_files(report.model, request.inputs.values);
   Case seed = load_requested(report.model, request, kNoStoredSpecs);
   if (seed.samples.size() > 1) warn("mutants are made for the first set of inputs only");

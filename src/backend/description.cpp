@@ -72,4 +72,16 @@ BackendSpec unoptimised(BackendSpec spec, const Description& description) {
   return spec;
 }
 
+void keep_common(Reads& common, const Reads& other) {
+  if (other.opset > 0 && (common.opset == 0 || other.opset < common.opset))
+    common.opset = other.opset;
+  for (const auto list : {&Reads::operators, &Reads::dtypes}) {
+    if ((other.*list).empty()) continue;
+    if ((common.*list).empty()) common.*list = other.*list;
+    std::erase_if(common.*list, [&](const std::string& name) {
+      return std::ranges::count(other.*list, name) == 0;
+    });
+  }
+}
+
 }  // namespace ulpine

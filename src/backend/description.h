@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
 #include <vector>
@@ -20,6 +21,13 @@ struct OptionInfo {
   std::map<std::string, std::vector<std::string>> prerequisites;
 };
 
+// What is worth generating for a compiler that reads only a part of ONNX. Zero or empty for all.
+struct Reads {
+  int64_t opset = 0;  // the newest
+  std::vector<std::string> operators;
+  std::vector<std::string> dtypes;
+};
+
 // What a worker says of itself.
 struct Description {
   std::string product;  // "onnxruntime"
@@ -28,6 +36,7 @@ struct Description {
   std::vector<OptionInfo> options;
   // The options that turn optimisation off; empty if none do.
   decltype(BackendSpec::options) unoptimised;
+  Reads reads;
 
   bool can(std::string_view capability) const;
 };
@@ -37,5 +46,8 @@ void validate(const BackendSpec& spec, const Description& description);
 
 // The same backend, library and device with optimisation off.
 BackendSpec unoptimised(BackendSpec spec, const Description& description);
+
+// Narrows `common` to what `other` has too.
+void keep_common(Reads& common, const Reads& other);
 
 }  // namespace ulpine

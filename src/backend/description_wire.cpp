@@ -20,6 +20,10 @@ Description read_description(const json& reply) {
   Description description{.product = reply.at("product"), .version = reply.at("version")};
   read_if_given(reply, "capabilities", description.capabilities);
   read_if_given(reply, "unoptimised", description.unoptimised);
+  const json reads = reply.value("reads", json::object());
+  read_if_given(reads, "opset", description.reads.opset);
+  read_if_given(reads, "operators", description.reads.operators);
+  read_if_given(reads, "dtypes", description.reads.dtypes);
   if (!reply.contains("options")) return description;
   for (const json& entry : reply["options"]) {
     OptionInfo& option = description.options.emplace_back(OptionInfo{.key = entry.at("key")});

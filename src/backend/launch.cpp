@@ -94,6 +94,9 @@ std::vector<std::string> python_worker(const BackendSpec& spec) {
   std::vector<std::string> command = python_command(spec);
   command.push_back(own_file("share/ulpine/workers/start.py"));
   command.push_back(spec.name + "_worker.worker");
+  // It has `compare` check the models that it converts.
+  if (spec.name == "glow" && spec.options.contains("exe"))
+    command.insert(command.end(), {find_program(spec, "exe"), own_file("bin/ulpine")});
   return command;
 }
 
@@ -158,6 +161,7 @@ std::vector<OptionInfo> launch_options(const BackendKind& kind) {
   if (kind.worker == BackendKind::Worker::native) {
     options.push_back({.key = "lib", .help = "your own libonnxruntime.so"});
   }
+  if (kind.name == "glow") options.push_back({.key = "exe", .help = "your model-compiler"});
   if (kind.name == kClassBackend) {
     options.push_back({.key = "class", .help = "FILE.py or a module, with or without :CLASS"});
   }
@@ -182,6 +186,7 @@ std::string launch_hint(const BackendSpec& spec) {
   if (is_users_class(spec.name)) {
     return "python=PATH runs it in another environment, which needs numpy";
   }
+  if (spec.name == "glow") return "exe= must name Glow's model-compiler; python= needs onnx";
   if (!spec.options.contains("python")) return "";
   if (wants_webgpu_plugin(spec)) {
     return fmt::format(

@@ -163,6 +163,12 @@ const Description& WorkerPool::describe(const BackendSpec& spec) {
   return description;
 }
 
+Reads WorkerPool::read_by_all(std::span<const BackendSpec> specs) {
+  Reads common;
+  for (const BackendSpec& spec : specs) keep_common(common, describe(spec).reads);
+  return common;
+}
+
 std::vector<BackendSpec> WorkerPool::with_custom_operators() const {
   return state_->with_custom_operators();
 }

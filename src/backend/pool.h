@@ -40,6 +40,9 @@ class WorkerPool {
   // if the spec has a key or a value that it does not know.
   const Description& describe(const BackendSpec& spec);
 
+  // What all of them read. Throws as describe() does.
+  Reads read_by_all(std::span<const BackendSpec> specs);
+
   // The specs with a library of custom operators that have been started or described, in order.
   std::vector<BackendSpec> with_custom_operators() const;
 

@@ -21,6 +21,7 @@ constexpr auto kBackends = std::to_array<BackendKind>({
     {"openvino", "OpenVINO", python, ""},
     {"tract", "tract", python, ""},
     {"opencv", "OpenCV, its dnn module", python, ""},
+    {"glow", "Glow, your own build: glow:exe=PATH", python, ""},
     {"xla", "XLA, through jax.jit", python, "jax"},
     {"torch", "PyTorch, eager", python, "torch"},
     {"inductor", "PyTorch, through torch.compile", python, "torch"},

@@ -64,6 +64,7 @@ Verb check_verb() {
                           worth_repeating(judging_options(flags->judging), flags->repeated),
                           worth_repeating(limit_options(flags->limits), flags->repeated)}),
             [flags] { return check(*flags); }};
+  verb = with_compiler_aliases(std::move(verb), *flags);
   return with_gates(std::move(verb), flags->baseline, flags->known, *flags);
 }
 

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <limits>
+#include <memory>
 
 #include "artifacts/folders/report_files.h"
 #include "backend/stored_spec.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "cli/values.h"
 
 namespace ulpine {
@@ -17,6 +19,13 @@ constexpr double kLongestTimeout = 1e6;
 
 namespace fs = std::filesystem;
 using Text = const std::string&;
+
+BackendSpec parse_compiler_name(std::string_view text) {
+  const std::string name = lowercase(text);
+  return parse_spec(name == "onnx" || name == "onnxruntime" ? "ort"
+                    : name == "tf"                          ? "tensorflow"
+                                                            : name);
+}
 
 }  // namespace
 
@@ -45,6 +54,24 @@ std::vector<Option> with_aliases(std::vector<Option> options, const char* seed_o
     options.push_back(std::move(option));
   }
   return options;
+}
+
+Verb with_compiler_aliases(Verb verb, ModelRequest& flags) {
+  const auto path = std::make_shared<std::optional<std::string>>();
+  verb.options.push_back({"--compiler-name", "NAME", "As -b; also onnx and tf",
+                          [&](Text text) { flags.backends.push_back(parse_compiler_name(text)); }});
+  verb.options.push_back({"--compiler-path", "PATH", "As python= in the spec; for glow, as exe=",
+                          [path](Text text) { *path = text; }});
+  verb.run = [&flags, path, usual = verb.run] {
+    if (!*path) return usual();
+    if (flags.backends.empty()) flags.backends = {parse_spec(kDefaultBackend)};
+    for (BackendSpec& backend : flags.backends) {
+      const bool is_program = backend.name == "glow" || backend.name == "command";
+      backend.options[is_program ? "exe" : "python"] = {**path};
+    }
+    return usual();
+  };
+  return verb;
 }
 
 Option json_option(bool& json) {

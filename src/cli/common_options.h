@@ -18,6 +18,8 @@ std::vector<Option> model_options(ModelRequest& flags, std::string_view default_
 std::vector<Option> limit_options(Limits& limits);
 // Adds MT-DLComp's names for the seed's option, --input, --seed, --method and --count.
 std::vector<Option> with_aliases(std::vector<Option> options, const char* seed_option);
+// Adds its --compiler-name and --compiler-path.
+Verb with_compiler_aliases(Verb verb, ModelRequest& flags);
 Option json_option(bool& json);
 // Sets `file`, once it is clear that a page may be written there.
 Option html_option(std::filesystem::path& file);

@@ -60,14 +60,6 @@ std::vector<DType> parse_dtypes(std::string_view text) {
   return dtypes;
 }
 
-BackendSpec parse_compiler_name(std::string_view text) {
-  const std::string name = lowercase(text);
-  if (name == "glow") return {"command"};
-  return parse_spec(name == "onnx" || name == "onnxruntime" ? "ort"
-                    : name == "tf"                          ? "tensorflow"
-                                                            : name);
-}
-
 std::vector<Option> ray_options(RayRequest& flags) {
   return {{"--ray", "ADDRESS", "Run shards on this Ray cluster: HOST:PORT, ray://HOST:PORT or auto",
            [&](Text text) { flags.address = text; }},
@@ -145,12 +137,8 @@ std::vector<Option> own_options(FuzzFlags& flags) {
 }
 
 // MT-DLComp's names.
-void add_aliases(std::vector<Option>& options, FuzzFlags& flags) {
+void add_aliases(std::vector<Option>& options) {
   options = with_aliases(std::move(options), "--from");
-  options.push_back({"--compiler-name", "NAME", "As -b; also onnx, tf and glow",
-                     [&](Text text) { flags.backends.push_back(parse_compiler_name(text)); }});
-  options.push_back({"--compiler-path", "PATH", "As python= in the spec; for glow, as exe=",
-                     [&](Text text) { flags.compiler_path = text; }});
   options.push_back(
       {"--save-freq", "N", "Accepted and not needed: every mutant is tested", [](Text) {}});
   options.push_back(
@@ -169,12 +157,13 @@ Verb fuzz_verb() {
   std::vector<Option> options = concatenated(
       {own_options(*flags), common, generator_options(*flags), judging_options(flags->plan.judging),
        limit_options(flags->limits), ray_options(flags->ray)});
-  add_aliases(options, *flags);
+  add_aliases(options);
   Verb verb{"fuzz", "Find bugs in this compiler",
             "  ulpine fuzz --time 600 -o campaign\n"
             "  ulpine fuzz -b tvm --ops Conv,Pad,MaxPool --dtypes f32 --count 5000 -o campaign\n"
             "  ulpine fuzz --from model.onnx --time 3600 --known last-night -o tonight",
             std::move(options), [flags] { return fuzz(*flags); }};
+  verb = with_compiler_aliases(std::move(verb), *flags);
   return with_gates(with_converter_mode(std::move(verb), *flags), flags->plan.baseline,
                     flags->known, *flags);
 }

@@ -29,9 +29,9 @@ ExitStatus run_mutate(const MutateFlags& flags) {
 
 std::vector<Option> seed_options(MutateFlags& flags) {
   std::vector<Option> options = model_options(flags, "");
-  std::erase_if(options, [](const Option& option) {
-    return option.names == "-b,--backend" || option.names == "--samples";
-  });
+  std::erase_if(options, [](const Option& option) { return option.names == "--samples"; });
+  std::ranges::find(options, "-b,--backend", &Option::names)->help =
+      "Add only operators that this backend reads; repeatable";
   options.front().help = "The seed: a .onnx or .onnxtxt file, or a model folder";
   options.front().required = false;
   return options;

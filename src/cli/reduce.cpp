@@ -51,7 +51,7 @@ Verb reduce_verb() {
             "  ulpine reduce model.onnx --test ./still_fails.sh -o bug/",
             search_options(*flags, *flags, own_options(*flags)),
             [flags] { return run_reduce(*flags); }};
-  return with_converter_mode(std::move(verb), *flags);
+  return with_converter_mode(with_compiler_aliases(std::move(verb), *flags), *flags);
 }
 
 }  // namespace ulpine

@@ -31,7 +31,7 @@ std::string mutate_text(const MutateReport& report) {
   for (const auto& [kind, count] : report.kinds()) {
     text += fmt::format("  {:>6}  {}\n", grouped(count), kind);
   }
-  return text + next_line("check", report.folder, {.backend = "ort"}, {});
+  return text + next_line("check", report.folder, {.backend = report.backend}, {});
 }
 
 }  // namespace ulpine

@@ -11,6 +11,7 @@ struct MutateReport {
   std::string model;  // as the user named it
   MutantPlan plan;
   std::filesystem::path folder;
+  std::string backend = "ort";  // to suggest
   Case last;
   double seconds = 0;
 

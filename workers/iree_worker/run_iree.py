@@ -15,6 +15,7 @@ from iree.compiler.extras import onnx_importer
 from iree.compiler.ir import Context
 from iree.compiler.tools.binaries import find_tool
 
+from fixed_shapes import load_model
 from ulpine_repro.arrays import dtype_named, name_of_type
 from ulpine_worker import BadOption, Crashed, Unsupported, says_it_lacks
 from vulkan_device import find_vulkan
@@ -55,21 +56,6 @@ def element_type(dtype: str) -> Any:
     if found is None:
         raise Unsupported(f"IREE's Python runtime cannot pass {dtype}")
     return found
-
-
-def load_model(file: str, shapes: dict[str, Any]) -> Any:
-    """The model, with the inputs' own shapes."""
-    model = onnx.load(file, format="protobuf")
-    # The importer would make parameters of initializers that are also listed as inputs.
-    fed = [value for value in model.graph.input if value.name in shapes]
-    for value in fed:
-        dtype = value.type.tensor_type.elem_type
-        value.type.CopyFrom(onnx.helper.make_tensor_type_proto(dtype, shapes[value.name] or []))
-    del model.graph.input[:]
-    model.graph.input.extend(fed)
-    model.ir_version = max(model.ir_version, 4)
-    model.graph.name = "main"
-    return model
 
 
 def upgraded(model: Any) -> Any:
@@ -223,6 +209,7 @@ class Iree(LoadedModule):
         **settings: Any,
     ) -> None:
         model = load_model(file, shapes)
+        model.graph.name = "main"
         try:
             binary, self.mlir = compile_model(model, flags, timeout)
         except RuntimeError as error:

@@ -73,7 +73,8 @@ PackWriter::PackWriter(fs::path folder, Runtime& runtime)
 
 Json PackWriter::worker_for(const BackendSpec& spec) {
   const BackendKind::Worker worker = backend_kind(spec.name).worker;
-  if (worker == BackendKind::Worker::command || spec.options.contains("lib")) {
+  if (worker == BackendKind::Worker::command || spec.name == "glow" ||
+      spec.options.contains("lib")) {
     refuse("backend \"{}\" cannot go in a pack, which runs compilers from Python", to_string(spec));
   }
   if (worker == BackendKind::Worker::native) return {"workers/start.py", "ort.packed_worker"};

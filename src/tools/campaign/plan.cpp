@@ -57,6 +57,16 @@ JudgingRequest judging_from(const PlanText& text) {
           .strict = read("strict", is_yes).value_or(false)};
 }
 
+std::vector<DType> dtypes_named(const std::vector<std::string>& names) {
+  std::vector<DType> dtypes;
+  for (const std::string& name : names) {
+    const std::optional<DType> dtype = dtype_from_name(name);
+    if (!dtype) refuse("\"{}\" is not a type", name);
+    dtypes.push_back(*dtype);
+  }
+  return dtypes;
+}
+
 }  // namespace
 
 TestKind parse_test_kind(std::string_view name) {
@@ -79,6 +89,18 @@ void parse_shard(std::string_view text, CampaignPlan& plan) {
   }
 }
 
+GenerateOptions generate_options(const CampaignPlan& plan) {
+  GenerateOptions options = plan.generate;
+  options.last_opset = plan.reads.opset;
+  if (options.dtypes.empty()) options.dtypes = dtypes_named(plan.reads.dtypes);
+  if (options.ops.empty()) {
+    std::ranges::copy_if(plan.reads.operators, std::back_inserter(options.ops), [](const auto& op) {
+      return std::ranges::binary_search(generated_ops(), op);
+    });
+  }
+  return options;
+}
+
 PlanText to_text(const CampaignPlan& plan) {
   std::string backends;
   for (const BackendSpec& backend : plan.backends) backends += to_string(backend) + "\n";
@@ -95,6 +117,11 @@ PlanText to_text(const CampaignPlan& plan) {
                    {"chain", fmt::to_string(plan.chain_length)},
                    {"shard", fmt::format("{}/{}", plan.shard + 1, plan.shards)}};
   if (!plan.through.empty()) text["through"] = plan.through;
+  if (plan.reads.opset > 0) text["reads-opset"] = fmt::to_string(plan.reads.opset);
+  for (const auto& [key, names] :
+       {std::pair{"reads-ops", &plan.reads.operators}, {"reads-dtypes", &plan.reads.dtypes}}) {
+    if (!names->empty()) text[key] = fmt::to_string(fmt::join(*names, "\n"));
+  }
   text["baseline"] = plan.baseline ? to_string(*plan.baseline) : "";
   text.merge(judging_text(plan.judging));
   return text;
@@ -122,11 +149,9 @@ CampaignPlan plan_from(const PlanText& text) {
   };
   for (const std::string& spec : words("baseline")) plan.baseline = parse_spec(spec);
   for (const std::string& seed : words("seeds")) plan.seeds.push_back(number_in<uint64_t>(seed));
-  for (const std::string& name : split_list(at("dtypes"), ",")) {
-    const std::optional<DType> dtype = dtype_from_name(name);
-    if (!dtype) refuse("\"{}\" is not a type", name);
-    plan.generate.dtypes.push_back(*dtype);
-  }
+  plan.generate.dtypes = dtypes_named(split_list(at("dtypes"), ","));
+  plan.reads = {.operators = words("reads-ops"), .dtypes = words("reads-dtypes")};
+  for (const std::string& opset : words("reads-opset")) plan.reads.opset = number_in<int>(opset);
   if (plan.backends.empty() == plan.through.empty() || plan.chain_length < 1)
     refuse("its settings are damaged");
   parse_shard(at("shard"), plan);

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "backend/spec.h"
+#include "backend/description.h"
 #include "judge/judging_request.h"
 #include "tools/generate/generate.h"
 
@@ -33,6 +33,7 @@ struct CampaignPlan {
   bool vary_configuration = true;
   TestKind kind = TestKind::all;
   GenerateOptions generate;
+  Reads reads;                 // by all the backends
   std::string method = "all";  // of mutants
   int64_t chain_length = 200;
   JudgingRequest judging;
@@ -46,6 +47,9 @@ struct CampaignPlan {
     return {seeds[number % std::ssize(seeds)], number / std::ssize(seeds)};
   }
 };
+
+// What the flags leave open is kept to what the backends read.
+GenerateOptions generate_options(const CampaignPlan& plan);
 
 // By the name of the flag that sets each.
 using PlanText = std::map<std::string, std::string>;

@@ -60,7 +60,11 @@ int64_t checksum_of(const Case& test_case) {
 }
 
 TestMaker::TestMaker(Store& store, Runtime& runtime, const Trust& trust)
-    : store_(store), runtime_(runtime), plan_(store.plan()), trust_(trust) {
+    : store_(store),
+      runtime_(runtime),
+      plan_(store.plan()),
+      generate_(generate_options(plan_)),
+      trust_(trust) {
   if (plan_.kind != TestKind::mutants) return;
   seed_ = load_case(store.folder() / kSeedFolder, {}, trust,
                     [](Case& stored) { stored.backends.clear(); });
@@ -110,7 +114,7 @@ Case TestMaker::mutant(int64_t number) {
   const int64_t length = number % plan_.chain_length + 1;
   if (chain != chain_number_ || chain_->length() > length) {
     chain_ = std::make_unique<MutantChain>(*seed(), parse_mutation_method(plan_.method),
-                                           plan_.seed + chain, runtime_);
+                                           plan_.seed + chain, runtime_, plan_.reads.operators);
     chain_number_ = chain;
   }
   while (chain_->length() < length) chain_->grow();
@@ -121,12 +125,12 @@ Generated TestMaker::generate(const Recipe& recipe) const {
   Random random = stream_of(plan_, recipe.number, kModel);
   std::optional<Generated> result;
   if (recipe.base) {
-    result = vary(*recipe.base, random, plan_.generate);
+    result = vary(*recipe.base, random, generate_);
   } else if (plan_.kind == TestKind::near_misses ||
              (plan_.kind == TestKind::all && random.uniform() < kNearMissShare)) {
-    result = generate_near_miss(random, plan_.generate);
+    result = generate_near_miss(random, generate_);
   }
-  return result ? std::move(*result) : generate_graph(random, plan_.generate);
+  return result ? std::move(*result) : generate_graph(random, generate_);
 }
 
 const BackendSpec& TestMaker::draw_backend(Random& random) const {

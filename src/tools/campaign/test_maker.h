@@ -68,6 +68,7 @@ class TestMaker {
   Store& store_;
   Runtime& runtime_;
   CampaignPlan plan_;
+  GenerateOptions generate_;
   Trust trust_;
   mutable ProgramGenerator programs_;
   std::map<int64_t, std::shared_ptr<const Generated>> parents_;

@@ -17,6 +17,7 @@ struct GenerateOptions {
   std::vector<std::string> ops;  // of generated_ops(); empty for all
   std::vector<DType> dtypes;     // empty for all. Indices, shapes and conditions keep their own
   int nodes = 10;
+  int64_t last_opset = 0;  // 0 for the newest. None is older than the generator's first
 };
 
 struct Generated {

@@ -91,7 +91,8 @@ bool is_quantized(const Pattern& pattern) { return pattern.name.starts_with("qua
 
 bool may_fit(const Pattern& pattern, const Palette& palette) {
   const Graph& graph = pattern.model.graph;
-  return (types_in(graph) & ~(palette.dtypes() | kStructural | kF32)) == 0 &&
+  return pattern.model.opsets.at("") <= palette.last_opset() &&
+         (types_in(graph) & ~(palette.dtypes() | kStructural | kF32)) == 0 &&
          (!is_quantized(pattern) || (palette.dtypes() & kBytes) != 0) &&
          std::ranges::all_of(graph.nodes,
                              [&](const Node& node) { return palette.allows(node.op); });
@@ -100,7 +101,9 @@ bool may_fit(const Pattern& pattern, const Palette& palette) {
 std::optional<Draft> start_from(const Pattern& pattern, Dice& dice, const Palette& palette) {
   Draft draft = instantiate(pattern, dice);
   const bool needs_bf16 = (palette.dtypes() & kNumbers) == 0;
-  raise_opset(draft, dice.between(needs_bf16 ? 22 : draft.opset(), kLastOpset));
+  const int64_t first = needs_bf16 ? 22 : draft.opset();
+  if (first > palette.last_opset()) return {};
+  raise_opset(draft, dice.between(first, palette.last_opset()));
   if (!has(palette.dtypes(), DType::f32)) {
     const TypeSet types = palette.dtypes() & (kNumbers | kBf16);
     if (types == 0) return {};

@@ -73,6 +73,11 @@ double Palette::rare_share() const {
   return (dtypes_ & (kUsual | kBytes)) == 0 ? 0.5 : 0.01;
 }
 
+int64_t Palette::last_opset() const {
+  if (options_.last_opset == 0) return kLastOpset;
+  return std::clamp(options_.last_opset, kFirstOpset, kLastOpset);
+}
+
 bool Palette::allows(std::string_view op) const {
   return options_.ops.empty() || std::ranges::find(options_.ops, op) != options_.ops.end();
 }

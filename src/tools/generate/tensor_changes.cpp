@@ -173,9 +173,9 @@ bool input_to_weight(Draft& draft, Dice& dice, const Palette&) {
   return true;
 }
 
-bool alter_opset(Draft& draft, Dice& dice, const Palette&) {
-  return draft.opset() < kLastOpset &&
-         raise_opset(draft, dice.between(draft.opset() + 1, kLastOpset));
+bool alter_opset(Draft& draft, Dice& dice, const Palette& palette) {
+  return draft.opset() < palette.last_opset() &&
+         raise_opset(draft, dice.between(draft.opset() + 1, palette.last_opset()));
 }
 
 constexpr Change kTensorChanges[] = {

@@ -63,6 +63,12 @@ struct MutantChain::State {
     return kind.effect != Effect::detour || value.size() <= kLargestMovedWeight;
   }
 
+  bool is_readable(const mutate::Patch& patch) const {
+    return operators.empty() || std::ranges::all_of(patch.nodes, [&](const Node& node) {
+             return std::ranges::count(operators, node.op) > 0;
+           });
+  }
+
   std::optional<Found> attempt(const Kind& kind, size_t place, bool choosy) {
     const bool rewrite = is_rewrite(kind.effect);
     Site site{piece, place};
@@ -79,7 +85,8 @@ struct MutantChain::State {
     }
     if (kind.choose != nullptr && !kind.choose(site, values, random, mutation)) return std::nullopt;
     std::optional<GraphChange> change = prepare(piece, mutation);
-    if (!change || !values.confirm(*change, piece)) return std::nullopt;
+    if (!change || !is_readable(change->patch) || !values.confirm(*change, piece))
+      return std::nullopt;
     return Found{std::move(mutation), std::move(*change)};
   }
 
@@ -103,6 +110,7 @@ struct MutantChain::State {
 
   Case base;  // its lineage has no mutations
   MutationMethod method;
+  std::vector<std::string> operators;
   Random random;
   mutate::Workpiece piece;
   mutate::SeedValues values;
@@ -123,7 +131,7 @@ MutationMethod parse_mutation_method(std::string_view name) {
 std::string_view name_of(MutationMethod method) { return kMethods[static_cast<size_t>(method)]; }
 
 MutantChain::MutantChain(const Case& seed, MutationMethod method, uint64_t random_seed,
-                         Runtime& runtime) {
+                         Runtime& runtime, std::vector<std::string> operators) {
   const Model& model = seed.subject->model();
   const Leeway& leeway = seed.judging.leeway;
   std::vector<Data> inputs = inputs_of(seed, seed.samples.front());
@@ -135,7 +143,7 @@ MutantChain::MutantChain(const Case& seed, MutationMethod method, uint64_t rando
   base.lineage = std::make_shared<Lineage>(
       Lineage{.seed = seed.subject, .conditions = conditions_of(inputs, leeway)});
   state_.reset(new State{
-      std::move(base), method, Random(random_seed), mutate::Workpiece(model),
+      std::move(base), method, std::move(operators), Random(random_seed), mutate::Workpiece(model),
       mutate::SeedValues(model, std::move(inputs), leeway, runtime_fallback(runtime.pool()))});
   state_->first = state_->find();
 }

@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "judge/case.h"
 #include "judge/runtime.h"
@@ -20,8 +22,9 @@ std::string_view name_of(MutationMethod method);
 class MutantChain {
  public:
   // Mutants hold for the inputs of the seed's first sample. Throws InputError if nothing in the
-  // model can be mutated, and Unsupported.
-  MutantChain(const Case& seed, MutationMethod method, uint64_t random_seed, Runtime& runtime);
+  // model can be mutated, and Unsupported. Mutations add only `operators`, if any are named.
+  MutantChain(const Case& seed, MutationMethod method, uint64_t random_seed, Runtime& runtime,
+              std::vector<std::string> operators = {});
   ~MutantChain();
 
   // Adds one mutation.

@@ -56,7 +56,7 @@ fs::path mutant_path(const fs::path& folder, int64_t id) {
 
 Case write_mutants(const Case& seed, const MutantPlan& plan, const fs::path& folder,
                    Runtime& runtime, const std::function<void(int64_t)>& on_mutant) {
-  MutantChain chain(seed, plan.method, plan.random_seed, runtime);
+  MutantChain chain(seed, plan.method, plan.random_seed, runtime, plan.operators);
   make_directories(folder / kModels);
   const std::vector<ValueInfo> annotations = annotations_of(seed.subject->model());
   SharedWeights weights(folder / kModels / "weights.data");

@@ -16,6 +16,7 @@ struct MutantPlan {
   int64_t save_every = 1;  // the last is saved in any case
   MutationMethod method = MutationMethod::all;
   uint64_t random_seed = 0;
+  std::vector<std::string> operators;  // that mutations may add; empty for all
 
   bool saves(int64_t id) const { return id % save_every == 0 || id == count; }
 };

@@ -100,7 +100,7 @@ def test_replay_goes_on_without_a_deleted_finding(campaign, tmp_path):
 
 
 def test_mutants_that_do_not_run_are_listed(tmp_path):
-    flags = ["--compiler_name", "glow", "--compiler_path", "/bin/false", "--save_freq", 1]
+    flags = ["--compiler_name", "command", "--compiler_path", "/bin/false", "--save_freq", 1]
     fuzz("--seed_model_path", EXAMPLES / "affine.onnxtxt", "--count", 2, *flags, out=tmp_path)
     assert (tmp_path / "compile_failures.txt").read_text() == "1 error\n2 error\n"
 
