@@ -140,8 +140,9 @@ class PeakMemory:
 
 
 def peak_memory(command: Command) -> PeakMemory:
-    """Sampled every millisecond or so. That slows the command, so time it in another run."""
+    """Sampled every millisecond, and later less often. Time the command in another run."""
     peak = PeakMemory()
+    start = time.perf_counter()
     process = psutil.Popen(command, stdout=subprocess.DEVNULL)
     while process.poll() is None:
         with contextlib.suppress(psutil.NoSuchProcess):
@@ -149,7 +150,7 @@ def peak_memory(command: Command) -> PeakMemory:
             children = sum(child.memory_info().rss for child in process.children(recursive=True))
             peak.own, peak.children = max(peak.own, own), max(peak.children, children)
             peak.together = max(peak.together, own + children)
-        time.sleep(0.001)
+        time.sleep(max(0.001, (time.perf_counter() - start) / 2000))
     if process.returncode != 0:
         sys.exit(f"error: exit status {process.returncode} from {command[0]}")
     return peak
