@@ -143,7 +143,16 @@ void fit_culprit_to_model(Suspect& suspect, Probe& probe) {
 
 void add_alternatives(Suspect& suspect, Probe& probe) {
   const Symptom symptom(suspect.failure, probe.slicer().model());
-  pass_search(probe, symptom).add_alternatives(suspect.culprit, on_nodes(probe, suspect.group));
+  Culprit& culprit = suspect.culprit;
+  const PassSearch search = pass_search(probe, symptom);
+  search.add_alternatives(culprit, on_nodes(probe, suspect.group));
+  // Where the culprit's cure holds for the whole model, so must one that is offered in its place.
+  const NodeSet all = probe.slicer().all();
+  if (!culprit.alternatives.empty() && is_healthy(probe.judge(all, *culprit.cure))) {
+    std::erase_if(culprit.alternatives, [&](const Passes& passes) {
+      return !is_healthy(probe.judge(all, search.without(passes)));
+    });
+  }
 
   Examiner& examiner = probe.examiner();
   BackendSpec alone = examiner.backend();

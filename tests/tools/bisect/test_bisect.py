@@ -65,6 +65,21 @@ def test_a_fusion_fails_only_as_a_group():
     assert "fail only together" in text and "culprit: Pad_Fusion" in text
 
 
+def test_every_cure_holds_for_the_model_and_not_only_for_the_cut(tmp_path):
+    """The fused convolution takes the bias's scale for that of the product."""
+    graph = """g (uint8[1,3,3,2] x) => (uint8[1,3,3,2] y)
+        <uint8[2,2,1,1] w = {125,131,132,136}, int32[2] b = {300,-420}, float xs = {0.25},
+         float ws = {0.125}, float bs = {0.0078125}, float ys = {0.171875}, uint8 mid = {128}> {
+      xf = DequantizeLinear(x, xs, mid)  xt = Transpose<perm = [0,3,1,2]>(xf)
+      wf = DequantizeLinear(w, ws, mid)  bf = DequantizeLinear(b, bs)
+      c = Conv(xt, wf, bf)  ct = Transpose<perm = [0,2,3,1]>(c)  y = QuantizeLinear(ct, ys, mid) }"""
+    model = write_model(tmp_path / "m.onnxtxt", graph)
+    suspect = only_suspect(model)
+    assert suspect["passes"] == ["QDQSelectorActionTransformer"]
+    for passes in [suspect["passes"], *suspect["other_cures"]]:
+        assert check(model, "-b", f"ort:disable={'+'.join(passes)}").verdicts == ["ok"]
+
+
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("place", [0, 137, 255])
 def test_the_search_is_logarithmic(place, mode, tmp_path):
