@@ -25,6 +25,9 @@ constexpr Limit kSharedRoundings{2, 3};
 constexpr double kOwnSigmas = 6;
 // For the root mean square of errors, each in its own sigma. Honest kernels stay under 1.
 constexpr Limit kRmsSigmas{5, 6};
+// Attention masks a score by adding -10,000 or less. A few such would outweigh all real scores, for
+// which the test of each element is too blunt in 16 bits.
+constexpr double kHighestMask = -9000;
 
 class Errors {
  public:
@@ -206,8 +209,9 @@ class Search {
 
 Block is_tested_together(const Band::Part& part, int64_t first, int count) {
   const Block sigma = read_block(part.sigma, first, count);
-  const Block tested =
-      (sigma > 0) & is_finite(sigma) & is_finite(read_block(part.centre, first, count));
+  const Block centre = read_block(part.centre, first, count);
+  Block tested = (sigma > 0) & is_finite(sigma) & is_finite(centre);
+  if (size_of(part.dtype) == 2) tested = tested & (centre > kHighestMask);
   return part.doubts ? tested & (read_block(part.doubts, first, count) == 0) : tested;
 }
 

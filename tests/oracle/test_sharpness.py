@@ -45,6 +45,16 @@ def test_a_small_gain_shows_in_float16(judge, name):
     assert output["pattern"]["found"] == pytest.approx(0.002, rel=0.1)
 
 
+@pytest.mark.parametrize("bias", [-1e4, -6e4])
+def test_a_mask_hides_no_gain_of_the_scores(judge, bias):
+    _, inputs, scores = exact("product")
+    mask = np.triu(np.full(scores.shape, bias, "f2"), 1)
+    nodes, inputs = "s = MatMul(x, w)  y = Add(s, mask)", inputs | {"mask": mask}
+    assert judge(nodes, inputs, (scores + mask).astype("f2"))["verdict"] == "ok"
+    (output,) = judge(nodes, inputs, (scores * 1.002 + mask).astype("f2"))["outputs"]
+    assert output["pattern"]["found"] == pytest.approx(0.002, rel=0.1)
+
+
 def test_one_channel_is_named(judge):
     nodes, inputs, y = exact("product")
     y[:, 17] *= 1.004
