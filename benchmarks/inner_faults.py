@@ -5,6 +5,7 @@ located if the first wrong segment holds that node. Beside it stands the rule "t
 RMS error", on the same outputs. Each model is also checked clean.
 """
 
+import argparse
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -77,8 +78,8 @@ def is_located(result: common.Result, graph: onnx.GraphProto, planted: onnx.Node
     return bool(first) and list(graph.node).index(planted) in first["segment"]
 
 
-def rows(name: str, folder: Path, count: int, scratch: Path) -> Iterator[list[object]]:
-    path = fetch(name, folder)
+def rows(name: str, args: argparse.Namespace, scratch: Path) -> Iterator[list[object]]:
+    path = fetch(name, args.models)
     graph = onnx.load(path).graph
     sites = sites_in(graph)
     inputs = common.draw_inputs(name, 0)
@@ -90,13 +91,13 @@ def rows(name: str, folder: Path, count: int, scratch: Path) -> Iterator[list[ob
     def check(value: str, fault: Fault) -> common.Result:
         settings = f"value={value},fault={fault.kind},factor={fault.factor},dtype={fault.dtype}"
         spec = f"python:class={runtime}:Spoiling,python={sys.executable},{settings}"
-        return common.check(path, *flags, "-b", spec)[0]
+        return common.check(path, *flags, "-b", spec, "-j1")[0]
 
     clean = check("none", Fault(""))
     usual = clean["outputs"][0]["rms_error"]
-    for fault in FAULTS[name]:
+    for fault in (each for each in FAULTS[name] if args.site in (None, each.site)):
         order = np.random.default_rng(0).permutation(len(sites[fault.site]))
-        drawn = [sites[fault.site][i] for i in order[:count]]
+        drawn = [sites[fault.site][i] for i in order[: args.faults]]
         results = [check(node.output[0], fault) for node in drawn]
         located = [is_located(each, graph, node) for each, node in zip(results, drawn, strict=True)]
         for node in (node for node, found in zip(drawn, located, strict=True) if not found):
@@ -115,12 +116,13 @@ def main() -> None:
     parser = common.argument_parser(__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", default=list(FAULTS))
     parser.add_argument("--faults", type=common.count, default=10, help="of each kind")
+    parser.add_argument("--site", help="plant only there, such as epsilon")
     args = parser.parse_args()
     common.print_hardware()
     common.print_table(["model", "clean", "taps", "fault", "caught", "located", "RMS ×2"], [])
     for name in args.names:
         with tempfile.TemporaryDirectory() as scratch:
-            for row in rows(name, args.models, args.faults, Path(scratch)):
+            for row in rows(name, args, Path(scratch)):
                 common.print_row(row)
 
 

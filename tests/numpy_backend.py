@@ -72,6 +72,17 @@ class Scaled(Honest):
         return value * 1.004 if name == "p3" else value
 
 
+class SumsIn16Bits(Honest):
+    """In its fourth product."""
+
+    def spoil(self, name, value, shown):
+        if name == "r2":
+            self.operand = value.astype("f2")
+        if name != "p3":
+            return value
+        return np.cumsum(self.operand[:, :, None] * WEIGHTS[3], axis=1, dtype="f2")[:, -1]
+
+
 class ScaledWhenFused(Honest):
     """Showing p3 stops the faulty fusion."""
 

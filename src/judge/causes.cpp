@@ -70,31 +70,28 @@ bool could_be_truncation(const OutputJudgement& output) {
   return could_be_noise(output) || (gain < 0 && gain > -kMostLossByTruncation);
 }
 
-std::string cause_of_wrong(const Model& model, const BackendSpec* backend,
-                           const Assessment& wrong) {
-  const Standard& standard = *wrong.standard;
-  const Leeway& given = standard.settings().leeway;
-  const std::vector<Data>& got = wrong.observation.outputs;
+std::string cause_of(const WrongPart& wrong, const Leeway& given, const BackendSpec* backend) {
   if (given.is_strict()) {
     Leeway usual = given;
     usual.methods = kUsualMethods;
-    const Judgement allowed = standard.suppose(usual, got);
+    const Judgement allowed = wrong.suppose(usual);
     if (allowed.verdict <= Verdict::inconclusive) {
       return fmt::format("{}; only --strict refuses that",
                          allowed.notes.empty() ? "a skipped 16-bit cast, or absolute error near 0"
                                                : allowed.notes.front());
     }
   }
-  const bool noisy = std::ranges::all_of(wrong.judgement.outputs, could_be_noise);
-  const bool too_small = std::ranges::all_of(wrong.judgement.outputs, could_be_truncation);
-  for (const Shortcut& shortcut : shortcuts_for(model.graph, given, backend == nullptr)) {
+  const bool noisy = std::ranges::all_of(wrong.outputs, could_be_noise);
+  const bool too_small = std::ranges::all_of(wrong.outputs, could_be_truncation);
+  for (const Shortcut& shortcut :
+       shortcuts_for(wrong.subject->graph(), given, backend == nullptr)) {
     // A narrow sum stalls and a GPU truncates, neither of which is noise.
     const bool on_gpu = shortcut.leeway.platform != given.platform ||
                         (shortcut.leeway.precision == Precision::tf32 &&
                          (backend == nullptr || given.platform != Platform::cpu));
     const bool stalls = shortcut.leeway.narrow_accumulators != given.narrow_accumulators;
     if (!noisy && !stalls && !(on_gpu && too_small)) continue;
-    const Judgement judgement = standard.suppose(shortcut.leeway, got);
+    const Judgement judgement = wrong.suppose(shortcut.leeway);
     const auto fills_band = [](const OutputJudgement& output) {
       return output.max_sigma >= kLeastSigmasOfNoise;
     };
@@ -118,15 +115,23 @@ bool is_small(const Model& model, std::span<const Data> inputs) {
 
 }  // namespace
 
-void name_causes(const Model& model, const BackendSpec* backend, Assessment& assessment) {
+void name_causes(const SubjectPtr& subject, const BackendSpec* backend,
+                 const std::optional<WrongPart>& segment, Assessment& assessment) {
+  const Model& model = subject->model();
   Judgement& judgement = assessment.judgement;
   const Standard& standard = *assessment.standard;
+  const Leeway& given = standard.settings().leeway;
   if (judgement.verdict == Verdict::wrong && !judgement.is_wrong_only_inside()) {
-    judgement.cause = cause_of_wrong(model, backend, assessment);
+    const auto suppose = [&](const Leeway& leeway) {
+      return standard.suppose(leeway, assessment.observation.outputs);
+    };
+    judgement.cause = cause_of({subject, judgement.outputs, suppose}, given, backend);
   }
+  if (judgement.verdict == Verdict::wrong && judgement.cause.empty() && segment)
+    judgement.cause = cause_of(*segment, given, backend);
   if (judgement.verdict != Verdict::ok || !is_small(model, standard.inputs())) return;
   for (const KnownMethod method : {kSkippedCast, kAbsoluteTail}) {
-    Leeway stricter = standard.settings().leeway;
+    Leeway stricter = given;
     if (!stricter.allows(method) || !could_use(model, method)) continue;
     stricter.methods &= ~method;
     if (standard.suppose(stricter, assessment.observation.outputs).verdict == Verdict::wrong) {

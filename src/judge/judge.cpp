@@ -155,13 +155,14 @@ class Judge {
   void look_closer(Contender& contender, Assessment& assessment) const {
     // A program's taps take compilations of another program. bisect finds its faults.
     const bool locates = as_program(*case_.subject) == nullptr;
+    std::optional<WrongPart> segment;
     if (wants_inside(case_, assessment, options_.explains && locates)) {
       if (contender.backend != nullptr && !contender.tapper) {
         contender.tapper = std::make_unique<Tapper>(case_.subject, *contender.backend, runtime_,
                                                     case_.judging.inside == LookInside::always,
                                                     case_.samples.front().earlier);
       }
-      look_inside(*case_.subject, contender.tapper.get(), assessment);
+      segment = look_inside(*case_.subject, contender.tapper.get(), assessment);
     }
     if (contender.backend != nullptr && computes_trusted_nodes(*contender.backend))
       withdraw_praise_for_trusted(case_.subject->graph(), assessment.judgement);
@@ -175,7 +176,7 @@ class Judge {
             setting_to_blame(*case_.subject, *contender.backend, assessment, runtime_.pool());
       }
       if (assessment.judgement.cause.empty())
-        name_causes(case_.subject->model(), contender.backend, assessment);
+        name_causes(case_.subject, contender.backend, segment, assessment);
     }
   }
 

@@ -45,6 +45,11 @@ bool has_type(const Graph& graph, DType dtype) {
          std::ranges::any_of(graph.types, [&](const auto& named) { return is_it(named.second); });
 }
 
+bool is_read(const Graph& graph, const std::string& value) {
+  return std::ranges::any_of(
+      graph.nodes, [&](const Node& node) { return std::ranges::count(node.inputs, value) > 0; });
+}
+
 bool could_use(const Model& model, KnownMethod method) {
   return any_node(model.graph, [&](const Node& node) { return is_open_to(node, method); });
 }
@@ -84,6 +89,31 @@ std::vector<std::string> notes_on(const std::vector<OutputJudgement>& outputs) {
         "integers that their type cannot hold were saturated, where others wrap round");
   }
   return notes;
+}
+
+std::optional<Judgement> with_harmless_underflow(
+    const Judgement& wrong, Leeway leeway, const std::function<bool(const std::string&)>& is_inner,
+    const std::function<Judgement(const Leeway&)>& suppose) {
+  constexpr int64_t kElementsForEach = 20;
+  constexpr double kMostBlunting = 2;
+  const auto may_have_underflowed = [&](const OutputJudgement& value) {
+    return value.verdict != Verdict::wrong ||
+           (value.type.starts_with(name_of(DType::f16)) && !value.pattern &&
+            value.wrong * kElementsForEach <= value.elements && is_inner(value.name));
+  };
+  if (leeway.is_strict() || !std::ranges::all_of(wrong.outputs, may_have_underflowed)) return {};
+  leeway.methods |= kFlushedFloat16;
+  Judgement lenient = suppose(leeway);
+  const auto is_as_sharp = [](const OutputJudgement& now, const OutputJudgement& before) {
+    return before.verdict != Verdict::wrong || now.detectable <= kMostBlunting * before.detectable;
+  };
+  if (lenient.verdict != Verdict::ok ||
+      !std::ranges::equal(lenient.outputs, wrong.outputs, is_as_sharp)) {
+    return {};
+  }
+  lenient.notes.emplace_back(
+      "a few tiny elements of an inner float16 value lost digits to underflow");
+  return lenient;
 }
 
 }  // namespace ulpine

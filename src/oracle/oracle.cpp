@@ -314,17 +314,25 @@ void Oracle::prepare() { stages_->bands(first_stage(stages_->model)); }
 Judgement Oracle::by_known_methods(Judgement direct, std::span<const Data> got,
                                    std::span<const Data> other) {
   if (direct.verdict != Verdict::wrong || stages_->settings.leeway.is_strict()) return direct;
-  for (const uint8_t methods :
-       methods_worth_trying(stages_->model, stages_->settings.leeway, direct)) {
+  const Leeway& given = stages_->settings.leeway;
+  const auto suppose = [&](const Leeway& leeway) {
     Stages lenient{stages_->model, stages_->inputs, stages_->settings};
-    lenient.settings.leeway.methods |= methods;
+    lenient.settings.leeway = leeway;
     lenient.settings.hasty = true;
-    Judgement judgement = lenient.judge_by_any_reading(got, other).judgement;
+    return lenient.judge_by_any_reading(got, other).judgement;
+  };
+  for (const uint8_t methods : methods_worth_trying(stages_->model, given, direct)) {
+    Leeway leeway = given;
+    leeway.methods |= methods;
+    Judgement judgement = suppose(leeway);
     if (judgement.verdict != Verdict::ok) continue;
     std::ranges::move(notes_for(methods), std::back_inserter(judgement.notes));
     return judgement;
   }
-  return direct;
+  const auto is_inner = [&](const std::string& name) {
+    return is_read(stages_->model.graph, name);
+  };
+  return with_harmless_underflow(direct, given, is_inner, suppose).value_or(direct);
 }
 
 Judgement Oracle::judge(std::span<const Data> got) {

@@ -7,6 +7,7 @@
 #include "judge/inside/segments.h"
 #include "judge/standard.h"
 #include "oracle/comparison.h"
+#include "oracle/known_methods.h"
 #include "reference/trusted.h"
 
 namespace ulpine {
@@ -53,10 +54,8 @@ bool is_all_rounding(const OutputJudgement& output) {
 }
 
 bool has_inner_outputs(const Graph& graph) {
-  return std::ranges::any_of(graph.nodes, [&](const Node& node) {
-    return std::ranges::find_first_of(node.inputs, graph.outputs, {}, {}, &ValueInfo::name) !=
-           node.inputs.end();
-  });
+  return std::ranges::any_of(graph.outputs,
+                             [&](const ValueInfo& output) { return is_read(graph, output.name); });
 }
 
 bool wants_inside(const Case& test_case, const Assessment& assessment, bool locates) {
@@ -73,7 +72,8 @@ bool wants_inside(const Case& test_case, const Assessment& assessment, bool loca
          });
 }
 
-void look_inside(const Subject& subject, Tapper* tapper, Assessment& assessment) {
+std::optional<WrongPart> look_inside(const Subject& subject, Tapper* tapper,
+                                     Assessment& assessment) {
   const Graph& graph = subject.graph();
   const Standard& standard = *assessment.standard;
   const Observation& plain = assessment.observation;
@@ -85,14 +85,14 @@ void look_inside(const Subject& subject, Tapper* tapper, Assessment& assessment)
   if (seen.empty()) {
     const bool unfaithful = tapper != nullptr && tapper->had_candidates();
     if (unfaithful) judgement.inside = Inside();
-    if (!has_inner_outputs(graph)) return;
+    if (!has_inner_outputs(graph)) return {};
     seen = outputs_by_name(graph, plain.outputs);
   }
   SegmentsJudgement segments;
   try {
     segments = judge_segments(subject, standard.inputs(), std::move(seen), standard.settings());
   } catch (const Unsupported&) {
-    return;  // a trusted node, which ONNX Runtime cannot run on the backend's values
+    return {};  // a trusted node, which ONNX Runtime cannot run on the backend's values
   }
   if (segments.inside.first_wrong && judgement.verdict < Verdict::wrong) {
     judgement.verdict = Verdict::wrong;
@@ -109,6 +109,7 @@ void look_inside(const Subject& subject, Tapper* tapper, Assessment& assessment)
     if (std::ranges::count(judgement.notes, note) == 0) judgement.notes.push_back(std::move(note));
   }
   judgement.inside = std::move(segments.inside);
+  return std::move(segments.wrong);
 }
 
 }  // namespace ulpine

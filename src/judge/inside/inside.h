@@ -2,6 +2,7 @@
 
 #include "judge/assessment.h"
 #include "judge/case.h"
+#include "judge/causes.h"
 #include "judge/inside/taps.h"
 
 namespace ulpine {
@@ -14,8 +15,9 @@ bool has_inner_outputs(const Graph& graph);
 bool wants_inside(const Case& test_case, const Assessment& assessment, bool locates);
 
 // Adds what the inner values show to the judgement. Without a tapper, those are the outputs that
-// other nodes read.
-void look_inside(const Subject& subject, Tapper* tapper, Assessment& assessment);
+// other nodes read. Gives the first wrong segment, if there is one.
+std::optional<WrongPart> look_inside(const Subject& subject, Tapper* tapper,
+                                     Assessment& assessment);
 
 // Whether it is undecided only because its band, which it keeps to, is wider than itself.
 bool is_all_rounding(const OutputJudgement& output);

@@ -1,11 +1,13 @@
 #include "judge/inside/segments.h"
 
 #include <algorithm>
+#include <optional>
 #include <set>
 
 #include "base/error.h"
 #include "ir/operator_table.h"
 #include "judge/trust/trust.h"
+#include "oracle/known_methods.h"
 #include "reference/engine/context.h"
 
 namespace ulpine {
@@ -102,32 +104,57 @@ class Segments {
     });
   }
 
-  Judgement judge_segment(const Names& names, const NodeSet& nodes) const {
-    const Slice part = slicer_.cut(nodes, names, values_);
-    OracleSettings settings = settings_;
-    for (const ValueInfo& input : part.subject->graph().inputs) {
-      if (rounded_.contains(input.name)) settings.rounded_inputs.push_back(input.name);
-    }
+  // With all that it takes to judge it, so that it may outlive the walk.
+  struct Segment {
+    Slice part;
     std::vector<Data> got;
-    for (const std::string& name : names) got.push_back(values_.at(name));
-    try {
-      Judgement judgement =
-          Oracle(part.subject->model(), part.inputs, std::move(settings)).judge(got);
-      withdraw_blame_for_trusted(part.subject->graph(), judgement);
-      return judgement;
-    } catch (const InputError&) {
-      // An undecided element before it may be no valid index.
-      return {.verdict = Verdict::inconclusive};
+    OracleSettings settings;
+
+    Judgement judge(const Leeway& leeway) const {
+      OracleSettings chosen = settings;
+      chosen.leeway = leeway;
+      try {
+        Judgement judgement =
+            Oracle(part.subject->model(), part.inputs, std::move(chosen)).judge(got);
+        withdraw_blame_for_trusted(part.subject->graph(), judgement);
+        return judgement;
+      } catch (const InputError&) {
+        // An undecided element before it may be no valid index.
+        return {.verdict = Verdict::inconclusive};
+      }
     }
+  };
+
+  Segment cut_out(const Names& names, const NodeSet& nodes) const {
+    Segment segment{slicer_.cut(nodes, names, values_), {}, settings_};
+    for (const ValueInfo& input : segment.part.subject->graph().inputs) {
+      if (rounded_.contains(input.name)) segment.settings.rounded_inputs.push_back(input.name);
+    }
+    for (const std::string& name : names) segment.got.push_back(values_.at(name));
+    return segment;
+  }
+
+  WrongPart wrong_part(const Names& names, const NodeSet& nodes, const Judgement& wrong) const {
+    Segment segment = cut_out(names, nodes);
+    segment.settings.hasty = true;
+    return {segment.part.subject, wrong.outputs,
+            [segment](const Leeway& leeway) { return segment.judge(leeway); }};
   }
 
   Judgement judge_leniently(const Names& names, const NodeSet& nodes) const {
-    Judgement judgement = judge_segment(names, nodes);
+    Judgement judgement = cut_out(names, nodes).judge(settings_.leeway);
     if (judgement.verdict != Verdict::wrong) return judgement;
     const NodeSet longer = longer_segment(names, nodes);
-    if (longer.size() == nodes.size()) return judgement;
-    Judgement again = judge_segment(names, longer);
-    return again.verdict == Verdict::wrong ? judgement : again;
+    if (longer.size() != nodes.size()) {
+      Judgement again = cut_out(names, longer).judge(settings_.leeway);
+      if (again.verdict != Verdict::wrong) return again;
+    }
+    const auto is_inner = [&](const std::string& name) {
+      return !is_output(name) || is_read(graph_, name);
+    };
+    const auto suppose = [&](const Leeway& leeway) { return cut_out(names, longer).judge(leeway); };
+    return with_harmless_underflow(judgement, settings_.leeway, is_inner, suppose)
+        .value_or(judgement);
   }
 
   // Says whether to go on.
@@ -142,6 +169,7 @@ class Segments {
         const Node& maker = *makers_.at(value.name);
         std::vector<int64_t> indices;
         for (const size_t node : nodes) indices.push_back(graph_.nodes[node].index);
+        result_.wrong = wrong_part(names, nodes, judgement);
         result_.shadows = judgement.shadows;
         result_.provisional = judgement.provisional;
         result_.inside.first_wrong = {maker.label(), maker.op, maker.index,
@@ -169,10 +197,7 @@ class Segments {
   SegmentsJudgement finish() {
     result_.inside.faithful = true;
     for (const auto& [name, maker] : makers_) {
-      const auto reads = [&](const Node& node) {
-        return std::ranges::count(node.inputs, name) > 0;
-      };
-      result_.inside.values += !is_output(name) || std::ranges::any_of(graph_.nodes, reads) ? 1 : 0;
+      result_.inside.values += !is_output(name) || is_read(graph_, name) ? 1 : 0;
     }
     std::ranges::sort(sharpness_);
     if (!sharpness_.empty()) result_.inside.detectable_relative = sharpness_[sharpness_.size() / 2];

@@ -4,13 +4,15 @@
 #include <string>
 
 #include "ir/slice.h"
+#include "judge/causes.h"
 #include "oracle/oracle.h"
 
 namespace ulpine {
 
 struct SegmentsJudgement {
   Inside inside;
-  // Of the first wrong value, as in Judgement.
+  std::optional<WrongPart> wrong;  // the segment of the first wrong value
+  // Of that value, as in Judgement.
   int shadows = 0;
   bool provisional = false;
   // Of the model's outputs that were reached, each from the values before it.
