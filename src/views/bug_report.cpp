@@ -172,18 +172,9 @@ std::string results(const Reduction& reduction, const CaseValues& values) {
     return text +
            ".\n\n## To reproduce\n\n`ulpine check .` in this folder shows the inner value.\n";
   }
-  text +=
-      ".\n\n## To reproduce\n\n`python repro.py` in this folder exits non-zero while the fault is "
-      "there. It needs only the compiler's package and numpy.\n";
-  const auto is_lost = [](const OutputJudgement& output) {
-    return output.problem.starts_with("got no value");
-  };
-  if (failure.product == "onnxruntime" && std::ranges::any_of(failure.judgement.outputs, is_lost)) {
-    text +=
-        "Where the C API gives no value, the Python package may raise \"Failed to find node "
-        "output\" as it loads the model.\n";
-  }
-  return text;
+  return text +
+         ".\n\n## To reproduce\n\n`python repro.py` in this folder exits non-zero while the fault "
+         "is there. It needs only the compiler's package and numpy.\n";
 }
 
 }  // namespace

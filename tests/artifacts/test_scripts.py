@@ -50,6 +50,18 @@ def test_it_fails_until_the_culprit_is_disabled(name, tmp_path):
     assert run(script).code == 0
 
 
+def test_an_output_that_a_pass_loses_is_wrong_as_in_the_report(tmp_path):
+    graph = """g (float[1,1] a, float[1,1] b) => (float[1,1] y, float[1,1] s) {
+      s = Transpose(a)  t = Transpose(b)  y = Gemm(s, t) }"""
+    script = reduce(write_model(tmp_path / "m.onnxtxt", graph, opset=15), tmp_path / "bug")
+    assert "got no value" in (tmp_path / "bug/report.md").read_text()
+    done = run(script)
+    assert done.code == 1 and "WRONG: got no value" in done.stdout, done
+    assert "Falling back" not in done.stdout and "Traceback" not in done.stderr
+    edit(script, "DISABLED_OPTIMIZERS = [", "DISABLED_OPTIMIZERS = ['GemmTransposeFusion'] + [")
+    assert run(script).code == 0
+
+
 @pytest.mark.parametrize(
     "spec, setting",
     [

@@ -1,12 +1,13 @@
 """ONNX Runtime's part of repro.py: what session.cpp does, through the Python API."""
 
+import sys
 from typing import Any
 
 import onnxruntime as ort
 
 from run_onnxruntime import allow_tf32, open_session, run_session
 from script_case import FOLDER, THREADS, earlier_inputs
-from ulpine_repro.switches import CONFIGURED, EARLIER_RUNS, ON_CPU, WEBGPU
+from ulpine_repro.switches import CONFIGURED, EARLIER_RUNS, LOST_OUTPUT, ON_CPU, WEBGPU
 from vulkan_device import prepare_webgpu
 
 LEVEL = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
@@ -37,17 +38,26 @@ def session_for(model: Any) -> Any:
         if "WebGpuExecutionProvider" not in ort.get_available_providers():
             ort.register_execution_provider_library("webgpu", prepare_webgpu()[0])
     if ON_CPU:
-        providers = ["CPUExecutionProvider"]
-        return ort.InferenceSession(
-            model, options, providers, disabled_optimizers=DISABLED_OPTIMIZERS
-        )
+        # A fallback would try again, without these settings.
+        settings = {"disabled_optimizers": DISABLED_OPTIMIZERS, "enable_fallback": False}
+        return ort.InferenceSession(model, options, ["CPUExecutionProvider"], **settings)
     else:
         allow_tf32(TF32)
         return open_session(model, options, PROVIDER, disabled_optimizers=DISABLED_OPTIMIZERS)
 
 
 def run(inputs: list[Any]) -> list[Any]:
-    session = session_for(FOLDER / "model.onnx")
+    if LOST_OUTPUT:
+        try:
+            session = session_for(FOLDER / "model.onnx")
+        except RuntimeError as error:
+            # The C API runs such a model. This package looks for each output as it loads.
+            if "Failed to find node output" not in str(error):
+                raise
+            print(f"an output is WRONG: got no value. {error}\nFAILED")
+            sys.exit(1)
+    else:
+        session = session_for(FOLDER / "model.onnx")
     if EARLIER_RUNS:
         for earlier in earlier_inputs():
             run_session(session, earlier)

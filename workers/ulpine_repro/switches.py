@@ -12,6 +12,7 @@ MAPS = True  # from ZipMap
 KNOWN_ANSWER = True
 MEMORY_LIMITED = True
 POISONED = True
+LOST_OUTPUT = True
 PATTERNED = True
 EARLIER_RUNS = True
 ON_CPU = True

@@ -52,6 +52,8 @@ std::string heading(const BackendTrial& failure, const BackendSpec& spec) {
          "missing.\"\"\"\n\n";
 }
 
+bool is_lost(const OutputJudgement& output) { return output.problem.starts_with("got no value"); }
+
 bool holds(const fs::path& file, const Tensor& tensor) {
   if (!fs::exists(file)) return false;
   const Tensor stored = read_npy(file, tensor.dtype());
@@ -93,6 +95,7 @@ class ScriptWriter {
     file_.define("MEMORY_LIMIT", fmt::format("{}  # bytes", memory_limit()));
     add_earlier_runs();
     add_pattern();
+    file_.set("LOST_OUTPUT", std::ranges::any_of(failure_.judgement.outputs, is_lost));
     file_.set("POISONED", option_text(spec_, "poison") == "on");
     file_.set("MEMORY_LIMITED",
               failure_.verdict() == Verdict::crash && mentions(failure_.message, {"memory limit"}));
