@@ -237,15 +237,19 @@ std::vector<BackendTrial> check_packed(const Pack& pack, size_t entry, const Che
   return trials;
 }
 
-// A damaged installation would make every failure old.
-void warn_of_idle_baseline(const Report& report, const BackendSpec& baseline) {
-  const auto ran = [](const BackendTrial& trial) {
-    return trial.baseline <= Verdict::wrong && trial.baseline != Verdict::unsupported;
-  };
+// A damaged installation would make every failure old. So if it gave no outputs at all, it excuses
+// only what fails as it does, or what it lacks.
+ExitStatus status_of_baseline(const Report& report, const BackendSpec& baseline) {
+  ExitStatus status = kAllOk;
   for (const ModelReport& model : report.models) {
-    if (model.refusal || std::ranges::any_of(model.trials, ran)) return;
+    for (const BackendTrial& trial : model.trials) {
+      if (trial.baseline == Verdict::unsupported) continue;
+      if (trial.baseline <= Verdict::wrong) return kAllOk;
+      if (trial.change == Change::old && trial.baseline != trial.verdict()) status = kNotJudged;
+    }
   }
   warn("the baseline {} gave no outputs, so nothing could be a regression", to_string(baseline));
+  return status;
 }
 
 std::optional<Pack> pack_in(const CheckRequest& request) {
@@ -328,10 +332,11 @@ Reply<Report> perform(const CheckRequest& request, const Hooks& hooks) {
   for (ModelReport& model : report.models) {
     for (BackendTrial& trial : model.trials) known.mark(model.model, trial);
   }
-  if (request.baseline) warn_of_idle_baseline(report, *request.baseline);
   report.has_known = !request.known.empty();
   report.unmatched_known = known.stale(true);
-  const ExitStatus status = exit_status(report);
+  ExitStatus status = exit_status(report);
+  if (request.baseline && status != kBadInput)
+    status = graver(status, status_of_baseline(report, *request.baseline));
   return {std::move(report), status, collected.gallery.extras()};
 }
 

@@ -45,7 +45,8 @@ void skip_source_place(std::string_view& text) {
 std::string point_of(std::string_view message, size_t length) {
   std::string_view text = trim(message);
   if (text.size() > length) {
-    skip_past(text, "Status Message:");
+    for (const std::string_view preamble : {"Status Message:", "invalid model.", "Type Error:"})
+      skip_past(text, preamble);
     skip_source_place(text);
     skip_past(text, " was false.");
   }

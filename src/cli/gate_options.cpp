@@ -1,6 +1,6 @@
 #include "cli/gate_options.h"
 
-#include <memory>
+#include <algorithm>
 
 namespace ulpine {
 
@@ -16,26 +16,21 @@ Option junit_option(OutputFlags& flags) {
 
 Verb with_gates(Verb verb, std::optional<BackendSpec>& baseline,
                 std::vector<std::filesystem::path>& known, OutputFlags& flags) {
-  const auto bisects = std::make_shared<bool>();
-  verb.options = concatenated(
-      {verb.options,
-       {{"--baseline", "SPEC", "Only what this backend does better fails the run",
-         [&baseline](const std::string& text) { baseline = parse_spec(text); }},
-        known_option(known),
-        junit_option(flags),
-        switch_option("--git-bisect", "For git bisect run: exit with 125 in place of 2 and 3",
-                      *bisects)}});
-  verb.run = [bisects, run = std::move(verb.run)] {
-    if (!*bisects) return run();
-    try {
-      const ExitStatus status = run();
-      return status == kAllOk || status == kFinding ? status : kSkipCommit;
-    } catch (const std::exception& error) {
-      print_refusal(refusal_of(error));
-      return kSkipCommit;
-    }
-  };
+  verb.options =
+      concatenated({verb.options,
+                    {{"--baseline", "SPEC", "Only what this backend does better fails the run",
+                      [&baseline](const std::string& text) { baseline = parse_spec(text); }},
+                     known_option(known),
+                     junit_option(flags),
+                     {"--git-bisect", "", "For git bisect run: exit with 125 in place of 2 and 3",
+                      [](const std::string&) {}}}});
   return verb;
+}
+
+bool is_for_git_bisect(std::span<const std::string> arguments) {
+  return std::ranges::any_of(arguments, [](const std::string& word) {
+    return word == "--git-bisect" || word == "--git_bisect";
+  });
 }
 
 }  // namespace ulpine

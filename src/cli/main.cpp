@@ -6,6 +6,7 @@
 #include "base/drafts.h"
 #include "base/warnings.h"
 #include "cli/console.h"
+#include "cli/gate_options.h"
 #include "cli/interrupts.h"
 #include "cli/verb.h"
 
@@ -39,7 +40,9 @@ ExitStatus run(std::vector<std::string> arguments) {
     print_refusal(refusal_of(error));
     return kBadInput;
   }
-  return run_command_line(std::move(arguments));
+  const bool skips = is_for_git_bisect(arguments);
+  const ExitStatus status = run_command_line(std::move(arguments));
+  return skips && (status == kBadInput || status == kNotJudged) ? kSkipCommit : status;
 }
 
 }  // namespace

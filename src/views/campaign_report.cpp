@@ -51,9 +51,13 @@ int64_t CampaignReport::new_findings() const {
                                [&](const Finding& each) { return !known.contains(each.id); });
 }
 
+bool CampaignReport::baseline_seems_broken() const {
+  return !fixed_tests.empty() && !totals.outcomes.contains("ok");
+}
+
 bool CampaignReport::has_judged() const {
-  return totals.outcomes.contains("ok") || !findings.empty() || !old_tests.empty() ||
-         !fixed_tests.empty();
+  return lost_tests.empty() && !baseline_seems_broken() &&
+         (totals.outcomes.contains("ok") || !findings.empty() || !old_tests.empty());
 }
 
 std::string campaign_status(const Totals& totals, size_t findings) {

@@ -28,6 +28,8 @@ struct CampaignReport {
   std::vector<int64_t> lost_tests;
 
   int64_t new_findings() const;
+  // A damaged installation would make every failure old.
+  bool baseline_seems_broken() const;
   bool has_judged() const;
 };
 

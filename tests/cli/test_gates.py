@@ -262,6 +262,8 @@ def test_git_bisect_skips_a_commit_that_cannot_be_judged(tmp_path):
     git("bisect", "start", "HEAD", "HEAD~6")
     found = git("bisect", "run", BINARY, "check", model, "-b", spec, "--git-bisect")
     assert re.search(r"is the first bad commit.*change 5", found, re.DOTALL), found
+    mistyped = [BINARY, "check", model, "--baseline", "otr", "--git-bisect"]
+    assert subprocess.run(mistyped, capture_output=True).returncode == 125
 
 
 def test_the_nightly_workflow_runs(tmp_path):
@@ -285,9 +287,13 @@ def test_the_nightly_workflow_runs(tmp_path):
 def test_a_broken_baseline_or_a_lost_feature_does_not_pass(tmp_path):
     flags = ["--ops", "Neg", "--dtypes", "f32", "--tests", "graphs", "--count", 3, "--json"]
     broken = command_backend(tmp_path / "broken", "sys.exit(1)")
+    flags += ["--junit", tmp_path / "j"]
     outcome = ulpine("fuzz", *flags, "--baseline", broken, "-o", tmp_path / "a")
     assert outcome.code == 3 and "may be broken" in outcome.stderr
-    assert "gave no outputs" in check(PAD, "--baseline", broken).stderr
+    assert junit_cases(tmp_path / "j") == ["skipped"]
+    outcome = check(PAD, "--baseline", broken)
+    assert outcome.code == 3 and "gave no outputs" in outcome.stderr
+    assert changes(check(PAD, "-b", broken, "--baseline", broken)) == (0, ["old"])
     lacking = command_backend(tmp_path / "lacking", "sys.exit(77)")
     outcome = ulpine("fuzz", *flags, "-b", lacking, "--baseline", "ort", "-o", tmp_path / "b")
     assert (outcome.code, outcome.json["baseline"]["lost"]) == (3, [0, 1, 2])
@@ -312,3 +318,14 @@ def test_a_crash_has_a_stack_trace(tmp_path):
     (tmp_path / "dies.py").write_text("import os\nclass A:\n def compile(self, m): os.abort()\n")
     spec = f"python:class={tmp_path}/dies.py,python={sys.executable}"
     assert 'dies.py", line 3 in compile' in check(PAD, "-b", spec).result["last_output"]
+
+
+def test_a_long_message_is_cut_to_its_point(tmp_path):
+    point = "Type 'tensor(int32)' of input parameter (w) of operator (QuantizeLinear) is invalid."
+    (tmp_path / "fails.py").write_text(
+        f'class A:\n def compile(self, m): raise Exception("An invalid model. Type Error: {point}")'
+    )
+    spec = f"python:class={tmp_path}/fails.py,python={sys.executable}"
+    flags = ["--ops", "Neg", "--nodes", 1, "--tests", "graphs", "--count", 1, "-o", tmp_path / "o"]
+    table = ulpine("fuzz", *flags, "-b", spec).stdout
+    assert "Type 'tensor(int32)' of input parameter" in table

@@ -31,12 +31,9 @@ Reply<CampaignReport> conclude_campaign(Store& store, const KnownBugs& known, bo
          report.seed_failure);
   }
   const bool found = report.new_findings() > 0 || !report.seed_failure.empty();
-  // A damaged installation would make every failure old.
-  const bool baseline_fails = !report.fixed_tests.empty() && !report.totals.outcomes.contains("ok");
-  if (baseline_fails)
+  if (report.baseline_seems_broken())
     warn("no test passed on both, so the baseline {} may be broken", report.baseline);
-  const bool judged = report.has_judged() && report.lost_tests.empty() && !baseline_fails;
-  reply.status = found ? kFinding : judged ? kAllOk : kNotJudged;
+  reply.status = found ? kFinding : report.has_judged() ? kAllOk : kNotJudged;
   return reply;
 }
 

@@ -126,6 +126,8 @@ function render(doc, page) {
         "plain",
         `Against ${doc.baseline.backend}: ${counted(doc.baseline.old.length, "test")} failed there too, and ${grouped(doc.baseline.fixed.length)} only there.`,
       ),
+    doc.baseline?.lost?.length > 0 &&
+      notice("bad", `${counted(doc.baseline.lost.length, "test")} that the baseline runs got no support.`),
     staleNotices(doc),
     filtered(
       doc.findings
