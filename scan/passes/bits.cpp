@@ -1,5 +1,6 @@
 #include "passes/bits.h"
 
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/PatternMatch.h>
 
@@ -23,6 +24,7 @@ const Value* float_behind(const Value* bits) {
 }
 
 bool reads_low_half(const llvm::User* user) {
+  if (user->use_empty()) return false;
   return llvm::isa<llvm::TruncInst>(user) || match(user, m_Add(m_Value(), m_Value())) ||
          match(user, m_Xor(m_Value(), m_Value())) || match(user, m_Shl(m_Value(), m_Value())) ||
          match(user, m_c_And(m_Value(), m_SpecificInt(0xffff)));
@@ -34,12 +36,21 @@ bool picks_a_field(const llvm::User* user) {
   return match(user, m_c_And(m_Value(), m_APInt(mask))) && *mask != 0xffff;
 }
 
-}  // namespace
-
 bool drops_low_half(const Instruction& instruction) {
   return instruction.getType()->isIntOrIntVectorTy(32) &&
          (match(&instruction, m_Shr(m_Value(), m_SpecificInt(16))) ||
           match(&instruction, m_And(m_Value(), m_SpecificInt(0xffff0000))));
+}
+
+}  // namespace
+
+bool may_drop_low_half(const Instruction& instruction) {
+  if (!llvm::isa<llvm::LoadInst>(instruction) || !instruction.getType()->isIntegerTy(16))
+    return drops_low_half(instruction);
+  const auto* variable =
+      llvm::dyn_cast<llvm::AllocaInst>(llvm::getUnderlyingObject(instruction.getOperand(0)));
+  return variable != nullptr &&
+         variable->getAllocationSize(instruction.getDataLayout()) == llvm::TypeSize::getFixed(4);
 }
 
 bool truncates_float(const Instruction& instruction) {

@@ -122,7 +122,10 @@ class Casts {
     if (fate.hazards.empty() || !is_narrow(to)) return;
     if (cast.role.directed) fate.hazards.try_emplace(Hazard::truncation, &last);
     const std::vector<const Value*> values = origins(cast);
-    for (const Value* value : values) add_hazard(ranges.of_power(*value, to), last, fate);
+    for (const Value* value : values) {
+      add_hazard(ranges.of_power(*value, to), last, fate);
+      add_hazard(ranges.of_exponential(*value, last, to), last, fate);
+    }
     const auto use = fate.hazards.find(Hazard::arithmetic);
     if (use != fate.hazards.end() && (cast.role.from->name == "int" ||
                                       (!values.empty() && llvm::all_of(values, integer_behind)))) {
@@ -206,10 +209,12 @@ void record(const Cast& cast, const Fate& fate, Sources& sources,
 Fate fate_of_arithmetic(const Instruction& arithmetic, const Role& role, const Format& format,
                         Flow& flow, Ranges& ranges) {
   Fate fate;
-  if (role.sums || role.action == Action::atomic_add || flow.accumulates(arithmetic)) {
+  if (role.sums || role.action == Action::atomic_add ||
+      (role.can_accumulate() && flow.accumulates(arithmetic))) {
     fate.hazards[Hazard::accumulation] = &arithmetic;
   }
   add_hazard(ranges.of_power(arithmetic, format), arithmetic, fate);
+  add_hazard(ranges.of_exponential(arithmetic, arithmetic, format), arithmetic, fate);
   return fate;
 }
 

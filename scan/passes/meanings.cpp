@@ -214,7 +214,8 @@ Step Meanings::step_of(const Instruction& instruction) {
 
 const Format* Meanings::narrow_arithmetic(const Instruction& instruction) {
   const Role& role = *step_of(instruction).role;
-  if (!role.can_accumulate() && role.action != Action::atomic_add) return nullptr;
+  if (!role.can_accumulate() && role.action != Action::atomic_add && role.action != Action::exp)
+    return nullptr;
   return is_16_bit_float(instruction.getType()) ? format_of(instruction.getType()) : role.in;
 }
 

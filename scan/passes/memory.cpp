@@ -252,6 +252,14 @@ bool Memory::repeats(const llvm::CallBase& call, const Value* address) {
   return false;
 }
 
+bool Memory::may_have_written(const Instruction& load) {
+  const Value* object = object_of(load.getOperand(0));
+  return isa<llvm::AllocaInst, llvm::GlobalVariable>(object) ||
+         llvm::any_of(accesses_.at(number(object)), [&](const Access& other) {
+           return !isa<llvm::LoadInst>(other.instruction) && precedes(*other.instruction, load);
+         });
+}
+
 bool Memory::is_private(const Instruction& writer) {
   const Value* object = written_by(writer).object;
   return isa<llvm::AllocaInst>(object) && !escaped_.contains(object);

@@ -29,6 +29,8 @@ class Memory {
   std::vector<Read> reads_through(const llvm::Value& pointer);
   // Whether it writes to a variable that only those reads can see.
   bool is_private(const llvm::Instruction& writer);
+  // Whether this function may have written what it loads.
+  bool may_have_written(const llvm::Instruction& load);
 
   // Whether `load` would see what `store` wrote in an earlier call with the same arguments.
   bool carries_between_calls(const llvm::Instruction& store, const llvm::Instruction& load);

@@ -173,7 +173,7 @@ class Preparer {
         receives |= below.converts_below && !callee->getReturnType()->isVoidTy();
       }
       facts.converts |= is_narrow_work(instruction);
-      shifts |= drops_low_half(instruction);
+      shifts |= may_drop_low_half(instruction);
       has_floats |= instruction.getType()->isFloatTy();
     }
     // Only with its variables in registers does it show whose bits are shifted.

@@ -1,10 +1,13 @@
 #include "passes/ranges.h"
 
+#include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
 
 #include <cmath>
 #include <format>
+#include <numbers>
 
 #include "passes/memory.h"
 
@@ -37,6 +40,20 @@ std::optional<double> number_in(const Value* value) {
   bool rounded = false;
   wide.convert(llvm::APFloat::IEEEdouble(), llvm::APFloat::rmNearestTiesToEven, &rounded);
   return wide.convertToDouble();
+}
+
+bool is_pow(const Role& role) { return role.math.find("pow") != std::string::npos; }
+
+// The natural logarithm of the base of exp2, hexp10, cosh and the like.
+double growth_of(llvm::StringRef math) {
+  if (math.contains("exp10")) return std::numbers::ln10;
+  return math.contains("exp2") || math.contains("ex2") ? std::numbers::ln2 : 1;
+}
+
+bool negates(const Instruction& instruction) {
+  const auto* call = dyn_cast<llvm::CallBase>(&instruction);
+  return call != nullptr ? call->getCalledOperand()->getName().contains("neg")
+                         : instruction.getOpcode() == Instruction::FNeg;
 }
 
 }  // namespace
@@ -92,7 +109,7 @@ std::optional<OutOfRange> Ranges::of_constants(llvm::ArrayRef<const Value*> oper
 
 struct Ranges::Product {
   uint64_t base = 0;  // its number
-  int degree = 0;
+  double degree = 0;
   int factors = 0;
   double scale = 1;
 };
@@ -151,15 +168,26 @@ bool Ranges::add_factors(const Instruction& multiply, Product& product) {
   return true;
 }
 
+bool Ranges::is_power(const Instruction& instruction, Product& product) {
+  const Role& role = *meanings_.step_of(instruction).role;
+  const auto* call = dyn_cast<llvm::CallBase>(&instruction);
+  const size_t operands = call != nullptr ? call->arg_size() : 0;
+  if (is_pow(role) && operands == 2) {
+    const Value* exponent = source_of(call->getArgOperand(1));
+    const auto* whole = dyn_cast<llvm::ConstantInt>(exponent);
+    product.degree = whole != nullptr ? whole->getValue().signedRoundToDouble()
+                                      : number_in(exponent).value_or(0);
+    const Value* base = source_of(call->getArgOperand(0));
+    return !llvm::isa<llvm::Constant>(base) && !is_bounded(base);
+  }
+  const bool is_fused = role.action == Action::add && !role.sums && operands == 3;
+  return (role.action == Action::multiply || is_fused) && add_factors(instruction, product);
+}
+
 std::optional<OutOfRange> Ranges::of_power(const Value& value, const Format& format) {
   const auto* instruction = dyn_cast<Instruction>(&value);
-  if (instruction == nullptr || format.exponent > 5) return std::nullopt;
-  const Role& role = *meanings_.step_of(*instruction).role;
-  const auto* call = dyn_cast<llvm::CallBase>(instruction);
-  const bool is_fused =
-      role.action == Action::add && !role.sums && call != nullptr && call->arg_size() == 3;
   Product product;
-  if ((role.action != Action::multiply && !is_fused) || !add_factors(*instruction, product) ||
+  if (instruction == nullptr || format.exponent > 5 || !is_power(*instruction, product) ||
       product.degree < 2) {
     return std::nullopt;
   }
@@ -167,6 +195,118 @@ std::optional<OutOfRange> Ranges::of_power(const Value& value, const Format& for
   if (!(limit < kOrdinarySize)) return std::nullopt;
   return OutOfRange{Hazard::overflow,
                     std::format("x^{} does above x = {:.3g}", product.degree, limit)};
+}
+
+// Sums and products of a function's inputs may have any size. Whatever else may be the author's
+// way to keep an exponent low: a difference, a negation, a minimum or a test.
+class Ranges::Exponent {
+ public:
+  Exponent(Ranges& ranges, const llvm::Function& function, double limit)
+      : ranges_(ranges),
+        meanings_(ranges.meanings_),
+        memory_(ranges.flow_.memory_of(function)),
+        limit_(limit) {
+    for (const Instruction& instruction : llvm::instructions(function)) {
+      if (meanings_.step_of(instruction).role->action != Action::compare) continue;
+      const llvm::SmallVector<const Value*> sides = data_of(instruction);
+      if (llvm::none_of(sides, [&](const Value* side) { return constant(side) <= limit; }))
+        continue;
+      for (const Value* side : sides) tested_.insert(memory_.number(ranges.source_of(side)));
+    }
+  }
+
+  bool is_unlimited(const Instruction& exponential) {
+    return are_free(data_of(exponential)) && has_input_;
+  }
+
+ private:
+  // NaN if it is none.
+  double constant(const Value* value) { return number_in(ranges_.source_of(value)).value_or(NAN); }
+
+  bool are_free(llvm::ArrayRef<const Value*> operands) {
+    const auto stops = [&](const Instruction& at) {
+      return negates(at) || meanings_.step_of(at).role->action == Action::choose;
+    };
+    return llvm::all_of(operands, [&](const Value* operand) {
+      return llvm::all_of(meanings_.origins(operand, stops),
+                          [&](const Value* value) { return is_free(value); });
+    });
+  }
+
+  bool is_free(const Value* value) {
+    if (llvm::isa<llvm::Constant>(value)) return !(number_in(value).value_or(0) < 0);
+    const uint64_t number = memory_.number(value);
+    if (open_.contains(number)) return true;  // a loop's sum
+    // What stands twice may be a square.
+    if (tested_.contains(number) || !seen_.insert(number).second) return false;
+    open_.insert(number);
+    const bool free = is_made_freely(*value);
+    open_.erase(number);
+    return free;
+  }
+
+  bool is_made_freely(const Value& value) {
+    if (const auto* argument = dyn_cast<llvm::Argument>(&value))
+      return has_input_ = calls_of(*argument->getParent()).empty();
+    const auto& instruction = llvm::cast<Instruction>(value);
+    if (llvm::isa<llvm::LoadInst>(instruction)) {
+      return has_input_ = !memory_.may_have_written(instruction) &&
+                          calls_of(*instruction.getFunction()).empty();
+    }
+    const llvm::SmallVector<const Value*> operands = data_of(instruction);
+    switch (meanings_.step_of(instruction).role->action) {
+      case Action::convert:
+      case Action::multiply:
+      case Action::add: return are_free(operands);
+      case Action::divide: return operands.size() == 2 && are_free(operands.front());
+      // As min(x, 88), which is made for float32.
+      case Action::choose:
+        return llvm::any_of(operands, [&](const Value* x) { return constant(x) > limit_; }) &&
+               are_free(operands);
+      default: return false;
+    }
+  }
+
+  Ranges& ranges_;
+  Meanings& meanings_;
+  Memory& memory_;
+  double limit_;
+  llvm::DenseSet<uint64_t> tested_, seen_, open_;
+  bool has_input_ = false;
+};
+
+// As in 2 / (exp(x) + 1), where infinity gives the right answer.
+bool Ranges::only_divides(const Value& value) {
+  llvm::SmallSetVector<const Value*, 16> reached;
+  reached.insert(&value);
+  for (size_t next = 0; next < reached.size(); ++next) {
+    for (const llvm::User* user : reached[next]->users()) {
+      const auto& use = *llvm::cast<Instruction>(user);
+      const Action action = meanings_.step_of(use).role->action;
+      const llvm::SmallVector<const Value*> operands = data_of(use);
+      if (action == Action::move || action == Action::convert || action == Action::add) {
+        reached.insert(&use);
+      } else if (action != Action::divide ||
+                 (operands.size() > 1 && operands.front() == reached[next])) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+std::optional<OutOfRange> Ranges::of_exponential(const Value& value, const Value& result,
+                                                 const Format& format) {
+  const auto* instruction = dyn_cast<Instruction>(&value);
+  if (instruction == nullptr || format.exponent > 5) return std::nullopt;
+  const Role& role = *meanings_.step_of(*instruction).role;
+  if (role.action != Action::exp || is_pow(role) || only_divides(result)) return std::nullopt;
+  const llvm::StringRef name = role.math;
+  const double halving = name.contains("sinh") || name.contains("cosh") ? 2 : 1;
+  const double limit = std::log(halving * largest(format)) / growth_of(name);
+  if (!Exponent(*this, *instruction->getFunction(), limit).is_unlimited(*instruction))
+    return std::nullopt;
+  return OutOfRange{Hazard::overflow, std::format("{}(x) does above x = {:.3g}", role.math, limit)};
 }
 
 }  // namespace ulpine::scan

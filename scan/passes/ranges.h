@@ -29,11 +29,18 @@ class Ranges {
                                          const Format& format);
   // Whether it is a square, a cube or the like, and overflows for numbers of ordinary size.
   std::optional<OutOfRange> of_power(const llvm::Value& value, const Format& format);
+  // Whether it is exp or the like, of something that the code does not limit. `result` is the same
+  // in that format.
+  std::optional<OutOfRange> of_exponential(const llvm::Value& value, const llvm::Value& result,
+                                           const Format& format);
 
  private:
   struct Product;
+  class Exponent;
 
   bool add_factors(const llvm::Instruction& multiply, Product& product);
+  bool is_power(const llvm::Instruction& instruction, Product& product);
+  bool only_divides(const llvm::Value& value);
   const llvm::Value* source_of(const llvm::Value* value);
   bool is_bounded(const llvm::Value* value);
 

@@ -100,6 +100,7 @@ def test_arithmetic_ranges_and_rounding(scan, arch):
     # 65504^(1/3), 2^8, and float16's least and largest numbers
     for figure in ["x^3 does above x = 40.3", "above 256", "is below 6e-08", "is above 65504"]:
         assert figure in messages
+    assert "hexp(x) does above x = 11.1" in messages and "h2exp2(x) does above x = 16" in messages
 
 
 def test_casts_of_helpers_and_libraries_are_reported_at_their_callers(scan, tmp_path):
