@@ -122,6 +122,8 @@ class Fitting {
       call_.composed = true;
       return {};
     }
+    if (condition == "avx512")
+      return __builtin_cpu_supports("avx512f") ? "" : "on a processor without AVX-512";
     if (condition == "same") {
       const auto differs = [&](const Variable* v) { return v && v->dtype != first_type(); };
       return std::ranges::any_of(inputs_, differs) ? "on inputs of different types" : "";

@@ -1,5 +1,7 @@
 """The operators of Predoo and OpScanner, and those of ai.ulpine, on the real frameworks."""
 
+from pathlib import Path
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -70,6 +72,15 @@ def test_the_frameworks_own_call_is_measured_or_a_note_says_not(need_backend):
     assert norm["correctly_rounded"] > 0.999
     assert norm["notes"] == attention["notes"] == []
     assert "no single kernel" in built["notes"][0]
+
+
+def test_paddles_own_norm_and_attention_are_measured(need_backend):
+    need_backend("paddle")
+    flags = ["-b", "paddle", "--range", "0.5:2", "--evaluations", 8, "--json"]
+    norm, attention = ulpine("precision", "rms_norm", "sdpa", *flags).results
+    assert 0 < norm["max_ulp"] < 16 and 0 < attention["max_ulp"] < 1000
+    assert attention["notes"] == []
+    assert (norm["notes"] == []) == ("avx512f" in Path("/proc/cpuinfo").read_text())
 
 
 def test_backward_measures_the_frameworks_own_steps(need_backend):

@@ -201,6 +201,22 @@ def layer_norm(x: Tensor, scale: Tensor, bias: Any, axis: int, epsilon: float) -
     return y if bias is None else y + bias
 
 
+def rms_norm(x: Tensor, scale: Tensor, axis: int, epsilon: float) -> Tensor:
+    if axis % x.ndim == 0:  # Paddle wants a batch axis
+        return rms_norm(x[None], scale, 1, epsilon)[0]
+    shape = list(x.shape)[axis:]
+    if scale.ndim > len(shape):
+        return rms_norm(x, paddle.ones(shape, x.dtype), axis, epsilon) * scale
+    weight = scale.broadcast_to(shape).flatten()
+    return paddle.incubate.nn.functional.fused_rms_norm(x, weight, None, epsilon, axis % x.ndim)[0]
+
+
+def attention(q: Tensor, k: Tensor, v: Tensor, is_causal: bool, scale: Any) -> Tensor:
+    q, k, v = (x.transpose([0, 2, 1, 3]) for x in (q, k, v))
+    y = F.scaled_dot_product_attention(q, k, v, is_causal=is_causal, scale=scale)
+    return y.transpose([0, 2, 1, 3])
+
+
 def statistics(x: Tensor, axis: int, epsilon: float) -> list[Tensor]:
     x, axes = x.astype("float32"), axes_from(x.shape, axis)
     mean = paddle.mean(x, axes, keepdim=True)
