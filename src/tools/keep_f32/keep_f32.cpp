@@ -2,6 +2,7 @@
 
 #include <map>
 #include <ranges>
+#include <set>
 
 #include "base/error.h"
 #include "frontends/onnx/onnx_subject.h"
@@ -171,6 +172,7 @@ class Chooser {
   void let_go(double target, const ShowProgress& show) {
     const size_t allowed = order_.size() <= most_runs() ? SIZE_MAX : most_runs();
     size_t runs = 0;
+    std::set<size_t> needed;  // the nodes that could not go alone from the present choice
     for (bool shrunk = true; std::exchange(shrunk, false) && runs < allowed;) {
       std::vector<size_t> held;
       for (const size_t place : std::views::reverse(order_)) {
@@ -179,9 +181,12 @@ class Chooser {
       show(fmt::format("keeping {} nodes", held.size()));
       const size_t size = held.size() / allowed + 1;
       for (size_t first = 0; first < held.size(); first += size, ++runs) {
+        if (size == 1 && !needed.insert(held[first]).second) continue;
         std::vector<bool> fewer = kept_;
         for (size_t i = first; i < std::min(first + size, held.size()); ++i) fewer[held[i]] = false;
-        shrunk |= adopt(fewer, target);
+        if (!adopt(fewer, target)) continue;
+        shrunk = true;
+        needed.clear();
       }
     }
   }
