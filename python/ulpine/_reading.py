@@ -94,6 +94,8 @@ def read_suspect(json: Json, subject: Subject) -> Suspect:
 def read_finding(json: Json, campaign: Path) -> Finding:
     return Finding(
         id=json["id"],
+        bug=json["bug"],
+        title=json["title"],
         verdict=json["verdict"],
         backend=json["backend"],
         ops=tuple(json["ops"]),

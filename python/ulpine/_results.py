@@ -199,6 +199,8 @@ class Reduction(Judged):
 @dataclass(frozen=True, kw_only=True)
 class Finding:
     id: str  # the same in every campaign
+    bug: str  # shared by findings that seem to have one cause
+    title: str
     verdict: Verdict
     backend: str
     ops: tuple[str, ...]

@@ -13,13 +13,13 @@
 #include "views/printable.h"
 #include "views/search_text.h"
 #include "views/trial_text.h"
+#include "tools/reduce/title.h"
 
 namespace ulpine {
 namespace {
 
 constexpr size_t kLongestModelText = 20'000;
 constexpr int64_t kMostShownElements = 64;
-constexpr size_t kMostTitleOps = 6;
 constexpr size_t kMostNamedMutations = 20;
 constexpr size_t kMostNamedValues = 20;
 
@@ -47,26 +47,8 @@ std::string block(std::string_view text) {
   return fmt::format("{0}\n{1}{0}\n", backticks(lines, 3), lines);
 }
 
-std::string_view outcome_of(Verdict verdict) {
-  switch (verdict) {
-    case Verdict::wrong: return "Wrong result";
-    case Verdict::overflow: return "Overflow";
-    case Verdict::error: return "Error on a valid model";
-    case Verdict::timeout: return "Hang";
-    case Verdict::crash: return "Crash";
-    default: return "Failure";
-  }
-}
-
 std::string heading(const Reduction& reduction) {
-  std::vector<std::string> ops;
-  for (const Node& node : reduction.test_case.subject->graph().nodes) {
-    if (ops.size() < kMostTitleOps && std::ranges::count(ops, code(node.op)) == 0) {
-      ops.push_back(code(node.op));
-    }
-  }
-  return fmt::format("# {} with {}\n\n", outcome_of(reduction.failure.verdict()),
-                     fmt::join(ops, ", "));
+  return fmt::format("# {}\n\n", title_of(reduction, code));
 }
 
 std::string needed_mutations(const Reduction& reduction) {

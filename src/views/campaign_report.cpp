@@ -36,6 +36,34 @@ std::string tests_line(std::string_view what, std::span<const int64_t> tests) {
                      tests.size() > kMostNamed ? " ..." : "");
 }
 
+constexpr auto kClassHeadings = std::to_array<std::string_view>(
+    {"wrong results, on ordinary shapes and types", "errors, crashes and hangs",
+     "on empty tensors or rare types", "of a known cause, which the report names",
+     "features that the backend says it lacks"});
+static_assert(kClassHeadings.size() == kBugClassNames.size());
+
+// Those with a new finding come first.
+std::string bugs_table(std::vector<Bug> bugs, const std::set<std::string>& known, Style style) {
+  const auto is_new = [&](const Finding& each) { return !known.contains(each.id); };
+  std::ranges::stable_partition(
+      bugs, [&](const Bug& bug) { return std::ranges::any_of(bug.findings, is_new); });
+  std::vector<Row> rows = {{"bug", "finding", "verdict", "tests", "what is wrong"}};
+  for (const Bug& bug : bugs) {
+    for (const Finding& finding : bug.findings) {
+      const bool says_why = finding.diagnosis.title.find(": ") != std::string::npos;
+      rows.push_back({&finding == bug.findings.data() ? bug.diagnosis().bug : "",
+                      finding.id,
+                      {finding.verdict + (is_new(finding) ? "" : " (known)"),
+                       is_new(finding) ? Colour::red : Colour::none},
+                      grouped(finding.hits),
+                      shortened(finding.diagnosis.title +
+                                    (says_why ? "" : ": " + point_of(finding.summary, 60)),
+                                140)});
+    }
+  }
+  return table(std::move(rows), style);
+}
+
 Cell change_of(const Replayed& result) {
   if (result.fixed()) return {"fixed", Colour::green};
   if (result.trial.known) return result.trial.change == Change::old ? "old" : "known";
@@ -45,6 +73,22 @@ Cell change_of(const Replayed& result) {
 }
 
 }  // namespace
+
+std::vector<Bug> CampaignReport::bugs() const {
+  std::vector<Finding> ranked = findings;
+  std::ranges::stable_sort(ranked, {}, [](const Finding& each) { return each.diagnosis.kind; });
+  std::vector<Bug> bugs;
+  for (const Finding& finding : ranked) {
+    auto bug = std::ranges::find(bugs, finding.diagnosis.bug,
+                                 [](const Bug& each) { return each.diagnosis().bug; });
+    if (bug == bugs.end()) bug = bugs.emplace(bug);
+    bug->findings.push_back(finding);
+    bug->tests += finding.hits;
+  }
+  std::ranges::stable_sort(
+      bugs, {}, [](const Bug& each) { return std::pair(each.diagnosis().kind, -each.tests); });
+  return bugs;
+}
 
 int64_t CampaignReport::new_findings() const {
   return std::ranges::count_if(findings,
@@ -77,23 +121,18 @@ std::string campaign_text(const CampaignReport& report, Style style) {
   if (report.findings.empty()) return text;
 
   const bool of_converter = report.findings.front().backend == kConverter;
-  std::vector<Row> rows = {
-      {"finding", "verdict", "tests", "operators", of_converter ? "" : "passes", "detail"}};
-  std::vector<Finding> new_first = report.findings;
-  std::ranges::stable_partition(
-      new_first, [&](const Finding& each) { return !report.known.contains(each.id); });
-  for (const Finding& finding : new_first) {
-    const bool known = report.known.contains(finding.id);
-    rows.push_back(
-        {finding.id,
-         {finding.verdict + (known ? " (known)" : ""), known ? Colour::none : Colour::red},
-         grouped(finding.hits),
-         joined(finding.ops, 40),
-         joined(finding.passes, 40),
-         point_of(finding.summary, 60)});
+  const std::vector<Bug> bugs = report.bugs();
+  for (auto first = bugs.begin(); first != bugs.end();) {
+    const BugClass kind = first->diagnosis().kind;
+    const auto end = std::find_if(first, bugs.end(),
+                                  [&](const Bug& bug) { return bug.diagnosis().kind != kind; });
+    text += fmt::format("\n{}: {}\n{}", counted(end - first, "bug"),
+                        kClassHeadings.at(static_cast<size_t>(kind)),
+                        bugs_table({first, end}, report.known, style));
+    first = end;
   }
-  return text + "\n" + table(std::move(rows), style) +
-         printable(fmt::format("each has a report.md and {}, in {}",
+  return text + "\n" +
+         printable(fmt::format("each finding has a report.md and {}, in {}",
                                of_converter ? "both models" : "a repro.py",
                                (report.folder / "findings").string())) +
          "\n" +

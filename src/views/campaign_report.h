@@ -13,6 +13,14 @@
 // The views of fuzz, merge and replay. Their JSON is in json/json.h.
 namespace ulpine {
 
+// The findings that seem to have one cause, the most telling first.
+struct Bug {
+  std::vector<Finding> findings;
+  int64_t tests = 0;
+
+  const Diagnosis& diagnosis() const { return findings.front().diagnosis; }
+};
+
 struct CampaignReport {
   std::filesystem::path folder;
   Totals totals;
@@ -27,6 +35,8 @@ struct CampaignReport {
   std::vector<int64_t> fixed_tests;
   std::vector<int64_t> lost_tests;
 
+  // By class, and then the commonest first.
+  std::vector<Bug> bugs() const;
   int64_t new_findings() const;
   // A damaged installation would make every failure old.
   bool baseline_seems_broken() const;

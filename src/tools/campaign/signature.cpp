@@ -153,6 +153,7 @@ std::vector<Names> known_programs_like(const Attempt& failed, const KnownSignatu
 Finding program_finding(const Reduction& reduction) {
   Finding finding = finding_for(by_statements(reduction));
   finding.id = finding_id(fmt::format("{} {}", program_signature(reduction), finding.passes));
+  finding.diagnosis = diagnose(reduction);
   return finding;
 }
 
@@ -162,7 +163,8 @@ Finding finding_for(const Reduction& reduction) {
           .backend = to_string(reduction.test_case.backends.front()),
           .ops = ops_of(reduction.test_case.subject->model()),
           .passes = reduction.culprit ? reduction.culprit->passes : Passes(),
-          .summary = summary_of(reduction.failure)};
+          .summary = summary_of(reduction.failure),
+.diagnosis = diagnose(reduction)};
 }
 
 }  // namespace ulpine

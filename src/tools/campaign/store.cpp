@@ -36,6 +36,29 @@ constexpr std::array kSchema = {
     " seconds REAL NOT NULL)",
     "CREATE TABLE signs (sign TEXT PRIMARY KEY, finding TEXT NOT NULL)"};
 
+// It is made with the first row, and so a store of this format need not have it.
+constexpr const char* kMakeDiagnoses =
+    "CREATE TABLE IF NOT EXISTS diagnoses (finding TEXT PRIMARY KEY, bug TEXT NOT NULL,"
+    " class TEXT NOT NULL, title TEXT NOT NULL)";
+
+std::map<std::string, Diagnosis> diagnoses_in(Database& database) {
+  std::map<std::string, Diagnosis> diagnoses;
+  if (database.run("SELECT 1 FROM sqlite_schema WHERE name = 'diagnoses'").empty()) return {};
+  for (const auto& record : database.run("SELECT finding, bug, class, title FROM diagnoses")) {
+    const auto text = [&](size_t column) { return database.get<std::string>(record, column); };
+    const auto* kind = std::ranges::find(kBugClassNames, text(2));
+    if (kind == kBugClassNames.end()) database.fail("a finding's class is not known");
+    diagnoses[text(0)] = {text(1), static_cast<BugClass>(kind - kBugClassNames.begin()), text(3)};
+  }
+  return diagnoses;
+}
+
+Diagnosis plain_diagnosis(const Finding& finding) {
+  return {finding.id, finding.verdict == name_of(Verdict::wrong) ? BugClass::silent : BugClass::loud,
+          fmt::format("{}{}{}", fmt::join(finding.ops, ", "),
+                      finding.passes.empty() ? "" : ", through ", fmt::join(finding.passes, " and "))};
+}
+
 fs::path existing_file(const fs::path& folder) {
   if (!Store::exists_in(folder)) refuse("{} is no campaign: it has no {}", folder.string(), kFile);
   return folder / kFile;
@@ -170,9 +193,15 @@ void Store::add(const Finding& finding) {
   database_.run("INSERT OR IGNORE INTO findings VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                 {finding.id, finding.verdict, finding.backend, lines(finding.ops),
                  lines(finding.passes), finding.summary, finding.test, finding.seconds});
+  const auto& [bug, kind, title] = finding.diagnosis;
+  if (bug.empty()) return;
+  database_.run(kMakeDiagnoses);
+  database_.run("INSERT OR IGNORE INTO diagnoses VALUES (?, ?, ?, ?)",
+                {finding.id, bug, std::string(name_of(kind)), title});
 }
 
 std::vector<Finding> Store::findings() {
+  const std::map<std::string, Diagnosis> diagnoses = diagnoses_in(database_);
   std::vector<Finding> findings;
   for (const auto& record :
        database_.run("SELECT *, (SELECT count(*) FROM tests WHERE finding = id AND finding != '')"
@@ -186,6 +215,8 @@ std::vector<Finding> Store::findings() {
     if (id.empty() || !std::ranges::all_of(id, [](unsigned char c) { return std::isxdigit(c); })) {
       database_.fail("a finding's id is not hexadecimal");
     }
+    findings.back().diagnosis =
+        diagnoses.contains(id) ? diagnoses.at(id) : plain_diagnosis(findings.back());
   }
   return findings;
 }

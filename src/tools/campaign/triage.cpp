@@ -7,6 +7,7 @@
 #include "tools/campaign/confirm.h"
 #include "tools/campaign/program_tests.h"
 #include "tools/reduce/fewest_mutations.h"
+#include "tools/reduce/title.h"
 
 namespace ulpine {
 namespace {
@@ -19,6 +20,12 @@ constexpr int kRetries = 2;
 struct Recognised {
   std::string finding;
 };
+
+void look_for_known_cause(Reduction& reduction, Runtime& runtime) {
+  if (reduction.failure.verdict() != Verdict::wrong) return;
+  reduction.failure.judgement.cause =
+      judge_gravest(reduction.test_case, runtime, {.explains = true}).judgement.cause;
+}
 
 }  // namespace
 
@@ -37,12 +44,13 @@ Triage::Triage(Store& store, const KnownFindings& known, const Limits& limits, R
       return verdict > Verdict::overflow || verdict == Verdict::unsupported;
     };
   }
-  for (const Finding& finding : store.findings()) ids_.insert(finding.id);
+  for (const Finding& finding : store.findings()) remember(finding);
   for (const fs::path& folder : known.campaigns) {
     Store earlier(folder);
     for (const Finding& finding : earlier.findings()) {
-      if (known.ids.contains(finding.id))
-        earlier_.insert({finding.id, {finding, folder / finding.path()}});
+      if (!known.ids.contains(finding.id)) continue;
+      earlier_.insert({finding.id, {finding, folder / finding.path()}});
+      first_of_bug_.try_emplace(finding.diagnosis.bug, finding.id);
     }
     for (const auto& signature : earlier.signatures()) {
       if (earlier_.contains(signature.second)) signatures_.insert(signature);
@@ -74,7 +82,12 @@ void Triage::adopt(const std::string& id, int64_t test, double seconds) {
   finding.seconds = seconds;
   if (fs::exists(folder)) copy_folder(folder, store_.folder() / finding.path());
   store_.add(finding);
-  ids_.insert(id);
+  remember(finding);
+}
+
+void Triage::remember(const Finding& finding) {
+  ids_.insert(finding.id);
+  first_of_bug_.try_emplace(finding.diagnosis.bug, finding.id);
 }
 
 std::optional<std::string> Triage::finding_of(const Attempt& failed, double seconds) {
@@ -104,6 +117,7 @@ std::optional<std::string> Triage::program_finding_of(const Attempt& failed, dou
     if (judge_gravest(reduction->test_case, fresh, {}).verdict() != failed.trial.verdict())
       return {};
   }
+  look_for_known_cause(*reduction, runtime_);
   const Finding finding = program_finding(*reduction);
   if (!add(finding, failed.test.record.number, seconds,
            [&](const fs::path& folder) { return save_(*reduction, folder); })) {
@@ -130,7 +144,13 @@ std::optional<std::string> Triage::model_finding_of(const Attempt& failed, doubl
   Runtime fresh(limits_, runtime_.concurrency());
   reduction = confirm(std::move(reduction), failed, fresh);
   if (!reduction || reduction->failure.verdict() == Verdict::overflow) return {};
-  const Finding finding = finding_for(*reduction);
+  look_for_known_cause(*reduction, fresh);
+  Finding finding = finding_for(*reduction);
+  // Each way to be empty would give another finding, and none says more than the first.
+  const auto first = first_of_bug_.find(finding.diagnosis.bug);
+  const bool is_known = ids_.contains(finding.id) || earlier_.contains(finding.id);
+  if (!is_known && first != first_of_bug_.end() && has_empty_tensor(reduction->test_case))
+    finding.id = first->second;
   add(finding, failed.test.record.number, seconds,
       [&](const fs::path& folder) { return save_(*reduction, folder); });
   if (const auto signature = kernel_signature(*reduction)) learn(*signature, finding.id);
@@ -156,7 +176,7 @@ bool Triage::add(Finding finding, int64_t test, double seconds,
   finding.seconds = seconds;
   if (!save(store_.folder() / finding.path())) return false;
   store_.add(finding);
-  ids_.insert(finding.id);
+  remember(finding);
   return true;
 }
 

@@ -53,6 +53,7 @@ class Triage {
   // Saves it, unless it is known. False if `save` declines.
   bool add(Finding finding, int64_t test, double seconds,
            const std::function<bool(const std::filesystem::path&)>& save);
+  void remember(const Finding& finding);
   void learn(const std::string& signature, const std::string& finding);
   void adopt(const std::string& id, int64_t test, double seconds);
 
@@ -64,6 +65,7 @@ class Triage {
   decltype(Examiner::is_old) is_old_;  // empty without a baseline
   KnownSignatures signatures_;
   std::set<std::string> ids_;
+  std::map<std::string, std::string> first_of_bug_;
   std::map<std::string, Earlier> earlier_;
 };
 

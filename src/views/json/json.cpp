@@ -287,6 +287,9 @@ std::string campaign_json(const CampaignReport& report) {
   if (report.of_users_model) json["may_hold_own_values"] = true;
   for (const Finding& finding : report.findings) {
     json["findings"].push_back({{"id", finding.id},
+                                {"bug", finding.diagnosis.bug},
+                                {"class", name_of(finding.diagnosis.kind)},
+                                {"title", finding.diagnosis.title},
                                 {"verdict", finding.verdict},
                                 {"ops", finding.ops},
                                 {"passes", finding.passes},
@@ -297,6 +300,16 @@ std::string campaign_json(const CampaignReport& report) {
                                 {"tests", finding.hits},
                                 {"first_test", finding.test},
                                 {"seconds", finding.seconds}});
+  }
+  json["bugs"] = Json::array();
+  for (const Bug& bug : report.bugs()) {
+    std::vector<std::string> ids(bug.findings.size());
+    std::ranges::transform(bug.findings, ids.begin(), &Finding::id);
+    json["bugs"].push_back({{"id", bug.diagnosis().bug},
+                            {"class", name_of(bug.diagnosis().kind)},
+                            {"title", bug.diagnosis().title},
+                            {"findings", ids},
+                            {"tests", bug.tests}});
   }
   add_text(json, "seed_failure", report.seed_failure);
   if (!report.stale.empty()) json["unmatched_known"] = stale_json(report.stale);

@@ -49,10 +49,10 @@ function testsSoFar(progress) {
 function findingView(finding, place) {
   const summary = [
     finding.known ? badge("known " + finding.verdict, "plain") : badge(finding.verdict),
-    el("b", finding.ops.join(", ") || finding.id),
+    el("b", finding.title || finding.ops.join(", ") || finding.id),
     el(
       "span.soft",
-      finding.passes.length > 0 && " through " + finding.passes.join(" and "),
+      finding.class && " · " + finding.class,
       " · ",
       counted(finding.tests, "test"),
     ),
@@ -61,6 +61,7 @@ function findingView(finding, place) {
     columns(
       facts(
         ["Symptom", finding.summary],
+        finding.bug && ["Bug", code(finding.bug)],
         ["Backend", code(finding.backend)],
         finding.backend !== "converter" && [
           "Culprit",
@@ -81,6 +82,7 @@ function findingView(finding, place) {
 
 function render(doc, page) {
   const fresh = doc.findings.filter(({ known }) => !known).length;
+  const ranked = (doc.bugs ?? []).flatMap(({ findings }) => findings);
   const colours = {
     ok: "var(--s2)",
     wrong: "var(--l6)",
@@ -132,8 +134,9 @@ function render(doc, page) {
     filtered(
       doc.findings
         .map((finding, i) => ({ ...finding, graph: page.graphs[i] }))
+        .sort(descending(({ id }) => -ranked.indexOf(id)))
         .sort(descending(({ known }) => !known)),
-      ({ id, verdict, ops, passes, backend, summary, known }) => [id, verdict, ops, passes, backend, summary, known ? "known" : "new"],
+      ({ id, bug, title, verdict, ops, passes, backend, summary, known }) => [id, bug, title, verdict, ops, passes, backend, summary, known ? "known" : "new"],
       findingView,
     ),
   ];
