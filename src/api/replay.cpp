@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "api/common/each_model.h"
 #include "api/common/known.h"
@@ -25,7 +26,8 @@ Replayed replay_finding(const ReplayRequest& request, Runtime& runtime) {
   if (!request.target.through) name_unread_files(request.source, {});
   Replayed result = replay_folder(request.source, request.target, runtime);
   if (const std::optional<Finding> finding = recorded_finding(request.source))
-    result = {finding->id, finding->verdict, result.trial, finding->ops, finding->passes};
+    result = {finding->id,  finding->verdict, result.trial,
+              finding->ops, finding->passes,  finding->diagnosis};
   return result;
 }
 
@@ -77,7 +79,7 @@ void require_right_target(const ReplayRequest& request) {
   const fs::path campaign = Store::exists_in(source) ? request.source : request.source / "../..";
   const bool of_converter = Store::exists_in(campaign) && !Store(campaign).plan().through.empty() &&
                             (campaign == request.source || !is_saved_case(request.source));
-  if (request.target.through && request.target.asked) refuse("give -b or --through, not both");
+  if (request.target.through && !request.backends.empty()) refuse("give -b or --through, not both");
   if (of_converter && !request.target.through) {
     throw InputError(fmt::format("{} is of a campaign on a converter", source),
                      "give its command, or another's, with --through");
@@ -125,31 +127,9 @@ bool replay_pack(const ReplayRequest& request, Runtime& runtime, ReplayReport& r
   return judged && not_run == 0;
 }
 
-}  // namespace
-
-Reply<ReplayReport> perform(const ReplayRequest& request, const Hooks& hooks) {
-  if (request.test && request.all_tests) refuse("give --test or --all-tests, not both");
-  if (request.out && request.out->empty()) refuse("-o needs the name of a folder");
-  if (request.out && !request.test) refuse("-o saves one test, so it needs --test");
-  if (request.out && (is_saved_case(*request.out) || program_in(*request.out)) &&
-      Store::exists_in(*request.out / "../..") &&
-      fs::canonical(*request.out).parent_path().filename() == "findings") {
-    refuse("{} is a finding of a campaign, which a test would replace", request.out->string());
-  }
-  if (request.got.has_value() != is_pack(request.source))
-    refuse("{} is {}", request.source.string(),
-           request.got ? "no pack, so it cannot go with --got"
-                       : "a pack, so give its results with --got");
-  if (request.got && request.test)
-    refuse("--got judges the whole pack, so it cannot go with --test");
-  if (!request.got || request.target.through) require_right_target(request);
-  if (request.target.baseline && (request.got || request.target.through))
-    refuse(
-        "--baseline runs a backend beside the one under test, so it cannot go with --got or "
-        "--through");
-  KnownBugs known(request.known);
-  Runtime runtime(request.limits, cores_of(request.limits));
-  if (request.target.asked && !request.got) runtime.pool().describe(*request.target.asked);
+// The status says only whether all could be judged.
+Reply<ReplayReport> replay_on_one(const ReplayRequest& request, Runtime& runtime,
+                                  const Hooks& hooks) {
   ReplayReport report{request.source};
   ExitStatus status = kAllOk;
   // A case that was saved into a campaign's folder must not hide its findings.
@@ -177,12 +157,73 @@ Reply<ReplayReport> perform(const ReplayRequest& request, const Hooks& hooks) {
       status = kNotJudged;
     }
   }
-  for (Replayed& result : report.results) {
-    known.mark(result.id, result.trial);
-    status = graver(status, exit_status(result.trial));
-  }
-  report.stale = known.stale(false);
   return {std::move(report), status};
+}
+
+// Empty unless there are several, and all are of one backend.
+std::vector<std::string> versions_of(std::span<const BackendSpec> backends, Runtime& runtime) {
+  std::vector<std::string> versions;
+  for (const BackendSpec& backend : backends)
+    versions.push_back(runtime.pool().describe(backend).version);
+  const auto is_alike = [&](const BackendSpec& each) { return each.name == backends[0].name; };
+  if (versions.size() < 2 || !std::ranges::all_of(backends, is_alike)) return {};
+  // Builds of two commits may give one version, and then their specs tell them apart.
+  if (std::set(versions.begin(), versions.end()).size() < versions.size())
+    std::ranges::transform(backends, versions.begin(),
+                           [](const BackendSpec& each) { return to_string(each); });
+  return versions;
+}
+
+Reply<ReplayReport> replay_on_each(ReplayRequest request, Runtime& runtime, const Hooks& hooks) {
+  if (request.backends.empty()) return replay_on_one(request, runtime, hooks);
+  Reply<ReplayReport> all{{request.source}, kAllOk};
+  if (!request.got) all.report.versions = versions_of(request.backends, runtime);
+  std::vector<std::vector<Replayed>> results;
+  for (const BackendSpec& backend : request.backends) {
+    request.target.asked = backend;
+    Reply<ReplayReport> one = replay_on_one(request, runtime, hooks);
+    all.status = graver(all.status, one.status);
+    all.report.replayed += one.report.replayed;
+    std::ranges::copy(one.report.results, std::back_inserter(all.report.results));
+    results.push_back(std::move(one.report.results));
+  }
+  // Of all tests, those that pass are not kept.
+  if (request.all_tests) all.report.versions.clear();
+  if (!all.report.versions.empty()) all.report.histories = histories_of(results);
+  return all;
+}
+
+}  // namespace
+
+Reply<ReplayReport> perform(const ReplayRequest& request, const Hooks& hooks) {
+  if (request.test && request.all_tests) refuse("give --test or --all-tests, not both");
+  if (request.out && request.out->empty()) refuse("-o needs the name of a folder");
+  if (request.out && !request.test) refuse("-o saves one test, so it needs --test");
+  if (request.out && (is_saved_case(*request.out) || program_in(*request.out)) &&
+      Store::exists_in(*request.out / "../..") &&
+      fs::canonical(*request.out).parent_path().filename() == "findings") {
+    refuse("{} is a finding of a campaign, which a test would replace", request.out->string());
+  }
+  if (request.got.has_value() != is_pack(request.source))
+    refuse("{} is {}", request.source.string(),
+           request.got ? "no pack, so it cannot go with --got"
+                       : "a pack, so give its results with --got");
+  if (request.got && request.test)
+    refuse("--got judges the whole pack, so it cannot go with --test");
+  if (!request.got || request.target.through) require_right_target(request);
+  if (request.target.baseline && (request.got || request.target.through))
+    refuse(
+        "--baseline runs a backend beside the one under test, so it cannot go with --got or "
+        "--through");
+  KnownBugs known(request.known);
+  Runtime runtime(request.limits, cores_of(request.limits));
+  Reply<ReplayReport> reply = replay_on_each(request, runtime, hooks);
+  for (Replayed& result : reply.report.results) {
+    known.mark(result.id, result.trial);
+    reply.status = graver(reply.status, exit_status(result.trial));
+  }
+  reply.report.stale = known.stale(false);
+  return reply;
 }
 
 }  // namespace ulpine

@@ -11,7 +11,8 @@ namespace ulpine {
 
 struct ReplayRequest {
   std::filesystem::path source;
-  ReplayTarget target;
+  ReplayTarget target;  // without `asked`, which is each of `backends` in turn
+  std::vector<BackendSpec> backends;
   std::optional<int64_t> test;
   bool as_listed = false;  // that test runs as it did for output_diff.txt
   bool all_tests = false;

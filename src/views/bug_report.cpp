@@ -10,10 +10,10 @@
 #include "base/home.h"
 #include "ir/types.h"
 #include "judge/lineage.h"
+#include "tools/reduce/title.h"
 #include "views/printable.h"
 #include "views/search_text.h"
 #include "views/trial_text.h"
-#include "tools/reduce/title.h"
 
 namespace ulpine {
 namespace {

@@ -64,6 +64,26 @@ std::string bugs_table(std::vector<Bug> bugs, const std::set<std::string>& known
   return table(std::move(rows), style);
 }
 
+std::string history_table(const ReplayReport& report, Style style) {
+  if (report.histories.empty()) return {};
+  const auto version = [&](std::optional<size_t> place) {
+    return place ? report.versions[*place] : "";
+  };
+  std::vector<Row> rows = {{"bug"}};
+  rows[0].insert(rows[0].end(), report.versions.begin(), report.versions.end());
+  rows[0].insert(rows[0].end(), {"began in", "ended in", "what is wrong"});
+  for (const BugHistory& history : report.histories) {
+    Row& row = rows.emplace_back(Row{history.bug});
+    for (const std::optional<bool> fails : history.fails)
+      row.push_back(!fails   ? Cell("?")
+                    : *fails ? Cell("fails", Colour::red)
+                             : Cell("ok", Colour::green));
+    row.insert(row.end(),
+               {version(history.began()), version(history.ended()), shortened(history.title, 80)});
+  }
+  return "\n" + table(std::move(rows), style);
+}
+
 Cell change_of(const Replayed& result) {
   if (result.fixed()) return {"fixed", Colour::green};
   if (result.trial.known) return result.trial.change == Change::old ? "old" : "known";
@@ -160,7 +180,7 @@ std::string replay_text(const ReplayReport& report, Style style) {
   }
   if (rows.size() > 1) text += table(std::move(rows), style);
   for (const Replayed& result : report.results) text += own_values_line(result.trial);
-  return text + stale_lines(report.stale);
+  return text + history_table(report, style) + stale_lines(report.stale);
 }
 
 }  // namespace ulpine

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "judge/known.h"
+#include "tools/campaign/history.h"
 #include "tools/campaign/replay.h"
 #include "tools/campaign/store.h"
 #include "views/layout.h"
@@ -48,6 +49,9 @@ struct ReplayReport {
   int64_t replayed = 0;
   std::vector<Replayed> results;  // of many tests, only those that fail or did fail
   std::vector<KnownEntry> stale;
+  // If several versions of one backend were asked for.
+  std::vector<std::string> versions;
+  std::vector<BugHistory> histories;
 };
 
 std::string campaign_status(const Totals& totals, size_t findings);

@@ -34,7 +34,8 @@ std::string model_cause(const Reduction& reduction, const Passes& passes) {
   if (nodes.empty()) return {};
   const Node& chief = *std::ranges::max_element(nodes, {}, complexity_of);
   const OpKind kind = facts_of(chief).kind;
-  const std::string family = kind == OpKind::other ? chief.op : fmt::to_string(complexity_of(chief));
+  const std::string family =
+      kind == OpKind::other ? chief.op : fmt::to_string(complexity_of(chief));
   if (!passes.empty()) return passes.front() + " " + (is_product(chief) ? "product" : family);
   if (!has_empty_tensor(reduction.test_case)) return chief.op;
   return "empty " + (kind == OpKind::reduction ? family : chief.op);
@@ -48,7 +49,8 @@ std::string program_cause(const Reduction& reduction, const Passes& passes) {
       })) {
     return passes.front();
   }
-  const std::vector<Node>& statements = as_program(*reduction.test_case.subject)->trace().statements;
+  const std::vector<Node>& statements =
+      as_program(*reduction.test_case.subject)->trace().statements;
   return fmt::format("{} {}", passes, statements.empty() ? "" : statements.back().op);
 }
 

@@ -116,9 +116,12 @@ std::vector<Replayed> replay_findings(Store& store, const ReplayTarget& target, 
   std::erase_if(findings, [&](const Finding& finding) { return !has_folder(store, finding); });
   std::vector<Replayed> results(findings.size());
   run_concurrently(findings.size(), runtime.concurrency(), [&](size_t i) {
-    results[i] = {findings[i].id, findings[i].verdict,
+    results[i] = {findings[i].id,
+                  findings[i].verdict,
                   judge_folder(store.folder() / findings[i].path(), target, runtime),
-                  findings[i].ops, findings[i].passes};
+                  findings[i].ops,
+                  findings[i].passes,
+                  findings[i].diagnosis};
   });
   return results;
 }

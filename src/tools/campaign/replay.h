@@ -18,6 +18,7 @@ struct Replayed {
   BackendTrial trial;
   std::vector<std::string> ops;  // of a finding, as are its culprits
   std::vector<std::string> passes;
+  Diagnosis diagnosis;
 
   bool was_failure() const;
   bool fixed() const {

@@ -164,7 +164,7 @@ Finding finding_for(const Reduction& reduction) {
           .ops = ops_of(reduction.test_case.subject->model()),
           .passes = reduction.culprit ? reduction.culprit->passes : Passes(),
           .summary = summary_of(reduction.failure),
-.diagnosis = diagnose(reduction)};
+          .diagnosis = diagnose(reduction)};
 }
 
 }  // namespace ulpine

@@ -54,9 +54,10 @@ std::map<std::string, Diagnosis> diagnoses_in(Database& database) {
 }
 
 Diagnosis plain_diagnosis(const Finding& finding) {
-  return {finding.id, finding.verdict == name_of(Verdict::wrong) ? BugClass::silent : BugClass::loud,
-          fmt::format("{}{}{}", fmt::join(finding.ops, ", "),
-                      finding.passes.empty() ? "" : ", through ", fmt::join(finding.passes, " and "))};
+  return {
+      finding.id, finding.verdict == name_of(Verdict::wrong) ? BugClass::silent : BugClass::loud,
+      fmt::format("{}{}{}", fmt::join(finding.ops, ", "),
+                  finding.passes.empty() ? "" : ", through ", fmt::join(finding.passes, " and "))};
 }
 
 fs::path existing_file(const fs::path& folder) {

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "tools/campaign/bug.h"
 #include "tools/campaign/database.h"
 #include "tools/campaign/plan.h"
-#include "tools/campaign/bug.h"
 
 namespace ulpine {
 
@@ -35,9 +35,9 @@ struct Finding {
   std::vector<std::string> ops;
   std::vector<std::string> passes;
   std::string summary;
-  int64_t test = 0;    // the first to show it
-  double seconds = 0;  // into the campaign
-  int64_t hits = 0;    // the tests that show it; counted, not stored
+  int64_t test = 0;     // the first to show it
+  double seconds = 0;   // into the campaign
+  int64_t hits = 0;     // the tests that show it; counted, not stored
   Diagnosis diagnosis;  // one that is stored without is a bug of its own
 
   std::string path() const { return "findings/" + id; }

@@ -56,7 +56,8 @@ std::string opening_of(const BackendTrial& failure) {
   const std::vector<OutputJudgement>& outputs = failure.judgement.outputs;
   const auto wrong = std::ranges::find(outputs, Verdict::wrong, &OutputJudgement::verdict);
   switch (failure.verdict()) {
-    case Verdict::wrong: return (wrong == outputs.end() ? "Wrong values" : wrong_part(*wrong)) + " from";
+    case Verdict::wrong:
+      return (wrong == outputs.end() ? "Wrong values" : wrong_part(*wrong)) + " from";
     case Verdict::overflow: return "Overflow in";
     case Verdict::error: return "Error in";
     case Verdict::timeout: return "Hang in";

@@ -329,9 +329,24 @@ std::string replay_json(const ReplayReport& report) {
     entry.update({{"id", result.id}, {"fixed", result.fixed()}});
     add_text(entry, "was", result.was);
     if (!result.ops.empty()) entry.update({{"ops", result.ops}, {"passes", result.passes}});
+    add_text(entry, "bug", result.diagnosis.bug);
     // Only one test can be saved.
     if (!result.trial.own_values.empty()) json["own_values"] = result.trial.own_values;
     json["results"].push_back(std::move(entry));
+  }
+  const auto version = [&](std::optional<size_t> place) {
+    return place ? Json(report.versions[*place]) : Json();
+  };
+  if (!report.versions.empty()) json["versions"] = report.versions;
+  for (const BugHistory& history : report.histories) {
+    Json fails = Json::array();
+    for (const std::optional<bool> each : history.fails)
+      fails.push_back(each ? Json(*each) : Json());
+    json["history"].push_back({{"bug", history.bug},
+                               {"title", history.title},
+                               {"fails", fails},
+                               {"began", version(history.began())},
+                               {"ended", version(history.ended())}});
   }
   if (!report.stale.empty()) json["unmatched_known"] = stale_json(report.stale);
   return document("replay", json);
