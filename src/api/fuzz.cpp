@@ -31,7 +31,8 @@ CampaignPlan plan_of(const FuzzRequest& request) {
   const bool mutants = !request.models.empty();
   if (mutants && request.shapes_graphs) {
     refuse(
-        "--ops, --dtypes, --nodes and --tests shape generated graphs, so they cannot go with "
+        "--ops, --dtypes, --nodes, --tests and --corpus shape generated graphs, so they cannot go "
+        "with "
         "--from");
   }
   if (!mutants && !(request.inputs.values.empty() && request.inputs.shapes.empty() &&
@@ -44,6 +45,11 @@ CampaignPlan plan_of(const FuzzRequest& request) {
     warn("--method and --chain do nothing without --from");
   CampaignPlan plan = request.plan;
   plan.seed = request.seed.value_or(0);
+  if (!plan.corpus.empty()) {
+    if (plan.kind != TestKind::all && plan.kind != TestKind::near_misses)
+      refuse("--corpus goes with --tests all or near-misses");
+    plan.corpus = without_home(fs::weakly_canonical(fs::absolute(plan.corpus)).string());
+  }
   if (request.through) {
     if (trim(*request.through).empty()) refuse("--through names no command");
     if (plan.baseline) refuse("--baseline names a backend, so it cannot go with --through");
@@ -150,6 +156,8 @@ Reply<CampaignReport> perform(const FuzzRequest& request, const Hooks& hooks) {
   if (plan.judging.against) runtime.pool().describe(*plan.judging.against);
   if (plan.baseline) settings["version"] += runtime.pool().describe(*plan.baseline).version + " ";
   const std::optional<Seed> seed = try_plan(plan, request, runtime);
+  if (!plan.corpus.empty())
+    settings["models of the corpus"] = Corpus(with_home(plan.corpus), generate_options(plan)).checksum();
   if (seed) settings["from"] = seed_setting(seed->stored);
   CampaignFolder folder(request.out, settings, seed ? &seed->stored : nullptr);
 

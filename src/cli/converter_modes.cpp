@@ -60,8 +60,8 @@ Verb with_converter_mode(Verb fuzz, Flags<FuzzRequest>& flags) {
       add_through(fuzz, "Test a converter: a shell command that reads {in} and writes {out}");
   fuzz.run = [&flags, converter, usual = fuzz.run] {
     if (converter->through) {
-      converter->allow_only(
-          {"--count", "--ops", "--dtypes", "--nodes", "--tests", "--known", "--shard", "--html"});
+      converter->allow_only({"--count", "--ops", "--dtypes", "--nodes", "--tests", "--corpus",
+                             "--known", "--shard", "--html"});
     }
     flags.through = converter->through;
     return usual();

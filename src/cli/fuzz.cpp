@@ -91,6 +91,11 @@ std::vector<Option> generator_options(FuzzFlags& flags) {
        [&](Text text) {
          generate.nodes = static_cast<int>(parse_whole_number(text, 1, kMostNodes));
        }},
+      {"--corpus", "DIR", "Also test parts of these models, in new surroundings",
+       [&](Text text) {
+         if (text.empty()) refuse("it names no folder");
+         flags.plan.corpus = text;
+       }},
       {"--tests", "KIND", "all (default), graphs, near-misses or programs", [&](Text text) {
          flags.plan.kind = parse_test_kind(text);
          if (flags.plan.kind == TestKind::mutants)

@@ -28,7 +28,7 @@ struct CampaignReport {
   std::vector<Finding> findings;
   std::set<std::string> known;  // ids that earlier campaigns have
   std::string seed_failure;     // "wrong on ort", if the seed fails and no mutant gave a finding
-  bool of_users_model = false;  // its tests are mutants of one
+  bool of_users_model = false;  // its tests are mutants or parts of one
   std::string verb = "fuzz";    // or "merge"
   std::vector<KnownEntry> stale;
   std::string baseline;  // its spec, if there is one

@@ -9,7 +9,7 @@ namespace ulpine {
 
 CampaignReport report_of(Store& store, const KnownBugs& known) {
   CampaignReport report{store.folder(), store.totals(), store.findings()};
-  report.of_users_model = store.settings().contains("from");
+  report.of_users_model = store.holds_users_values();
   report.stale = known.stale(false);
   report.baseline = store.settings()["baseline"];
   report.known = known.findings(!report.baseline.empty()).ids;

@@ -141,6 +141,7 @@ void run_launcher(Words command, const fs::path& folder, const Hooks& hooks) {
 void fuzz_on_ray(const RayRequest& ray, const CampaignPlan& plan, const Case* seed,
                  const CampaignRun& run, const fs::path& folder, const Hooks& hooks) {
   if (!ray.address) refuse("--ray-shards, --ray-gpus and --ray-round go with --ray");
+  if (!plan.corpus.empty()) refuse("--ray does not send a corpus: give each machine a --shard");
   if (plan.shards > 1) refuse("--ray makes its own shards: give --ray-shards, not --shard");
   Words command = launcher_command(ray, plan, run, folder);
   const bool is_new = !fs::exists(folder);

@@ -122,6 +122,7 @@ PlanText to_text(const CampaignPlan& plan) {
        {std::pair{"reads-ops", &plan.reads.operators}, {"reads-dtypes", &plan.reads.dtypes}}) {
     if (!names->empty()) text[key] = fmt::to_string(fmt::join(*names, "\n"));
   }
+  text["corpus"] = plan.corpus;
   text["baseline"] = plan.baseline ? to_string(*plan.baseline) : "";
   text.merge(judging_text(plan.judging));
   return text;
@@ -138,6 +139,7 @@ CampaignPlan plan_from(const PlanText& text) {
       .vary_configuration = at("fixed-config") == "no",
       .kind = parse_test_kind(at("tests")),
       .generate = {.ops = split_list(at("ops"), ","), .nodes = number_in<int>(at("nodes"))},
+      .corpus = text.contains("corpus") ? text.at("corpus") : "",
       .method = at("method"),
       .chain_length = number_in<int64_t>(at("chain")),
       .judging = judging_from(text)};

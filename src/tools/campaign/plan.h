@@ -34,6 +34,7 @@ struct CampaignPlan {
   TestKind kind = TestKind::all;
   GenerateOptions generate;
   Reads reads;                 // by all the backends
+  std::string corpus;          // a folder of models, if tests take parts of those
   std::string method = "all";  // of mutants
   int64_t chain_length = 200;
   JudgingRequest judging;

@@ -117,6 +117,11 @@ CampaignPlan Store::plan() {
   return naming((folder_ / kFile).string(), [&] { return plan_from(text); });
 }
 
+bool Store::holds_users_values() {
+  PlanText text = settings();
+  return text.contains("from") || !text["corpus"].empty();
+}
+
 Totals Store::totals() {
   Totals totals;
   for (const auto& record : database_.run("SELECT seconds, backend_seconds FROM clock")) {

@@ -64,6 +64,8 @@ class Store {
 
   PlanText settings();
   CampaignPlan plan();
+  // Whether its tests are made from models of the user's.
+  bool holds_users_values();
   Totals totals();
   void set_seconds(double seconds, double backend_seconds);
 

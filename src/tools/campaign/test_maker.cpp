@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include "base/error.h"
+#include "base/home.h"
 #include "frontends/onnx/onnx_subject.h"
 #include "judge/folders/case_io.h"
 #include "tools/campaign/configuration.h"
@@ -17,6 +18,7 @@ enum Stream : uint8_t { kParent, kModel, kConfiguration, kKind };
 
 constexpr double kVariedShare = 0.2;
 constexpr double kProgramShare = 0.7;
+constexpr double kCorpusShare = 0.5;
 constexpr double kNearMissShare = 0.55;
 // IR costs about half a test.
 constexpr double kObservedShare = 0.125;
@@ -65,6 +67,7 @@ TestMaker::TestMaker(Store& store, Runtime& runtime, const Trust& trust)
       plan_(store.plan()),
       generate_(generate_options(plan_)),
       trust_(trust) {
+  if (!plan_.corpus.empty()) corpus_.emplace(with_home(plan_.corpus), generate_);
   if (plan_.kind != TestKind::mutants) return;
   seed_ = load_case(store.folder() / kSeedFolder, {}, trust,
                     [](Case& stored) { stored.backends.clear(); });
@@ -126,6 +129,8 @@ Generated TestMaker::generate(const Recipe& recipe) const {
   std::optional<Generated> result;
   if (recipe.base) {
     result = vary(*recipe.base, random, generate_);
+  } else if (corpus_ && (plan_.kind == TestKind::near_misses || random.uniform() < kCorpusShare)) {
+    result = corpus_->draw(random);
   } else if (plan_.kind == TestKind::near_misses ||
              (plan_.kind == TestKind::all && random.uniform() < kNearMissShare)) {
     result = generate_near_miss(random, generate_);

@@ -11,6 +11,7 @@
 #include "frontends/program/generator.h"
 #include "judge/case.h"
 #include "judge/runtime.h"
+#include "tools/campaign/corpus.h"
 #include "tools/campaign/store.h"
 #include "tools/mutate/chain.h"
 
@@ -28,7 +29,7 @@ struct FuzzTest {
 class TestMaker {
  public:
   // Throws InputError for a campaign of mutants whose folder lacks the seed, or whose seed is
-  // held against a backend that `trust` does not allow.
+  // held against a backend that `trust` does not allow; and if the corpus is gone.
   TestMaker(Store& store, Runtime& runtime, const Trust& trust);
 
   const CampaignPlan& plan() const { return plan_; }
@@ -72,6 +73,7 @@ class TestMaker {
   Trust trust_;
   mutable ProgramGenerator programs_;
   std::map<int64_t, std::shared_ptr<const Generated>> parents_;
+  std::optional<Corpus> corpus_;
   std::optional<Case> seed_;
   std::unique_ptr<MutantChain> chain_;
   int64_t chain_number_ = -1;

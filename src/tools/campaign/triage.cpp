@@ -70,7 +70,7 @@ std::optional<Reduction> Triage::reduce(const Case& test_case) {
               {.retries = kRetries,
                .before_run = [&](size_t, int) { before_run(); },
                .is_old = is_old_,
-               .generated = !store_.settings().contains("from")},
+               .generated = !store_.holds_users_values()},
               runtime_, take);
   return reduction;
 }

@@ -35,6 +35,11 @@ Generated generate_graph(Random& random, const GenerateOptions& options);
 // A pattern that compilers fuse, after a few changes. Nothing if none fits the options.
 std::optional<Generated> generate_near_miss(Random& random, const GenerateOptions& options);
 
+// A few nodes of a model of any size, made small and then changed likewise. Its large weights and
+// its names are left behind. Nothing if no part gave a valid one.
+std::optional<Generated> generate_from_part(const Model& model, Random& random,
+                                            const GenerateOptions& options);
+
 // The same kinds of change, to any small model. Nothing if none gave a valid one.
 std::optional<Generated> vary(const Generated& base, Random& random,
                               const GenerateOptions& options);

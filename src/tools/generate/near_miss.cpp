@@ -6,6 +6,7 @@
 #include "ir/operator_table.h"
 #include "tools/generate/changes.h"
 #include "tools/generate/generate.h"
+#include "tools/generate/parts.h"
 #include "tools/generate/patterns.h"
 #include "tools/generate/settle.h"
 
@@ -133,6 +134,22 @@ std::optional<Generated> generate_near_miss(Random& random, const GenerateOption
     if (!draft) continue;
     const int64_t count = dice.chance(0.03) ? 0 : dice.one_of({1, 1, 2, 2, 3, 4});
     if (auto result = changed(std::move(*draft), dice, palette, count, pattern.name)) return result;
+  }
+  return {};
+}
+
+std::optional<Generated> generate_from_part(const Model& model, Random& random,
+                                            const GenerateOptions& options) {
+  using namespace generation;
+  const Palette palette(options);
+  const Dataflow flow(model);
+  Dice dice(random);
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    const std::optional<Pattern> part = draw_part(flow, dice);
+    auto draft = part ? start_from(*part, dice, palette) : std::nullopt;
+    if (!draft) continue;
+    if (auto result = changed(std::move(*draft), dice, palette, dice.between(1, 4), part->name))
+      return result;
   }
   return {};
 }

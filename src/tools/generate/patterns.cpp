@@ -81,7 +81,8 @@ Draft instantiate(const Pattern& pattern, Dice& dice) {
       }
       dim = {size->second};
     }
-    const Bounds bounds = bounds_for(input, dice);
+    const Bounds bounds = pattern.bounds.contains(input.name) ? pattern.bounds.at(input.name)
+                                                              : bounds_for(input, dice);
     const auto draw = [&](int64_t batch) {
       Shape shape;
       for (const Dim& dim : *input.type.shape) shape.push_back(dim.size >= 0 ? dim.size : batch);

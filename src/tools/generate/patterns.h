@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include "tools/generate/draft.h"
 
 namespace ulpine::generation {
@@ -8,6 +9,7 @@ namespace ulpine::generation {
 struct Pattern {
   std::string name;
   Model model;
+  std::map<std::string, Bounds> bounds;  // of those inputs whose names do not tell
 };
 
 std::span<const Pattern> all_patterns();
