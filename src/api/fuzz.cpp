@@ -45,6 +45,10 @@ CampaignPlan plan_of(const FuzzRequest& request) {
     warn("--method and --chain do nothing without --from");
   CampaignPlan plan = request.plan;
   plan.seed = request.seed.value_or(0);
+  if ((plan.kind == TestKind::blocks || plan.kind == TestKind::fused) &&
+      !(plan.generate.ops.empty() && plan.generate.dtypes.empty())) {
+    refuse("--ops and --dtypes cannot go with --tests {}", name_of(plan.kind));
+  }
   if (!plan.corpus.empty()) {
     if (plan.kind != TestKind::all && plan.kind != TestKind::near_misses)
       refuse("--corpus goes with --tests all or near-misses");

@@ -96,7 +96,8 @@ std::vector<Option> generator_options(FuzzFlags& flags) {
          if (text.empty()) refuse("it names no folder");
          flags.plan.corpus = text;
        }},
-      {"--tests", "KIND", "all (default), graphs, near-misses or programs", [&](Text text) {
+      {"--tests", "KIND", "all (default), graphs, near-misses, programs, blocks or fused",
+       [&](Text text) {
          flags.plan.kind = parse_test_kind(text);
          if (flags.plan.kind == TestKind::mutants)
            refuse("for mutants, name their seed with --from");

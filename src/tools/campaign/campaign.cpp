@@ -89,7 +89,7 @@ class Campaign {
       }
       TestRecord& test = each.test.record;
       for (const uint64_t feature : each.features) test.kept |= store_.add_feature(feature);
-      test.kept &= test.outcome == "ok";
+      test.kept &= test.outcome == "ok" && test.note.empty();
       if (maker_.seed() != nullptr && !run_.converter) test.note = difference_from_seed(each);
       each.test.test_case = {};
       store_.add(test);

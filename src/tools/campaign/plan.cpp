@@ -12,8 +12,8 @@
 namespace ulpine {
 namespace {
 
-constexpr auto kKinds =
-    std::to_array<std::string_view>({"all", "graphs", "near-misses", "mutants", "programs"});
+constexpr auto kKinds = std::to_array<std::string_view>(
+    {"all", "graphs", "near-misses", "mutants", "programs", "blocks", "fused"});
 
 template <typename Number>
 Number number_in(std::string_view text) {
@@ -69,11 +69,14 @@ std::vector<DType> dtypes_named(const std::vector<std::string>& names) {
 
 }  // namespace
 
+std::string_view name_of(TestKind kind) { return kKinds.at(static_cast<size_t>(kind)); }
+
 TestKind parse_test_kind(std::string_view name) {
   std::string plain = lowercase(name);
   std::ranges::replace(plain, '_', '-');
   const auto* found = std::ranges::find(kKinds, plain);
-  if (found == kKinds.end()) refuse("\"{}\" is not all, graphs, near-misses or programs", name);
+  if (found == kKinds.end())
+    refuse("\"{}\" is not all, graphs, near-misses, programs, blocks or fused", name);
   return static_cast<TestKind>(found - kKinds.begin());
 }
 
@@ -109,7 +112,7 @@ PlanText to_text(const CampaignPlan& plan) {
   PlanText text = {{"seed", fmt::to_string(plan.seed)},
                    {"backend", backends},
                    {"fixed-config", plan.vary_configuration ? "no" : "yes"},
-                   {"tests", std::string(kKinds[static_cast<size_t>(plan.kind)])},
+                   {"tests", std::string(name_of(plan.kind))},
                    {"ops", fmt::to_string(fmt::join(plan.generate.ops, ","))},
                    {"dtypes", dtypes},
                    {"nodes", fmt::to_string(plan.generate.nodes)},

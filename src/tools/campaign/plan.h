@@ -16,9 +16,10 @@ inline constexpr int64_t kMostShards = 100'000;
 inline constexpr int64_t kMostTests = int64_t{1} << 48;
 
 // Where tests come from. `all` also varies the tests that made a pass do something new.
-enum class TestKind : uint8_t { all, graphs, near_misses, mutants, programs };
+enum class TestKind : uint8_t { all, graphs, near_misses, mutants, programs, blocks, fused };
 
-// Takes "all", "graphs", "near-misses" or "programs". Throws InputError.
+std::string_view name_of(TestKind kind);
+// Throws InputError.
 TestKind parse_test_kind(std::string_view name);
 
 // All that decides which test has which number.

@@ -13,8 +13,6 @@
 
 namespace ulpine {
 
-inline constexpr std::string_view kProgramNote = "program";
-
 struct TestRecord {
   int64_t number = 0;
   int64_t parent = -1;  // the test that it varies, if any
@@ -22,10 +20,10 @@ struct TestRecord {
   std::string outcome;   // a verdict, or "invalid", "disallowed", "unconfirmed", "old" or "fixed"
   int64_t checksum = 0;  // of the model and its inputs
   std::string finding;   // the id of the one that it shows
-  std::string note;      // a line of output_diff.txt, or kProgramNote
+  std::string note;      // a line of output_diff.txt, or "programs", "blocks" or "fused"
   bool kept = false;     // it made a pass do something new
 
-  bool is_program() const { return note == kProgramNote; }
+  bool is_program() const { return note == name_of(TestKind::programs); }
 };
 
 struct Finding {

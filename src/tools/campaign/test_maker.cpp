@@ -1,6 +1,7 @@
 #include "tools/campaign/test_maker.h"
 
 #include <algorithm>
+#include <array>
 #include "base/error.h"
 #include "base/home.h"
 #include "frontends/onnx/onnx_subject.h"
@@ -17,6 +18,11 @@ namespace {
 enum Stream : uint8_t { kParent, kModel, kConfiguration, kKind };
 
 constexpr double kVariedShare = 0.2;
+// The record of such a test says what it is, and no other varies it.
+constexpr std::array kNotedKinds = {TestKind::programs, TestKind::blocks, TestKind::fused};
+// A block takes as long as five other tests.
+constexpr double kBlockShare = 0.01;
+constexpr double kFusedShare = 0.03;
 constexpr double kProgramShare = 0.7;
 constexpr double kCorpusShare = 0.5;
 constexpr double kNearMissShare = 0.55;
@@ -76,8 +82,8 @@ TestMaker::TestMaker(Store& store, Runtime& runtime, const Trust& trust)
 TestMaker::Recipe TestMaker::recipe(int64_t number, std::span<const int64_t> kept) {
   Random random = stream_of(plan_, number, kParent);
   TestRecord record{.number = number};
-  if (is_program(number)) {
-    record.note = kProgramNote;
+  if (const TestKind kind = draw_kind(number); kind != TestKind::all) {
+    record.note = name_of(kind);
   } else if (plan_.kind == TestKind::all && !kept.empty() && random.uniform() < kVariedShare) {
     record.parent = kept[random.between(0, std::ssize(kept) - 1)];
   }
@@ -85,10 +91,10 @@ TestMaker::Recipe TestMaker::recipe(int64_t number, std::span<const int64_t> kep
 }
 
 TestMaker::Recipe TestMaker::recipe(const TestRecord& recorded) {
-  Recipe recipe{.number = recorded.number,
-                .parent = recorded.parent,
-                .is_program = recorded.is_program(),
-                .backend = recorded.backend};
+  Recipe recipe{.number = recorded.number, .parent = recorded.parent, .backend = recorded.backend};
+  for (const TestKind kind : kNotedKinds) {
+    if (recorded.note == name_of(kind)) recipe.kind = kind;
+  }
   if (seed_) recipe.mutant = mutant(recorded.number);
   if (recorded.parent >= 0) recipe.base = generated(recorded.parent);
   return recipe;
@@ -126,6 +132,7 @@ Case TestMaker::mutant(int64_t number) {
 
 Generated TestMaker::generate(const Recipe& recipe) const {
   Random random = stream_of(plan_, recipe.number, kModel);
+  if (recipe.kind != TestKind::all) return generate_block(random, recipe.kind == TestKind::fused);
   std::optional<Generated> result;
   if (recipe.base) {
     result = vary(*recipe.base, random, generate_);
@@ -142,12 +149,17 @@ const BackendSpec& TestMaker::draw_backend(Random& random) const {
   return plan_.backends[random.between(0, std::ssize(plan_.backends) - 1)];
 }
 
-bool TestMaker::is_program(int64_t number) const {
-  if (plan_.kind != TestKind::all || plan_.backends.empty())
-    return plan_.kind == TestKind::programs;
-  Random random = stream_of(plan_, number, kConfiguration);
-  return stream_of(plan_, number, kKind).uniform() < kProgramShare &&
-         obstacle_to_programs(plan_, draw_backend(random)).empty();
+TestKind TestMaker::draw_kind(int64_t number) const {
+  if (std::ranges::count(kNotedKinds, plan_.kind) > 0) return plan_.kind;
+  if (plan_.kind != TestKind::all || plan_.backends.empty()) return TestKind::all;
+  Random configuration = stream_of(plan_, number, kConfiguration);
+  const BackendSpec& backend = draw_backend(configuration);
+  Random random = stream_of(plan_, number, kKind);
+  if (random.uniform() < kProgramShare && obstacle_to_programs(plan_, backend).empty())
+    return TestKind::programs;
+  if (!plan_.generate.ops.empty() || !plan_.generate.dtypes.empty()) return TestKind::all;
+  if (random.uniform() < kBlockShare) return TestKind::blocks;
+  return backend.name == "ort" && random.uniform() < kFusedShare ? TestKind::fused : TestKind::all;
 }
 
 void TestMaker::add_program(FuzzTest& test, const BackendSpec& backend, const BackendSpec& maker,
@@ -179,7 +191,7 @@ bool TestMaker::tries_program(FuzzTest& test, bool hasty) const {
 bool TestMaker::restore(FuzzTest& test) const { return tries_program(test, false); }
 
 FuzzTest TestMaker::make(const Recipe& recipe) const {
-  if (recipe.is_program) {
+  if (recipe.kind == TestKind::programs) {
     FuzzTest test{.record = {.number = recipe.number}};
     const BackendSpec backend = parse_spec(recipe.backend);
     const auto given = std::ranges::find(trust_.given, backend.name, &BackendSpec::name);
@@ -201,15 +213,15 @@ FuzzTest TestMaker::make(const Recipe& recipe) const {
 }
 
 FuzzTest TestMaker::make_new(const Recipe& recipe) const {
-  FuzzTest test = recipe.is_program
-                      ? FuzzTest{{.number = recipe.number, .note = std::string(kProgramNote)}}
-                      : make(recipe);
+  const bool is_program = recipe.kind == TestKind::programs;
+  FuzzTest test = is_program ? FuzzTest{{.number = recipe.number}} : make(recipe);
+  if (recipe.kind != TestKind::all) test.record.note = name_of(recipe.kind);
   if (plan_.backends.empty()) return test;
   Random random = stream_of(plan_, recipe.number, kConfiguration);
   test.base = draw_backend(random);
-  test.wants_ir =
-      plan_.kind == TestKind::all && !recipe.is_program && random.uniform() < kObservedShare;
-  const auto vary = recipe.is_program ? vary_for_program : vary_configuration;
+  test.wants_ir = plan_.kind == TestKind::all && recipe.kind == TestKind::all &&
+                  random.uniform() < kObservedShare;
+  const auto vary = is_program ? vary_for_program : vary_configuration;
   test.test_case.backends = {plan_.vary_configuration
                                  ? vary(test.base, runtime_.pool().describe(test.base), random)
                                  : test.base};
@@ -221,7 +233,7 @@ FuzzTest TestMaker::make_new(const Recipe& recipe) const {
     });
     test.baseline = configured_like(varied, *plan_.baseline, runtime_.pool());
   }
-  if (recipe.is_program) tries_program(test, true);
+  if (is_program) tries_program(test, true);
   return test;
 }
 

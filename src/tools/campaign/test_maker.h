@@ -42,8 +42,8 @@ class TestMaker {
     int64_t parent = -1;
     std::shared_ptr<const Generated> base;
     std::optional<Case> mutant;
-    bool is_program = false;
-    std::string backend;  // that a recorded test ran on
+    TestKind kind = TestKind::all;  // unless it is a program or a block
+    std::string backend;            // that a recorded test ran on
   };
   Recipe recipe(int64_t number, std::span<const int64_t> kept);
   Recipe recipe(const TestRecord& recorded);
@@ -60,7 +60,7 @@ class TestMaker {
   std::shared_ptr<const Generated> generated(int64_t number);
   Case mutant(int64_t number);
   const BackendSpec& draw_backend(Random& random) const;
-  bool is_program(int64_t number) const;
+  TestKind draw_kind(int64_t number) const;
   // The second spec has the Python that makes it.
   void add_program(FuzzTest& test, const BackendSpec& backend, const BackendSpec& maker,
                    bool hasty) const;

@@ -35,6 +35,9 @@ Generated generate_graph(Random& random, const GenerateOptions& options);
 // A pattern that compilers fuse, after a few changes. Nothing if none fits the options.
 std::optional<Generated> generate_near_miss(Random& random, const GenerateOptions& options);
 
+// A layer of real shape and size, often in 16 bits or quantised. `fused`: of com.microsoft.
+Generated generate_block(Random& random, bool fused);
+
 // A few nodes of a model of any size, made small and then changed likewise. Its large weights and
 // its names are left behind. Nothing if no part gave a valid one.
 std::optional<Generated> generate_from_part(const Model& model, Random& random,

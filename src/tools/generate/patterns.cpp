@@ -13,23 +13,9 @@ namespace ulpine::generation {
 namespace {
 
 constexpr std::string_view kText =
+#include "ir/operator_table.h"
 #include "patterns.inc"
     ;
-
-// A paragraph is a name, perhaps with "@" and the first opset, and then a graph.
-Pattern parse_pattern(std::string_view paragraph) {
-  const std::string_view head = paragraph.substr(0, paragraph.find(' '));
-  const std::string_view name = head.substr(0, head.find('@'));
-  const std::string opset =
-      name == head ? std::to_string(kFirstOpset) : std::string(head.substr(name.size() + 1));
-  const std::string text = fmt::format("<ir_version: 10, opset_import: [\"\" : {}]> pattern {}",
-                                       opset, paragraph.substr(head.size()));
-  return {std::string(name), parse_model(text, name)};
-}
-
-bool is_weight(const ValueInfo& input) {
-  return std::isupper(static_cast<unsigned char>(input.name.front())) != 0;
-}
 
 Bounds bounds_for(const ValueInfo& input, Dice& dice) {
   if (input.name.ends_with("_pos")) return kPositive;
@@ -41,14 +27,36 @@ Bounds bounds_for(const ValueInfo& input, Dice& dice) {
 
 }  // namespace
 
+bool is_weight(const ValueInfo& input) {
+  return std::isupper(static_cast<unsigned char>(input.name.front())) != 0;
+}
+
+std::vector<std::string_view> paragraphs_of(std::string_view text) {
+  std::vector<std::string_view> paragraphs;
+  for (size_t start = 0; start < text.size();) {
+    const size_t end = std::min(text.find("\n\n", start), text.size());
+    if (text[start] != '#') paragraphs.push_back(text.substr(start, end - start));
+    start = end + 2;
+  }
+  return paragraphs;
+}
+
+Pattern parse_pattern(std::string_view paragraph) {
+  const std::string_view head = paragraph.substr(0, paragraph.find(' '));
+  const std::string_view name = head.substr(0, head.find('@'));
+  const std::string opset =
+      name == head ? std::to_string(kFirstOpset) : std::string(head.substr(name.size() + 1));
+  const bool is_fused = paragraph.find(kMicrosoftDomain) != std::string_view::npos;
+  const std::string text =
+      fmt::format("<ir_version: 10, opset_import: [\"\" : {}{}]> pattern {}", opset,
+                  is_fused ? R"(, "com.microsoft" : 1)" : "", paragraph.substr(head.size()));
+  return {std::string(name), parse_model(text, name)};
+}
+
 std::span<const Pattern> all_patterns() {
   static const std::vector<Pattern> all = [] {
     std::vector<Pattern> patterns;
-    for (size_t start = 0; start < kText.size();) {
-      const size_t end = std::min(kText.find("\n\n", start), kText.size());
-      if (kText[start] != '#') patterns.push_back(parse_pattern(kText.substr(start, end - start)));
-      start = end + 2;
-    }
+    std::ranges::transform(paragraphs_of(kText), std::back_inserter(patterns), parse_pattern);
     return patterns;
   }();
   return all;

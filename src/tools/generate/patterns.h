@@ -12,6 +12,13 @@ struct Pattern {
   std::map<std::string, Bounds> bounds;  // of those inputs whose names do not tell
 };
 
+bool is_weight(const ValueInfo& input);
+
+// Without those that are comments.
+std::vector<std::string_view> paragraphs_of(std::string_view text);
+// From a name, perhaps with "@" and the first opset, and then a graph.
+Pattern parse_pattern(std::string_view paragraph);
+
 std::span<const Pattern> all_patterns();
 
 // With sizes, weights and inputs drawn. It is yet to be settled.

@@ -1,0 +1,119 @@
+#include <algorithm>
+#include <cctype>
+#include <map>
+#include <stdexcept>
+
+#include "base/text.h"
+#include "ir/operator_table.h"
+#include "tools/generate/generate.h"
+#include "tools/generate/patterns.h"
+#include "tools/generate/settle.h"
+
+namespace ulpine {
+namespace generation {
+namespace {
+
+constexpr std::string_view kBlocksText =
+#include "blocks.inc"
+    ;
+// As in a trained layer, whose sums of hundreds of products stay near its inputs in size.
+constexpr Bounds kMatrixBounds = around_zero(0.125);
+
+// "2*8+1", from left to right. Any other word stays.
+std::string calculated(const std::string& word) {
+  if (word.empty() || word[0] == '-' ||
+      word.find_first_not_of("0123456789+-*/") != std::string::npos)
+    return word;
+  size_t at = 0;
+  int64_t value = std::stoll(word, &at);
+  while (at < word.size()) {
+    size_t length = 0;
+    const int64_t next = std::stoll(word.substr(at + 1), &length);
+    if (word[at] == '*' || word[at] == '/') {
+      value = word[at] == '*' ? value * next : value / next;
+    } else {
+      value += word[at] == '+' ? next : -next;
+    }
+    at += 1 + length;
+  }
+  return std::to_string(value);
+}
+
+// What the head of a block in blocks.txt draws.
+class BlockSettings {
+ public:
+  // The text begins with a name, which is none of them.
+  void draw(std::string_view head, Dice& dice) {
+    const std::vector<std::string> items = split_list(head, " \n");
+    for (const std::string& item : std::span(items).subspan(1)) {
+      const size_t mark = item.find_first_of("=:");
+      const std::string name = item.substr(0, mark);
+      const std::string value = filled(item.substr(mark + 1));
+      if (item[mark] == '=') {
+        const std::vector<std::string_view> choices = split_on(value, '|');
+        words_[name] = calculated(std::string(dice.pick(choices)));
+      } else {
+        const size_t dots = value.find("..");
+        bounds[name] = {std::stod(value.substr(0, dots)), std::stod(value.substr(dots + 2))};
+      }
+    }
+  }
+
+  std::string filled(std::string_view text) const {
+    std::string result;
+    for (size_t at = 0; at < text.size();) {
+      if (text[at] != '$') {
+        result += text[at++];
+        continue;
+      }
+      const size_t start = ++at;
+      while (at < text.size() && std::isalpha(static_cast<unsigned char>(text[at])) != 0) ++at;
+      result += words_.at(std::string(text.substr(start, at - start)));
+    }
+    return result;
+  }
+
+  std::map<std::string, Bounds> bounds;
+
+ private:
+  std::map<std::string, std::string> words_;
+};
+
+Pattern draw_block(Dice& dice, bool fused) {
+  std::vector<std::string_view> blocks = paragraphs_of(kBlocksText);
+  BlockSettings settings;
+  settings.draw(blocks.front(), dice);
+  blocks.erase(blocks.begin());
+  std::erase_if(blocks, [&](std::string_view block) {
+    return (block.find(kMicrosoftDomain) != std::string_view::npos) != fused;
+  });
+  const std::string_view block = dice.pick(blocks);
+  const size_t graph = block.find('(');
+  settings.draw(block.substr(0, graph), dice);
+  Pattern pattern = parse_pattern(std::string(block.substr(0, block.find(' ') + 1)) +
+                                  settings.filled(block.substr(graph)));
+  pattern.bounds = settings.bounds;
+  for (const ValueInfo& input : pattern.model.graph.inputs) {
+    if (!is_float(input.type.dtype) || input.type.shape->size() < 2 ||
+        input.name.ends_with("_scale"))
+      continue;
+    pattern.bounds.try_emplace(input.name, is_weight(input) ? kMatrixBounds : around_zero(2));
+  }
+  return pattern;
+}
+
+}  // namespace
+}  // namespace generation
+
+Generated generate_block(Random& random, bool fused) {
+  using namespace generation;
+  Dice dice(random);
+  const Pattern pattern = draw_block(dice, fused);
+  Draft draft = instantiate(pattern, dice);
+  set_opset(draft.model, draft.opset());
+  if (!settle(draft)) throw std::logic_error("the block " + pattern.name + " is not valid");
+  return {std::make_shared<const Model>(std::move(draft.model)), std::move(draft.input_sets),
+          pattern.name};
+}
+
+}  // namespace ulpine
