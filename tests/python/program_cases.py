@@ -13,7 +13,7 @@ from generating import follows_from_the_seed, unusable_templates
 from torch import nn
 from ulpine._aten import edits
 from ulpine._aten.generate import TorchGenerator
-from ulpine._aten.program import Program
+from ulpine._aten.program import Program, shared_storage
 from ulpine._aten.script import script_of
 from ulpine._tracing.loading import Call
 from ulpine.testing import assert_correct, assert_implements
@@ -287,3 +287,12 @@ def test_a_reduction_begins_with_what_bears_on_the_wrong_output():
     first = script.outputs[0]
     assert [x.op for x in edits.ancestors(script, first).statements] == ["reshape"]
     assert [x.op for x in edits.connected(script, first).statements] == ["add_", "reshape"]
+
+
+def test_only_results_with_elements_in_common_share_storage():
+    x = torch.ones(4, 6)
+    results = {"left": x[:, :2], "right": x[:, 2:], "column": x[:, 3], "bytes": x[3, :1].view(torch.uint8)[3]}
+    assert shared_storage({}, results) == [
+        "column shares storage with right",
+        "bytes shares storage with left",
+    ]

@@ -27,7 +27,7 @@ from .._tracing.loading import (
     run_file,
     seed_python,
 )
-from .tensors import Tensor, checksum, copied, is_plain, leaves, storage_of, to_array, widen
+from .tensors import Tensor, checksum, copied, is_plain, leaves, overlap, storage_of, to_array, widen
 
 HOLDERS = (Tensor, torch.nn.Module, dict, list, tuple)
 
@@ -142,13 +142,16 @@ def cotangent(output: Any, place: int) -> Any:
 
 
 def shared_storage(tensors: Mapping[str, Any], results: Mapping[str, Any]) -> list[str]:
-    owners: dict[Any, str] = {}
+    """Results with elements in common. No write can tell whether those that lie apart share."""
+    holders: dict[Any, dict[str, Any]] = {}
     lines = []
     for name, tensor in itertools.chain(tensors.items(), results.items()):
         if is_plain(tensor) and tensor.numel() > 0:
-            owner = owners.setdefault(storage_of(tensor), name)
-            if owner != name and name in results:
+            others = holders.setdefault(storage_of(tensor), {})
+            owners = (each for each, other in others.items() if overlap(tensor, other))
+            if name in results and (owner := next(owners, None)):
                 lines.append(f"{name} shares storage with {owner}")
+            others[name] = tensor
     return lines
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.lib.stride_tricks import as_strided
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils import _pytree as pytree
 
@@ -16,6 +17,7 @@ from .._graph import TYPES, Array
 from .._tracing.loading import NotLowered
 
 Tensor = torch.Tensor
+MOST_WORK_FOR_OVERLAP = 100_000
 INTEGERS = {1: torch.uint8, 2: torch.int16}
 
 
@@ -59,6 +61,20 @@ def checksum(tensor: Any) -> int:
 def storage_of(tensor: Any) -> Any:
     """Equal only for the same storage, even after it is freed."""
     return StorageWeakRef(tensor.untyped_storage())
+
+
+def overlap(a: Any, b: Any) -> bool:
+    """Of two views of one storage. numpy works it out from addresses, which it never reads."""
+    base = np.empty(1, np.uint8)
+
+    def addresses(x: Any) -> Any:
+        strides = [n * x.element_size() for n in (x.storage_offset(), *x.stride())]
+        return as_strided(base, (2, *x.shape, x.element_size()), (*strides, 1))[1]
+
+    try:
+        return np.shares_memory(addresses(a), addresses(b), MOST_WORK_FOR_OVERLAP)
+    except np.exceptions.TooHardError:
+        return True
 
 
 def whole_storage(tensor: Any) -> Any:
