@@ -188,7 +188,7 @@ def fuzz(
     ops: str | Sequence[str] | None = None,
     dtypes: str | Sequence[str] | None = None,
     nodes: int | None = None,
-    tests: Literal["all", "graphs", "near-misses", "programs"] | None = None,
+    tests: Literal["all", "graphs", "near-misses", "programs", "blocks", "fused"] | None = None,
     known: Folder | Sequence[Folder] | None = None,
     ray: str | None = None,
     **options: Unpack[Options],

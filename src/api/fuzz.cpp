@@ -161,7 +161,8 @@ Reply<CampaignReport> perform(const FuzzRequest& request, const Hooks& hooks) {
   if (plan.baseline) settings["version"] += runtime.pool().describe(*plan.baseline).version + " ";
   const std::optional<Seed> seed = try_plan(plan, request, runtime);
   if (!plan.corpus.empty())
-    settings["models of the corpus"] = Corpus(with_home(plan.corpus), generate_options(plan)).checksum();
+    settings["models of the corpus"] =
+        Corpus(with_home(plan.corpus), generate_options(plan)).checksum();
   if (seed) settings["from"] = seed_setting(seed->stored);
   CampaignFolder folder(request.out, settings, seed ? &seed->stored : nullptr);
 

@@ -157,7 +157,8 @@ TestKind TestMaker::draw_kind(int64_t number) const {
   Random random = stream_of(plan_, number, kKind);
   if (random.uniform() < kProgramShare && obstacle_to_programs(plan_, backend).empty())
     return TestKind::programs;
-  if (!plan_.generate.ops.empty() || !plan_.generate.dtypes.empty()) return TestKind::all;
+  if (!generate_.ops.empty() || !generate_.dtypes.empty() || generate_.last_opset != 0)
+    return TestKind::all;
   if (random.uniform() < kBlockShare) return TestKind::blocks;
   return backend.name == "ort" && random.uniform() < kFusedShare ? TestKind::fused : TestKind::all;
 }

@@ -107,7 +107,12 @@ std::optional<Pattern> draw_part(const Dataflow& flow, Dice& dice) {
           names.try_emplace(name, fmt::format("y{}", names.size())).first->second);
     graph.nodes.push_back(std::move(node));
   }
-  for (const std::string& name : flow.gives(chosen)) graph.outputs.push_back({names.at(name)});
+  // Readers outside the part are left behind, as they may have kept a fusion from firing.
+  for (const std::string& name : flow.gives(chosen)) {
+    const std::string& own = names.at(name);
+    const auto reads = [&](const Node& node) { return std::ranges::count(node.inputs, own) > 0; };
+    if (std::ranges::none_of(graph.nodes, reads)) graph.outputs.push_back({own});
+  }
   for (ValueInfo& input : graph.inputs) name_sizes(*input.type.shape, shrinks);
   return part;
 }

@@ -50,6 +50,69 @@ def test_findings_are_distinct_reduced_and_fail_without_ulpine(campaign):
     assert subprocess.run([sys.executable, repro], capture_output=True).returncode not in (0, 125)
 
 
+def test_findings_of_one_cause_share_a_bug_and_silent_ones_come_first(tmp_path):
+    """ONNX Runtime's reductions misshape empty tensors in many ways, and its Min loses 32 bits."""
+    ops = "ReduceSum,ReduceMax,ReduceMean,ReduceL1,Min"
+    flags = ["--ops", ops, "--dtypes", "f32,i64", "--nodes", 2, "--tests", "graphs", "--count", 1500]
+    report = fuzz(*flags, "--fixed-config", out=tmp_path).json
+    classes = [bug["class"] for bug in report["bugs"]]
+    assert classes[0] == "silent" and classes[-1] == "corner"
+    assert "Wrong int64 values from Min" in [bug["title"] for bug in report["bugs"]]
+    (empty,) = [each for each in report["findings"] if "empty tensor" in each["title"]]
+    assert empty["title"].startswith("Wrong shape from Reduce") and empty["tests"] > 5
+    heading = (tmp_path / empty["path"] / "report.md").read_text().splitlines()[0]
+    assert heading.replace("`", "") == "# " + empty["title"]
+    listed = {(bug["id"], id) for bug in report["bugs"] for id in bug["findings"]}
+    assert listed == {(each["bug"], each["id"]) for each in report["findings"]}
+
+
+def test_a_setting_that_trades_accuracy_is_set_apart(tmp_path):
+    flags = ["--ops", "DequantizeLinear,MatMul", "--tests", "near-misses", "--count", 60]
+    bugs = fuzz(*flags, "--fixed-config", out=tmp_path).json["bugs"]
+    assert "known-cause" in [bug["class"] for bug in bugs]
+
+
+def test_replay_says_in_which_version_a_bug_began_and_ended(tmp_path):
+    specs = []
+    for name, fault in (("old", ""), ("faulty", SIN_IS_COS), ("new", "")):
+        (tmp_path / name).mkdir()
+        specs.append(planted_backend(tmp_path / name, fault))
+    (bug,) = fuzz(*TRIGONOMETRY, "-b", specs[1], "--count", 2, out=tmp_path / "o").json["bugs"]
+    outcome = ulpine("replay", tmp_path / "o", *(f"--backend={spec}" for spec in specs), "--json")
+    assert (outcome.code, outcome.verdicts) == (1, ["ok", "wrong", "ok"])
+    (history,) = outcome.json["history"]
+    assert (history["bug"], history["fails"]) == (bug["id"], [False, True, False])
+    assert [history["began"], history["ended"]] == outcome.json["versions"][1:]
+    unlike = ulpine("replay", tmp_path / "o", "-b", "ort", "-b", specs[1], "--json")
+    assert unlike.verdicts == ["ok", "wrong"] and "history" not in unlike.json
+
+
+def test_a_part_of_a_corpus_shows_a_fault_that_the_whole_model_hides(tmp_path):
+    """The Pad is fused, wrongly, only if it has no other reader."""
+    graph = """g (float[1,64,56,56] private) => (y, z) <int64[8] pads = {0, 0, 1, 1, 0, 0, 1, 1}> {
+      p = Pad(private, pads)  y = MaxPool<kernel_shape = [2, 2]>(p)  z = Neg(p) }"""
+    (corpus := tmp_path / "corpus").mkdir()
+    assert check(write_model(corpus / "net.onnxtxt", graph)).verdicts == ["ok"]
+    (corpus / "damaged.onnx").write_text("no model")
+    flags = ["--corpus", corpus, "--tests", "near-misses", "--fixed-config", "--count", 80]
+    outcome = fuzz(*flags, out=tmp_path / "out")
+    assert "1 of the corpus's 2 models" in outcome.stderr and "damaged.onnx" in outcome.stderr
+    fused = next(each for each in outcome.json["findings"] if each["passes"] == ["Pad_Fusion"])
+    assert "private" not in (tmp_path / "out" / fused["path"] / "report.md").read_text()
+    assert ulpine("replay", tmp_path / "out", "--test", fused["first_test"]).code == 1
+    write_model(corpus / "net.onnxtxt", graph.replace("Neg", "Abs"))
+    assert_refused(fuzz(*flags, out=tmp_path / "out"), "corpus")
+    (corpus / "net.onnxtxt").unlink()
+    assert_refused(fuzz(*flags, out=tmp_path / "other"), "no model to use")
+
+
+def test_fused_blocks_are_judged_and_made_again(tmp_path):
+    report = fuzz("--tests", "fused", "--fixed-config", "--count", 12, out=tmp_path / "o").json
+    assert report["outcomes"]["ok"] >= 9
+    ulpine("replay", tmp_path / "o", "--test", 3, "-o", tmp_path / "case")
+    assert b"com.microsoft" in (tmp_path / "case/model.onnx").read_bytes()
+
+
 def test_a_read_of_stray_memory_is_reduced_and_blames_no_pass(tmp_path):
     """ONNX Runtime leaves the product of an empty matrix and an empty vector unwritten."""
     graph = """g (int32[8,0] a, int32[0] b) => (int32[8] y) {
@@ -229,6 +292,7 @@ def test_a_store_of_format_1_opens(tmp_path):
     assert (result["was"], result["verdict"]) == ("wrong", "wrong")
     merged = ulpine("merge", tmp_path / "old", "-o", tmp_path / "new", "--json").json
     assert merged["tests"] == len(rows(tmp_path / "old")) > 1
+    assert [bug["id"] for bug in merged["bugs"]] == [result["id"]]
 
 
 def test_other_settings_and_other_files_are_refused(campaign, tmp_path):
@@ -250,6 +314,9 @@ def test_other_settings_and_other_files_are_refused(campaign, tmp_path):
         (["--count", 1, "--ops", "Convv"], "Conv?"),
         (["--count", 1, "--dtypes", "f31"], "f31"),
         (["--count", 1, "--shard", "0/2"], "from 1"),
+        (["--count", 1, "--corpus", "nowhere"], "nowhere"),
+        (["--count", 1, "--corpus", EXAMPLES, "--tests", "graphs"], "--corpus"),
+        (["--count", 1, "--tests", "fused", "--ops", "Add"], "--ops"),
         (["--count", 1, "--known", "nowhere"], "nowhere"),
         (["--count", 1, "--from", "nothing.onnx"], "nothing.onnx"),
     ],

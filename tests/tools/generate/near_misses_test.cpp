@@ -78,6 +78,30 @@ TEST(NearMisses, KeepToTheOptions) {
   EXPECT_FALSE(near_miss_of(0, {.ops = {"Det"}}));
 }
 
+TEST(Parts, OfALargeModelAreSmallAndHaveNoneOfItsNames) {
+  Model model = parse_model(R"(<ir_version: 10, opset_import: ["" : 11]>
+    g (float[batch,128,768] secret_x, float[768,768] secret_w) => (secret_y) {
+      secret_m = MatMul (secret_x, secret_w)  secret_r = Relu (secret_m)  secret_y = Add (secret_r, secret_x) })");
+  model.graph.inputs.pop_back();
+  model.graph.initializers.push_back({"secret_w", Tensor::zeros(DType::f32, {768, 768})});
+  validate_model(model);
+  std::set<std::string> texts;
+  int products = 0;
+  for (uint64_t seed = 0; seed < 40; ++seed) {
+    Random random(seed);
+    const auto part = generate_from_part(model, random, {});
+    ASSERT_TRUE(part);
+    ASSERT_EQ(fault_of(*part), "");
+    const std::string text = text_of(*part);
+    EXPECT_EQ(text.find("secret"), std::string::npos) << text;
+    EXPECT_EQ(text.find(",768"), std::string::npos) << text;
+    products += std::ranges::count(part->model->graph.nodes, "MatMul", &Node::op) > 0 ? 1 : 0;
+    texts.insert(text);
+  }
+  EXPECT_EQ(texts.size(), 40U);
+  EXPECT_GT(products, 20);
+}
+
 TEST(Vary, GivesOtherValidModelsAndLeavesItsBase) {
   int varied = 0;
   for (uint64_t seed = 0; seed < 400; ++seed) {

@@ -1,0 +1,28 @@
+#include <algorithm>
+
+#include "ir/operator_table.h"
+#include "tools/generate/support.h"
+
+namespace ulpine {
+namespace {
+
+TEST(Blocks, AreValidLargeAndOfTheDomainThatWasAskedFor) {
+  std::set<std::string> origins;
+  int64_t largest = 0;
+  for (uint64_t seed = 0; seed < 250; ++seed) {
+    Random random(seed);
+    const bool fused = seed % 5 != 0;
+    const Generated block = generate_block(random, fused);
+    ASSERT_EQ(fault_of(block), "") << block.origin << " " << seed;
+    const Graph& graph = block.model->graph;
+    EXPECT_EQ(graph.nodes.front().domain == kMicrosoftDomain, fused) << block.origin;
+    for (const Initializer& weight : graph.initializers)
+      largest = std::max(largest, weight.value.size());
+    origins.insert(block.origin);
+  }
+  EXPECT_GE(origins.size(), 40U);
+  EXPECT_GT(largest, 100'000);
+}
+
+}  // namespace
+}  // namespace ulpine
