@@ -24,7 +24,14 @@ constexpr uint64_t kMostNodes = 1000;
 // Generated models are small, and a hang costs this much many times over.
 constexpr double kDefaultTimeout = 60;
 
+// But a program for Inductor is many in one, and each of its calls may be compiled as C++.
+double default_timeout(const FuzzFlags& flags) {
+  const bool is_slow = std::ranges::count(flags.backends, "inductor", &BackendSpec::name) > 0;
+  return is_slow ? Limits().timeout_seconds : kDefaultTimeout;
+}
+
 ExitStatus fuzz(FuzzFlags& flags) {
+  if (flags.limits.timeout_seconds == 0) flags.limits.timeout_seconds = default_timeout(flags);
   flags.illustrated = !flags.html.empty();
   const auto reply = perform(flags, terminal_hooks());
   print(flags.json ? campaign_json(reply.report) : campaign_text(reply.report, stdout_style()));
@@ -164,6 +171,7 @@ Verb fuzz_verb() {
       {own_options(*flags), common, generator_options(*flags), judging_options(flags->plan.judging),
        limit_options(flags->limits), ray_options(flags->ray)});
   add_aliases(options);
+  flags->limits.timeout_seconds = 0;  // until it is given; the help has the usual one
   Verb verb{"fuzz", "Find bugs in this compiler",
             "  ulpine fuzz --time 600 -o campaign\n"
             "  ulpine fuzz -b tvm --ops Conv,Pad,MaxPool --dtypes f32 --count 5000 -o campaign\n"
