@@ -22,8 +22,8 @@ def main() -> None:
     args = parser.parse_args()
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
-        model = Path(scratch, "bug.onnxtxt")
         for title, flags, text in BUG.findall((PAGES / f"{args.backend}.md").read_text()):
+            model = Path(scratch, "bug.py" if text.startswith("import") else "bug.onnxtxt")
             model.write_text(text)
             option, spec, *inputs = shlex.split(flags)
             if args.python:

@@ -291,7 +291,12 @@ def test_a_reduction_begins_with_what_bears_on_the_wrong_output():
 
 def test_only_results_with_elements_in_common_share_storage():
     x = torch.ones(4, 6)
-    results = {"left": x[:, :2], "right": x[:, 2:], "column": x[:, 3], "bytes": x[3, :1].view(torch.uint8)[3]}
+    results = {
+        "left": x[:, :2],
+        "right": x[:, 2:],
+        "column": x[:, 3],
+        "bytes": x[3, :1].view(torch.uint8)[3],
+    }
     assert shared_storage({}, results) == [
         "column shares storage with right",
         "bytes shares storage with left",

@@ -27,7 +27,17 @@ from .._tracing.loading import (
     run_file,
     seed_python,
 )
-from .tensors import Tensor, checksum, copied, is_plain, leaves, overlap, storage_of, to_array, widen
+from .tensors import (
+    Tensor,
+    checksum,
+    copied,
+    is_plain,
+    leaves,
+    overlap,
+    storage_of,
+    to_array,
+    widen,
+)
 
 HOLDERS = (Tensor, torch.nn.Module, dict, list, tuple)
 

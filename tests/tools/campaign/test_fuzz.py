@@ -53,7 +53,18 @@ def test_findings_are_distinct_reduced_and_fail_without_ulpine(campaign):
 def test_findings_of_one_cause_share_a_bug_and_silent_ones_come_first(tmp_path):
     """ONNX Runtime's reductions misshape empty tensors in many ways, and its Min loses 32 bits."""
     ops = "ReduceSum,ReduceMax,ReduceMean,ReduceL1,Min"
-    flags = ["--ops", ops, "--dtypes", "f32,i64", "--nodes", 2, "--tests", "graphs", "--count", 1500]
+    flags = [
+        "--ops",
+        ops,
+        "--dtypes",
+        "f32,i64",
+        "--nodes",
+        2,
+        "--tests",
+        "graphs",
+        "--count",
+        1500,
+    ]
     report = fuzz(*flags, "--fixed-config", out=tmp_path).json
     classes = [bug["class"] for bug in report["bugs"]]
     assert classes[0] == "silent" and classes[-1] == "corner"
