@@ -233,9 +233,10 @@ def convolution(op: Op, given: str) -> str:
     return f"lax.conv_general_dilated({given}, {', '.join(map(str, settings))})"
 
 
-def promises(op: Op) -> str:
+def promises(op: Op, mode: str) -> str:
+    """`mode` is what StableHLO does with an index that is out of bounds, as an edit may make one."""
     said = [name for name in ("indices_are_sorted", "unique_indices") if op.number(name)]
-    return "".join(f", {name}=True" for name in said) + ', mode="promise_in_bounds"'
+    return "".join(f", {name}=True" for name in said) + f', mode="{mode}"'
 
 
 def gather(op: Op, words: list[str]) -> str:
@@ -244,7 +245,7 @@ def gather(op: Op, words: list[str]) -> str:
         op, "Gather", "dimension_numbers", f"{fields} start_indices_batching_dims"
     )
     settings = f"lax.GatherDimensionNumbers({axes}), {tuple(op.numbers('slice_sizes'))}"
-    return f"lax.gather({', '.join(words)}, {settings}{promises(op)})"
+    return f"lax.gather({', '.join(words)}, {settings}{promises(op, 'clip')})"
 
 
 def scatter(op: Op, words: list[str]) -> str:
@@ -252,7 +253,7 @@ def scatter(op: Op, words: list[str]) -> str:
     fields += " input_batching_dims scatter_indices_batching_dims"
     axes = dimension_numbers(op, "Scatter", "scatter_dimension_numbers", fields)
     name = f"lax.scatter{SCATTERS[combiner(op.regions[0])]}"
-    return f"{name}({', '.join(words)}, lax.ScatterDimensionNumbers({axes}){promises(op)})"
+    return f"{name}({', '.join(words)}, lax.ScatterDimensionNumbers({axes}){promises(op, 'drop')})"
 
 
 def source_of(script: Script) -> tuple[str, Store]:
