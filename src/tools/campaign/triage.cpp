@@ -50,7 +50,7 @@ Triage::Triage(Store& store, const KnownFindings& known, const Limits& limits, R
     for (const Finding& finding : earlier.findings()) {
       if (!known.ids.contains(finding.id)) continue;
       earlier_.insert({finding.id, {finding, folder / finding.path()}});
-      first_of_bug_.try_emplace(finding.diagnosis.bug, finding.id);
+      first_of_bug_.try_emplace(finding.diagnosis.bug + finding.verdict, finding.id);
     }
     for (const auto& signature : earlier.signatures()) {
       if (earlier_.contains(signature.second)) signatures_.insert(signature);
@@ -87,7 +87,7 @@ void Triage::adopt(const std::string& id, int64_t test, double seconds) {
 
 void Triage::remember(const Finding& finding) {
   ids_.insert(finding.id);
-  first_of_bug_.try_emplace(finding.diagnosis.bug, finding.id);
+  first_of_bug_.try_emplace(finding.diagnosis.bug + finding.verdict, finding.id);
 }
 
 std::optional<std::string> Triage::finding_of(const Attempt& failed, double seconds) {
@@ -146,8 +146,9 @@ std::optional<std::string> Triage::model_finding_of(const Attempt& failed, doubl
   if (!reduction || reduction->failure.verdict() == Verdict::overflow) return {};
   look_for_known_cause(*reduction, fresh);
   Finding finding = finding_for(*reduction);
-  // Each way to be empty would give another finding, and none says more than the first.
-  const auto first = first_of_bug_.find(finding.diagnosis.bug);
+  // Each way to be empty would give another finding, and none says more than the first with its
+  // verdict.
+  const auto first = first_of_bug_.find(finding.diagnosis.bug + finding.verdict);
   const bool is_known = ids_.contains(finding.id) || earlier_.contains(finding.id);
   if (!is_known && first != first_of_bug_.end() && has_empty_tensor(reduction->test_case))
     finding.id = first->second;

@@ -105,7 +105,7 @@ def test_a_part_of_a_corpus_shows_a_fault_that_the_whole_model_hides(tmp_path):
     (corpus := tmp_path / "corpus").mkdir()
     assert check(write_model(corpus / "net.onnxtxt", graph)).verdicts == ["ok"]
     (corpus / "damaged.onnx").write_text("no model")
-    flags = ["--corpus", corpus, "--tests", "near-misses", "--fixed-config", "--count", 80]
+    flags = ["--corpus", corpus, "--tests", "near-misses", "--fixed-config", "--count", 300]
     outcome = fuzz(*flags, out=tmp_path / "out")
     assert "1 of the corpus's 2 models" in outcome.stderr and "damaged.onnx" in outcome.stderr
     fused = next(each for each in outcome.json["findings"] if each["passes"] == ["Pad_Fusion"])
