@@ -103,7 +103,7 @@ def test_a_part_of_a_corpus_shows_a_fault_that_the_whole_model_hides(tmp_path):
     graph = """g (float[1,64,56,56] private) => (y, z) <int64[8] pads = {0, 0, 1, 1, 0, 0, 1, 1}> {
       p = Pad(private, pads)  y = MaxPool<kernel_shape = [2, 2]>(p)  z = Neg(p) }"""
     (corpus := tmp_path / "corpus").mkdir()
-    assert check(write_model(corpus / "net.onnxtxt", graph)).verdicts == ["ok"]
+    assert check(write_model(corpus / "net.onnxtxt", graph, opset=17)).verdicts == ["ok"]
     (corpus / "damaged.onnx").write_text("no model")
     flags = ["--corpus", corpus, "--tests", "near-misses", "--fixed-config", "--count", 300]
     outcome = fuzz(*flags, out=tmp_path / "out")
@@ -111,7 +111,7 @@ def test_a_part_of_a_corpus_shows_a_fault_that_the_whole_model_hides(tmp_path):
     fused = next(each for each in outcome.json["findings"] if each["passes"] == ["Pad_Fusion"])
     assert "private" not in (tmp_path / "out" / fused["path"] / "report.md").read_text()
     assert ulpine("replay", tmp_path / "out", "--test", fused["first_test"]).code == 1
-    write_model(corpus / "net.onnxtxt", graph.replace("Neg", "Abs"))
+    write_model(corpus / "net.onnxtxt", graph.replace("Neg", "Abs"), opset=17)
     assert_refused(fuzz(*flags, out=tmp_path / "out"), "corpus")
     (corpus / "net.onnxtxt").unlink()
     assert_refused(fuzz(*flags, out=tmp_path / "other"), "no model to use")
