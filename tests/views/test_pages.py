@@ -209,10 +209,13 @@ def test_bench(browser, page_of, tmp_path):
 
 def test_fuzz_merge_and_replay(browser, page_of, tmp_path):
     flags = ["--ops", "Pad,MaxPool", "--count", 60, "-j1", "--shard", "1/1"]
-    findings = page_of("fuzz", *flags, "-o", tmp_path / "shard")["findings"]
+    report = page_of("fuzz", *flags, "-o", tmp_path / "shard")
+    findings = report["findings"]
     browser.unfold()
     assert len(browser.texts(".graph")) == len(findings) > 0
     page_of("merge", tmp_path / "shard", "-o", tmp_path / "whole")
+    ranked = [id for bug in report["bugs"] for id in bug["findings"]]
+    findings.sort(key=lambda finding: ranked.index(finding["id"]))
     assert browser.texts("summary .badge") == [finding["verdict"] for finding in findings]
     page_of("replay", tmp_path / "whole")
     assert all(finding["id"] in browser.text() for finding in findings)
