@@ -234,7 +234,7 @@ def convolution(op: Op, given: str) -> str:
 
 
 def promises(op: Op, mode: str) -> str:
-    """`mode` is what StableHLO does with an index that is out of bounds, as an edit may make one."""
+    """`mode` is what StableHLO does with an index out of bounds, which an edit may make."""
     said = [name for name in ("indices_are_sorted", "unique_indices") if op.number(name)]
     return "".join(f", {name}=True" for name in said) + f', mode="{mode}"'
 

@@ -190,10 +190,10 @@ std::optional<size_t> BugHistory::ended() const {
 
 std::vector<BugHistory> histories_of(std::span<const std::vector<Replayed>> versions) {
   std::vector<BugHistory> histories;
-  for (size_t place = 0; place < versions.size(); ++place) {
+  for (const std::vector<Replayed>& results : versions) {
     // A bug is there if any of its findings fails, and gone only if all pass.
     std::map<std::string, std::vector<Verdict>> verdicts;
-    for (const Replayed& result : versions[place]) {
+    for (const Replayed& result : results) {
       const std::string& bug = result.diagnosis.bug.empty() ? result.id : result.diagnosis.bug;
       verdicts[bug].push_back(result.trial.verdict());
       if (std::ranges::count(histories, bug, &BugHistory::bug) == 0)
