@@ -15,6 +15,7 @@ from ulpine._aten import edits
 from ulpine._aten.generate import TorchGenerator
 from ulpine._aten.program import Program, shared_storage
 from ulpine._aten.script import script_of
+from ulpine._aten.trace import Trace
 from ulpine._tracing.loading import Call
 from ulpine.testing import assert_correct, assert_implements
 
@@ -301,3 +302,13 @@ def test_only_results_with_elements_in_common_share_storage():
         "column shares storage with right",
         "bytes shares storage with left",
     ]
+
+
+def test_the_gradient_follows_a_foreach_write_through_a_view():
+    def f(x):
+        y = x + 1
+        torch._foreach_mul_([view := y[::2]], 5)
+        return view + 1
+
+    seen = Trace(Program(f, [Call(draw((4,)))])).graph.outputs["gradient of x"]
+    assert seen.bits.tolist() == [5 * -9.5 / 8, 0, 5 * -2.5 / 8, 0]

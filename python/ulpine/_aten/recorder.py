@@ -242,6 +242,9 @@ class Recorder(TorchDispatchMode):
         except NotLowered as error:
             lack = str(error)
         result = op(*args, **kwargs)
+        if name_of(op).startswith("_foreach_"):
+            # They leave this to the operators that they call, which under a mode skip it.
+            torch.autograd.graph.increment_version(targets)
         if parts is None or not all(map(is_plain, targets)):
             return self.give_up(op, targets, result, lack)
         overlaps = any(Layout.of(target).overlaps_itself() for target in targets if target.numel())
