@@ -1,9 +1,5 @@
 #include "judge/folders/case_io.h"
 
-#include <fcntl.h>
-#include <linux/fs.h>
-#include <sys/ioctl.h>
-
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
@@ -15,7 +11,6 @@
 #include "frontends/onnx/value_io.h"
 #include "judge/folders/anonymous.h"
 #include "judge/lineage.h"
-#include "process/descriptors.h"
 
 namespace ulpine {
 namespace {
@@ -158,17 +153,15 @@ void require_trust(const Case& test_case, const fs::path& folder, const Trust& t
   naming("against", [&] { trust.require(*test_case.judging.against); });
 }
 
-// ONNX's loader refuses every kind of link, so files may share only their blocks. Where the file
-// system cannot do that, the copy stays.
-void clone_seed_weights(const fs::path& folder, std::span<const fs::path> siblings) {
+void link_seed_weights(const fs::path& folder, std::span<const fs::path> siblings) {
   const fs::path own = folder / kLineageFolder / kSeedWeights;
-  const Descriptor target(open(own.c_str(), O_WRONLY | O_CLOEXEC));
+  const fs::path link = fs::path(own) += ".link";
   for (const fs::path& sibling : siblings) {
     const fs::path theirs = sibling / kLineageFolder / kSeedWeights;
-    const Descriptor source(open(theirs.c_str(), O_RDONLY | O_CLOEXEC));
-    if (source.get() < 0 || map_file(own).view() != map_file(theirs).view()) continue;
-    ioctl(target.get(), FICLONE, source.get());
-    return;
+    std::error_code error;
+    if (!fs::exists(theirs, error) || map_file(own).view() != map_file(theirs).view()) continue;
+    fs::create_hard_link(theirs, link, error);
+    if (!error) return fs::rename(link, own, error);
   }
 }
 
@@ -203,7 +196,7 @@ void save_case(const Case& test_case, const fs::path& folder,
   }
   if (mutant)
     save_lineage(*shown.lineage, folder / kLineageFolder, shares ? shown.subject.get() : nullptr);
-  if (shares) clone_seed_weights(folder, *siblings);
+  if (shares) link_seed_weights(folder, *siblings);
   write_file(folder / kManifest,
              manifest_of(test_case).dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
 }

@@ -15,7 +15,8 @@ inline constexpr const char* kTrustedCaseVariable = "ULPINE_TRUSTED_CASE";
 // Writes a model folder with every input, and ulpine.json, into an empty or new folder.
 // What it writes is anonymous().
 // Given the folders of its `siblings`, a large mutant keeps its seed's weights in a file apart,
-// which shares its blocks with theirs where the file system can.
+// which is a hard link to theirs if they have the same. Each folder can still be moved or removed
+// alone.
 void save_case(const Case& test_case, const std::filesystem::path& folder,
                const std::vector<std::filesystem::path>* siblings = nullptr);
 

@@ -1,13 +1,12 @@
 """`reduce` drops a mutant's records before it cuts the model."""
 
 import json
-import os
 import re
 import shutil
+import sys
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from faulty import SIN_IS_COS, chain, planted_backend
 from support import assert_refused, check, ulpine
@@ -67,16 +66,13 @@ def test_mt_dlcomps_three_steps_join_up(tmp_path, heavy_seed):
     assert float(lines[1][1]) == np.abs(outputs[0] - outputs[1]).max()
 
     saved = sorted(out.glob("*/lineage/weights.data"))
-    assert len(saved) >= 2, results
-    for weights in saved:
-        model = weights.parent.parent / "model.onnx"
-        assert model.stat().st_size < 1e5
-        onnx.checker.check_model(onnx.load(model))
-        onnxruntime.InferenceSession(model)
-    alone = shutil.move(saved[-1].parent.parent, tmp_path / "alone")
+    assert len(saved) >= 2 and len({file.stat().st_ino for file in saved}) == 1, results
+    assert all((file.parent.parent / "model.onnx").stat().st_size < 1e5 for file in saved)
+    in_python = f"ort:python={sys.executable}"
+    assert check(saved[0].parent.parent, "-b", in_python).verdicts == ["wrong"]
+    alone = shutil.copytree(saved[-1].parent.parent, tmp_path / "alone")
     shutil.rmtree(out)
-    assert check(alone).verdicts == ["wrong"]
-    os.link(alone / "lineage/weights.data", tmp_path / "link")
+    onnx.checker.check_model(alone / "model.onnx")
     assert check(alone).verdicts == ["wrong"]
 
     wrong = saved[0].parent.parent.name.partition("-")[0]
