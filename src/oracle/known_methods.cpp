@@ -14,7 +14,7 @@ namespace {
 // These methods lose a few of float32's digits. An output that keeps under three has another fault.
 constexpr double kLeastSqnrDb = 60;
 
-constexpr std::array<std::pair<KnownMethod, const char*>, 7> kNotes = {{
+constexpr std::array<std::pair<KnownMethod, const char*>, 8> kNotes = {{
     {kSkippedCast, "a cast to 16 bits was skipped, or its result was not rounded"},
     {kAbsoluteTail, "a function's error is small only in absolute terms where its value is near 0"},
     {kLostNan, "NaN was lost in an operator for which the specification is silent"},
@@ -22,6 +22,7 @@ constexpr std::array<std::pair<KnownMethod, const char*>, 7> kNotes = {{
     {kScaledSoftmax, "the errors are those of a softmax through exp2 or logsumexp"},
     {kTensorCores, "the errors are those of float32 products on tensor cores, as by 3xTF32"},
     {kFlushedFloat16, "float16's subnormal numbers were flushed to zero"},
+    {kApproximateRoot, "the square root of a perfect square is not exact"},
 }};
 
 bool is_open_to(const Node& node, KnownMethod method) {
@@ -30,6 +31,7 @@ bool is_open_to(const Node& node, KnownMethod method) {
     case kIndirectConvolution:
       return is_op(node, "Conv") || (node.domain == kMicrosoftDomain && node.op.ends_with("Conv"));
     case kScaledSoftmax: return is_kind(node, OpKind::softmax) || facts_of(node).has(kAttends);
+    case kApproximateRoot: return is_op(node, "Sqrt");
     case kTensorCores:
       return is_kind(node, OpKind::product) || facts_of(node).has(kAttends) ||
              node.domain == kMicrosoftDomain;
@@ -62,7 +64,8 @@ std::vector<uint8_t> methods_worth_trying(const Model& model, const Leeway& leew
             std::isinf(output.max_abs_error));
   };
   std::vector<uint8_t> sets;
-  for (const KnownMethod method : {kScaledSoftmax, kIndirectConvolution, kTensorCores}) {
+  for (const KnownMethod method :
+       {kScaledSoftmax, kIndirectConvolution, kTensorCores, kApproximateRoot}) {
     if (method == kTensorCores && leeway.platform == Platform::cpu) continue;
     if (std::ranges::none_of(wrong.outputs, is_far_out) && could_use(model, method))
       sets.push_back(method);

@@ -29,6 +29,7 @@ enum KnownMethod : uint8_t {
   kScaledSoftmax = 16,       // through exp2 or logsumexp
   kTensorCores = 32,         // float32 products as three in TF32, whose sums are truncated
   kFlushedFloat16 = 64,      // its subnormals, as shaders and OpenCL may
+  kApproximateRoot = 128,    // from an estimate of 1/sqrt(x), so that no root is exact
 };
 // Most backends take these. The others would blunt the band, and are tried only before an alarm.
 constexpr uint8_t kUsualMethods = kSkippedCast | kAbsoluteTail | kLostNan;

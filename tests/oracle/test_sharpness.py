@@ -169,6 +169,8 @@ def known_methods():
     x = normal(64)
     yield "cast", "h = Cast<to = 10>(x)  y = Cast<to = 1>(h)", {"x": x}, x
     yield "absolute", "y = Softplus(x)", {"x": x - 11}, np.log(1 + np.exp(x - 11))
+    roots = np.arange(1, 17, dtype="f4")
+    yield "square root", "y = Sqrt(x)", {"x": roots * roots}, np.nextafter(roots, np.float32(0))
     x = np.append(x, np.float32("nan"))
     yield "NaN", "y = Relu(x)", {"x": x}, np.fmax(x, 0)
 

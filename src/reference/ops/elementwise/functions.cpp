@@ -45,7 +45,8 @@ void square_root(Noise& n) {
   edge_at_zero(n);
   const Block scaled = n.y.value * 256;
   const Block exact = n.x[0].noiseless() & (scaled == trunc(scaled)) & n.representable(n.y.value);
-  if (n.rules.has(Rule::exact_arithmetic)) n.sigma = select(exact, 0, *n.sigma);
+  if (n.rules.has(Rule::exact_arithmetic) && !n.leeway.allows(kApproximateRoot))
+    n.sigma = select(exact, 0, *n.sigma);
   n.shared = 0;
 }
 
