@@ -32,8 +32,7 @@ CampaignPlan plan_of(const FuzzRequest& request) {
   if (mutants && request.shapes_graphs) {
     refuse(
         "--ops, --dtypes, --nodes, --tests and --corpus shape generated graphs, so they cannot go "
-        "with "
-        "--from");
+        "with --from");
   }
   if (!mutants && !(request.inputs.values.empty() && request.inputs.shapes.empty() &&
                     request.inputs.dims.empty())) {
