@@ -12,7 +12,7 @@ from fetch_models import fetch, model_name
 from inner_faults import FAULTS
 from real_models import counted
 
-BACKENDS = "ort openvino tract opencv torch xla paddle tensorflow inductor tvm iree".split()
+BACKENDS = "ort openvino tract opencv torch xla paddle tensorflow inductor tvm iree"
 
 
 def describe(result: common.Result) -> str:
@@ -29,7 +29,7 @@ def main() -> None:
     args = parser.parse_args()
     common.print_hardware()
     common.print_table(["model", "backend", "verdicts", "CPU-s"], [])
-    for backend in args.backend or BACKENDS:
+    for backend in args.backend or BACKENDS.split():
         for name in args.names:
             path = fetch(name, args.models)
             start = common.cpu_seconds()

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -39,17 +40,19 @@ bool is_open_to(const Node& node, KnownMethod method) {
   }
 }
 
+bool has_factors_to_reorder(const Graph& graph) {
+  const auto scales = [](const Node& node) { return is_any_op(node, {"Mul", "Div"}); };
+  const auto normalises = [](const Node& node) { return is_kind(node, OpKind::normalization); };
+  return std::ranges::count_if(graph.nodes, scales) > 1 ||
+         std::ranges::any_of(graph.nodes, normalises);
+}
+
 }  // namespace
 
 bool has_type(const Graph& graph, DType dtype) {
   const auto is_it = [&](const Type& type) { return type.dtype == dtype; };
   return std::ranges::any_of(graph.inputs, is_it, &ValueInfo::type) ||
          std::ranges::any_of(graph.types, [&](const auto& named) { return is_it(named.second); });
-}
-
-bool is_read(const Graph& graph, const std::string& value) {
-  return std::ranges::any_of(
-      graph.nodes, [&](const Node& node) { return std::ranges::count(node.inputs, value) > 0; });
 }
 
 bool could_use(const Model& model, KnownMethod method) {
@@ -95,27 +98,24 @@ std::vector<std::string> notes_on(const std::vector<OutputJudgement>& outputs) {
 }
 
 std::optional<Judgement> with_harmless_underflow(
-    const Judgement& wrong, Leeway leeway, const std::function<bool(const std::string&)>& is_inner,
+    const Graph& graph, const Judgement& wrong, Leeway leeway,
     const std::function<Judgement(const Leeway&)>& suppose) {
   constexpr int64_t kElementsForEach = 20;
-  constexpr double kMostBlunting = 2;
-  const auto may_have_underflowed = [&](const OutputJudgement& value) {
-    return value.verdict != Verdict::wrong ||
-           (value.type.starts_with(name_of(DType::f16)) && !value.pattern &&
-            value.wrong * kElementsForEach <= value.elements && is_inner(value.name));
+  constexpr double kMostOfTypicalBand = 1.0 / 16;
+  const auto is_nearly_right = [](const OutputJudgement& value) {
+    if (value.verdict != Verdict::wrong) return true;
+    return !value.pattern && value.wrong * kElementsForEach <= value.elements && value.worst &&
+           std::abs(value.worst->got - value.worst->expected) <=
+               kMostOfTypicalBand * value.detectable;
   };
-  if (leeway.is_strict() || !std::ranges::all_of(wrong.outputs, may_have_underflowed)) return {};
-  leeway.methods |= kFlushedFloat16;
-  Judgement lenient = suppose(leeway);
-  const auto is_as_sharp = [](const OutputJudgement& now, const OutputJudgement& before) {
-    return before.verdict != Verdict::wrong || now.detectable <= kMostBlunting * before.detectable;
-  };
-  if (lenient.verdict != Verdict::ok ||
-      !std::ranges::equal(lenient.outputs, wrong.outputs, is_as_sharp)) {
+  if (!std::ranges::all_of(wrong.outputs, is_nearly_right) || !has_type(graph, DType::f16) ||
+      !has_factors_to_reorder(graph)) {
     return {};
   }
-  lenient.notes.emplace_back(
-      "a few tiny elements of an inner float16 value lost digits to underflow");
+  leeway.methods |= kFlushedFloat16;
+  Judgement lenient = suppose(leeway);
+  if (lenient.verdict > Verdict::inconclusive) return {};
+  lenient.notes.emplace_back("a few tiny elements lost digits to underflow in float16");
   return lenient;
 }
 

@@ -13,7 +13,6 @@
 namespace ulpine {
 
 bool has_type(const Graph& graph, DType dtype);
-bool is_read(const Graph& graph, const std::string& value);
 
 // Whether the model has a node that a backend could compute so.
 bool could_use(const Model& model, KnownMethod method);
@@ -27,11 +26,11 @@ std::vector<std::string> notes_for(uint8_t methods);
 // What the backend did where the specification is silent.
 std::vector<std::string> notes_on(const std::vector<OutputJudgement>& outputs);
 
-// In another order, as (x g) / s for (x / s) g, the smallest elements of an inner float16 value may
-// pass through its subnormals. That is no fault where it is nothing beside the other elements.
-// Gives an `ok` if that is all that is wrong. `suppose` judges again, with another leeway.
+// In another order, as (x g) / s for (x / s) g, the smallest elements of a float16 product may pass
+// through its subnormals. That is no fault where it is nothing beside the other elements. Gives
+// the verdict without it, if that is no finding. `suppose` judges again, with another leeway.
 std::optional<Judgement> with_harmless_underflow(
-    const Judgement& wrong, Leeway leeway, const std::function<bool(const std::string&)>& is_inner,
+    const Graph& graph, const Judgement& wrong, Leeway leeway,
     const std::function<Judgement(const Leeway&)>& suppose);
 
 }  // namespace ulpine

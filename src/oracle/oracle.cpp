@@ -329,10 +329,7 @@ Judgement Oracle::by_known_methods(Judgement direct, std::span<const Data> got,
     std::ranges::move(notes_for(methods), std::back_inserter(judgement.notes));
     return judgement;
   }
-  const auto is_inner = [&](const std::string& name) {
-    return is_read(stages_->model.graph, name);
-  };
-  return with_harmless_underflow(direct, given, is_inner, suppose).value_or(direct);
+  return with_harmless_underflow(stages_->model.graph, direct, given, suppose).value_or(direct);
 }
 
 Judgement Oracle::judge(std::span<const Data> got) {

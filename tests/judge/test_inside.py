@@ -100,27 +100,6 @@ def test_a_reader_may_have_had_a_value_that_underflows_when_shown(tmp_path):
     assert (result["verdict"], result["inside"]["values"]) == ("ok", 2)
 
 
-def test_underflow_in_another_order_passes_only_where_it_is_nothing(tmp_path):
-    graph = """g (float16[32,64] x, float16[32,1] s, float16[64] g, float16[64] b) => (float16[32,64] y) {
-        n = Div(x, s)  p = Mul(n, g)  y = Add(p, b) }"""
-    model = write_model(tmp_path / "m.onnxtxt", graph)
-    x = np.random.default_rng(0).normal(0, 0.05, (32, 64)).astype("f2")
-    s, b = np.full((32, 1), 0.05, "f2"), np.ones(64, "f2")
-
-    def verdict(g, *flags):
-        g = g.astype("f2")
-        p = x * g / s
-        np.savez(tmp_path / "in.npz", x=x, s=s, g=g, b=b)
-        np.savez(tmp_path / "got.npz", p=p, y=p + b)
-        files = ["--input", tmp_path / "in.npz", "--got", tmp_path / "got.npz"]
-        return check(model, *files, *flags).result["verdict"]
-
-    one_tiny = np.where(np.arange(64) == 7, 2e-6, 1)
-    assert verdict(one_tiny) == "ok"
-    assert verdict(one_tiny, "--strict") == "wrong"
-    assert verdict(np.full(64, 2e-6)) == "wrong"
-
-
 def test_it_needs_the_reference(deep):
     assert_refused(check(deep, "--inside", "always", "--atol", 1), "--inside always")
     assert_refused(check(deep, "--inside", "sometimes"), "auto, always or never")

@@ -183,6 +183,25 @@ def test_a_known_method_passes_with_a_note_unless_strict(judge, word, nodes, inp
     assert strict["verdict"] == "wrong" and "--strict" in strict["cause"]
 
 
+def test_underflow_in_another_order_passes_only_where_it_is_nothing(judge):
+    x, s = normal(32, 64, dtype="f2") / 20, np.full((32, 1), 0.05, "f2")
+    one_tiny = np.where(np.arange(64) == 7, 2e-6, 1).astype("f2")
+
+    def reordered(g, *flags):
+        return judge("n = Div(x, s)  y = Mul(n, g)", {"x": x, "s": s, "g": g}, x * g / s, *flags)
+
+    result = reordered(one_tiny)
+    assert result["verdict"] == "ok" and "underflow" in result["notes"][0]
+    assert reordered(one_tiny, "--strict")["verdict"] == "wrong"
+    assert reordered(np.full(64, 2e-6, "f2"))["verdict"] == "wrong"
+    spoiled = x * one_tiny / s
+    spoiled[3, 7] = 0.01
+    inputs = {"x": x, "s": s, "g": one_tiny}
+    assert judge("n = Div(x, s)  y = Mul(n, g)", inputs, spoiled)["verdict"] == "wrong"
+    flushed = x / s * np.where(one_tiny == 1, one_tiny, 0)
+    assert judge("y = Mul(n, g)", {"n": x / s, "g": one_tiny}, flushed)["verdict"] == "wrong"
+
+
 def test_the_band_of_a_transform_hides_no_gain(judge):
     _, nodes, inputs, y = next(known_methods())
     assert judge(nodes, inputs, (y * (1 + 1e-5)).astype("f4"))["verdict"] == "wrong"

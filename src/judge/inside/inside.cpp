@@ -7,7 +7,6 @@
 #include "judge/inside/segments.h"
 #include "judge/standard.h"
 #include "oracle/comparison.h"
-#include "oracle/known_methods.h"
 #include "reference/trusted.h"
 
 namespace ulpine {

@@ -1,13 +1,11 @@
 #include "judge/inside/segments.h"
 
 #include <algorithm>
-#include <optional>
 #include <set>
 
 #include "base/error.h"
 #include "ir/operator_table.h"
 #include "judge/trust/trust.h"
-#include "oracle/known_methods.h"
 #include "reference/engine/context.h"
 
 namespace ulpine {
@@ -145,16 +143,9 @@ class Segments {
     Judgement judgement = cut_out(names, nodes).judge(settings_.leeway);
     if (judgement.verdict != Verdict::wrong) return judgement;
     const NodeSet longer = longer_segment(names, nodes);
-    if (longer.size() != nodes.size()) {
-      Judgement again = cut_out(names, longer).judge(settings_.leeway);
-      if (again.verdict != Verdict::wrong) return again;
-    }
-    const auto is_inner = [&](const std::string& name) {
-      return !is_output(name) || is_read(graph_, name);
-    };
-    const auto suppose = [&](const Leeway& leeway) { return cut_out(names, longer).judge(leeway); };
-    return with_harmless_underflow(judgement, settings_.leeway, is_inner, suppose)
-        .value_or(judgement);
+    if (longer.size() == nodes.size()) return judgement;
+    Judgement again = cut_out(names, longer).judge(settings_.leeway);
+    return again.verdict == Verdict::wrong ? judgement : again;
   }
 
   // Says whether to go on.
@@ -223,6 +214,11 @@ class Segments {
 SegmentsJudgement judge_segments(const Subject& subject, std::span<const Data> inputs,
                                  NamedValues seen, const OracleSettings& settings) {
   return Segments(subject, inputs, std::move(seen), settings).run();
+}
+
+bool is_read(const Graph& graph, const std::string& value) {
+  return std::ranges::any_of(
+      graph.nodes, [&](const Node& node) { return std::ranges::count(node.inputs, value) > 0; });
 }
 
 std::map<std::string, OutputJudgement> judge_each_output(const Subject& subject,

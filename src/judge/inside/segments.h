@@ -9,6 +9,8 @@
 
 namespace ulpine {
 
+bool is_read(const Graph& graph, const std::string& value);
+
 struct SegmentsJudgement {
   Inside inside;
   std::optional<WrongPart> wrong;  // the segment of the first wrong value

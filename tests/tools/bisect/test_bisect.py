@@ -72,7 +72,8 @@ def test_every_cure_holds_for_the_model_and_not_only_for_the_cut(tmp_path):
          float ws = {0.125}, float bs = {0.0078125}, float ys = {0.171875}, uint8 mid = {128}> {
       xf = DequantizeLinear(x, xs, mid)  xt = Transpose<perm = [0,3,1,2]>(xf)
       wf = DequantizeLinear(w, ws, mid)  bf = DequantizeLinear(b, bs)
-      c = Conv(xt, wf, bf)  ct = Transpose<perm = [0,2,3,1]>(c)  y = QuantizeLinear(ct, ys, mid) }"""
+      c = Conv(xt, wf, bf)  ct = Transpose<perm = [0,2,3,1]>(c)
+      y = QuantizeLinear(ct, ys, mid) }"""
     model = write_model(tmp_path / "m.onnxtxt", graph)
     suspect = only_suspect(model)
     assert suspect["passes"] == ["QDQSelectorActionTransformer"]
