@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from .._tracing.generate import Generator, Strand, Unfit, Value
+from .._tracing.generate import Generator, Strand, Unfit, Value, file_names
 from .._tracing.script import function, spell_tuple
 from .memory import Layout
 from .tensors import storage_of, type_name
@@ -29,13 +28,6 @@ def draw(seed, shape, dtype, kind):
         x = torch.where(x.abs() < 0.1, float("nan"), torch.where(x.abs() > 1.8, x / 0, x))
     return ((x * 4).round() / 2 if kind == "grid" else x).to(dtype)
 """
-
-
-@functools.cache
-def file_names() -> dict[str, Any]:
-    names: dict[str, Any] = {}
-    exec(HEAD, names)
-    return names
 
 
 class TorchGenerator(Generator):
@@ -122,7 +114,7 @@ class TorchGenerator(Generator):
         calls, code = [], compile("\n".join([*strand.lines, *lines]), "<strand>", "exec")
         every = [*(x.name for x in strand.values), *names]
         for call in range(self.calls):
-            held = dict(file_names())
+            held = dict(file_names(HEAD))
             with torch.enable_grad():
                 exec("\n".join(f"{x} = {texts[call]}" for x, texts in strand.inputs.items()), held)
                 exec(code, held)

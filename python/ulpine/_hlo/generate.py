@@ -11,7 +11,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from .._tracing.generate import Generator, Size, Step, Strand, Unfit, Value
+from .._tracing.generate import Generator, Size, Step, Strand, Unfit, Value, file_names
 from .._tracing.script import function, spell_tuple
 
 MOST_DEPTH = 2
@@ -28,13 +28,6 @@ def draw(seed, shape, dtype, kind):
     x = generator.standard_normal(shape)
     return np.asarray(np.round(x * 4) / 2 if kind == "grid" else x).astype(dtype)
 """
-
-
-@functools.cache
-def file_names() -> dict[str, Any]:
-    names: dict[str, Any] = {}
-    exec(HEAD, names)
-    return names
 
 
 class JaxStep(Step):
@@ -210,7 +203,7 @@ class JaxGenerator(Generator):
         }
 
         def results(arrays: dict[str, Any]) -> list[Any]:
-            held = {**file_names(), **arrays}
+            held = {**file_names(HEAD), **arrays}
             exec(code, held)
             return [held[name] for name in names]
 

@@ -27,6 +27,14 @@ FLOATS = (-2.5, -1.0, -0.5, 0.0, 0.1, 0.25, 0.5, 1.0, 1.0, 1.5, 2.0, 3.0, 7.3)
 ROW = re.compile(r"([fibw]+)(\d)(?:-(\d))? +(.+)")
 
 
+@functools.cache
+def file_names(head: str) -> dict[str, Any]:
+    """What the first lines of a generated file define."""
+    names: dict[str, Any] = {}
+    exec(head, names)
+    return names
+
+
 class Unfit(Exception):
     """The template cannot be used here."""
 
