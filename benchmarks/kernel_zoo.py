@@ -1,4 +1,4 @@
-"""Honest and faulty kernels, each with its reference, for kernel_tests.py."""
+"""Honest and faulty kernels with their references, for kernel_tests.py. On CUDA if it is there."""
 
 import os
 from collections.abc import Callable
@@ -6,10 +6,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-os.environ["TRITON_INTERPRET"] = "1"
+import torch
+import torch.nn.functional as F
 
-import torch  # noqa: E402
-import torch.nn.functional as F  # noqa: E402
+if torch.cuda.is_available():
+    torch.set_default_device("cuda")
+else:
+    os.environ["TRITON_INTERPRET"] = "1"
+
 import triton  # noqa: E402
 import triton.language as tl  # noqa: E402
 

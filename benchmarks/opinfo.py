@@ -2,7 +2,7 @@
 
 An operator is judged if nothing in its samples is left unlowered, and at least half are `ok`.
 Set aside are random, linalg and CUDA-only operators, and `empty`, whose elements are undefined.
- Each `wrong` is listed.
+Each `wrong` is listed.
 """
 
 import argparse
@@ -63,7 +63,7 @@ def outcome_of(op: Any, sample: Any) -> tuple[str, str]:
         if trace.recorder.unlowered or trace.recorder.leaks:
             return "unlowered", next(iter(trace.recorder.unlowered), "a number leaves PyTorch")
         with Judge(trace) as judge:
-            result = judge(judge.eager, {"jobs": 1})[1]
+            result = judge(judge.eager, {"jobs": 1, "platform": trace.program.platform()})[1]
     except NotLowered as lack:
         return "aside", str(lack)  # a result is complex or sparse
     except InputError as error:
@@ -71,10 +71,10 @@ def outcome_of(op: Any, sample: Any) -> tuple[str, str]:
     return result.verdict, " ".join(str(result).split())
 
 
-def sweep(op: Any, dtype: Any, count: int) -> tuple[Counter[str], dict[str, str]]:
+def sweep(op: Any, dtype: Any, count: int, device: str) -> tuple[Counter[str], dict[str, str]]:
     torch.manual_seed(0)
-    backward = op.supports_autograd and dtype in op.supported_backward_dtypes("cpu")
-    samples = list(op.sample_inputs("cpu", dtype, requires_grad=backward))
+    backward = op.supports_autograd and dtype in op.supported_backward_dtypes(device)
+    samples = list(op.sample_inputs(device, dtype, requires_grad=backward))
     outcomes = [
         outcome_of(op, x) for x in random.Random(0).sample(samples, min(count, len(samples)))
     ]
@@ -86,6 +86,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="only these operators")
     parser.add_argument("--samples", type=int, default=5, help="for each operator, drawn at random")
     parser.add_argument("--dtype", default="float32")
+    parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
@@ -96,7 +97,7 @@ def main() -> None:
         if (
             op.name.startswith("linalg.")
             or op.name in LINALG
-            or not op.supports_dtype(dtype, "cpu")
+            or not op.supports_dtype(dtype, args.device)
         ):
             continue
         if (
@@ -106,7 +107,7 @@ def main() -> None:
             and op.name not in args.names
         ):
             continue
-        counts, details = sweep(op, dtype, args.samples)
+        counts, details = sweep(op, dtype, args.samples, args.device)
         tried = counts.total() - counts.pop("aside", 0)
         if not tried:
             continue

@@ -19,6 +19,7 @@ def for_torch() -> Any:
     from ulpine._aten.tracer import Tracer
 
     torch.set_num_threads(threads())
+    torch.backends.cudnn.allow_tf32 = False  # as in the workers
     return Tracer(spell_compile)
 
 

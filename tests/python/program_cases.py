@@ -13,7 +13,9 @@ from generating import follows_from_the_seed, unusable_templates
 from torch import nn
 from ulpine._aten import edits
 from ulpine._aten.generate import TorchGenerator
-from ulpine._aten.program import Program, shared_storage
+from ulpine._aten.in_process import Judge, trace_of
+from ulpine._aten.program import Program, load, shared_storage
+from ulpine._aten.recorder import bound
 from ulpine._aten.script import script_of
 from ulpine._aten.trace import Trace
 from ulpine._tracing.loading import Call
@@ -90,9 +92,6 @@ LOWERINGS = [
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 @pytest.mark.parametrize("row", LOWERINGS, ids=range(len(LOWERINGS)))
 def test_a_lowering_agrees_with_eager_mode_and_sees_a_small_fault(row, dtype):
-    from ulpine._aten.in_process import Judge, trace_of
-    from ulpine._tracing.loading import Call
-
     f, *shapes = row
     trace = trace_of(f, Call(draw(*shapes, dtype=dtype)), gradients=True)
     eager = [array.bits for array in trace.graph.outputs.values()]
@@ -312,3 +311,56 @@ def test_the_gradient_follows_a_foreach_write_through_a_view():
 
     seen = Trace(Program(f, [Call(draw((4,)))])).graph.outputs["gradient of x"]
     assert seen.bits.tolist() == [5 * -9.5 / 8, 0, 5 * -2.5 / 8, 0]
+
+
+def plain_attention(q, k, v, mask, causal, scale):
+    scores = q @ k.mT * scale + (0 if mask is None else mask)
+    hidden = torch.ones_like(scores, dtype=torch.bool).triu(1) & causal
+    return scores.masked_fill(hidden, -math.inf).softmax(-1) @ v
+
+
+def stand_in(op):
+    """What a CUDA kernel of attention, or its backward pass, gives for the arguments' names."""
+
+    def kernel(*args, **kwargs):
+        given = bound(op, args, kwargs)
+        rest = given.get("attn_bias"), given["is_causal"], given["scale"]
+        operands = [given[name].detach().requires_grad_() for name in ("query", "key", "value")]
+        with torch._C._SetExcludeDispatchKeyGuard(torch.DispatchKey.AutogradFunctionality, False):
+            with torch.enable_grad():
+                results = [plain_attention(*operands, *rest)]
+            if "backward" in op.name():
+                results = torch.autograd.grad(results, operands, args[0])
+        others = op._schema.returns[len(results) :]
+        blanks = [torch.zeros(1) if str(each.type) == "Tensor" else 0 for each in others]
+        return (*(x.detach() for x in results), *blanks)
+
+    return kernel
+
+
+@pytest.mark.parametrize("kind", ["flash", "efficient", "cudnn"])
+def test_attention_of_cuda_is_lowered(kind):
+    name = f"_scaled_dot_product_{kind}_attention"
+    forward, backward = (getattr(torch.ops.aten, name + end).default for end in ("", "_backward"))
+    *args, mask = draw(*[(1, 2, 5, 8)] * 3, (1, 2, 5, 5))
+    rest = () if kind == "flash" else (mask.detach(), True)
+    with torch.library._scoped_library("aten", "IMPL") as library:
+        for op in (forward, backward):
+            library.impl(op, stand_in(op), "CPU")
+        trace = trace_of(
+            lambda *x: forward(*x, *rest, is_causal=True, scale=0.3)[0], Call(args), gradients=True
+        )
+    eager = [array.bits for array in trace.graph.outputs.values()]
+    with Judge(trace) as judge:
+        assert len(eager) == 4 and judge(eager, {})[1].ok
+        assert {x.verdict for x in judge([x * 1.001 for x in eager], {})[1].outputs} == {"wrong"}
+
+
+def test_a_program_is_loaded_on_its_backends_device(tmp_path):
+    (file := tmp_path / "program.py").write_text(
+        "import torch\nf = torch.nn.Linear(2, 2)\ndef inputs(): return (torch.ones(2),)"
+    )
+    job = {"file": str(file), "folder": os.getcwd(), "seed": 0}
+    for device in ("meta", "cpu"):
+        program = load({**job, "device": device})
+        assert {x.device.type for x in (*program.inputs().values(), program.f.weight)} == {device}

@@ -107,6 +107,10 @@ def spell_compile(backend: str, options: dict[str, list[str]]) -> list[str]:
     """For a program's repro.py: lines that set the backend up, and then its form of `f`."""
     lines = ["torch.backends.mkldnn.enabled = False"] * (options.get("onednn") == ["off"])
     lines += [f"torch.set_num_threads({int(count)})" for count in options.get("threads", [])]
+    if (device := options.get("device", ["cpu"])[0]) != "cpu":
+        lines.append(f"torch.set_default_device({device!r})")
+    if device.startswith("cuda") and options.get("precision", ["f32"]) == ["f32"]:
+        lines.append("torch.backends.cudnn.allow_tf32 = False")
     for precision in options.get("precision", []):
         lines.append(f"torch.set_float32_matmul_precision({PRECISIONS[precision]!r})")
     if backend == "torch" or options.get("mode") == ["eager"]:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from own_programs import refuse_unseeded, to_numpy
+from torch_worker.placement import placement_of
 from ulpine_worker import BadOption, Job, Placement, Program, Value
 
 
@@ -14,13 +15,18 @@ class OwnProgram(Program):
     """Each run loads the file afresh, and makes all its calls."""
 
     def __init__(self, job: Job, set_up: Callable[[], Any]) -> None:
-        if job.option("device") != "cpu":
-            raise BadOption("a program puts its own tensors on a device, so leave out device=")
+        if job.option("device") != job.program["device"]:
+            raise BadOption("a program is traced on one device, so give its backends the same")
         self.job, self.set_up = job, set_up
         self.loaded: tuple[Any, Any] | None = None  # by the last run
 
     def placement(self) -> Placement:
-        return Placement(self.job.program.get("platform", "cpu"))
+        import torch
+
+        device = self.job.option("device")
+        if device == "cpu":  # the program may have chosen one
+            device = self.job.program.get("platform", "cpu")
+        return placement_of(self.job, torch.device(device))
 
     def compiled(self, f: Any) -> Any:
         return f

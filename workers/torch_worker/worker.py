@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from emitted import EmittedBackend, EmittedProgram
+from torch_worker.placement import placement_of
 from torch_worker.programs import OwnProgram
 from ulpine_worker import BadOption, Description, Job, Option, Placement, Program, threads
 
@@ -18,23 +19,8 @@ OPTIONS = [
 
 
 class TorchProgram(EmittedProgram):
-    def device_name(self) -> str:
-        import torch
-
-        device = self.framework.device
-        return torch.cuda.get_device_name(device) if device.type == "cuda" else ""
-
     def placement(self) -> Placement:
-        """`precision` only permits a narrower type: TF32 on CUDA, and bfloat16 with AMX."""
-        import torch
-
-        placement = super().placement()
-        has_bf16 = torch.backends.mkldnn.enabled and torch.cpu._is_amx_tile_supported()
-        if placement.platform == "cuda" and placement.precision != "f32":
-            placement.precision = "tf32"
-        elif placement.precision == "tf32" or not has_bf16:
-            placement.precision = "f32"
-        return placement
+        return placement_of(self.job, self.framework.device)
 
 
 class TorchBackend(EmittedBackend):

@@ -20,13 +20,14 @@ import torch.nn.functional as F
 
 
 def draw(seed, shape, dtype, kind):
-    generator = torch.Generator().manual_seed(seed)
+    source = {"generator": torch.Generator().manual_seed(seed), "device": "cpu"}
     if isinstance(kind, range):
-        return torch.randint(kind.start, kind.stop, shape, generator=generator).to(dtype)
-    x = torch.randn(shape, generator=generator)
+        x = torch.randint(kind.start, kind.stop, shape, **source)
+    else:
+        x = torch.randn(shape, **source)
     if kind == "special":
         x = torch.where(x.abs() < 0.1, float("nan"), torch.where(x.abs() > 1.8, x / 0, x))
-    return ((x * 4).round() / 2 if kind == "grid" else x).to(dtype)
+    return ((x * 4).round() / 2 if kind == "grid" else x).to(torch.get_default_device(), dtype)
 """
 
 

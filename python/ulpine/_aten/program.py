@@ -131,11 +131,17 @@ def read(path: Path, seed: int) -> Program:
     return Program(names["f"], calls, names, gradients=torch.is_grad_enabled())
 
 
+def use_device(name: str) -> None:
+    # Setting even "cpu" would put a mode between every call and its kernel.
+    torch.set_default_device(None if name == "cpu" else name)
+
+
 def load(job: Mapping[str, Any]) -> Program:
     """Runs the file afresh."""
     os.chdir(job["folder"])
     torch.set_grad_enabled(True)
     torch.set_default_dtype(torch.float32)
+    use_device(job.get("device", "cpu"))
     seed_all(job["seed"])
     with blamed("it cannot be loaded"):
         program = read(Path(job["file"]), job["seed"])

@@ -14,6 +14,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from .._graph import Graph
 from .._tracing.loading import NotLowered
 from . import composites, pointwise, sums, windows  # noqa: F401  (they fill the tables)
+from .cuda_kernels import keywords_for, twin_of
 from .memory import Layout, Memory
 from .table import COMPOSITES, LOWERINGS, Lowering
 from .tensors import Tensor, is_plain, narrowest, tensors_in, to_array, type_name
@@ -134,7 +135,7 @@ class Recorder(TorchDispatchMode):
     @staticmethod
     def draws(op: Any) -> bool:
         """Attention draws only with dropout, and says so itself."""
-        return not (key_in(LOWERINGS, op) or key_in(COMPOSITES, op))
+        return not (key_in(LOWERINGS, twin_of(op)) or key_in(COMPOSITES, twin_of(op)))
 
     def leak(self, tensor: Any, to_arrays: bool = False) -> None:
         """Python gets its elements, and what it makes of them is a constant to the reference."""
@@ -176,6 +177,8 @@ class Recorder(TorchDispatchMode):
             raise NotLowered("a tensor is not dense and real")
         if not any(tensor.numel() for tensor in tensors_in(result)):
             return
+        if (twin := twin_of(op)) is not op:
+            op, args, kwargs = twin, (), keywords_for(twin, op, bound(op, args, kwargs))
         values: Any = NotImplemented
         if rule := key_in(LOWERINGS, op):
             lowering = Lowering(self.graph, self.memory, results, self.narrow)

@@ -16,7 +16,7 @@ from . import edits, repro
 from .generate import TorchGenerator
 from .measuring import require_general
 from .memory import Layout
-from .program import Program, in_float64, load
+from .program import Program, in_float64, load, use_device
 from .script import VALUES_FILE, Argument, Block, Script, script_of
 from .statements import Statement
 from .tensors import Tensor, leaves, narrowest, tensors_in, to_array
@@ -78,8 +78,10 @@ class Tracer(BaseTracer):
             made_up=script is not None and script.is_made_up(),
         )
 
-    def generate(self, seed: int, strands: int, steps: int, hasty: bool) -> Json:
-        return self.lower(self.generated(TorchGenerator(seed).program(strands, steps)))
+    def generate(self, seed: int, strands: int, steps: int, hasty: bool, device: str) -> Json:
+        use_device("cpu")  # so that a seed gives the same program for every device
+        source = TorchGenerator(seed).program(strands, steps)
+        return self.lower({**self.generated(source), "device": device})
 
     def widen(self, number: int) -> Json:
         known = self.known[number]
@@ -102,7 +104,8 @@ class Tracer(BaseTracer):
         (folder / "program.py").write_text(source)
         if stored:
             torch.save(stored, folder / VALUES_FILE)
-        return {"file": str(folder / "program.py"), "folder": like["folder"], "seed": 0}
+        place = {"folder": like["folder"], "device": like["device"]}
+        return {"file": str(folder / "program.py"), "seed": 0, **place}
 
     def count(self, number: int, kind: str) -> Json:
         script = self.known[number].script

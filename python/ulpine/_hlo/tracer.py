@@ -87,7 +87,7 @@ class Tracer(PureTracer):
         self.spell_run = spell_run
         self.programs = 0
 
-    def generate(self, seed: int, strands: int, steps: int, hasty: bool) -> Json:
+    def generate(self, seed: int, strands: int, steps: int, hasty: bool, device: str) -> Json:
         """`hasty`: one unoptimised compilation stands for eager mode, which takes many."""
         self.programs += 1
         if self.programs % PROGRAMS_BETWEEN_CLEARING == 0:

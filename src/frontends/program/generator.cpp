@@ -22,7 +22,8 @@ Slice ProgramGenerator::generate(const TracerSetup& setup, ProgramSize size, boo
                                    {"seed", setup.seed},
                                    {"strands", size.strands},
                                    {"steps", size.steps},
-                                   {"hasty", hasty}}));
+                                   {"hasty", hasty},
+                                   {"device", setup.device}}));
 }
 
 }  // namespace ulpine

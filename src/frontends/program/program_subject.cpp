@@ -32,7 +32,10 @@ json request_for(const char* name, const fs::path& path, const TracerSetup& setu
   if (!fs::is_directory(path)) map_file(path);  // says why it cannot be read
   return {{"request", name},
           {"job",
-           {{"file", fs::absolute(path)}, {"folder", fs::current_path()}, {"seed", setup.seed}}}};
+           {{"file", fs::absolute(path)},
+            {"folder", fs::current_path()},
+            {"seed", setup.seed},
+            {"device", setup.device}}}};
 }
 
 }  // namespace

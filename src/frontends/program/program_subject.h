@@ -87,7 +87,8 @@ struct TracerSetup {
   uint64_t seed = 0;  // for the random numbers that the file draws
   // For a program that takes inputs: chooses them, for a model that declares the same.
   std::function<std::vector<Data>(SubjectPtr)> inputs_for;
-  bool measures = false;  // for `precision`
+  bool measures = false;       // for `precision`
+  std::string device = "cpu";  // of the backend, for a framework whose tensors have one
 };
 
 // These throw InputError for a program that does not run, and Unsupported for what we lack.

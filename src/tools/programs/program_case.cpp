@@ -17,12 +17,15 @@ TracerSetup tracer_for(const Language& language, std::span<const BackendSpec> ba
       python_command(own != backends.end() ? *own : parse_spec(language.traced_by));
   command.push_back(own_file("share/ulpine/workers/tracer.py"));
   command.emplace_back(language.name);
-  return {&language,
-          std::move(command),
-          {.timeout_seconds = limits.timeout_seconds,
-           .memory_bytes = limits.memory_bytes,
-           .threads = cores_of(limits)},
-          seed};
+  TracerSetup setup{&language,
+                    std::move(command),
+                    {.timeout_seconds = limits.timeout_seconds,
+                     .memory_bytes = limits.memory_bytes,
+                     .threads = cores_of(limits)},
+                    seed};
+  if (own != backends.end() && own->options.contains("device"))
+    setup.device = option_text(*own, "device");
+  return setup;
 }
 
 std::vector<Data> module_inputs(SubjectPtr model, const std::string& source, InputOptions options,
