@@ -101,6 +101,11 @@ class Shy(Honest):
         return value * (1 + 2.0**-11) if len(shown) > 1 else value
 
 
+class ShyAndScaled(Shy):
+    def spoil(self, name, value, shown):
+        return super().spoil(name, value * 1.004 if name == "p3" else value, shown)
+
+
 class Stateful(Honest):
     def spoil(self, name, value, shown):
         return value * self.runs if name == "a" else value

@@ -179,7 +179,7 @@ std::string all_output_lines(const BackendTrial& trial) {
 std::string inside_lines(const BackendTrial& trial) {
   const std::optional<Inside>& inside = trial.judgement.inside;
   if (!inside) return {};
-  if (!inside->faithful)
+  if (!inside->faithful && !inside->first_wrong)
     return "  not seen from inside: showing inner values changed the outputs, or failed\n";
   const std::string values = counted(inside->values, "inner value");
   if (const std::optional<FirstWrong>& first = inside->first_wrong) {

@@ -54,6 +54,16 @@ def test_a_run_that_is_not_faithful_vouches_for_nothing(deep):
     assert (inside["faithful"], inside["values"]) == (False, 0)
 
 
+def test_a_fault_in_a_run_that_is_not_faithful_is_a_finding(deep, tmp_path):
+    spec = backend("ShyAndScaled")
+    result = check(deep, "-b", spec).result
+    assert (result["verdict"], result["inside"]["faithful"]) == ("wrong", False)
+    assert result["inside"]["first_wrong"]["node"] == "p3"
+    assert any("which changed the outputs" in note for note in result["notes"])
+    assert ulpine("reduce", deep, "-b", spec, "-o", tmp_path / "bug").code == 1
+    assert subprocess.run([sys.executable, tmp_path / "bug/repro.py"]).returncode == 1
+
+
 def test_bisect_reduce_and_bench_use_it(deep, tmp_path):
     spec = backend("Scaled")
     (suspect,) = ulpine("bisect", deep, "-b", spec, "--json").json["suspects"]

@@ -45,6 +45,31 @@ Names operands_in_doubt(const Graph& graph, const Judgement& judgement) {
   return operands;
 }
 
+// Empty at a trusted node that ONNX Runtime cannot run on the backend's values.
+std::optional<SegmentsJudgement> walk(const Subject& subject, const Standard& standard,
+                                      NamedValues seen, const std::set<std::string>& settled = {}) {
+  try {
+    return judge_segments(subject, standard.inputs(), std::move(seen), standard.settings(),
+                          settled);
+  } catch (const Unsupported&) {
+    return {};
+  }
+}
+
+// A run that is not faithful vouches for nothing, but a fault inside a fusion may show only there.
+std::optional<SegmentsJudgement> fault_in_fuller_run(const Subject& subject,
+                                                     const Standard& standard, NamedValues seen,
+                                                     const std::set<std::string>& faithful) {
+  if (seen.empty()) return {};
+  std::optional<SegmentsJudgement> segments = walk(subject, standard, std::move(seen), faithful);
+  if (!segments || !segments->inside.first_wrong) return {};
+  segments->inside.faithful = false;
+  segments->notes = {
+      "the first wrong value is from a run that showed it, which changed the outputs; without "
+      "that, the backend may take another path"};
+  return segments;
+}
+
 }  // namespace
 
 bool is_all_rounding(const OutputJudgement& output) {
@@ -82,17 +107,20 @@ std::optional<WrongPart> look_inside(const Subject& subject, Tapper* tapper,
           ? tapper->faithful_values(standard.inputs(), plain, operands_in_doubt(graph, judgement))
           : plain.inner;
   if (seen.empty()) {
-    const bool unfaithful = tapper != nullptr && tapper->had_candidates();
-    if (unfaithful) judgement.inside = Inside();
-    if (!has_inner_outputs(graph)) return {};
-    seen = outputs_by_name(graph, plain.outputs);
+    if (tapper != nullptr && tapper->had_candidates()) judgement.inside = Inside();
+    if (has_inner_outputs(graph)) seen = outputs_by_name(graph, plain.outputs);
   }
-  SegmentsJudgement segments;
-  try {
-    segments = judge_segments(subject, standard.inputs(), std::move(seen), standard.settings());
-  } catch (const Unsupported&) {
-    return {};  // a trusted node, which ONNX Runtime cannot run on the backend's values
+  std::set<std::string> shown;
+  for (const auto& [name, value] : seen) shown.insert(name);
+  std::optional<SegmentsJudgement> walked;
+  if (!seen.empty()) walked = walk(subject, standard, std::move(seen));
+  NamedValues fuller = tapper != nullptr ? tapper->take_unfaithful_values() : NamedValues();
+  if (!walked || !walked->inside.first_wrong) {
+    if (auto fault = fault_in_fuller_run(subject, standard, std::move(fuller), shown))
+      walked = std::move(fault);
   }
+  if (!walked) return {};
+  SegmentsJudgement& segments = *walked;
   if (segments.inside.first_wrong && judgement.verdict < Verdict::wrong) {
     judgement.verdict = Verdict::wrong;
     judgement.shadows = segments.shadows;
@@ -100,7 +128,7 @@ std::optional<WrongPart> look_inside(const Subject& subject, Tapper* tapper,
   } else if (judgement.verdict == Verdict::inconclusive && !segments.disputes_trust) {
     decide_outputs(segments, judgement);
   }
-  if (!plain.second_outputs.empty()) {
+  if (!plain.second_outputs.empty() && segments.inside.faithful) {
     segments.notes.emplace_back(
         "two runs differ, so inner values were taken from one that differs no more");
   }

@@ -31,10 +31,14 @@ class Segments {
     for (size_t i = 0; i < inputs.size(); ++i) values_[graph_.inputs[i].name] = inputs[i];
   }
 
-  SegmentsJudgement run() {
+  SegmentsJudgement run(const std::set<std::string>& settled) {
     std::vector<int> times_computed(graph_.nodes.size());
     Names sharing;  // values whose segments would compute the same products again and again
     for (const Names& names : targets_) {
+      if (std::ranges::all_of(names, [&](const auto& name) { return settled.contains(name); })) {
+        for (const std::string& name : names) rely_on(name, /*is_exact=*/false);
+        continue;
+      }
       const NodeSet nodes = segment_of(names);
       if (std::ranges::any_of(nodes, [&](size_t node) { return times_computed[node] > 1; }) &&
           std::ranges::all_of(names, [&](const auto& name) { return is_output(name); })) {
@@ -176,13 +180,19 @@ class Segments {
   }
 
   void prove(const OutputJudgement& value) {
-    unproven_in_a_row_ = 0;
-    proven_.insert(value.name);
     const Tensor& tensor = values_.at(value.name).tensor;
-    if (value.detectable == 0 || !tensor || !is_float(tensor.dtype())) return;
-    sharpness_.push_back(value.detectable_relative);
+    if (value.detectable != 0 && tensor && is_float(tensor.dtype()))
+      sharpness_.push_back(value.detectable_relative);
+    rely_on(value.name, value.detectable == 0);
+  }
+
+  void rely_on(const std::string& name, bool is_exact) {
+    unproven_in_a_row_ = 0;
+    proven_.insert(name);
+    const Tensor& tensor = values_.at(name).tensor;
+    if (is_exact || !tensor || !is_float(tensor.dtype())) return;
     const bool narrow = Context{.leeway = settings_.leeway}.format(tensor.dtype()).narrow();
-    if (narrow && size_of(tensor.dtype()) > 1) rounded_.insert(value.name);
+    if (narrow && size_of(tensor.dtype()) > 1) rounded_.insert(name);
   }
 
   SegmentsJudgement finish() {
@@ -212,8 +222,9 @@ class Segments {
 }  // namespace
 
 SegmentsJudgement judge_segments(const Subject& subject, std::span<const Data> inputs,
-                                 NamedValues seen, const OracleSettings& settings) {
-  return Segments(subject, inputs, std::move(seen), settings).run();
+                                 NamedValues seen, const OracleSettings& settings,
+                                 const std::set<std::string>& settled) {
+  return Segments(subject, inputs, std::move(seen), settings).run(settled);
 }
 
 bool is_read(const Graph& graph, const std::string& value) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "ir/slice.h"
@@ -26,8 +27,10 @@ struct SegmentsJudgement {
 // Judges each value in `seen` from the nearest ones before it, which stand in for the truth once
 // they have passed. So rounding does not add up over the model, and doubt ends at the next value.
 // Stops at the first that is wrong. `seen` holds one run of a backend, without the inputs.
+// Values in `settled` are taken as they are.
 SegmentsJudgement judge_segments(const Subject& subject, std::span<const Data> inputs,
-                                 NamedValues seen, const OracleSettings& settings);
+                                 NamedValues seen, const OracleSettings& settings,
+                                 const std::set<std::string>& settled = {});
 
 // The same for every output, whatever those before it are found to be. `got` has one value each.
 std::map<std::string, OutputJudgement> judge_each_output(const Subject& subject,

@@ -129,14 +129,15 @@ double difference(std::span<const Data> first, std::span<const Data> second) {
   return largest;
 }
 
-}  // namespace
-
-NamedValues faithful_part(const Subject& tapped, Observation seen, const Observation& plain) {
-  if (seen.verdict != Verdict::ok || plain.verdict != Verdict::ok) return {};
+bool is_faithful(const Observation& seen, const Observation& plain) {
+  if (seen.verdict != Verdict::ok || plain.verdict != Verdict::ok) return false;
   const double own =
       plain.second_outputs.empty() ? 0 : difference(plain.outputs, plain.second_outputs);
   const double allowed = std::isfinite(own) ? kTimesOwnDifference * own : 0;
-  if (difference(plain.outputs, seen.outputs) > allowed) return {};
+  return difference(plain.outputs, seen.outputs) <= allowed;
+}
+
+NamedValues shown_by(const Subject& tapped, Observation seen, const Observation& plain) {
   NamedValues values;
   const std::vector<ValueInfo>& outputs = tapped.graph().outputs;
   for (size_t i = 0; i < outputs.size(); ++i) {
@@ -146,6 +147,12 @@ NamedValues faithful_part(const Subject& tapped, Observation seen, const Observa
     values[outputs[i].name] = std::move(seen.outputs[i]);
   }
   return values;
+}
+
+}  // namespace
+
+NamedValues faithful_part(const Subject& tapped, Observation seen, const Observation& plain) {
+  return is_faithful(seen, plain) ? shown_by(tapped, std::move(seen), plain) : NamedValues();
 }
 
 SubjectPtr with_taps(const Subject& subject, const Names& taps) {
@@ -212,12 +219,14 @@ NamedValues Tapper::search(std::span<const Data> inputs, const Observation& plai
       Observation seen =
           Runner(runtime_.pool(), backend_, *tapped, kTappedRun).run_after(earlier_, inputs);
       if (seen.verdict == Verdict::timeout) break;
-      if (NamedValues shown = faithful_part(*tapped, std::move(seen), plain); !shown.empty()) {
+      if (is_faithful(seen, plain)) {
         kept = std::move(taps);
-        values = std::move(shown);
+        values = shown_by(*tapped, std::move(seen), plain);
         tapped_ = tapped;
         continue;
       }
+      if (seen.verdict == Verdict::ok && unfaithful_.empty())
+        unfaithful_ = shown_by(*tapped, std::move(seen), plain);
     }
     if (tried.size() > 1) {
       const size_t alike =

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "backend/runner.h"
@@ -34,6 +35,9 @@ class Tapper {
   NamedValues faithful_values(std::span<const Data> inputs, const Observation& plain,
                               const Names& needed = {});
 
+  // What the search's fullest run showed, if that was not faithful. Empty after the first call.
+  NamedValues take_unfaithful_values() { return std::exchange(unfaithful_, {}); }
+
   // Whether the model has any value that could be tapped, once faithful_values() has been called.
   bool had_candidates() const { return had_candidates_; }
 
@@ -48,6 +52,7 @@ class Tapper {
   bool had_candidates_ = false;
   std::optional<SubjectPtr> tapped_;  // null if none is faithful
   std::unique_ptr<Runner> runner_;
+  NamedValues unfaithful_;
 };
 
 }  // namespace ulpine

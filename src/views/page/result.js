@@ -118,7 +118,7 @@ function layersView(result) {
 
 function insideView(result) {
   const { values, faithful, first_wrong: first } = result.inside;
-  if (!faithful) {
+  if (!faithful && !first) {
     return notice("plain", "Not seen from inside: showing inner values changed the outputs.");
   }
   if (!first) return notice("plain", `None of ${counted(values, "inner value")} is wrong.`);
