@@ -1,4 +1,4 @@
-# A nightly job for a compiler's repository, as a GitHub workflow. docs/ci.md explains it.
+# A nightly job for a compiler's repository, as a GitHub workflow. See docs/guides/nightly.md.
 name: numerics
 on:
   schedule:

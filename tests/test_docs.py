@@ -4,15 +4,17 @@ import functools
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 
-import numpy as np
+import onnx
 import pytest
 from support import BINARY, EXAMPLES, ROOT, ulpine
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 NEEDS_MORE = re.compile(r" models/|--ray |\$\(")
+STATUS_OF = {"OK": 0, "WRONG": 1, "HARMFUL": 1}
 
 
 def blocks(page):
@@ -20,13 +22,32 @@ def blocks(page):
 
 
 def commands(page, languages):
-    """Each command, and the line that the page shows after it."""
+    """Each command, and the lines that the page shows of its output."""
     for language, text in blocks(page):
-        lines = text.splitlines()
-        for line, after in zip(lines, [*lines[1:], ""], strict=True):
-            found = re.match(r"(\$ )?(?:scripts/)?(ulpine .*)", line)
-            if found and language in languages and (found[1] or language != "console"):
-                yield found[2], after if found[1] and not after.startswith("$ ") else ""
+        if language not in languages:
+            continue
+        start = r"^\$ " if language == "console" else "^"
+        for part in re.split(start, text, flags=re.MULTILINE)[1:]:
+            line, *shown = part.splitlines() or [""]
+            if found := re.match(r"(?:scripts/)?(ulpine .*)", line):
+                yield found[1], shown
+
+
+def status_of(command, shown):
+    """What the command's comment says, or else the verdict that is shown. Without either, 0."""
+    if said := re.search(r"#.*\bexits (\d)$", command):
+        return int(said[1])
+    verdict = re.search(r"^([A-Z]{2,})(?: \(\w+\))?  ", "\n".join(shown), re.MULTILINE)
+    return STATUS_OF[verdict[1]] if verdict else 0
+
+
+def pattern_of(line):
+    """Measurements and versions may differ, and three dots stand for anything."""
+    words = [
+        ".*" if word == "..." else r"\S+" if re.search(r"\d\.\d|\de-\d", word) else re.escape(word)
+        for word in line.split()
+    ]
+    return f"^ *{' +'.join(words)}$"
 
 
 def runnable(page):
@@ -47,13 +68,12 @@ def help_of(verb):
 @pytest.fixture
 def desk(tmp_path):
     """What the pages take a reader to have."""
-    (tmp_path / "examples").symlink_to(EXAMPLES)
-    assert ulpine("reduce", EXAMPLES / "pad-maxpool.onnxtxt", "-o", tmp_path / "mine").code == 1
-    (tmp_path / "model.onnx").symlink_to(tmp_path / "mine/model.onnx")
-    np.save(tmp_path / "x.npy", np.load(tmp_path / "mine/input_0.npy"))
-    np.save(tmp_path / "y.npy", np.load(tmp_path / "mine/output_0.npy"))
-    (tmp_path / "fails_on_the_phone.sh").write_text('#!/bin/sh\n! ulpine check "$1"\n')
-    (tmp_path / "fails_on_the_phone.sh").chmod(0o755)
+    shutil.copytree(EXAMPLES, tmp_path / "examples")
+    model = onnx.parser.parse_model((EXAMPLES / "cancellation.onnxtxt").read_text())
+    onnx.save(model, tmp_path / "model.onnx")
+    assert ulpine("run", tmp_path / "model.onnx", "-b", "ort", "-o", tmp_path / "mine").code == 0
+    (tmp_path / "x.npy").symlink_to(tmp_path / "mine/input_0.npy")
+    (tmp_path / "y.npy").symlink_to(tmp_path / "mine/output_0.npy")
     return tmp_path
 
 
@@ -66,6 +86,8 @@ def test_commands_run(page, desk, need_backend):
             need_backend(backend)
         if re.search(r" drift |precision \S+\.py", command) and " -b " not in command:
             need_backend("torch")
+        if "pool-gradient.py" in command:
+            need_backend("inductor")
         done = subprocess.run(
             ["bash", "-c", command],
             cwd=desk,
@@ -73,11 +95,10 @@ def test_commands_run(page, desk, need_backend):
             capture_output=True,
             text=True,
         )
-        assert done.returncode in (0, 1), f"{command}\n{done.stdout}{done.stderr}"
-        if re.match(r"[A-Z]+  ", shown):
-            assert done.stdout.split()[0] == shown.split()[0], command
-        if page.name == "kernels.md":
-            assert re.search(r":17:\d+: warning|WRONG|HARMFUL", done.stdout), done.stdout
+        said = f"{command}\n{done.stdout}{done.stderr}"
+        assert done.returncode == status_of(command, shown), said
+        for line in shown:
+            assert re.search(pattern_of(line), done.stdout, re.MULTILINE), f"{line}\n{said}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)

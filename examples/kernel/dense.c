@@ -1,4 +1,4 @@
-// A dense layer for docs/kernels.md. Its fault: the sum is cut to bfloat16 after each term.
+// A dense layer for docs/guides/kernel.md. Its fault: the sum is cut to bfloat16 after each term.
 #include <stdint.h>
 #include <string.h>
 

@@ -1,4 +1,4 @@
-"""dense.c as a PyTorch function, with what it should compute. docs/kernels.md uses it."""
+"""dense.c as a PyTorch function, with what it should compute. See docs/guides/kernel.md."""
 
 import ctypes
 import os

@@ -23,7 +23,6 @@ class Adder:
 
 
 def test_the_manuals_example():
-    assert TINY.read_text().split("\n\n\n")[1] in (ROOT / "docs/backends.md").read_text()
     spec = f"python:class={TINY}"
     found = ulpine("bisect", DISTANCE, "-b", spec, "--json", env=HERE)
     assert (found.result["product"], found.result["version"]) == ("Tiny", "1.0")

@@ -22,6 +22,14 @@ def test_the_manuals_example():
     assert (suspect.module, suspect.passes) == ("1.1", ("Pad_Fusion",))
 
 
+def test_the_guides_kernel_fails(monkeypatch):
+    guide = (ROOT / "docs/guides/kernel.md").read_text()
+    (block,) = re.findall(r"```python\n(.*?)```", guide, re.DOTALL)
+    monkeypatch.syspath_prepend(ROOT)
+    with pytest.raises(AssertionError, match="WRONG"):
+        exec(block, {})
+
+
 class Block(nn.Module):
     def __init__(self):
         super().__init__()
