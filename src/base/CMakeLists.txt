@@ -1,3 +1,4 @@
 find_package(absl REQUIRED)
 
-ulpine_layer(base PUBLIC fmt::fmt Threads::Threads PRIVATE absl::strings)
+# libcrypto is opened when first needed; its headers lie beside abseil.
+ulpine_layer(base PUBLIC fmt::fmt Threads::Threads PRIVATE absl::strings ${CMAKE_DL_LIBS})

@@ -90,7 +90,11 @@ void discard(const fs::path& draft) {
 }  // namespace
 
 void refuse_file(std::string_view action, const fs::path& path, int code) {
-  refuse("cannot {} {}: {}", action, path.string(), std::generic_category().message(code));
+  const bool is_full = code == ENOSPC || code == EDQUOT;
+  const bool is_scratch = path.native().starts_with((system_temporary_folder() / kPrefix).native());
+  throw InputError(
+      fmt::format("cannot {} {}: {}", action, path.string(), std::generic_category().message(code)),
+      is_full && is_scratch ? "make room there, or set TMPDIR to another folder" : "");
 }
 
 fs::path system_temporary_folder() {

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdint>
@@ -12,6 +13,7 @@
 
 #include "base/drafts.h"
 #include "base/error.h"
+#include "base/memory.h"
 #include "base/text.h"
 
 namespace ulpine {
@@ -28,14 +30,16 @@ struct Closer {
 
 MappedFile read_stream(int descriptor, const fs::path& path) {
   const auto contents = std::make_shared<std::string>();
+  const size_t longest = std::min(kLongestStream, memory_limit() / 2);
   std::array<char, 1 << 16> buffer;
   while (const ssize_t count = read(descriptor, buffer.data(), buffer.size())) {
     if (count < 0 && errno != EINTR) refuse_file("read", path, errno);
-    if (count > 0) contents->append(buffer.data(), count);
-    if (contents->size() > kLongestStream) {
+    if (count <= 0) continue;
+    if (contents->size() + count > longest) {
       refuse("{} is a stream of more than {}; save it to a file", path.string(),
-             describe_bytes(kLongestStream));
+             describe_bytes(static_cast<double>(longest)));
     }
+    contents->append(buffer.data(), count);
   }
   return {{contents, reinterpret_cast<std::byte*>(contents->data())}, contents->size()};
 }

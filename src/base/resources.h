@@ -19,6 +19,7 @@ struct Resources {
   std::shared_ptr<Spares> spares;  // null, except under `serve`
   int threads = 0;                 // 0 for all that there are
   size_t memory_limit = 0;         // for tensors; 0 for most of what is free
+  double reference_seconds = 0;    // for one pass of the reference; 0 for no limit
   std::atomic<size_t> live_bytes = 0;
 };
 

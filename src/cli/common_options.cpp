@@ -107,7 +107,8 @@ std::vector<Option> model_options(ModelRequest& flags, std::string_view default_
       backend_option(flags.backends,
                      fmt::format("NAME[:key=value,...]; repeatable. Default: {}", default_backend)),
       list_option("--input", "[NAME=]VALUE",
-                  "A .npy, .npz, .pb or Polygraphy file, or a literal such as 2x2xf32=0. Inputs "
+                  "A .npy, .npz, .safetensors, .pb or Polygraphy file, or a literal such as "
+                  "2x2xf32=0. Inputs "
                   "that are not given are generated",
                   flags.inputs.values),
       list_option("--shape", "NAME=1x3x224x224", "The shape of an input to generate",
@@ -126,10 +127,13 @@ std::vector<Option> limit_options(Limits& limits) {
   return {{"-j,--jobs", "N", "Cores to use in all, backends included. Default: all",
            [&](Text text) { limits.jobs = parse_whole_number(text, 1, kMostJobs); }},
           {"--timeout", "SECONDS",
-           fmt::format("For each call of a backend. Default: {}", limits.timeout_seconds),
+           fmt::format(
+               "For each call of a backend and, if given, each pass of the reference. Default: {}",
+               limits.timeout_seconds),
            [&](Text text) {
              limits.timeout_seconds = std::min(parse_amount(text), kLongestTimeout);
              if (limits.timeout_seconds == 0) refuse("it must be more than 0");
+             limits.is_timeout_chosen = true;
            }},
           {"--max-memory", "SIZE",
            "For ulpine's tensors, and for each backend, such as 4G. Default: most of what is free",

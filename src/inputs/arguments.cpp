@@ -31,10 +31,7 @@ bool is_file(std::string_view value) {
 
 // Names, paths and literals may all hold '='.
 Parts split_argument(const std::string& argument, const Slots& slots) {
-  size_t length = 0;
-  for (const ValueInfo& info : slots.infos) {
-    if (argument.starts_with(info.name + '=')) length = std::max(length, info.name.size());
-  }
+  size_t length = slots.name_length_in(argument);
   if (length == 0 && !is_literal(argument) && !is_file(argument)) length = argument.find('=');
   if (length == 0 || length == std::string::npos) return {.value = argument};
   return {argument.substr(0, length), argument.substr(length + 1)};
@@ -44,6 +41,12 @@ fs::path path_in(std::string_view value) { return value.substr(value.starts_with
 
 bool means_literal(const std::string& value) {
   return is_literal(value) || (!is_file(value) && value.find('=') < value.find_first_of("/."));
+}
+
+bool is_polygraphy(const std::string& value) {
+  std::error_code ignored;
+  return extension_of(value) == ".json" ||
+         (!is_literal(value) && fs::is_directory(path_in(value), ignored));
 }
 
 bool is_pb(const std::string& value) {
@@ -68,10 +71,10 @@ class Binder {
     for (Arguments& set : sets_) put(set, slot, argument);
   }
 
-  void add_npz(const std::string& name, const fs::path& path) {
-    Bundle arrays = read_npz(path);
+  void add_bundle(const std::string& name, const fs::path& path) {
+    Bundle arrays = extension_of(path) == ".npz" ? read_npz(path) : read_safetensors(path);
     if (!name.empty()) {
-      find_slot(name, slots_);
+      slots_.at(name);
       if (arrays.size() == 1) arrays.front().name = name;
       for (const NamedArray& array : arrays) offered_[path].insert(array.name);
       std::erase_if(arrays, [&](const NamedArray& array) { return array.name != name; });
@@ -118,6 +121,8 @@ class Binder {
 
   std::vector<Arguments> finish() {
     for (auto& [path, spare] : offered_) {
+      if (used_[path].empty() && !spare.empty())
+        naming(path.string(), [&] { slots_.at(*spare.begin()); });
       for (const std::string& name : used_[path]) spare.erase(name);
       if (spare.empty()) continue;
       warn("{} also holds \"{}\", which no {} of the model takes", path.string(),
@@ -127,9 +132,9 @@ class Binder {
   }
 
  private:
-  const ValueInfo& next_free(const std::string& value) const {
-    for (const ValueInfo& slot : std::span(slots_.infos).first(slots_.positional)) {
-      if (!sets_.front().contains(slot.name)) return slot;
+  const ValueInfo& next_free(const std::string& value) {
+    for (; filled_ < slots_.positional; ++filled_) {
+      if (!sets_.front().contains(slots_.infos[filled_].name)) return slots_.infos[filled_];
     }
     refuse("{} is one too many: the model has {} {}s", value, slots_.positional, slots_.role);
   }
@@ -143,29 +148,27 @@ class Binder {
 
   // numpy.savez calls its unnamed arrays arr_0, arr_1, ...
   const ValueInfo* slot_for(const std::string& name) const {
-    const auto named = std::ranges::find(slots_.infos, name, &ValueInfo::name);
-    if (named != slots_.infos.end()) return &*named;
-    for (size_t i = 0; i < slots_.positional; ++i) {
-      if (name == fmt::format("arr_{}", i) || name == fmt::format("{}_{}", slots_.role, i)) {
-        return &slots_.infos[i];
-      }
-    }
-    return slots_.allow_extra_arrays ? nullptr : &find_slot(name, slots_);
+    if (const ValueInfo* named = slots_.find(name)) return named;
+    const std::string_view kind = std::string_view(name).substr(0, name.find('_'));
+    const auto place = to_number<size_t>(std::string_view(name).substr(name.find('_') + 1));
+    const bool is_numbered = (kind == "arr" || kind == slots_.role) && place;
+    return is_numbered && *place < slots_.positional ? &slots_.infos[*place] : nullptr;
   }
 
   void put_all(Arguments& set, const Bundle& arrays, const fs::path& path) {
-    for (const auto& [name, npy] : arrays) {
-      const ValueInfo* slot = naming(path.string(), [&] { return slot_for(name); });
+    for (const auto& [name, read] : arrays) {
+      const ValueInfo* slot = slot_for(name);
       offered_[path].insert(name);
       if (slot == nullptr) continue;
       used_[path].insert(name);
       const std::string origin = fmt::format("\"{}\" in {}", name, path.string());
-      put(set, *slot, {parse_npy(npy, origin, slot->type.dtype), origin});
+      put(set, *slot, {read(origin, slot->type.dtype), origin});
     }
   }
 
   const Slots& slots_;
   std::vector<Arguments> sets_{1};
+  size_t filled_ = 0;  // no earlier slot is free
   std::set<fs::path> placed_by_name_;
   // The names of arrays, by their file.
   std::map<fs::path, std::set<std::string>> offered_;
@@ -174,15 +177,31 @@ class Binder {
 
 }  // namespace
 
-const ValueInfo& find_slot(std::string_view name, const Slots& slots) {
-  std::vector<std::string> names;
-  for (const ValueInfo& info : slots.infos) {
-    if (info.name == name) return info;
-    names.push_back(info.name);
+const ValueInfo* Slots::find(std::string_view name) const {
+  const auto place = places_.find(name);
+  return place == places_.end() ? nullptr : &infos[place->second];
+}
+
+size_t Slots::name_length_in(std::string_view argument) const {
+  for (size_t end = argument.rfind('='); end != std::string::npos && end > 0;
+       end = argument.rfind('=', end - 1)) {
+    if (places_.contains(argument.substr(0, end))) return end;
   }
+  return 0;
+}
+
+const ValueInfo& Slots::at(std::string_view name) const {
+  if (const ValueInfo* slot = find(name)) return *slot;
+  std::vector<std::string> names;
+  std::ranges::transform(infos, std::back_inserter(names), &ValueInfo::name);
   throw InputError(
-      fmt::format("the model has no {} \"{}\"", slots.role, name),
+      fmt::format("the model has no {} \"{}\"", role, name),
       names.empty() ? "" : fmt::format("did you mean \"{}\"?", nearest_match(name, names)));
+}
+
+bool is_bundle(const std::string& value) {
+  return extension_of(value) == ".npz" || extension_of(value) == ".safetensors" ||
+         is_polygraphy(value);
 }
 
 std::vector<Arguments> read_arguments(std::span<const std::string> arguments, const Slots& slots) {
@@ -190,14 +209,14 @@ std::vector<Arguments> read_arguments(std::span<const std::string> arguments, co
   std::vector<std::string> unnamed;
   for (const std::string& argument : arguments) {
     const auto [name, value] = split_argument(argument, slots);
-    if (extension_of(value) == ".npz") {
-      binder.add_npz(name, path_in(value));
-    } else if (extension_of(value) == ".json") {
+    if (is_polygraphy(value)) {
       binder.add_polygraphy(name, path_in(value));
+    } else if (is_bundle(value)) {
+      binder.add_bundle(name, path_in(value));
     } else if (name.empty()) {
       if (!binder.add_by_own_name(value)) unnamed.push_back(value);
     } else {
-      binder.add_single(find_slot(name, slots), value);
+      binder.add_single(slots.at(name), value);
     }
   }
   for (const std::string& value : unnamed) binder.add_next(value);

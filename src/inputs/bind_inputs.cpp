@@ -12,6 +12,7 @@
 #include "inputs/inputs.h"
 #include "ir/types.h"
 #include "tensor/literal.h"
+#include "tensor/narrow_types.h"
 
 namespace ulpine {
 namespace {
@@ -57,9 +58,8 @@ class Collector {
     if (!shape || (equals == std::string::npos && slots_.positional != 1)) {
       refuse("--shape takes NAME=SHAPE, such as x=1x3x224x224, not \"{}\"", argument);
     }
-    const ValueInfo& input = equals == std::string::npos
-                                 ? slots_.infos.front()
-                                 : find_slot(argument.substr(0, equals), slots_);
+    const ValueInfo& input =
+        equals == std::string::npos ? slots_.infos.front() : slots_.at(argument.substr(0, equals));
     if (!fits(*shape, input.type)) {
       refuse("{}, but --shape gives {}", needs(input), describe(*shape));
     }
@@ -67,16 +67,19 @@ class Collector {
   }
 
   void add_value(const std::string& name, const Argument& argument, const char* hint) {
-    const ValueInfo& input = find_slot(name, slots_);
-    if (!suits(argument.value, input.type)) {
-      throw InputError(fmt::format("{}, but {} holds {}", needs(input), argument.origin,
-                                   describe(argument.value)),
-                       hint);
+    const ValueInfo& input = slots_.at(name);
+    Data value = argument.value;
+    if (value.kind == Data::Kind::tensor && fits(value.tensor.shape(), input.type) &&
+        !input.type.sequence) {
+      value.tensor = converted_exactly(value.tensor, input.type.dtype);
+      hint = "nothing is rounded: cast it to that type before you save it";
     }
-    if (argument.value.kind == Data::Kind::tensor) {
-      fix_shape(input, argument.value.tensor.shape(), argument.origin);
+    if (!suits(value, input.type)) {
+      throw InputError(
+          fmt::format("{}, but {} holds {}", needs(input), argument.origin, describe(value)), hint);
     }
-    given.values.emplace(name, argument.value);
+    if (value.kind == Data::Kind::tensor) fix_shape(input, value.tensor.shape(), argument.origin);
+    given.values.emplace(name, std::move(value));
   }
 
   GivenInputs given;
@@ -115,9 +118,9 @@ class Collector {
 };
 
 Slots input_slots(const Model& model) {
-  Slots slots{"input", model.graph.inputs, model.graph.inputs.size()};
-  slots.infos.insert(slots.infos.end(), model.overridable.begin(), model.overridable.end());
-  return slots;
+  std::vector<ValueInfo> infos = model.graph.inputs;
+  infos.insert(infos.end(), model.overridable.begin(), model.overridable.end());
+  return {"input", std::move(infos), model.graph.inputs.size()};
 }
 
 Arguments read_stored_inputs(const fs::path& data_set, const Slots& slots, const Arguments& given) {
@@ -218,24 +221,21 @@ std::vector<std::string> missing_inputs(const Model& model, const GivenInputs& g
 std::vector<std::vector<Data>> bind_outputs(SubjectPtr& subject,
                                             std::span<const std::string> arguments) {
   const Graph& graph = subject->graph();
-  Slots slots{"output", graph.outputs, graph.outputs.size(), true};
+  std::vector<ValueInfo> infos = graph.outputs;
+  const PlacesByName outputs = places_by_name(graph.outputs);
   for (const Node& node : graph.nodes) {
     for (const std::string& name : node.outputs) {
       const auto type = graph.types.find(name);
-      if (type == graph.types.end() ||
-          std::ranges::count(graph.outputs, name, &ValueInfo::name) > 0)
-        continue;
-      slots.infos.push_back({name, type->second});
+      if (type != graph.types.end() && !outputs.contains(name))
+        infos.push_back({name, type->second});
     }
   }
+  const Slots slots{"output", std::move(infos), graph.outputs.size()};
   const std::vector<Arguments> given = read_arguments(arguments, slots);
   const bool by_names =
       !given.front().empty() && std::ranges::all_of(arguments, [&](const std::string& argument) {
-        const auto names_it = [&](const ValueInfo& slot) {
-          return argument.starts_with(slot.name + '=');
-        };
-        return extension_of(argument) == ".npz" || extension_of(argument) == ".json" ||
-               std::ranges::any_of(slots.infos, names_it);
+        return slots.name_length_in(argument) > 0 || is_bundle(argument) ||
+               is_bundle(argument.substr(argument.find('=') + 1));
       });
   std::vector<ValueInfo> shown;
   for (size_t i = 0; i < slots.infos.size(); ++i) {

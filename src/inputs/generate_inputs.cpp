@@ -1,3 +1,4 @@
+#include <fmt/ranges.h>
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -185,11 +186,14 @@ SharedLengths lengths_of(std::span<const ValueInfo> inputs, std::span<const Know
   return lengths;
 }
 
-[[noreturn]] void refuse_to_guess(const std::string& name, const Node& reader) {
+[[noreturn]] void refuse_to_guess(const Graph& graph, const std::string& name, const Node& reader) {
+  const Type& type = std::ranges::find(graph.inputs, name, &ValueInfo::name)->type;
+  const Shape shape = static_shape(type).value_or(Shape{2});
   throw InputError(
       fmt::format("cannot make up input \"{}\": it decides the shape that {} gives", name,
                   describe(reader)),
-      fmt::format("give it, as in --input {}=FILE.npy or a literal like \"2xi64=3 4\"", name));
+      fmt::format("give it, as in --input {}=FILE.npy or a literal like {}={}{}{}=1", name, name,
+                  fmt::join(shape, "x"), shape.empty() ? "" : "x", info(type.dtype).short_name));
 }
 
 bool gives_declared_outputs(const Model& model, std::span<const Known> inputs) {
@@ -219,10 +223,11 @@ bool pick_shape_operands(const Model& model, const GraphIndex& index, std::vecto
     }
     // A length that is computed from a mask suits any mask.
     if (!known[i].value && is_called_mask(name)) continue;
-    if (!known[i].value) refuse_to_guess(name, *reader.node);
+    if (!known[i].value) refuse_to_guess(model.graph, name, *reader.node);
     last = {name, reader.node};
   }
-  if (last && !gives_declared_outputs(model, known)) refuse_to_guess(last->first, *last->second);
+  if (last && !gives_declared_outputs(model, known))
+    refuse_to_guess(model.graph, last->first, *last->second);
   return last.has_value();
 }
 

@@ -127,17 +127,19 @@ Names Dataflow::gives(const NodeSet& nodes) const {
 NodeSet Dataflow::ancestors(std::span<const std::string> names,
                             const std::function<bool(const std::string&)>& at_hand) const {
   std::vector<bool> found(reads_.size());
+  NodeSet nodes;
   const auto follow = [&](std::span<const std::string> values) {
     for (const std::string& name : values) {
       const std::optional<size_t> producer = flow(name).producer;
-      if (producer && !(at_hand && at_hand(name))) found[*producer] = true;
+      if (!producer || found[*producer] || (at_hand && at_hand(name))) continue;
+      found[*producer] = true;
+      nodes.push_back(*producer);
     }
   };
   follow(names);
-  for (size_t node = found.size(); node-- > 0;) {
-    if (found[node]) follow(reads_[node]);
-  }
-  return places_of(found);
+  for (size_t next = 0; next < nodes.size();) follow(reads_[nodes[next++]]);
+  std::ranges::sort(nodes);
+  return nodes;
 }
 
 NodeSet Dataflow::closed(const NodeSet& nodes) const {

@@ -20,6 +20,7 @@
 #include "judge/standard.h"
 #include "judge/trial.h"
 #include "judge/trust/trust.h"
+#include "oracle/comparison.h"
 #include "process/process.h"
 
 namespace ulpine {
@@ -223,6 +224,22 @@ class Judge {
     return trial.verdict();
   }
 
+  std::string remedies_for_doubt(const Judgement& judgement) const {
+    bool inputs_matter = false;
+    bool some_decided = false;
+    for (const OutputJudgement& output : judgement.outputs) {
+      inputs_matter |= output.verdict == Verdict::inconclusive && is_undecided_by_values(output);
+      some_decided |= output.undecided < output.elements;
+    }
+    Names remedies;
+    if (inputs_matter && !case_.subject->graph().inputs.empty())
+      remedies.emplace_back("try other inputs");
+    if (some_decided) remedies.emplace_back("raise --max-undecided");
+    if (remedies.empty()) return {};
+    return fmt::format("{}{}", some_decided ? "nothing is wrong among the rest; " : "",
+                       fmt::join(remedies, ", or "));
+  }
+
   std::string hint_for(const BackendTrial& trial, const BackendSpec* backend) const {
     if (trial.verdict() == Verdict::timeout) return "if it is only slow, raise --timeout";
     if (trial.verdict() == Verdict::inconclusive &&
@@ -230,7 +247,7 @@ class Judge {
       return "nothing is wrong among the rest; --against holds a trusted node to a second backend";
     }
     if (trial.verdict() == Verdict::inconclusive && !trial.judgement.outputs.empty()) {
-      return "nothing is wrong among the rest; try other inputs, or raise --max-undecided";
+      return remedies_for_doubt(trial.judgement);
     }
     if (trial.verdict() != Verdict::wrong || backend == nullptr) return {};
     return saturation_hint(case_.subject->model(), *backend, runtime_.environment());

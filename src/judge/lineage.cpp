@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/json_depth.h"
 #include "base/random.h"
 #include "frontends/onnx/annotations.h"
 #include "frontends/onnx/model_family.h"
@@ -70,12 +71,9 @@ struct Records {
 };
 
 Records parse_records(std::string_view text) {
-  const auto shallow = [](int depth, Json::parse_event_t, Json&) {
-    if (depth > 32) refuse("it is nested more than 32 deep");
-    return true;
-  };
+  require_json_depth(text, 32);
   try {
-    const Json json = Json::parse(text, shallow);
+    const Json json = Json::parse(text);
     if (const Json& format = json.at("format"); format != kLineageFormat) {
       refuse("it has format {}, and this ulpine reads format {}", format.dump(), kLineageFormat);
     }

@@ -19,6 +19,7 @@ Runtime::Runtime(const Limits& limits, size_t cases)
   // Each case in hand has a thread already.
   resources_->threads = owns_machine() || concurrency_ == 1 ? jobs_ : 1;
   resources_->memory_limit = limits.memory_bytes;
+  if (limits.is_timeout_chosen) resources_->reference_seconds = limits.timeout_seconds;
 }
 
 std::shared_ptr<void> Runtime::reserve(size_t bytes) {

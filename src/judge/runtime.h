@@ -16,6 +16,8 @@ struct Limits {
   int jobs = 0;  // cores in all, for us and the workers; 0 for all that there are
   double timeout_seconds = WorkerLimits().timeout_seconds;
   size_t memory_bytes = 0;  // for our tensors, and for each worker; 0 for most of what is free
+  // The default does not limit the reference, which honestly takes longer on the largest models.
+  bool is_timeout_chosen = false;
 };
 
 inline int cores_of(const Limits& limits) {

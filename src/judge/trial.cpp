@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "judge/fallback.h"
 #include "oracle/oracle.h"
+#include "reference/node_error.h"
 #include "reference/reference.h"
 
 namespace ulpine {
@@ -57,7 +58,8 @@ void record_our_lack(BackendTrial& trial, std::string_view lacked) {
 InputError about_sample(const InputError& error, const Case& test_case, const Sample& sample) {
   std::string message = error.what();
   if (test_case.samples.size() > 1) message = fmt::format("sample {}: {}", sample.number, message);
-  const bool generated = !missing_inputs(test_case.subject->model(), sample.given).empty();
+  const bool generated = dynamic_cast<const NodeError*>(&error) != nullptr &&
+                         !missing_inputs(test_case.subject->model(), sample.given).empty();
   return InputError(message, error.hint().empty() && generated
                                  ? "some inputs were generated; if they do not suit the model, use "
                                    "--input, --shape or --dim"

@@ -42,6 +42,7 @@ constexpr std::array kReasons = {
 
 // Enough elements for a steady median.
 constexpr int64_t kSampleSize = 4096;
+constexpr int64_t kSmallestSample = 64;
 // An element this many roundings of the mean magnitude is no longer negligible.
 constexpr double kNegligibleRoundings = 32;
 // With 4 shadows, a sigma is this many times too small about once in 500,000 elements.
@@ -99,14 +100,32 @@ double median(std::vector<double> values) {
 // An odd step, so that a sample does not follow one column of the tensor.
 int64_t sample_step(int64_t size) { return (size / kSampleSize) | 1; }
 
+struct Magnitudes {
+  std::vector<double> sizes;  // of a sample of the elements that are finite and not zero
+  int64_t step;               // that would draw such a sample from among them
+};
+
+Magnitudes sample_magnitudes(const Tensor& tensor) {
+  Magnitudes sample{.step = sample_step(tensor.size())};
+  const auto take = [&](double size) {
+    if (size > 0 && std::isfinite(size)) sample.sizes.push_back(size);
+  };
+  for (int64_t i = 0; i < tensor.size(); i += sample.step) take(std::abs(tensor.double_at(i)));
+  if (sample.step == 1 || std::ssize(sample.sizes) >= kSmallestSample) return sample;
+  // Nearly all are zero, as in the gradient of an embedding.
+  sample.sizes.clear();
+  for (int64_t first = 0; first < tensor.size(); first += Block::kCapacity) {
+    const int count = block_size(first, tensor.size());
+    const Block sizes = abs(read_block(tensor, first, count));
+    for (int i = any(sizes) ? 0 : count; i < count; ++i) take(sizes[i]);
+  }
+  sample.step = sample_step(std::ssize(sample.sizes));
+  return sample;
+}
+
 // The median magnitude, zeros aside. Where most elements are negligible, as after a sharp Softmax,
 // a few roundings of the mean one stand in.
-double typical_magnitude(const Band::Part& part) {
-  std::vector<double> sizes;
-  for (int64_t i = 0; i < part.centre.size(); i += sample_step(part.centre.size())) {
-    const double size = std::abs(part.centre.double_at(i));
-    if (size > 0 && std::isfinite(size)) sizes.push_back(size);
-  }
+double typical_magnitude(const Band::Part& part, std::vector<double> sizes) {
   if (sizes.empty() || !is_float(part.dtype)) return median(std::move(sizes));
   const double mean = std::reduce(sizes.begin(), sizes.end()) / static_cast<double>(sizes.size());
   const double unit = std::min(float_format(part.dtype).unit_roundoff(), 0x1p-8);
@@ -141,7 +160,8 @@ class Tally {
             std::ceil(criteria.unlucky_share * static_cast<double>(result.elements)))) {}
 
   void add(const Band::Part& part, const Tensor& got, std::optional<int64_t> item) {
-    const Place place{part, got, item, typical_magnitude(part), sample_step(got.size())};
+    auto [sizes, step] = sample_magnitudes(part.centre);
+    const Place place{part, got, item, typical_magnitude(part, std::move(sizes)), step};
     for (int64_t first = 0; first < got.size(); first += Block::kCapacity) {
       const int count = block_size(first, got.size());
       const Block values = read_block(got, first, count);
@@ -395,6 +415,13 @@ bool is_ruled_out(const Band::Part& part, const Tensor& got, int64_t at) {
     return is_float(part.dtype) ? kRangeSlack * (1 + std::abs(end)) : 0;
   };
   return value < least - slack(least) || value > most + slack(most);
+}
+
+bool is_undecided_by_values(const OutputJudgement& output) {
+  return std::ranges::any_of(output.undecided_reasons, [](const UndecidedCount& count) {
+    return count.reason != kReasons[kRandomOperator] &&
+           std::ranges::count(kReasons, count.reason) > 0;
+  });
 }
 
 Verdict gravest(const std::vector<OutputJudgement>& outputs) {

@@ -22,6 +22,9 @@ OutputJudgement compare_with_band(const std::string& name, const Band& band, con
 // Whether the band's range or candidates leave no room for that element of `got`.
 bool is_ruled_out(const Band::Part& part, const Tensor& got, int64_t at);
 
+// Whether some of its elements are undecided for a reason that goes with the values of inputs.
+bool is_undecided_by_values(const OutputJudgement& output);
+
 // At least `inconclusive` if there are elements, and none was judged.
 Verdict gravest(const std::vector<OutputJudgement>& outputs);
 

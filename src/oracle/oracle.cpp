@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numbers>
 #include <optional>
+#include <unordered_set>
 
 #include "base/error.h"
 #include "base/memory.h"
@@ -108,10 +109,12 @@ Acceptance::Part accepted_part(const Band::Part& part, bool path_uncertain, cons
   return result;
 }
 
-bool ends_in_a_move(const Graph& graph, const std::string& output) {
-  return std::ranges::any_of(graph.nodes, [&](const Node& node) {
-    return std::ranges::count(node.outputs, output) > 0 && is_kind(node, OpKind::move);
-  });
+std::unordered_set<std::string_view> results_of_moves(const Graph& graph) {
+  std::unordered_set<std::string_view> names;
+  for (const Node& node : graph.nodes) {
+    if (is_kind(node, OpKind::move)) names.insert(node.outputs.begin(), node.outputs.end());
+  }
+  return names;
 }
 
 }  // namespace
@@ -145,6 +148,7 @@ struct Oracle::Stages {
     if (!kStages[stage].steps_flip) context.rules = context.rules.without(Rule::steps);
     if (rounds > 1) context.drifts = &drifts;
 
+    const std::unordered_set<std::string_view> moved = results_of_moves(model.graph);
     std::vector<Band> result;
     for (int round = 0; round < rounds; ++round) {
       context.seed = mix(mix(settings.seed, stage), round);
@@ -159,7 +163,7 @@ struct Oracle::Stages {
       for (size_t i = 0; i < outcome.outputs.size(); ++i) {
         // Backends take the same side of many steps at once, which shadows do not.
         Band band = band_of(outcome.outputs[i], context, !outcome.stepped);
-        band.has_copies = ends_in_a_move(model.graph, model.graph.outputs[i].name);
+        band.has_copies = moved.contains(model.graph.outputs[i].name);
         band.doubt_node = outcome.doubt_nodes[i];
         band.overflow_node = outcome.overflow_nodes[i];
         if (round == 0) {

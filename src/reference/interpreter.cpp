@@ -1,9 +1,11 @@
 #include "reference/interpreter.h"
 
 #include <algorithm>
+#include <chrono>
 #include <optional>
 #include <unordered_map>
 
+#include "base/resources.h"
 #include "frontends/onnx/schemas/functions.h"
 #include "ir/limits.h"
 #include "ir/operand_ranks.h"
@@ -12,17 +14,13 @@
 #include "reference/engine/elementwise.h"
 #include "reference/engine/pooled_rows.h"
 #include "reference/engine/reading.h"
+#include "reference/node_error.h"
 #include "reference/reference.h"
 #include "reference/schedule.h"
 #include "reference/trusted.h"
 
 namespace ulpine {
 namespace {
-
-// An error that already says at which node it arose.
-class NodeError : public InputError {
-  using InputError::InputError;
-};
 
 std::string label_of(const Node& node) { return fmt::format("{} ({})", node.label(), node.op); }
 
@@ -73,6 +71,8 @@ struct Scope {
 };
 
 class Interpreter {
+  using Clock = std::chrono::steady_clock;
+
  public:
   Interpreter(const Model& model, const Context& context, const Fallback& fallback,
               Rounding rounding)
@@ -138,7 +138,15 @@ class Interpreter {
     return outputs;
   }
 
+  void require_time_left() const {
+    const double limit = current_resources()->reference_seconds;
+    if (limit == 0 || Clock::now() - start_ < std::chrono::duration<double>(limit)) return;
+    throw InputError(fmt::format("the reference takes more than the {} s of --timeout", limit),
+                     "raise that, or use smaller inputs");
+  }
+
   void run_step(const ScheduledNode& step, Scope& scope) {
+    require_time_left();
     const Node& node = *step.node;
     bool path_uncertain = false;
     const Node* first_overflow = nullptr;
@@ -295,6 +303,7 @@ class Interpreter {
   const Model& model_;
   Context context_;
   const Fallback& fallback_;
+  Clock::time_point start_ = Clock::now();
   Observer observe_;
   const Node* outermost_ = nullptr;
   Rounding rounding_;

@@ -7,4 +7,4 @@ ulpine_layer(tensor PUBLIC ulpine_base
              PRIVATE absl::strings nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 target_include_directories(ulpine_tensor SYSTEM PRIVATE ${LibArchive_INCLUDE_DIRS})
 # So that ulpine-ort, which starts with every check, need not load abseil.
-set_source_files_properties(polygraphy.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(polygraphy.cpp safetensors.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

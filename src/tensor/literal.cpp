@@ -1,7 +1,9 @@
 #include "tensor/literal.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
 
 #include "base/error.h"
@@ -18,9 +20,20 @@ std::optional<T> parse_number(std::string_view word) {
   return to_number<T>(word.substr(word.starts_with('+') ? 1 : 0));
 }
 
+// By one of C's functions, such as strtod.
+template <typename Number, typename Read, typename... Base>
+bool read_whole(std::string_view word, Number& number, Read read, Base... base) {
+  const std::string text(word);
+  char* end = nullptr;
+  errno = 0;
+  number = read(text.c_str(), &end, base...);
+  return errno == 0 && end == text.c_str() + text.size();
+}
+
 struct Header {
   Shape shape;
   DType dtype;
+  bool is_signless;  // as IREE's "i8", which takes the values of both si8 and ui8
 };
 
 // Without a shape before it, a word such as "half" or "data.f32" is a path or an input's name.
@@ -38,11 +51,13 @@ std::optional<Header> parse_header(std::string_view literal, DType wanted) {
   const auto shape = type_at == 0 ? Shape{} : parse_shape(text.substr(0, type_at - 1));
   if (!dtype || !shape) return {};
   if (type_at == 0 && !can_name_scalar(name, *dtype)) return {};
-  return Header{*shape, *dtype};
+  return Header{*shape, *dtype, name.starts_with('i') && !name.starts_with("int")};
 }
 
 double parse_float(std::string_view word, DType dtype) {
-  const auto value = parse_number<double>(word);
+  auto value = parse_number<double>(word);
+  if (double hex = 0; !value && mentions(word, {"0x"}) && read_whole(word, hex, std::strtod))
+    value = hex;
   if (!value ||
       (std::isfinite(*value) &&
        std::abs(round_to_precision(*value, float_format(dtype))) > float_format(dtype).largest)) {
@@ -51,27 +66,36 @@ double parse_float(std::string_view word, DType dtype) {
   return *value;
 }
 
-int64_t parse_integer(std::string_view word, DType dtype) {
+// In C's notation, as IREE reads it: 0x10 and 020 are 16.
+int64_t parse_integer(std::string_view word, const Header& header) {
+  const DType dtype = header.dtype;
   if (dtype == DType::boolean && lowercase(word) == "true") return 1;
   if (dtype == DType::boolean && lowercase(word) == "false") return 0;
+  const bool has_both = header.is_signless && dtype != DType::boolean;
+  const uint64_t all_bits = ~uint64_t{0} >> (64 - info(dtype).bits);
   if (word.starts_with('-')) {
-    const auto value = parse_number<int64_t>(word);
-    if (value && *value >= lowest_integer(dtype)) return *value;
-  } else {
-    const auto value = parse_number<uint64_t>(word);
-    if (value && *value <= highest_integer(dtype)) return static_cast<int64_t>(*value);
+    const int64_t lowest = has_both ? ~static_cast<int64_t>(all_bits / 2) : lowest_integer(dtype);
+    if (long long value = 0; read_whole(word, value, std::strtoll, 0) && value >= lowest)
+      return value;
+  } else if (unsigned long long value = 0;
+             read_whole(word, value, std::strtoull, 0) &&
+             value <= (has_both && size_of(dtype) < 8 ? all_bits : highest_integer(dtype))) {
+    return static_cast<int64_t>(value);
   }
-  refuse("\"{}\" is not a {} value", word, name_of(dtype));
+  const bool is_octal = word.size() > 1 && word[0] == '0' && to_number<uint64_t>(word);
+  throw InputError(fmt::format("\"{}\" is not a {} value", word, name_of(dtype)),
+                   is_octal ? "a leading 0 makes it octal, as in IREE" : "");
 }
 
-Tensor parse_words(std::span<const std::string> words, DType dtype) {
+Tensor parse_words(std::span<const std::string> words, const Header& header) {
+  const DType dtype = header.dtype;
   if (is_float(dtype)) {
     std::vector<double> values;
     for (const std::string_view word : words) values.push_back(parse_float(word, dtype));
     return Tensor::from_doubles(dtype, {std::ssize(values)}, values);
   }
   std::vector<int64_t> values;
-  for (const std::string_view word : words) values.push_back(parse_integer(word, dtype));
+  for (const std::string_view word : words) values.push_back(parse_integer(word, header));
   return Tensor::from_integers(dtype, {std::ssize(values)}, values);
 }
 
@@ -90,7 +114,7 @@ Tensor parse_values(const Header& header, std::string_view text) {
   if (text.starts_with('@')) return read_raw(header, text.substr(1));
   const std::vector<std::string> words = split_list(text, " \t\r\n,[]");
   if (words.empty()) return Tensor::zeros(header.dtype, header.shape);
-  const Tensor values = parse_words(words, header.dtype);
+  const Tensor values = parse_words(words, header);
   const int64_t count = element_count(header.shape);
   if (values.size() == count) return values.reshaped(header.shape);
   if (values.size() != 1) refuse("it needs 1 or {} values, not {}", count, values.size());

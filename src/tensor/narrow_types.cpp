@@ -18,6 +18,9 @@ bool same_values(const Tensor& first, const Tensor& second) {
     const double one = first.double_at(i);
     const double other = second.double_at(i);
     if (one != other && !(std::isnan(one) && std::isnan(other))) return false;
+    // A double cannot tell the largest integers apart.
+    if (std::abs(one) >= 0x1p53 && is_float(first.dtype()) != is_float(second.dtype()))
+      return false;
   }
   return true;
 }
@@ -37,8 +40,15 @@ Tensor restore_narrow_type(const Tensor& saved, DType wanted) {
   if (holds_bits_of(saved, wanted)) return saved.reinterpreted(wanted);
   if (is_float(given) != is_float(wanted) || info(given).bits <= info(wanted).bits) return saved;
   // Values that the narrow type cannot hold were never of that type.
-  const Tensor narrowed = convert(saved, wanted);
-  return same_values(saved, narrowed) ? narrowed : saved;
+  return converted_exactly(saved, wanted);
+}
+
+Tensor converted_exactly(const Tensor& saved, DType wanted) {
+  if (wanted == DType::undefined || wanted == saved.dtype()) return saved;
+  // Such integers may be the floats' bits.
+  if (is_float(wanted) && size_of(wanted) <= 2 && holds_bits_of(saved, wanted)) return saved;
+  const Tensor converted = convert(saved, wanted);
+  return same_values(saved, converted) ? converted : saved;
 }
 
 }  // namespace ulpine

@@ -11,4 +11,7 @@ bool numpy_can_name(DType dtype);
 // can be either, gives it the type `wanted`. Otherwise it is returned as it is.
 Tensor restore_narrow_type(const Tensor& saved, DType wanted);
 
+// In the type `wanted` if that holds each of its values, and otherwise as it is.
+Tensor converted_exactly(const Tensor& saved, DType wanted);
+
 }  // namespace ulpine

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/foreign_files.h"
 #include "base/text.h"
 #include "tensor/narrow_types.h"
 #include "tensor/unused_bits.h"
@@ -164,9 +165,14 @@ Tensor parse(std::string_view bytes, DType wanted) {
   return restore_narrow_type(tensor, wanted);
 }
 
+void name_other_format(std::string_view bytes, std::string_view path) {
+  if (!bytes.starts_with(kMagic)) naming(path, [&] { refuse_foreign_values(path, bytes); });
+}
+
 }  // namespace
 
 std::vector<std::string_view> split_npy(std::string_view bytes, std::string_view origin) {
+  name_other_format(bytes, origin);
   std::vector<std::string_view> arrays;
   while (arrays.empty() || bytes.starts_with(kMagic)) {
     const std::string_view start = bytes;
@@ -181,7 +187,9 @@ Tensor parse_npy(std::string_view bytes, std::string_view origin, DType wanted) 
 }
 
 Tensor read_npy(const std::filesystem::path& path, DType wanted) {
-  return parse_npy(map_file(path).view(), path.string(), wanted);
+  const MappedFile file = map_file(path);
+  name_other_format(file.view(), path.string());
+  return parse_npy(file.view(), path.string(), wanted);
 }
 
 void write_npy(const std::filesystem::path& path, const Tensor& tensor) {

@@ -11,6 +11,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "tensor/bundle.h"
+#include "tensor/npy.h"
 
 namespace ulpine {
 namespace {
@@ -69,13 +70,19 @@ Bundle unzip(std::string_view bytes) {
     std::string name = path;
     if (!name.ends_with(".npy") || name.starts_with("__MACOSX/")) continue;
     name.resize(name.rfind('.'));
-    arrays.push_back({name, read_member(zip, ARCHIVE(entry_size)(entry))});
+    arrays.push_back(npy_array(name, read_member(zip, ARCHIVE(entry_size)(entry))));
   }
   if (arrays.empty()) refuse("it holds no arrays");
   return arrays;
 }
 
 }  // namespace
+
+NamedArray npy_array(std::string name, std::string bytes) {
+  return {std::move(name), [bytes = std::move(bytes)](std::string_view origin, DType wanted) {
+            return parse_npy(bytes, origin, wanted);
+          }};
+}
 
 Bundle read_npz(const std::filesystem::path& path) {
   const MappedFile file = map_file(path);

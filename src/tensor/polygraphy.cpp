@@ -2,14 +2,17 @@
 #include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/json_depth.h"
 #include "tensor/bundle.h"
 
 namespace ulpine {
 namespace {
 
+namespace fs = std::filesystem;
 using Json = nlohmann::json;
 
 constexpr int kDeepestJson = 16;
@@ -26,7 +29,7 @@ Bundle read_arrays(const Json& by_name) {
     if (!absl::Base64Unescape(array.at("array").get_ref<const std::string&>(), &bytes)) {
       refuse("an array is not in base64");
     }
-    arrays.push_back({name, std::move(bytes)});
+    arrays.push_back(npy_array(name, std::move(bytes)));
   }
   return arrays;
 }
@@ -44,25 +47,23 @@ const Json& iterations_of(const Json& runners, std::string_view wanted) {
 }
 
 std::vector<Bundle> parse(const std::string& text, std::string_view runner) {
-  const Json document = Json::parse(text, [](int depth, Json::parse_event_t, Json&) {
-    if (depth > kDeepestJson) refuse("it is nested more than {} deep", kDeepestJson);
-    return true;
-  });
+  require_json_depth(text, kDeepestJson);
+  const Json document = Json::parse(text);
   std::vector<Bundle> bundles;
   if (document.is_array()) {
     for (const Json& feed : document) bundles.push_back(read_arrays(feed));
+  } else if (!document.contains("lst") || !document["lst"].is_array()) {
+    bundles.push_back(read_arrays(document));
   } else {
     for (const Json& result : iterations_of(document.at("lst"), runner)) {
       bundles.push_back(read_arrays(result.at("outputs")));
     }
   }
-  if (bundles.empty()) refuse("it holds no iterations");
+  if (bundles.empty() || document.empty()) refuse("it holds no iterations");
   return bundles;
 }
 
-}  // namespace
-
-std::vector<Bundle> read_polygraphy(const std::filesystem::path& path, std::string_view runner) {
+std::vector<Bundle> read_file(const fs::path& path, std::string_view runner) {
   const std::string text = read_text(path);
   return naming(path.string(), [&] {
     try {
@@ -73,6 +74,27 @@ std::vector<Bundle> read_polygraphy(const std::filesystem::path& path, std::stri
       refuse("it is not a file of Polygraphy's --save-inputs or --save-outputs");
     }
   });
+}
+
+}  // namespace
+
+std::vector<Bundle> read_polygraphy(const fs::path& path, std::string_view runner) {
+  std::error_code unreadable;
+  if (!fs::is_directory(path, unreadable)) return read_file(path, runner);
+  std::set<fs::path> files;
+  for (const fs::path& file : fs::directory_iterator(path, unreadable)) {
+    if (extension_of(file) == ".json" && !file.filename().string().starts_with('.'))
+      files.insert(file);
+  }
+  if (files.empty()) {
+    throw InputError(
+        fmt::format("{} is a folder, and holds no .json files of Polygraphy", path.string()),
+        "name each file in it, or put them beside the model as input_N.npy");
+  }
+  std::vector<Bundle> bundles;
+  for (const fs::path& file : files)
+    std::ranges::move(read_file(file, runner), std::back_inserter(bundles));
+  return bundles;
 }
 
 }  // namespace ulpine

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <cstring>
 #include <map>
+#include <set>
 
 #include "backend/gist.h"
 #include "backend/platform_names.h"
@@ -152,12 +153,14 @@ std::string family_lines(std::vector<const OutputJudgement*>& outputs, const Bac
       families[output->name.substr(0, number)].push_back(output);
   }
   std::string text;
+  std::set<const OutputJudgement*> summed;
   for (const auto& [stem, members] : families) {
     if (members.size() <= kShownOutputs) continue;
     text += fmt::format("  {}*  {} ok  {}\n", printable(stem),
                         counted(std::ssize(members), "output"), headline(sum_of(members), trial));
-    std::erase_if(outputs, [&](auto* output) { return std::ranges::count(members, output) > 0; });
+    summed.insert(members.begin(), members.end());
   }
+  std::erase_if(outputs, [&](const OutputJudgement* output) { return summed.contains(output); });
   return text;
 }
 

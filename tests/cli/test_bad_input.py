@@ -57,7 +57,7 @@ def test_external_data_that_is_missing_or_escapes(tmp_path, location, cause):
     ("x", "cause"),
     [
         (np.zeros((2, 3), np.float32), "float32[2,3]"),
-        (np.zeros(3, np.uint8), "uint8[3]"),
+        (np.full(3, 0.1), "float64[3]"),
         (np.array([{}], object), "pickle"),
     ],
 )

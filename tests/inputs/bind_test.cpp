@@ -115,7 +115,16 @@ TEST(Polygraphy, GivesASampleForEachIteration) {
   const std::string both = kPolygraphy + "two_runners.json";
   EXPECT_THAT(refusal([&] { outputs(both); }), HasSubstr("choose one"));
   EXPECT_EQ(outputs("onnxrt-runner-N1=" + both)[0][0].tensor.double_at(5), -5);
-  EXPECT_THAT(refusal([&] { outputs(kPolygraphy + "inputs.json"); }), HasSubstr("output \"y\""));
+  EXPECT_THAT(refusal([&] { outputs(kPolygraphy + "inputs.json"); }), HasSubstr("no output \"x\""));
+}
+
+TEST(Polygraphy, ReadsAFolderWithAFileForEachIteration) {
+  SubjectPtr subject = load_subject(kPolygraphy + "model.onnxtxt");
+  const auto inputs = bind_inputs(subject, "model", {{kPolygraphy + "inputs"}});
+  ASSERT_EQ(inputs.size(), 2);
+  EXPECT_THAT(inputs[1].values.at("x").tensor.to_doubles(), ElementsAre(10, 11, 12, 13, 14, 15));
+  const std::string folder = kPolygraphy + "outputs";
+  EXPECT_THAT(bind_outputs(subject, {&folder, 1})[1][1].tensor.to_integers(), ElementsAre(4, 6, 8));
 }
 
 }  // namespace

@@ -74,6 +74,7 @@ def use_every_library(program, prefix, elsewhere, folder):
     outside = {name.split(".")[0] for name, path in found if not path.startswith(str(prefix))}
     assert outside <= {"libc", "libm", "libmvec", "libdl", "librt", "libpthread", "libresolv"}
     notices = (prefix / "share/ulpine/THIRD-PARTY-NOTICES.txt").read_text(errors="replace")
+    assert "The GNU General Public License is a free, copyleft license" in notices
     assert all(name.split(".")[0] in notices for name in libraries)
 
 

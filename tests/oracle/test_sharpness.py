@@ -221,3 +221,12 @@ def test_saturation_is_reported(judge):
     result = judge("y = Add(x, x)", {"x": x}, np.array([255, 6], "u1"))
     assert result["verdict"] == "inconclusive" and "saturated" in result["notes"][0]
     assert result["outputs"][0]["max_abs_error"] == 255 - (400 - 256)
+
+
+def test_a_few_rows_among_zeros_have_a_typical_size_of_their_own(judge):
+    _, inputs, rows = exact("product")
+    inputs = inputs | {"x": inputs["x"][:2], "pads": np.int64([4001, 0, 9000, 0])}
+    y = np.pad(rows[:2], ((4001, 9000), (0, 0))).astype("f2")
+    (alone,) = judge("y = MatMul(x, w)", inputs, rows[:2].astype("f2"))["outputs"]
+    (padded,) = judge("p = MatMul(x, w)  y = Pad(p, pads)", inputs, y)["outputs"]
+    assert padded["detectable_relative"] == pytest.approx(alone["detectable_relative"], rel=0.1)

@@ -6,6 +6,7 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
+import safetensors.numpy
 from onnx import numpy_helper
 from support import assert_refused, load_numbered, save, ulpine, write_model
 
@@ -159,3 +160,99 @@ def test_literals_round_as_in_ml_dtypes(tmp_path, name, dtype):
     values = np.concatenate([exact[gaps] + np.diff(exact)[gaps] * t for t in (0, 0.25, 0.5, 0.75)])
     literal = f"{len(values)}x{name}=" + " ".join(map(repr, values.tolist()))
     assert_same(echo(tmp_path, dtype, literal), values.astype(dtype))
+
+
+@pytest.mark.parametrize(
+    "dtype", ["bool", "uint8", "int16", "uint64", "float64", "bfloat16", "float8_e4m3fn"]
+)
+def test_safetensors(tmp_path, dtype):
+    x = np.array([[1, 2, 4], [0, 1, 3]]).astype(dtype)
+    safetensors.numpy.save_file(
+        {"x": x, "spare": np.ones(3)}, tmp_path / "x.safetensors", {"a": "b"}
+    )
+    y = echo(tmp_path, x.dtype, tmp_path / "x.safetensors")
+    assert (y.shape, y.tobytes()) == (x.shape, x.tobytes())
+
+
+def test_damaged_safetensors(tmp_path):
+    whole = safetensors.numpy.save({"x": np.ones(4, "f4")})
+    for content, cause in [
+        (whole[:-1], "cut short"),
+        (whole[:20], "cut short"),
+        (whole.replace(b"[4]", b"[5]"), "needs 20 bytes"),
+        (whole.replace(b"F32", b"C64"), "C64"),
+        (whole.replace(b"shape", b"shave"), "header"),
+    ]:
+        (path := tmp_path / "x.safetensors").write_bytes(content)
+        assert_refused(run(tmp_path, identity("f4"), path), "x.safetensors", cause)
+
+
+@pytest.mark.parametrize(
+    ("given", "wanted"),
+    [
+        (np.array([0.5, np.inf, -3]), "f4"),
+        (np.int32([7, -1]), "i8"),
+        (np.ones(2), "i8"),
+        (np.array([0, 1]), "?"),
+    ],
+)
+def test_data_that_converts_exactly_is_taken(tmp_path, given, wanted):
+    y = echo(tmp_path, np.dtype(wanted), save(tmp_path / "x.npy", given))
+    np.testing.assert_array_equal(y, given.astype(wanted), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("given", "wanted"),
+    [
+        (np.array([0.1]), "f4"),
+        (np.array([2**31]), "i4"),
+        (np.array([-1]), "u8"),
+        (np.array([2**60 + 1]), "f8"),
+        (np.array([np.nan]), "i8"),
+        (np.array([2]), "?"),
+        (np.float16([1]).view("u2"), "f2"),
+    ],
+)
+def test_other_data_is_never_rounded(tmp_path, given, wanted):
+    outcome = run(tmp_path, identity(wanted), save(tmp_path / "x.npy", given))
+    assert_refused(outcome, f"holds {given.dtype.name}[1]", "cast it")
+
+
+# What iree-run-module 3.14 prints for each.
+@pytest.mark.parametrize(
+    ("literal", "dtype", "value"),
+    [
+        ("1xi8=200", "i1", -56),
+        ("1xi8=-56", "u1", 200),
+        ("1xi16=65535", "i2", -1),
+        ("1xi32=0x8", "i4", 8),
+        ("1xi32=-010", "i4", -8),
+        ("1xi64=010", "i8", 8),
+        ("1xf32=010", "f4", 10),
+        ("1xf32=0x8", "f4", 8),
+    ],
+)
+def test_literals_are_read_as_iree_does(tmp_path, literal, dtype, value):
+    assert echo(tmp_path, np.dtype(dtype), literal).tolist() == [value]
+
+
+@pytest.mark.parametrize("literal", ["1xi8=256", "1xi8=-129", "1xsi8=200", "1xi8=08", "1xi8=+-1"])
+def test_a_literal_must_fit(tmp_path, literal):
+    assert_refused(run(tmp_path, identity("i1"), literal), "is not a int8 value")
+
+
+@pytest.mark.parametrize(
+    ("name", "words"), [("x.bin", "2x3xf32=@"), ("x.csv", "loadtxt"), ("x.pt", "pickle")]
+)
+def test_another_format_is_named_with_the_way_in(tmp_path, name, words):
+    (tmp_path / name).write_text("1,2,3,4")
+    for value in (tmp_path / name, f"x={tmp_path / name}"):
+        assert_refused(run(tmp_path, identity("f4"), value), name, words)
+
+
+def test_a_tokenizers_spare_arrays_are_left(tmp_path):
+    np.savez(tmp_path / "t.npz", x=np.int32([5]), token_type_ids=[0], words=["five"])
+    outcome = run(tmp_path, identity("i8"), tmp_path / "t.npz")
+    assert outcome.code == 0 and '"token_type_ids", "words"' in outcome.stderr
+    np.savez(tmp_path / "t.npz", X=[5])
+    assert_refused(run(tmp_path, identity("i8"), tmp_path / "t.npz"), 'did you mean "x"')

@@ -6,6 +6,7 @@
 #include "api/common/program_request.h"
 #include "base/error.h"
 #include "base/warnings.h"
+#include "ir/places.h"
 #include "judge/folders/case_io.h"
 #include "judge/folders/find_models.h"
 #include "tools/mutate/folder.h"
@@ -77,9 +78,9 @@ void use_got(Case& test_case, std::span<const std::string> files, const std::str
   const std::vector<ValueInfo> declared = test_case.subject->graph().outputs;
   std::vector<std::vector<Data>> sets = bind_outputs(test_case.subject, files);
   const std::vector<ValueInfo>& given = test_case.subject->graph().outputs;
+  const PlacesByName places = places_by_name(given);
   for (const ValueInfo& output : declared) {
-    if (std::ranges::count(given, output.name, &ValueInfo::name) == 0)
-      test_case.not_given.push_back(output.name);
+    if (!places.contains(output.name)) test_case.not_given.push_back(output.name);
   }
   const bool has_inner_values = given.size() + test_case.not_given.size() > declared.size();
   if (has_inner_values) test_case.judging.inside = LookInside::always;

@@ -1,14 +1,15 @@
-#include <onnx/defs/parser.h>
-
 #include <algorithm>
+#include <array>
 
 #include "base/error.h"
+#include "base/foreign_files.h"
 #include "base/text.h"
 #include "base/text_encoding.h"
 #include "frontends/onnx/model_io.h"
 #include "frontends/onnx/old_opsets.h"
 #include "frontends/onnx/onnx_subject.h"
 #include "frontends/onnx/proto/proto.h"
+#include "frontends/onnx/proto/text_forms.h"
 #include "frontends/onnx/proto/wire.h"
 #include "frontends/onnx/schemas/shapes.h"
 #include "ir/limits.h"
@@ -59,26 +60,6 @@ Model finish(onnx::ModelProto& proto, Source& source) {
   return model;
 }
 
-// ONNX's parser recurses on each of these brackets without any limit.
-void check_nesting(std::string_view text) {
-  constexpr int kDeepestBracket = 2 * kDeepestSubgraph + 8;
-  int depth = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '#') {
-      i = std::min(text.find('\n', i), text.size());
-    } else if (text[i] == '"') {
-      for (++i; i < text.size() && text[i] != '"'; ++i) i += text[i] == '\\' ? 1 : 0;
-    } else if (text[i] == '(' || text[i] == '{' || text[i] == '<') {
-      if (++depth > kDeepestBracket) {
-        refuse("its subgraphs or types are nested more than {} deep", kDeepestSubgraph);
-      }
-    } else if (text[i] == ')' || text[i] == '}' ||
-               (text[i] == '>' && i > 0 && text[i - 1] != '=')) {
-      --depth;
-    }
-  }
-}
-
 Model from_binary(Source& source) {
   onnx::ModelProto proto;
   if (!proto.ParseFromString(without_weights(source.file.view()))) {
@@ -87,42 +68,19 @@ Model from_binary(Source& source) {
   return finish(proto, source);
 }
 
-// The parser's message spans lines, and quotes a line that may hold a million weights.
-std::string brief(std::string message) {
-  constexpr size_t kKept = 150;
-  std::ranges::replace(message, '\n', ' ');
-  if (message.size() > 2 * kKept) message.replace(kKept, message.size() - 2 * kKept, " ... ");
-  return message;
-}
-
 Model from_text(std::string_view bytes, Source& source) {
-  const std::string text = decode_text(bytes);
-  check_nesting(text);
-  onnx::ModelProto proto;
-  std::string problem;
-  try {
-    onnx::OnnxParser parser(text.c_str());
-    const auto status = parser.Parse(proto);
-    if (!status.IsOK()) problem = status.ErrorMessage();
-  } catch (const std::logic_error&) {
-    problem = "a number is malformed, or out of its type's normal range";
-  } catch (const std::runtime_error& error) {
-    problem = error.what();
-  }
-  if (!problem.empty()) refuse("it is not valid ONNX text: {}", brief(problem));
-  const auto binary = std::make_shared<std::string>(proto.SerializeAsString());
+  const auto binary = std::make_shared<std::string>(serialise_text(decode_text(bytes)));
   source.file = {{binary, reinterpret_cast<std::byte*>(binary->data())}, binary->size()};
   return from_binary(source);
 }
 
 bool is_text(const fs::path& path, std::string_view bytes) {
-  // Writers put the IR version first, and its tag is no character of a text.
-  if (bytes.starts_with('\x08')) return false;
-  const std::string_view head = bytes.substr(0, 256);
-  return extension_of(path) == ".onnxtxt" || extension_of(path) == ".onnxtext" ||
-         has_byte_order_mark(head) ||
+  constexpr std::array kOfTexts = {".onnxtxt",  ".onnxtext", ".txtpb", ".textproto",
+                                   ".prototxt", ".pbtxt",    ".json",  ".onnxjson"};
+  const std::string_view head = trim(bytes.substr(0, 256));
+  return std::ranges::count(kOfTexts, extension_of(path)) > 0 || has_byte_order_mark(head) ||
          (extension_of(path) != ".onnx" && head.find('<') != std::string::npos) ||
-         trim(head).starts_with('<');
+         head.starts_with('<') || head.starts_with('{') || head.starts_with("ir_version");
 }
 
 }  // namespace
@@ -136,7 +94,11 @@ SubjectPtr load_subject(const fs::path& path) {
       throw InputError("it is a Git LFS pointer, not the model", "fetch it with: git lfs pull");
     }
     Source source{.file = file, .path = path};
-    if (is_text(path, file.view())) return onnx_subject(from_text(file.view(), source));
+    // Writers put the IR version first, and its tag is no character of a text.
+    if (!file.view().starts_with('\x08')) {
+      refuse_foreign_model(path, file.view());
+      if (is_text(path, file.view())) return onnx_subject(from_text(file.view(), source));
+    }
     Model model = from_binary(source);
     const bool loads_as_it_is = !source.repaired && file.mapped && file.size <= kLargestForProtobuf;
     return onnx_subject(std::move(model), loads_as_it_is ? fs::absolute(path) : fs::path(),

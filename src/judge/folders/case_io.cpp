@@ -6,6 +6,7 @@
 #include "backend/platform_names.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/json_depth.h"
 #include "frontends/onnx/model_folder.h"
 #include "frontends/onnx/onnx_subject.h"
 #include "frontends/onnx/value_io.h"
@@ -50,11 +51,8 @@ Json manifest_of(const Case& test_case) {
 }
 
 Json parse_manifest(std::string_view text) {
-  const auto shallow = [](int depth, Json::parse_event_t, Json&) {
-    if (depth > 32) refuse("it is nested more than 32 deep");
-    return true;
-  };
-  Json manifest = Json::parse(text, shallow);
+  require_json_depth(text, 32);
+  Json manifest = Json::parse(text);
   if (const Json& format = manifest.at("format"); format != kFormat) {
     refuse("it has format {}, and this ulpine reads format {}", format.dump(), kFormat);
   }

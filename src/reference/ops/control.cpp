@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 #include <utility>
 
+#include "ir/operator_table.h"
 #include "ir/types.h"
 #include "reference/engine/movement.h"
 #include "reference/engine/reading.h"
@@ -127,6 +129,18 @@ Value at_declared_rank(const Value& x, const Type& declared) {
   return reshape(x, Shape(declared.shape->size(), 1));
 }
 
+// Whether the body's condition is the same in each turn: the one it got, or a value from outside.
+bool keeps_condition(const Graph& body) {
+  std::string_view name = body.outputs.front().name;
+  for (const Node& node : body.nodes | std::views::reverse) {
+    if (std::ranges::count(node.outputs, name) == 0) continue;
+    if (!is_op(node, "Identity")) return is_op(node, "Constant");
+    name = node.inputs.front();
+  }
+  return name == body.inputs[1].name ||
+         std::ranges::count(body.inputs, name, &ValueInfo::name) == 0;
+}
+
 Values loop(Call& call) {
   const Graph& body = subgraph(call, "body");
   Values state{call.has(1) ? call[1] : scalar(DType::boolean, 1)};
@@ -150,6 +164,7 @@ Values loop(Call& call) {
     return only_counts && (surely_true || ask(call, "body's condition") == 0);
   };
   for (int64_t i = 0; i < trips && (ignores_condition() || holds(call, state.front())); ++i) {
+    if (i == 1 && keeps_condition(body)) require_iterations(call.context, trips - 1);
     state.front() = at_declared_rank(state.front(), body.inputs[1].type);
     state.insert(state.begin(), at_declared_rank(scalar(DType::i64, i), body.inputs[0].type));
     state = iterate(call, body, std::move(state));

@@ -6,10 +6,10 @@
 
 #include "backend/installed.h"
 #include "backend/stored_spec.h"
+#include "base/digest.h"
 #include "base/error.h"
 #include "judge/trial.h"
 #include "tools/bench/fetch/fetch.h"
-#include "tools/bench/fetch/sha256.h"
 
 namespace ulpine {
 namespace {

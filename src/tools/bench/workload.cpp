@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/digest.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "frontends/onnx/model_family.h"
@@ -14,7 +15,6 @@
 #include "tensor/literal.h"
 #include "tools/bench/compiled_module.h"
 #include "tools/bench/fetch/fetch.h"
-#include "tools/bench/fetch/sha256.h"
 #include "tools/bench/made_up_inputs.h"
 #include "tools/bench/values.h"
 
@@ -91,16 +91,16 @@ using Expected = std::map<size_t, Data>;
 // One set, or one for each iteration in a Polygraphy file.
 std::vector<Expected> read_expected(const Words& values, const std::vector<ValueInfo>& outputs) {
   if (values.empty()) return {};
-  Slots slots{.role = "output", .infos = outputs, .allow_extra_arrays = true};
+  std::vector<ValueInfo> wanted = outputs;
   Words kept;
   for (size_t i = 0; i < values.size(); ++i) {
     const auto ignores = [&](const ValueInfo& output) {
       return values[i] == fmt::format("{}={}", output.name, kIgnoredOutput) ||
              (values[i] == kIgnoredOutput && i < outputs.size() && output.name == outputs[i].name);
     };
-    if (std::erase_if(slots.infos, ignores) == 0) kept.push_back(values[i]);
+    if (std::erase_if(wanted, ignores) == 0) kept.push_back(values[i]);
   }
-  slots.positional = slots.infos.size();
+  const Slots slots{"output", wanted, wanted.size()};
   std::vector<Expected> sets;
   for (const Arguments& given : read_arguments(kept, slots)) {
     Expected& expected = sets.emplace_back();

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 
 #include "base/error.h"
+#include "ir/places.h"
 #include "ir/types.h"
 
 namespace ulpine::diff {
@@ -16,16 +18,19 @@ using Infos = std::vector<ValueInfo>;
 // For each of `wanted`, its place in `offered`.
 std::optional<std::vector<size_t>> places_in(const Infos& offered, const Infos& wanted) {
   std::vector<size_t> places;
+  const PlacesByName by_name = places_by_name(offered);
   for (const ValueInfo& value : wanted) {
-    places.push_back(std::ranges::find(offered, value.name, &ValueInfo::name) - offered.begin());
+    const auto named = by_name.find(value.name);
+    places.push_back(named == by_name.end() ? offered.size() : named->second);
   }
+  const std::set<size_t> taken(places.begin(), places.end());
   size_t next = 0;
   for (size_t& place : places) {
     if (place < offered.size()) continue;
     if (offered.size() != wanted.size()) return {};
-    while (next < offered.size() && std::ranges::count(places, next) > 0) ++next;
+    while (next < offered.size() && taken.contains(next)) ++next;
     if (next == offered.size()) return {};
-    place = next;
+    place = next++;
   }
   return places;
 }
@@ -77,12 +82,14 @@ Interface pair_interfaces(const Graph& a, const Graph& b, const std::string& a_n
   if (!outputs) throw unpaired("outputs", a.outputs, b.outputs);
 
   Interface interface{*inputs, *outputs};
+  const std::set<size_t> fed(inputs->begin(), inputs->end());
+  const std::set<size_t> compared(outputs->begin(), outputs->end());
   for (size_t i = 0; i < a.inputs.size(); ++i) {
-    if (std::ranges::count(*inputs, i) > 0) continue;
+    if (fed.contains(i)) continue;
     interface.notes.push_back(fmt::format("B has no input \"{}\"", a.inputs[i].name));
   }
   for (size_t i = 0; i < b.outputs.size(); ++i) {
-    if (std::ranges::count(*outputs, i) > 0) continue;
+    if (compared.contains(i)) continue;
     interface.notes.push_back(fmt::format("A has no output \"{}\"", b.outputs[i].name));
   }
   return interface;

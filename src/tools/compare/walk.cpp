@@ -34,7 +34,10 @@ class Walk {
         settings_(settings),
         index_(pairing.a, pairing.of_a),
         search_(pairing, index_) {
-    for (const OutputPair& names : outputs_) result_.outputs.push_back(output_of(pairing, names));
+    for (const OutputPair& names : outputs_) {
+      outputs_of_b_[names.b].push_back(result_.outputs.size());
+      result_.outputs.push_back(output_of(pairing, names));
+    }
   }
 
   Comparison run() {
@@ -46,7 +49,7 @@ class Walk {
       if (!feed(place)) break;
       for (const std::string& name : b_.node(place).outputs) {
         if (name.empty() || spoiled_.contains(name)) continue;
-        if (std::ranges::count(outputs_, name, &OutputPair::b) > 0) {
+        if (outputs_of_b_.contains(name)) {
           examine_output(name);
         } else if (b_.varies(name) && pairing_.fed.at(name).tensor.size() > 0) {
           examine_inner(name);
@@ -227,8 +230,7 @@ class Walk {
 
   void examine_output(const std::string& name) {
     std::optional<Claim> accepted;
-    for (size_t i = 0; i < outputs_.size(); ++i) {
-      if (outputs_[i].b != name) continue;
+    for (const size_t i : outputs_of_b_.at(name)) {
       const Data& theirs = pairing_.of_a.at(outputs_[i].a);
       const Data own = pairing_.fed.at(name);
       Claim claim{name, pairing_.segment_of_b(name), {outputs_[i].a}};
@@ -349,6 +351,7 @@ class Walk {
   Pairing& pairing_;
   const Side& b_;
   std::vector<OutputPair> outputs_;
+  std::map<std::string, std::vector<size_t>> outputs_of_b_;  // their places
   const WalkSettings& settings_;
   ValueIndex index_;
   CounterpartSearch search_;

@@ -37,8 +37,9 @@ Source from_operator(const Spelling& spelling, std::optional<DType> dtype,
   OperatorModel built = operator_model(spelling, options.attributes, shapes);
   GivenInputs given;
   if (!options.inputs.values.empty()) {
-    Slots slots{"input", built.model.graph.inputs, built.model.graph.inputs.size()};
-    for (ValueInfo& slot : slots.infos) slot.type = {dtype.value_or(DType::f32)};
+    std::vector<ValueInfo> operands = built.model.graph.inputs;
+    for (ValueInfo& operand : operands) operand.type = {dtype.value_or(DType::f32)};
+    const Slots slots{"input", operands, operands.size()};
     const std::vector<Arguments> sets = read_arguments(options.inputs.values, slots);
     for (const auto& [name, argument] : sets.front()) {
       const Tensor& value = argument.value.tensor;
@@ -113,7 +114,7 @@ Intervals read_ranges(std::span<const std::string> texts, const Graph& graph) {
       const size_t wanted = text.find_first_of(":,", sign + 1) == text.npos ? 1 : 2;
       if (ends.size() != wanted || ends.front() > ends.back())
         refuse("it is not LOW:HIGH, such as -8:8");
-      if (!name.empty() && !is_measured(find_slot(name, {"input", graph.inputs}).type.dtype)) {
+      if (!name.empty() && !is_measured(Slots("input", graph.inputs, 0).at(name).type.dtype)) {
         refuse("that input is not float16, bfloat16, float32 or float8");
       }
       ranges[name] = {ends.front(), ends.back()};

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/json_depth.h"
 
 namespace ulpine {
 namespace {
@@ -45,10 +46,8 @@ Json stale_json(std::span<const KnownEntry> entries) {
 }
 
 Json parse_shallow(std::string_view text) {
-  return Json::parse(text, [](int depth, Json::parse_event_t, Json&) {
-    if (depth > kDeepestJson) refuse("it is nested more than {} deep", kDeepestJson);
-    return true;
-  });
+  require_json_depth(text, kDeepestJson);
+  return Json::parse(text);
 }
 
 void require_own_format(const Json& json) {

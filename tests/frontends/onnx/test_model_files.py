@@ -1,5 +1,7 @@
 """Models and values as the onnx package writes them."""
 
+import hashlib
+
 import numpy as np
 import onnx
 import pytest
@@ -126,6 +128,66 @@ def test_external_data_linked_from_a_download_cache(tmp_path):
     (snapshot / "m.onnx").symlink_to(model)
     (snapshot / "w.bin").symlink_to("../blobs/hash")
     assert_adds(snapshot / "m.onnx")
+
+
+@pytest.mark.parametrize("place", ["hub/blobs/a1", f"dvc/9e/{'107d9d372bb6826bd81d3542a419d6'}"])
+def test_a_copied_model_whose_data_is_still_in_a_cache(tmp_path, place):
+    model = with_external_data(tmp_path / "mine", location="w.bin")
+    (tmp_path / place).parent.mkdir(parents=True)
+    (tmp_path / place).write_bytes(WEIGHTS.tobytes())
+    (tmp_path / "mine/w.bin").symlink_to(tmp_path / place)
+    assert_adds(model)
+
+
+def test_a_checksum_is_of_the_file_or_of_the_tensor(tmp_path):
+    (tmp_path / "w.bin").write_bytes(whole := b"four" + WEIGHTS.tobytes())
+    for summed in (whole, whole[4:]):
+        checksum = hashlib.sha1(summed).hexdigest().upper()
+        assert_adds(
+            model := with_external_data(tmp_path, location="w.bin", offset=4, checksum=checksum)
+        )
+    (tmp_path / "w.bin").write_bytes(whole[:-1] + b"\0")
+    assert_refused(run(model), "w.bin has the checksum", checksum.lower())
+
+
+@pytest.mark.parametrize(
+    ("form", "name"),
+    [("textproto", "m.txtpb"), ("textproto", "m.onnxtxt"), ("json", "m.json"), ("json", "m.onnx")],
+)
+def test_the_text_forms_of_protobuf(tmp_path, form, name):
+    onnx.save(adder(), path := tmp_path / name, format=form)
+    assert_adds(path)
+    text = path.read_text()
+    path.write_text(text, "utf-16", newline="\r\n")
+    assert_adds(path)
+    path.write_text(text.replace("graph", "grahp"))
+    assert_refused(run(path), name, "grahp")
+
+
+@pytest.mark.parametrize(
+    "start", ["graph { node { attribute { g {", '{"graph":{"node":[{"attribute":[{"g":']
+)
+def test_a_text_form_cannot_nest_without_end(tmp_path, start):
+    turn = start.removeprefix("graph {").removeprefix('{"graph":')
+    (path := tmp_path / "m.txtpb").write_text(start + turn * 100_000)
+    assert_refused(run(path), "m.txtpb")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("m.ort", b"\x14\0\0\0ORTM", ["ONNX Runtime's own format", "converted from"]),
+        ("m.onnx", b"\x1c\0\0\0TFL3", ["TensorFlow Lite", "tf2onnx"]),
+        ("m.pt", b"PK\x03\x04", ["PyTorch", ".pt2"]),
+        ("m.bin", b"\0\0\x80?", ["raw data", "2x3xf32=@"]),
+        ("m.csv", b"1,2\n", ["--input"]),
+    ],
+)
+def test_another_format_is_named_with_the_way_in(tmp_path, name, content, words):
+    (tmp_path / name).write_bytes(content)
+    assert_refused(run(tmp_path / name), name, *words)
+    onnx.save(adder(), tmp_path / name, format="protobuf")
+    assert_adds(tmp_path / name)
 
 
 def test_bad_external_data(tmp_path):

@@ -5,8 +5,12 @@ import hashlib
 import http.server
 import io
 import json
+import ssl
+import subprocess
+import sys
 import tarfile
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +18,7 @@ from benching import AFFINE, X, bench, echo_backend, only, verdicts, write_suite
 from support import assert_refused, ulpine
 
 MODEL = AFFINE.read_bytes()
+OPENSSL = Path(sys.base_prefix, "bin/openssl")
 
 
 def npy(values):
@@ -49,6 +54,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
             return self.end_headers()
         if name not in self.server.files:
             return self.send_error(404)
+        if how == "busy" and len(self.server.asked) == 1:
+            return self.send_error(503)
         body = self.server.files[name]
         etag = f'"{hashlib.sha256(body).hexdigest()}"'
         if how == "tagged" and self.headers["If-None-Match"] == etag:
@@ -58,6 +65,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.send_response(200)
         if how == "tagged":
             self.send_header("ETag", etag)
+        if how == "encoded":
+            body = body if name.endswith(".tgz") else gzip.compress(body)
+            self.send_header("Content-Encoding", "gzip")
         if how != "unsized":
             self.send_header("Content-Length", len(body))
         self.end_headers()
@@ -116,6 +126,28 @@ def test_a_url_whose_content_has_changed_is_fetched_again(server, fetching, how)
     assert verdicts(fetching(*flags)) == ["wrong"]
     del server.files["y.npy"]
     assert_refused(fetching(*flags), "404")
+
+
+@pytest.mark.parametrize("path", ["busy/affine.onnxtxt", "encoded/affine.onnxtxt", "encoded/a.tgz"])
+def test_a_busy_or_a_compressing_server_gives_the_same_file(server, fetching, path):
+    server.files["a.tgz"] = tgz({"model.onnxtxt": MODEL, "input_0.npy": INPUT})
+    digest = hashlib.sha256(server.files[path.partition("/")[2]]).hexdigest()
+    assert only(fetching(f"{server.url}/{path}#sha256={digest}", "--verify"))["verdict"] == "ok"
+
+
+def test_a_certificate_may_be_in_a_folder(server, tmp_path):
+    key, certificate = tmp_path / "key", tmp_path / "trusted/own.pem"
+    certificate.parent.mkdir()
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=t -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([OPENSSL, *request.split(), "-keyout", key, "-out", certificate], check=True)
+    subprocess.run([OPENSSL, "rehash", certificate.parent], check=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    url = f"https://127.0.0.1:{server.server_port}/affine.onnxtxt"
+    env = {"XDG_CACHE_HOME": tmp_path / "cache", "no_proxy": "127.0.0.1"}
+    assert_refused(bench(url, env=env), "certificate")
+    assert bench(url, env=env | {"SSL_CERT_DIR": certificate.parent}).code == 0
 
 
 def test_without_a_server_the_earlier_copy_serves(server, fetching):

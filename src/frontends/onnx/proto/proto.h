@@ -31,6 +31,7 @@ struct Source {
   MappedFile file;             // what `segment` fields point into: see wire.h
   std::filesystem::path path;  // empty where external data is not allowed
   std::map<std::string, MappedFile> external;
+  std::map<std::string, std::string> checksums;  // of those that needed one
   // Set on meeting something that we accept and that some backend does not.
   bool repaired = false;
 };

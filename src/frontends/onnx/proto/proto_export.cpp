@@ -68,11 +68,12 @@ void export_maps(const Node& zip_map, onnx::TypeProto& proto) {
 void export_graph(const Graph& graph, onnx::GraphProto& proto, const ElementWriter& write) {
   proto.set_name(graph.name.empty() ? "graph" : graph.name);
   std::unordered_set<std::string_view> outputs;
+  const bool may_have_maps = std::ranges::count(graph.nodes, kMlDomain, &Node::domain) > 0;
   for (const auto& [name, type] : graph.inputs) export_info(name, type, *proto.add_input());
   for (const auto& [name, type] : graph.outputs) {
     onnx::ValueInfoProto& output = *proto.add_output();
     export_info(name, type, output);
-    if (const Node* zip_map = zip_map_behind(graph, name))
+    if (const Node* zip_map = may_have_maps ? zip_map_behind(graph, name) : nullptr)
       export_maps(*zip_map, *output.mutable_type());
     outputs.insert(name);
   }

@@ -2,7 +2,9 @@
 #include <charconv>
 #include <cstring>
 
+#include "base/digest.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "frontends/onnx/proto/proto.h"
 #include "tensor/unused_bits.h"
 
@@ -68,6 +70,16 @@ bool is_inside(const fs::path& path, const fs::path& folder) {
   return !relative.empty() && *relative.begin() != "..";
 }
 
+// A link may not make us read, and save with a finding, any file of the user's. But a cache names
+// its files by their content, which whoever made the link must have had.
+bool is_in_cache(const fs::path& file) {
+  constexpr size_t kShortestDigest = 30;
+  const std::string name = file.filename();
+  const auto is_digit = [](unsigned char c, bool) { return std::isxdigit(c) != 0; };
+  return file.parent_path().filename() == "blobs" ||
+         !std::ranges::search_n(name, kShortestDigest, true, is_digit).empty();
+}
+
 const MappedFile& external_file(const std::string& location, Source& source) {
   if (const auto found = source.external.find(location); found != source.external.end()) {
     return found->second;
@@ -82,10 +94,11 @@ const MappedFile& external_file(const std::string& location, Source& source) {
   if (error || !fs::is_regular_file(real, error)) {
     refuse("its data file {} is missing", named.string());
   }
-  // Download caches link the model and its data into one other folder.
-  if (!is_inside(real, folder) &&
+  if (!is_inside(real, folder) && !is_in_cache(real) &&
       !is_inside(real, fs::canonical(source.path, error).parent_path())) {
-    escapes();
+    throw InputError(fmt::format("its data \"{}\" is a link to {}, outside the model's folder",
+                                 location, real.string()),
+                     "if you trust the model, copy its folder with cp -rL");
   }
   // ONNX's own loader refuses links and "..".
   source.repaired |= real != named || fs::hard_link_count(real, error) > 1 ||
@@ -93,12 +106,25 @@ const MappedFile& external_file(const std::string& location, Source& source) {
   return source.external[location] = map_file(real);
 }
 
+// The specification asks for the whole file's. Some writers give that of the tensor's own bytes.
+void verify(const std::string& checksum, const std::string& location, std::string_view own,
+            Source& source) {
+  const auto [known, fresh] = source.checksums.try_emplace(location);
+  if (fresh) known->second = sha1(source.external.at(location).view());
+  if (checksum == known->second || checksum == sha1(own)) return;
+  throw InputError(fmt::format("its data file {} has the checksum {}, and should have {}", location,
+                               known->second, checksum),
+                   "the file is damaged, or belongs to another version of the model");
+}
+
 Tensor from_external(DType dtype, Shape shape, const onnx::TensorProto& proto, Source& source) {
   std::string location;
+  std::string checksum;
   size_t offset = 0;
   size_t length = stored_bytes(dtype, shape);
   for (const auto& entry : proto.external_data()) {
     if (entry.key() == "location") location = entry.value();
+    if (entry.key() == "checksum") checksum = lowercase(trim(entry.value()));
     if (entry.key() != "offset" && entry.key() != "length") continue;
     const std::string_view text = entry.value();
     const auto [end, error] =
@@ -111,7 +137,9 @@ Tensor from_external(DType dtype, Shape shape, const onnx::TensorProto& proto, S
     refuse("it needs {} bytes at offset {} of {}, which has only {}", length, offset, location,
            file.size);
   }
-  return from_bytes(dtype, std::move(shape), file.view().substr(offset, length), file);
+  const std::string_view bytes = file.view().substr(offset, length);
+  if (!checksum.empty()) verify(checksum, location, bytes, source);
+  return from_bytes(dtype, std::move(shape), bytes, file);
 }
 
 }  // namespace

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cmath>
 #include <cstdlib>
 #include <exception>
 #include <memory>
+#include <thread>
 
 #include "base/files.h"
 #include "base/library.h"
@@ -65,6 +67,23 @@ std::string strong_etag(CURL* curl) {
   return code == CURLHE_OK && header->value[0] == '"' ? header->value : "";
 }
 
+// With the HTTP status. No byte of a refusal's body is received.
+std::pair<CURLcode, long> perform_patiently(CURL* curl) {
+  constexpr std::array kBusy = {429, 502, 503, 504};
+  constexpr int kMostRetries = 3;
+  constexpr curl_off_t kLongestWait = 60;
+  for (int retries = 0;; ++retries) {
+    const CURLcode result = CURL_CALL(curl_easy_perform)(curl);
+    long status = 0;
+    curl_off_t asked = 0;
+    CURL_CALL(curl_easy_getinfo)(curl, CURLINFO_RESPONSE_CODE, &status);
+    CURL_CALL(curl_easy_getinfo)(curl, CURLINFO_RETRY_AFTER, &asked);
+    if (std::ranges::count(kBusy, status) == 0 || retries == kMostRetries || asked > kLongestWait)
+      return {result, status};
+    std::this_thread::sleep_for(std::chrono::seconds(asked > 0 ? asked : 1 << retries));
+  }
+}
+
 }  // namespace
 
 Download download(const std::string& url, const std::filesystem::path& file,
@@ -93,16 +112,19 @@ Download download(const std::string& url, const std::filesystem::path& file,
   set(CURLOPT_WRITEFUNCTION, receive);
   set(CURLOPT_WRITEDATA, &receiver);
   if (const char* bundle = certificates()) set(CURLOPT_CAINFO, bundle);
+  const char* folders = std::getenv("SSL_CERT_DIR");
+  if (folders != nullptr && *folders != '\0') set(CURLOPT_CAPATH, folders);
+  // This decodes what is encoded all the same. But some servers call a .tgz an encoded .tar.
+  if (extension_of(file) != ".gz" && extension_of(file) != ".tgz")
+    set(CURLOPT_ACCEPT_ENCODING, "identity");
   const std::string condition = "If-None-Match: " + known_etag;
   const std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(
       known_etag.empty() ? nullptr : CURL_CALL(curl_slist_append)(nullptr, condition.c_str()),
       CURL_CALL(curl_slist_free_all));
   set(CURLOPT_HTTPHEADER, headers.get());
 
-  const CURLcode result = CURL_CALL(curl_easy_perform)(curl.get());
+  const auto [result, status] = perform_patiently(curl.get());
   if (receiver.failure) std::rethrow_exception(receiver.failure);
-  long status = 0;
-  CURL_CALL(curl_easy_getinfo)(curl.get(), CURLINFO_RESPONSE_CODE, &status);
   if (result == CURLE_PARTIAL_FILE) refuse("the download was cut off ({})", cause.data());
   if (result != CURLE_OK && result != CURLE_HTTP_RETURNED_ERROR) {
     // curl quotes what it took for the host, which may be a part of a password.

@@ -6,12 +6,12 @@
 #include <cstdlib>
 #include <vector>
 
+#include "base/digest.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "base/url.h"
 #include "base/warnings.h"
-#include "tools/bench/fetch/sha256.h"
 
 namespace ulpine {
 namespace {
