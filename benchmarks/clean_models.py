@@ -1,7 +1,7 @@
 """Whether the models of inner_faults are `ok` on every backend when nothing is planted.
 
-Each model is compiled once for a backend, and judged on so many generated samples, with no other
-flag. What is neither `ok` nor `unsupported` is listed on stderr, to be looked into.
+Each model is compiled once for a backend, and judged on so many generated samples, by the default
+rules. What is neither `ok` nor `unsupported` is listed on stderr, to be looked into.
 """
 
 import sys
@@ -26,14 +26,16 @@ def main() -> None:
     parser.add_argument("names", nargs="*", type=model_name, metavar="NAME", default=list(FAULTS))
     parser.add_argument("-b", "--backend", action="append", metavar="SPEC")
     parser.add_argument("--samples", type=common.count, default=20)
+    parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
+    flags = [f"--samples={args.samples}", f"--seed={args.seed}", "--timeout=3000", "-j1"]
     common.print_hardware()
     common.print_table(["model", "backend", "verdicts", "CPU-s"], [])
     for backend in args.backend or BACKENDS.split():
         for name in args.names:
             path = fetch(name, args.models)
             start = common.cpu_seconds()
-            results = common.check(path, "-b", backend, "--samples", str(args.samples), "-j1")
+            results = common.check(path, "-b", backend, *flags)
             spent = common.cpu_seconds() - start
             verdicts = Counter(result["verdict"] for result in results)
             common.print_row([name, backend, counted(verdicts), f"{spent:.0f}"])

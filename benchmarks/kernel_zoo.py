@@ -171,7 +171,11 @@ def families() -> dict[str, Family]:
             [(16, 1024), (1024,), (1024,)],
             ["n", "n", "n"],
             layer_norm,
-            {"F.layer_norm": layer_norm, "one pass": cast_up(one_pass_layer_norm)},
+            {
+                "F.layer_norm": layer_norm,
+                "one pass": cast_up(one_pass_layer_norm),
+                "two passes": cast_up(lambda x, w, b: rms_norm(x - x.mean(-1, True), w) + b),
+            },
             {
                 **usual_faults(layer_norm),
                 "no mean": cast_up(lambda x, w, b: rms_norm(x, w) + b),
