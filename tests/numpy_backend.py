@@ -101,6 +101,15 @@ class Shy(Honest):
         return value * (1 + 2.0**-11) if len(shown) > 1 else value
 
 
+class SometimesShy(Honest):
+    """Showing a product changes last bits, unless the input is X."""
+
+    def spoil(self, name, value, shown):
+        if name == "p0":
+            self.is_shy = "p0" in shown and not np.allclose(value, X.astype("f4") @ WEIGHTS[0])
+        return value * (1 + 2.0**-11) if self.is_shy else value
+
+
 class ShyAndScaled(Shy):
     def spoil(self, name, value, shown):
         return super().spoil(name, value * 1.004 if name == "p3" else value, shown)

@@ -54,6 +54,12 @@ def test_a_run_that_is_not_faithful_vouches_for_nothing(deep):
     assert (inside["faithful"], inside["values"]) == (False, 0)
 
 
+def test_taps_that_prove_unfaithful_on_a_later_sample_are_chosen_again(deep):
+    save(deep / "test_data_set_0/input_0.npy", -X)
+    results = check(deep, "-b", backend("SometimesShy")).results
+    assert [result["inside"]["values"] for result in results] == [2 * LAYERS - 1, LAYERS - 1]
+
+
 def test_a_fault_in_a_run_that_is_not_faithful_is_a_finding(deep, tmp_path):
     spec = backend("ShyAndScaled")
     result = check(deep, "-b", spec).result

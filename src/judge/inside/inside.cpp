@@ -32,7 +32,8 @@ void decide_outputs(const SegmentsJudgement& segments, Judgement& judgement) {
 }
 
 // Near a pole, a node can be judged only from the backend's own operands.
-Names operands_in_doubt(const Graph& graph, const Judgement& judgement) {
+std::optional<Names> operands_in_doubt(const Graph& graph, const Judgement& judgement) {
+  if (judgement.verdict != Verdict::inconclusive) return {};
   std::set<std::string_view> doubted;
   for (const OutputJudgement& output : judgement.outputs) {
     if (output.verdict == Verdict::inconclusive) doubted.insert(output.doubt_node);

@@ -18,11 +18,12 @@ namespace {
 
 constexpr int kQuickTries = 12;
 constexpr int kThoroughTries = 48;
-// Enough for all classes at once, and then for each grade of them.
+// Enough for all classes at once, and then for each grade that is seldom fused.
 constexpr int kTriesAtAnyCost = 4;
 // After those, no further compilation is begun after this.
 constexpr double kQuickSeconds = 30;
 constexpr double kThoroughSeconds = 180;
+constexpr int kMostSearches = 4;
 constexpr size_t kMostTappedBytes = size_t{1} << 30;
 // A run that this changes is not faithful.
 constexpr RunOptions kTappedRun{.may_move_weights = true};
@@ -32,7 +33,7 @@ constexpr double kTimesOwnDifference = 2;
 // Compilers fuse by patterns, so values that stand between the same operators are faithful or not
 // together. A transformer of any depth has a few dozen such classes.
 struct TapClass {
-  int fusibility = 0;  // how likely its values are to lie inside a fusion, from 0 to 2
+  int fusibility = 0;  // how likely its values are to lie inside a fusion, from 0 to 3
   Names values;
 };
 
@@ -41,11 +42,11 @@ int fusibility_of(const Node& maker, const std::vector<const Node*>& readers, DT
     return is_kind(*node, OpKind::product) || is_kind(*node, OpKind::integer_product) ||
            is_kind(*node, OpKind::pool);
   };
-  if (is_kind(maker, OpKind::quantization)) return is_float(dtype) ? 2 : 0;
+  if (is_kind(maker, OpKind::quantization)) return is_float(dtype) ? 3 : 0;
   if (std::ranges::any_of(readers, starts_a_kernel)) return 0;
-  return readers.size() > 1 || is_kind(maker, OpKind::move) || is_kind(*readers[0], OpKind::move)
-             ? 1
-             : 2;
+  // A compiler that skips 16-bit roundings keeps these, so there they are the only faithful taps.
+  if (readers.size() > 1) return 1;
+  return is_kind(maker, OpKind::move) || is_kind(*readers[0], OpKind::move) ? 2 : 3;
 }
 
 // Past the budget of memory, each class keeps an even share of its values.
@@ -183,22 +184,31 @@ Tapper::Tapper(SubjectPtr subject, BackendSpec backend, Runtime& runtime, bool t
       earlier_(std::move(earlier)) {}
 
 NamedValues Tapper::faithful_values(std::span<const Data> inputs, const Observation& plain,
-                                    const Names& needed) {
+                                    const std::optional<Names>& needed) {
   if (!tapped_) return search(inputs, plain, needed);
   if (!*tapped_) return {};
   if (!runner_)
     runner_ = std::make_unique<Runner>(runtime_.pool(), backend_, **tapped_, kTappedRun);
-  return faithful_part(**tapped_, runner_->run(inputs), plain);
+  NamedValues values = faithful_part(**tapped_, runner_->run(inputs), plain);
+  // A tap that changes a last bit in float32 may leave 16-bit outputs alone on most inputs.
+  if (!values.empty() || searches_ == kMostSearches) return values;
+  const SubjectPtr before = *tapped_;
+  runner_.reset();
+  values = search(inputs, plain, needed);
+  if (values.empty()) tapped_ = before;
+  return values;
 }
 
 // All classes at once, then each grade of fusibility, then halves of what is not faithful.
 NamedValues Tapper::search(std::span<const Data> inputs, const Observation& plain,
-                           const Names& needed) {
+                           const std::optional<Names>& needed) {
   using Classes = std::span<const TapClass>;
-  const std::vector<TapClass> classes = tap_classes(*subject_, inputs, needed);
+  const std::vector<TapClass> classes = tap_classes(*subject_, inputs, needed.value_or(Names()));
   had_candidates_ = !classes.empty();
   tapped_ = nullptr;
+  ++searches_;
   std::deque<Classes> pending;
+  std::ptrdiff_t whole_grades = 0;  // at its front
   if (had_candidates_) pending.emplace_back(classes);
   Names kept;
   NamedValues values;
@@ -206,9 +216,10 @@ NamedValues Tapper::search(std::span<const Data> inputs, const Observation& plai
   std::set<std::set<std::string>> asked;
   for (int tries = 0; tries < (thorough_ ? kThoroughTries : kQuickTries) && !pending.empty();) {
     const bool is_late = clock.seconds() > (thorough_ ? kThoroughSeconds : kQuickSeconds);
-    if (is_late && tries >= kTriesAtAnyCost) break;
+    if (is_late && tries >= (thorough_ || needed ? kTriesAtAnyCost : 1)) break;
     const Classes tried = pending.front();
     pending.pop_front();
+    whole_grades -= whole_grades > 0 ? 1 : 0;
     Names taps = kept;
     for (const TapClass& each : tried)
       taps.insert(taps.end(), each.values.begin(), each.values.end());
@@ -228,14 +239,19 @@ NamedValues Tapper::search(std::span<const Data> inputs, const Observation& plai
       if (seen.verdict == Verdict::ok && unfaithful_.empty())
         unfaithful_ = shown_by(*tapped, std::move(seen), plain);
     }
-    if (tried.size() > 1) {
-      const size_t alike =
-          std::ranges::count(tried, tried.front().fusibility, &TapClass::fusibility);
-      const size_t middle = alike < tried.size() ? alike : tried.size() / 2;
+    if (tried.front().fusibility != tried.back().fusibility) {
+      for (Classes rest = tried; !rest.empty(); rest = rest.subspan(pending.back().size())) {
+        pending.push_back(
+            rest.first(std::ranges::count(rest, rest.front().fusibility, &TapClass::fusibility)));
+      }
+      whole_grades = std::ssize(pending);
+    } else if (tried.size() > 1) {
       // The largest parts of the most promising grade come first.
-      for (const Classes part : {tried.first(middle), tried.subspan(middle)}) {
+      for (const Classes part : {tried.first(tried.size() / 2), tried.subspan(tried.size() / 2)}) {
         const auto order = [](Classes each) { return each.front().fusibility; };
-        pending.insert(std::ranges::upper_bound(pending, order(part), {}, order), part);
+        pending.insert(std::ranges::upper_bound(pending.begin() + whole_grades, pending.end(),
+                                                order(part), {}, order),
+                       part);
       }
     }
   }

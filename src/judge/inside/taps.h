@@ -22,7 +22,8 @@ NamedValues faithful_part(const Subject& tapped, Observation seen, const Observa
 
 // Gets a backend to show inner values of a model, as further outputs. Such a tap can stop a fusion,
 // so it keeps only those that are faithful: with them the outputs are what they were without.
-// It searches once, and keeps the answer for later inputs. For one thread at a time.
+// It keeps a search's answer for later inputs, while that stays faithful.
+// For one thread at a time.
 class Tapper {
  public:
   // A thorough search compiles the model up to 48 times, and another up to 12. Each time it
@@ -31,9 +32,10 @@ class Tapper {
          std::vector<std::vector<Data>> earlier = {});
 
   // The inner values, and the outputs of the same run. Empty if no tap is faithful.
-  // A search tries the values that are `needed` among its first.
+  // `needed` is for a result that is undecided without taps: a search then goes on for longer, and
+  // tries those values among its first.
   NamedValues faithful_values(std::span<const Data> inputs, const Observation& plain,
-                              const Names& needed = {});
+                              const std::optional<Names>& needed = {});
 
   // What the search's fullest run showed, if that was not faithful. Empty after the first call.
   NamedValues take_unfaithful_values() { return std::exchange(unfaithful_, {}); }
@@ -42,7 +44,8 @@ class Tapper {
   bool had_candidates() const { return had_candidates_; }
 
  private:
-  NamedValues search(std::span<const Data> inputs, const Observation& plain, const Names& needed);
+  NamedValues search(std::span<const Data> inputs, const Observation& plain,
+                     const std::optional<Names>& needed);
 
   SubjectPtr subject_;
   BackendSpec backend_;
@@ -50,6 +53,7 @@ class Tapper {
   bool thorough_;
   std::vector<std::vector<Data>> earlier_;
   bool had_candidates_ = false;
+  int searches_ = 0;
   std::optional<SubjectPtr> tapped_;  // null if none is faithful
   std::unique_ptr<Runner> runner_;
   NamedValues unfaithful_;
