@@ -90,8 +90,12 @@ Pattern draw_block(Dice& dice, bool fused) {
   const std::string_view block = dice.pick(blocks);
   const size_t graph = block.find('(');
   settings.draw(block.substr(0, graph), dice);
-  Pattern pattern = parse_pattern(std::string(block.substr(0, block.find(' ') + 1)) +
-                                  settings.filled(block.substr(graph)));
+  const std::string text = settings.filled(block.substr(graph));
+  std::string head(block.substr(0, block.find(' ')));
+  // Older convolutions do not take it.
+  if (mentions(text, {"bfloat16"}))
+    head = fmt::format("{}@{}", head.substr(0, head.find('@')), kLastOpset);
+  Pattern pattern = parse_pattern(head + " " + text);
   pattern.bounds = settings.bounds;
   for (const ValueInfo& input : pattern.model.graph.inputs) {
     if (!is_float(input.type.dtype) || input.type.shape->size() < 2 ||

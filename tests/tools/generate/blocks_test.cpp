@@ -8,6 +8,7 @@ namespace {
 
 TEST(Blocks, AreValidLargeAndOfTheDomainThatWasAskedFor) {
   std::set<std::string> origins;
+  std::set<DType> types;
   int64_t largest = 0;
   for (uint64_t seed = 0; seed < 250; ++seed) {
     Random random(seed);
@@ -18,9 +19,11 @@ TEST(Blocks, AreValidLargeAndOfTheDomainThatWasAskedFor) {
     EXPECT_EQ(graph.nodes.front().domain == kMicrosoftDomain, fused) << block.origin;
     for (const Initializer& weight : graph.initializers)
       largest = std::max(largest, weight.value.size());
+    types.insert(graph.inputs.front().type.dtype);
     origins.insert(block.origin);
   }
   EXPECT_GE(origins.size(), 40U);
+  EXPECT_TRUE(types.contains(DType::f16) && types.contains(DType::bf16));
   EXPECT_GT(largest, 100'000);
 }
 
