@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "frontends/onnx/schemas/functions.h"
-#include "ir/operator_table.h"
+#include "ir/subgraphs.h"
 #include "tools/bisect/suspect.h"
 #include "tools/reduce/driver.h"
 #include "tools/reduce/own_values.h"
@@ -89,7 +89,7 @@ class SameFault {
         op_(probe.node(suspect.group.back()).op),
         description_(examiner_.runtime().pool().describe(examiner_.backend())) {
     const Node& node = probe.node(suspect.group.back());
-    if (suspect.culprit.kind == Culprit::Kind::passes || is_op(node, "If") ||
+    if (suspect.culprit.kind == Culprit::Kind::passes || has_subgraph(node) ||
         is_local_function(node, probe.slicer().model().functions.get())) {
       op_.clear();
     }

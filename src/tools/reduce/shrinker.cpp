@@ -6,9 +6,10 @@ namespace ulpine {
 
 std::span<const Shrinker> all_shrinkers() {
   static constexpr std::array kShrinkers = {
-      shrink_passes,     cut_nodes,        drop_outputs,          bypass_nodes,
-      inline_functions,  take_branch,      simplify_declarations, drop_attributes,
-      shrink_dimensions, simplify_tensors, clear_elements};
+      shrink_passes,         cut_nodes,       drop_outputs,      bypass_nodes,
+      inline_functions,      take_branch,     unwrap_loop,       shrink_loop_bodies,
+      simplify_declarations, drop_attributes, shrink_dimensions, simplify_tensors,
+      clear_elements};
   return kShrinkers;
 }
 

@@ -32,6 +32,8 @@ Offer drop_outputs(const Specimen& specimen, Runtime& runtime);
 Offer bypass_nodes(const Specimen& specimen, Runtime& runtime);
 Offer inline_functions(const Specimen& specimen, Runtime& runtime);
 Offer take_branch(const Specimen& specimen, Runtime& runtime);
+Offer unwrap_loop(const Specimen& specimen, Runtime& runtime);
+Offer shrink_loop_bodies(const Specimen& specimen, Runtime& runtime);
 Offer simplify_declarations(const Specimen& specimen, Runtime& runtime);
 Offer drop_attributes(const Specimen& specimen, Runtime& runtime);
 Offer shrink_dimensions(const Specimen& specimen, Runtime& runtime);

@@ -84,6 +84,11 @@ bool has_branches(const Graph& graph) {
   return any_node(graph, [](const Node& node) { return is_op(node, "If"); });
 }
 
+bool is_plain_loop(const Node& node) {
+  return (is_op(node, "Loop") || is_op(node, "Scan")) &&
+         subgraphs_of(node).front()->inputs.size() == node.inputs.size();
+}
+
 Draft::Draft(const Slice& slice, BackendSpec spec)
     : origin(slice.subject), model(origin->model()), backend(std::move(spec)) {
   for (size_t i = 0; i < slice.inputs.size(); ++i) {
@@ -143,12 +148,12 @@ uint64_t fingerprint(const Draft& draft) {
     add(name);
     add(value);
   }
-  for (const Node& node : graph.nodes) {
+  visit_nodes(graph, [&](const Node& node) {
     add(node.op);
     for (const std::string& name : node.inputs) add(name);
     for (const std::string& name : node.outputs) add(name);
     for (const auto& [name, value] : node.attributes) add(name);
-  }
+  });
   for (const ValueInfo& output : graph.outputs) add(output.name);
   return add.hash;
 }

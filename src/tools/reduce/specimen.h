@@ -46,6 +46,9 @@ inline bool may_be_shape(const Tensor& weight) {
 // An If, at any depth. The reference runs one branch, and so cannot vouch for other sizes.
 bool has_branches(const Graph& graph);
 
+// A Loop or a Scan whose body takes each of its operands, as a Scan of opset 8 does not.
+bool is_plain_loop(const Node& node);
+
 // Equal for drafts that are the same, and as good as never for others.
 uint64_t fingerprint(const Draft& draft);
 

@@ -118,14 +118,33 @@ def test_a_fault_is_taken_out_of_a_function(tmp_path):
     assert ops_of(small) == ["Sin"]
 
 
-def test_a_loops_body_stays_valid_as_its_operands_shrink(tmp_path):
-    graph = """g (float[8] x) => (float[8] y) <int64 n = {2}> {
-      y = Loop<body = b (int64 i, bool go, float[8] v) => (bool on, float[8] w) {
-        on = Identity(go)  w = Sin(v)
-      }>(n, , x)
-    }"""
-    model = write_model(tmp_path / "m.onnxtxt", graph)
-    reduce(model, "-b", planted_backend(tmp_path, SIN_IS_COS), out=tmp_path / "bug")
+LOOPS = [
+    """y, s = Loop<body = b (int64 i, bool go, float[8] v) => (bool on, float[8] w, float[8] t) {
+        on = Identity(go)  a = Neg(v)  b = Sin(a)  w = Add(b, x)  t = Abs(w) }>(n, , x)""",
+    """y, s = Scan<num_scan_inputs = 1, scan_input_axes = [1], scan_output_axes = [0],
+        body = b (float[8] v, float[8] e) => (float[8] w, float[8] t) {
+        a = Neg(e)  b = Sin(a)  w = Add(b, v)  t = Abs(w) }>(x, m)""",
+]
+
+
+def looping(folder, loop):
+    graph = f"""g (float[8] x, float[8,2] m) => (float[8] y) <int64 n = {{2}}> {{
+      {loop} }}"""
+    return write_model(folder / "m.onnxtxt", graph)
+
+
+@pytest.mark.parametrize("loop", LOOPS, ids=["Loop", "Scan"])
+def test_a_fault_is_taken_out_of_a_loop(loop, tmp_path):
+    backend = planted_backend(tmp_path, SIN_IS_COS)
+    _, small = reduce(looping(tmp_path, loop), "-b", backend, out=tmp_path / "bug")
+    assert ops_of(small) == ["Sin"]
+
+
+def test_a_loop_that_a_fault_needs_keeps_only_that_of_its_body(tmp_path):
+    backend = planted_backend(tmp_path, f'grep -q Loop "$model" && {SIN_IS_COS}')
+    _, small = reduce(looping(tmp_path, LOOPS[0]), "-b", backend, out=tmp_path / "bug")
+    (loop,) = small.node
+    assert set(ops_of(loop.attribute[0].g)) == {"Identity", "Sin"} and len(loop.output) == 1
     assert load_numbered(tmp_path / "bug", "input")[0].shape == (1,)
 
 
@@ -229,8 +248,9 @@ def test_names_stay_text_in_the_report(tmp_path):
     onnx.save(model, tmp_path / "m.onnx")
     reduce(tmp_path / "m.onnx", out=tmp_path / "bug")
     text = (tmp_path / "bug/report.md").read_text()
-    fenced = text.split("````\n")[1]
-    assert "# heading" in fenced and text.count("# heading") == 1 and "\x1b" not in text
+    parts = text.split("````\n")
+    assert "# heading" in parts[1] and "# heading" not in "".join(parts[::2])
+    assert "\x1b" not in text
 
 
 def test_what_a_loop_carries_keeps_its_rank(tmp_path):
