@@ -139,3 +139,9 @@ class Racy(Honest):
 class ShowsOnlyDivisor(Honest):
     def spoil(self, name, value, shown):
         return np.nextafter(value, 0) if name == "y" and set(shown) - {"y", "divisor"} else value
+
+
+class Unfinished:
+    def compile(self, model):
+        has_abs = onnx.load(model).graph.node[0].op_type == "Abs"
+        raise RuntimeError("Abs is not implemented" if has_abs else "no kernel was built")

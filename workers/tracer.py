@@ -44,7 +44,17 @@ def for_paddle() -> Any:
     return Tracer(spell_run)
 
 
-TRACERS = {"PyTorch": for_torch, "JAX": for_jax, "Paddle": for_paddle}
+def for_tvm() -> Any:
+    from ulpine._tir.tracer import Tracer
+
+    import tvm_worker.run_tvm  # noqa: F401  (it imports TVM as the worker does)
+    from tvm_worker.passes import available
+    from tvm_worker.programs import spell_run
+
+    return Tracer(spell_run, {name: needs for name, needs in available().items() if "." in name})
+
+
+TRACERS = {"PyTorch": for_torch, "JAX": for_jax, "Paddle": for_paddle, "TVMScript": for_tvm}
 
 
 class Tracing(Session):

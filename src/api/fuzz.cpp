@@ -17,7 +17,7 @@
 #include "judge/exercise/exercise.h"
 #include "judge/folders/find_models.h"
 #include "judge/judge.h"
-#include "tools/campaign/program_tests.h"
+#include "tools/campaign/making/program_tests.h"
 #include "tools/converters/converter.h"
 
 namespace ulpine {
@@ -56,7 +56,7 @@ CampaignPlan plan_of(const FuzzRequest& request) {
   if (request.through) {
     if (trim(*request.through).empty()) refuse("--through names no command");
     if (plan.baseline) refuse("--baseline names a backend, so it cannot go with --through");
-    if (plan.kind == TestKind::programs) refuse("a converter takes no --tests programs");
+    if (plan.has_only_programs()) refuse("a converter takes no --tests {}", name_of(plan.kind));
     plan.through = without_home(*request.through);
     return plan;
   }
@@ -64,7 +64,7 @@ CampaignPlan plan_of(const FuzzRequest& request) {
   if (mutants) plan.kind = TestKind::mutants;
   for (const BackendSpec& backend : plan.backends) {
     const std::string obstacle = obstacle_to_programs(plan, backend);
-    if (plan.kind == TestKind::programs && !obstacle.empty())
+    if (plan.has_only_programs() && !obstacle.empty())
       refuse("no programs can be tested: {}", obstacle);
   }
   return plan;
@@ -173,7 +173,7 @@ Reply<CampaignReport> perform(const FuzzRequest& request, const Hooks& hooks) {
     const FolderOwner owner{"reduce", reduction.test_case.backends.front().name, place.filename(),
                             true};
     if (as_program(*reduction.test_case.subject) != nullptr)
-      return write_program_finding(report, owner);
+      return write_program_finding(report, owner, runtime);
     write_bug_folder(report, owner, true, runtime);
     return true;
   };

@@ -9,8 +9,8 @@
 #include "base/files.h"
 #include "base/folder_change.h"
 #include "base/warnings.h"
-#include "tools/campaign/merge.h"
 #include "tools/campaign/output_diff.h"
+#include "tools/campaign/store/merge.h"
 #include "views/printable.h"
 
 namespace ulpine {

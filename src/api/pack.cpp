@@ -9,7 +9,7 @@
 #include "judge/exercise/exercise.h"
 #include "judge/folders/case_io.h"
 #include "judge/folders/find_models.h"
-#include "tools/campaign/program_tests.h"
+#include "tools/campaign/program_findings.h"
 #include "tools/campaign/replay.h"
 
 namespace ulpine {

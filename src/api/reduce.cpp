@@ -182,7 +182,7 @@ class Saver {
     if (as_program(*reduction.test_case.subject) != nullptr) {
       // Its repro.py is tried, which takes a compilation.
       if (!last) return require_refillable(report.folder, news.owner);
-      write_program_folder(report, news.owner);
+      write_program_folder(report, news.owner, runtime);
       report.reduction = by_statements(reduction);
       return;
     }

@@ -13,7 +13,7 @@
 #include "base/warnings.h"
 #include "judge/folders/case_io.h"
 #include "judge/folders/find_models.h"
-#include "tools/campaign/program_tests.h"
+#include "tools/campaign/program_findings.h"
 #include "tools/reduce/own_values.h"
 
 namespace ulpine {

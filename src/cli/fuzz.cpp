@@ -103,7 +103,7 @@ std::vector<Option> generator_options(FuzzFlags& flags) {
          if (text.empty()) refuse("it names no folder");
          flags.plan.corpus = text;
        }},
-      {"--tests", "KIND", "all (default), graphs, near-misses, programs, blocks or fused",
+      {"--tests", "KIND", "all (default), graphs, near-misses, programs, tir, blocks or fused",
        [&](Text text) {
          flags.plan.kind = parse_test_kind(text);
          if (flags.plan.kind == TestKind::mutants)

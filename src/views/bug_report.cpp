@@ -19,6 +19,7 @@ namespace ulpine {
 namespace {
 
 constexpr size_t kLongestModelText = 20'000;
+constexpr size_t kLongestIr = 12'000;
 constexpr int64_t kMostShownElements = 64;
 constexpr size_t kMostNamedMutations = 20;
 constexpr size_t kMostNamedValues = 20;
@@ -159,6 +160,17 @@ std::string results(const Reduction& reduction, const CaseValues& values) {
          "is there. It needs only the compiler's package and numpy.\n";
 }
 
+// The latest that a tracker has room for. A .txt is a list or a message.
+std::string last_stage(std::span<const IrFile> ir) {
+  const auto stage = std::find_if(ir.rbegin(), ir.rend(), [](const IrFile& file) {
+    return !file.name.ends_with(".txt") && file.content.size() <= kLongestIr;
+  });
+  if (stage == ir.rend()) return {};
+  return fmt::format(
+      "\n## The compiler's IR\n\nThis is {}. `debug_info.txt` has every stage.\n\n{}",
+      code(stage->name), block(stage->content));
+}
+
 }  // namespace
 
 std::string bug_report(const ReduceReport& report, const CaseValues& values,
@@ -166,11 +178,11 @@ std::string bug_report(const ReduceReport& report, const CaseValues& values,
   const bool shown = !model_text.empty() && model_text.size() <= kLongestModelText;
   return heading(*report.reduction) + facts(report) + "\n## Model\n\n" +
          (shown ? block(model_text) : "It is too long to show; see `model.onnx`.\n") +
-         results(*report.reduction, values);
+         results(*report.reduction, values) + last_stage(values.ir);
 }
 
 std::string program_report(const ReduceReport& report, std::string_view script,
-                           const std::optional<std::string>& printed) {
+                           const std::optional<std::string>& printed, std::span<const IrFile> ir) {
   BackendTrial failure = report.reduction->failure;
   failure.message = without_home(failure.message);
   failure.last_output = without_home(failure.last_output);
@@ -181,7 +193,8 @@ std::string program_report(const ReduceReport& report, std::string_view script,
          (printed ? "\nThis is `repro.py`. It does not need ulpine, and fails with:\n\n" +
                         block(*printed)
                   : "\nThis is `repro.py`. It has not been seen to show the fault, as "
-                    "`ulpine check` of the program does.\n");
+                    "`ulpine check` of the program does.\n") +
+         last_stage(ir);
 }
 
 }  // namespace ulpine

@@ -8,7 +8,7 @@
 #include "judge/known.h"
 #include "tools/campaign/history.h"
 #include "tools/campaign/replay.h"
-#include "tools/campaign/store.h"
+#include "tools/campaign/store/store.h"
 #include "views/layout.h"
 
 // The views of fuzz, merge and replay. Their JSON is in json/json.h.

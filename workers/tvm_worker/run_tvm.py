@@ -83,10 +83,13 @@ class Tvm:
             on_gpu = target != "llvm"
             lower = relax.get_default_pipeline(chosen) if on_gpu else relax.get_pipeline("default")
             module = keep("tir.py", apply_passes(tir_passes, lower(module)))
-        built = relax.build(module, chosen, relax_pipeline=None, exec_mode=mode)
+        built = self.build(module, chosen, mode)
         self.device = tvm.device(device)
         self.machine = relax.VirtualMachine(built, self.device)
         self.outputs = len(source.graph.output)
+
+    def build(self, module: Any, target: Any, mode: str) -> Any:
+        return relax.build(module, target, relax_pipeline=None, exec_mode=mode)
 
     def timed_call(self, inputs: list[Any]) -> Any:
         tensors = [tvm.runtime.tensor(to_native(array), self.device) for array in inputs]
@@ -102,6 +105,14 @@ class Tvm:
     def run(self, inputs: list[Any]) -> list[Any]:
         result = self.timed_call(inputs)()
         return [from_tvm(item) for item in ([result] if self.outputs == 1 else result)]
+
+
+class QuickTvm(Tvm):
+    def build(self, module: Any, target: Any, mode: str) -> Any:
+        if target.kind.name == "llvm":
+            target = tvm.target.Target({**target.export(), "opt-level": 0})
+        with tvm.transform.PassContext(config={"tirx.disable_assert": True}):
+            return super().build(module, target, mode)
 
 
 def choose_cuda_math(fast_math: bool) -> None:

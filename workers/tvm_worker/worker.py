@@ -10,6 +10,7 @@ from typing import Any
 
 import ulpine_worker as worker
 from tvm_worker import passes
+from tvm_worker.programs import TirProgram
 from ulpine_worker import BadOption, Description, Job, Option, Placement, Unsupported
 
 # Each target, and the platform whose accuracy applies to it.
@@ -92,6 +93,13 @@ class TvmBackend(worker.Backend):
                     prerequisites={name: needs for name, needs in known.items() if needs},
                 ),
                 Option("mode", "how the VM runs the graph", "bytecode", ("bytecode", "compiled")),
+                Option(
+                    "codegen",
+                    "quick leaves out LLVM's optimiser, and the kernels' checks of their arguments",
+                    "full",
+                    ("full", "quick"),
+                ),
+                Option("skip", "steps to leave out for TVMScript, as bisect names them", list=True),
                 Option("target", "what to generate code for", "llvm", targets),
                 Option("cpu", "LLVM's name for the processor, or host; generic if left out"),
                 Option("device", "where to run, such as cuda:1; the target's first if left out"),
@@ -101,13 +109,15 @@ class TvmBackend(worker.Backend):
         )
 
     def recipe(self, job: Job) -> partial[Any]:
-        from tvm_worker.run_tvm import Tvm, TvmOnCuda
+        from tvm_worker.run_tvm import QuickTvm, Tvm, TvmOnCuda
 
         relax_passes, tir_passes = passes.schedule(job.options["passes"])
         target = job.option("target")
         recipe: Any = Tvm
         if target == "cuda":
             recipe = partial(TvmOnCuda, fast_math=job.option("fast_math") == "on")
+        elif job.option("codegen") == "quick":
+            recipe = QuickTvm
         return partial(
             recipe,
             shapes=job.input_shapes(),
@@ -123,6 +133,8 @@ class TvmBackend(worker.Backend):
     def compile(self, job: Job) -> worker.Program:
         recipe = self.recipe(job)
         check_target(job.option("target"), job.option("cpu"), recipe.keywords["device"])
+        if job.program:
+            return TirProgram(job)
         check_ports(job)
         try:
             built = recipe(job.model, keep_ir=job.dump_ir)

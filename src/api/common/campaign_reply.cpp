@@ -3,7 +3,7 @@
 #include "api/common/illustrations.h"
 #include "base/warnings.h"
 #include "tools/campaign/attempt.h"
-#include "tools/campaign/test_maker.h"
+#include "tools/campaign/making/test_maker.h"
 
 namespace ulpine {
 

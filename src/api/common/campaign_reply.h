@@ -5,7 +5,7 @@
 
 #include "api/common/known.h"
 #include "api/common/reply.h"
-#include "tools/campaign/store.h"
+#include "tools/campaign/store/store.h"
 #include "views/campaign_report.h"
 
 namespace ulpine {

@@ -6,7 +6,7 @@
 #include "frontends/onnx/model_io.h"
 #include "judge/assessment.h"
 #include "judge/judge.h"
-#include "tools/campaign/program_tests.h"
+#include "tools/campaign/program_findings.h"
 #include "views/page/extras.h"
 #include "views/report.h"
 

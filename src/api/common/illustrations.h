@@ -6,7 +6,7 @@
 
 #include "judge/case.h"
 #include "judge/runtime.h"
-#include "tools/campaign/store.h"
+#include "tools/campaign/store/store.h"
 #include "views/page/page.h"
 #include "views/search_report.h"
 

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "judge/folders/case_io.h"
-#include "tools/campaign/program_tests.h"
+#include "tools/campaign/program_findings.h"
 
 namespace ulpine {
 namespace {

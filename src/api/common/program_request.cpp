@@ -61,7 +61,7 @@ Case load_program_case(const std::string& source, const ModelRequest& request) {
   const auto runs_programs = [&](const BackendSpec& each) { return language.runs_on(each.name); };
   if (&language != &kPyTorch && !std::ranges::all_of(request.backends, runs_programs)) {
     refuse("{} is a {} program, which runs only on {}", source, language.name,
-           &language == &kJax ? "xla and iree" : "paddle");
+           &language == &kJax ? "xla and iree" : language.backends.front());
   }
   const TracerSetup setup = tracer_setup(source, request);
   if (std::ranges::all_of(request.backends, runs_programs)) {

@@ -17,7 +17,7 @@
 #include "process/failure.h"
 #include "process/installation.h"
 #include "process/process.h"
-#include "tools/campaign/merge.h"
+#include "tools/campaign/store/merge.h"
 #include "views/campaign_report.h"
 
 namespace ulpine {

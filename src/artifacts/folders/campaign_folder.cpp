@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "base/warnings.h"
 #include "judge/folders/case_io.h"
-#include "tools/campaign/merge.h"
-#include "tools/campaign/test_maker.h"
+#include "tools/campaign/making/test_maker.h"
+#include "tools/campaign/store/merge.h"
 
 namespace ulpine {
 namespace {

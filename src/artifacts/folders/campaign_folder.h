@@ -4,7 +4,7 @@
 
 #include "judge/case.h"
 #include "process/descriptors.h"
-#include "tools/campaign/store.h"
+#include "tools/campaign/store/store.h"
 
 namespace ulpine {
 

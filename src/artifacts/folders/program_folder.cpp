@@ -4,6 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "artifacts/folders/debug_info.h"
 #include "base/files.h"
 #include "base/seal.h"
 #include "base/warnings.h"
@@ -64,33 +65,38 @@ void warn_that_it_passes() {
 }
 
 void fill_program_folder(const std::filesystem::path& draft, const ReduceReport& report,
-                         const std::function<void()>& if_it_passes) {
+                         Runtime& runtime, const std::function<void()>& if_it_passes) {
   const Reduction& reduction = *report.reduction;
   const Subject& program = *reduction.test_case.subject;
   program.save(draft / program.file_name());
   const std::optional<std::string> printed = write_program_repro(
       draft, program, reduction.test_case.backends.front(), reduction.failure, if_it_passes);
+  const Observation seen =
+      run_for_the_record(reduction.test_case, reduction.failure, draft, runtime);
+  write_debug_info(draft, seen, reduction.failure);
   ReduceReport shown = report;
   shown.reduction = by_statements(reduction);
-  write_file(draft / "report.md", program_report(shown, read_text(draft / "repro.py"), printed));
+  write_file(draft / "report.md",
+             program_report(shown, read_text(draft / "repro.py"), printed, seen.ir));
 }
 
 struct ScriptPasses {};
 
 }  // namespace
 
-void write_program_folder(ReduceReport& report, const FolderOwner& owner) {
+void write_program_folder(ReduceReport& report, const FolderOwner& owner, Runtime& runtime) {
   const Subject& program = *report.reduction->test_case.subject;
   if (!as_program(program)->trace().is_made_up)
     report.reduction->failure.own_values = {program.file_name()};
   refill_folder(report.folder, owner, [&](const std::filesystem::path& draft) {
-    fill_program_folder(draft, report, warn_that_it_passes);
+    fill_program_folder(draft, report, runtime, warn_that_it_passes);
   });
 }
 
-bool write_program_finding(const ReduceReport& report, const FolderOwner& owner) try {
+bool write_program_finding(const ReduceReport& report, const FolderOwner& owner,
+                           Runtime& runtime) try {
   refill_folder(report.folder, owner, [&](const std::filesystem::path& draft) {
-    fill_program_folder(draft, report, [&] {
+    fill_program_folder(draft, report, runtime, [&] {
       if (report.reduction->failure.verdict() == Verdict::wrong) throw ScriptPasses();
     });
   });

@@ -6,8 +6,8 @@
 #include "artifacts/folders/folders.h"
 #include "base/drafts.h"
 #include "base/files.h"
-#include "tools/campaign/merge.h"
 #include "tools/campaign/output_diff.h"
+#include "tools/campaign/store/merge.h"
 
 namespace ulpine {
 

@@ -19,7 +19,7 @@
 #include "judge/inside/taps.h"
 #include "process/failure.h"
 #include "process/installation.h"
-#include "tools/campaign/digest.h"
+#include "tools/campaign/store/digest.h"
 
 namespace ulpine {
 namespace {

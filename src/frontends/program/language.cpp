@@ -72,7 +72,7 @@ const Language& language_of(const std::filesystem::path& program, std::string_vi
     return kPaddle;
   const std::string source = head_of(sample ? program / "model.py" : program);
   const Language* first = nullptr;
-  for (const Language* language : {&kPyTorch, &kJax, &kPaddle}) {
+  for (const Language* language : {&kPyTorch, &kJax, &kPaddle, &kTvmScript}) {
     if (!imports(source, language->package)) continue;
     if (!backend.empty() && language->runs_on(backend)) return *language;
     if (first == nullptr) first = language;

@@ -23,6 +23,7 @@ struct Language {
 inline constexpr Language kPyTorch{"PyTorch", "torch", "torch", {"inductor", "torch"}};
 inline constexpr Language kJax{"JAX", "jax", "xla", {"xla", "iree"}};
 inline constexpr Language kPaddle{"Paddle", "paddle", "paddle", {"paddle"}};
+inline constexpr Language kTvmScript{"TVMScript", "tvm", "tvm", {"tvm"}};
 
 // A folder is one only if it is a sample of GraphNet.
 bool is_program_file(const std::filesystem::path& path);

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "ir/names.h"
 #include "judge/inside/segments.h"
 #include "judge/standard.h"
 #include "oracle/comparison.h"

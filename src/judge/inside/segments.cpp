@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "ir/names.h"
 #include "ir/operator_table.h"
 #include "judge/trust/trust.h"
 #include "reference/engine/context.h"
@@ -225,11 +226,6 @@ SegmentsJudgement judge_segments(const Subject& subject, std::span<const Data> i
                                  NamedValues seen, const OracleSettings& settings,
                                  const std::set<std::string>& settled) {
   return Segments(subject, inputs, std::move(seen), settings).run(settled);
-}
-
-bool is_read(const Graph& graph, const std::string& value) {
-  return std::ranges::any_of(
-      graph.nodes, [&](const Node& node) { return std::ranges::count(node.inputs, value) > 0; });
 }
 
 std::map<std::string, OutputJudgement> judge_each_output(const Subject& subject,

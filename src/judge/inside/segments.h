@@ -10,8 +10,6 @@
 
 namespace ulpine {
 
-bool is_read(const Graph& graph, const std::string& value);
-
 struct SegmentsJudgement {
   Inside inside;
   std::optional<WrongPart> wrong;  // the segment of the first wrong value

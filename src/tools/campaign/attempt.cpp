@@ -4,7 +4,9 @@
 #include "base/error.h"
 #include "judge/baseline.h"
 #include "judge/judge.h"
+#include "judge/trial.h"
 #include "tools/campaign/feedback.h"
+#include "tools/campaign/making/configuration.h"
 
 namespace ulpine {
 
@@ -19,9 +21,8 @@ std::string outcome_of(const BackendTrial& trial) {
   return std::string(by_change ? name_of(trial.change) : name_of(trial.verdict()));
 }
 
-}  // namespace
-
-Attempt attempt(FuzzTest test, Runtime& runtime) {
+// Without `observed`, the backend is run.
+Attempt judged(FuzzTest test, std::optional<std::vector<Observation>> observed, Runtime& runtime) {
   Attempt result{std::move(test)};
   if (!result.test.record.outcome.empty()) return result;
   // A program holds its tracer, which the next test needs.
@@ -37,12 +38,17 @@ Attempt attempt(FuzzTest test, Runtime& runtime) {
     result.features = features_of(test_case.subject->model(), seen.ir);
     result.outputs = seen.outputs;
   };
+  const JudgeOptions options{
+      .on_observation = note, .dump_ir = result.test.wants_ir, .stops_without_outputs = true};
   try {
-    std::vector<BackendTrial> trials = judge(test_case, runtime,
-                                             {.on_observation = note,
-                                              .dump_ir = result.test.wants_ir,
-                                              .stops_without_outputs = true})
-                                           .trials;
+    std::vector<BackendTrial> trials;
+    if (observed) {
+      const BackendTrial blank = blank_trial(test_case.backends.front(), runtime.pool());
+      test_case.backends.clear();
+      trials = judge_recorded(test_case, blank, std::move(*observed), runtime, options).trials;
+    } else {
+      trials = judge(test_case, runtime, options).trials;
+    }
     // The backend that it is held against is not under test.
     const std::string tested = trials.front().backend;
     std::erase_if(trials, [&](const BackendTrial& trial) { return trial.backend != tested; });
@@ -54,6 +60,28 @@ Attempt attempt(FuzzTest test, Runtime& runtime) {
     result.test.record.outcome = "invalid";
   }
   return result;
+}
+
+}  // namespace
+
+Attempt attempt(FuzzTest test, Runtime& runtime) {
+  Attempt first = judged(std::move(test), {}, runtime);
+  if (!first.failed() || first.test.record.is_program() ||
+      first.test.base.options.contains(kCodegenKey)) {
+    return first;
+  }
+  // Quick code checks less, so what users would see as an error may have been a crash.
+  FuzzTest usual = first.test;
+  if (usual.test_case.backends.front().options.erase(kCodegenKey) == 0) return first;
+  usual.record.backend = to_string(usual.test_case.backends.front());
+  usual.record.outcome.clear();
+  Attempt second = judged(std::move(usual), {}, runtime);
+  first.backend_seconds = second.backend_seconds += first.backend_seconds;
+  return second.failed() ? second : first;
+}
+
+Attempt attempt_observed(FuzzTest test, std::vector<Observation> observations, Runtime& runtime) {
+  return judged(std::move(test), std::move(observations), runtime);
 }
 
 }  // namespace ulpine

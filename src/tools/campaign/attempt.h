@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "judge/result.h"
-#include "tools/campaign/test_maker.h"
+#include "tools/campaign/making/test_maker.h"
 #include "tools/converters/model_pair.h"
 
 namespace ulpine {
@@ -32,5 +32,8 @@ struct Attempt {
 // From any thread. A model that the reference refuses has the outcome "invalid". A program is
 // not kept.
 Attempt attempt(FuzzTest test, Runtime& runtime);
+
+// The same if the backend has given outputs for each sample already.
+Attempt attempt_observed(FuzzTest test, std::vector<Observation> observations, Runtime& runtime);
 
 }  // namespace ulpine

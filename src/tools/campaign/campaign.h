@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "backend/stored_spec.h"
-#include "tools/campaign/store.h"
+#include "tools/campaign/store/store.h"
 #include "tools/campaign/triage.h"
 
 namespace ulpine {
@@ -26,8 +26,8 @@ struct CampaignRun {
   std::function<void(const Totals&, size_t findings)> on_progress;
 };
 
-// Goes on from the last test that the store has, until a limit is reached. Tests run in parallel
-// and are recorded in order, so the findings depend on the plan alone.
+// Goes on from the last test that the store has, until a limit is reached. Tests run ahead, in
+// parallel, and are examined and recorded in order, so the findings depend on the plan alone.
 void run_campaign(Store& store, const CampaignRun& run, Runtime& runtime);
 
 }  // namespace ulpine

@@ -1,7 +1,7 @@
 #include "tools/campaign/confirm.h"
 
 #include "judge/judge.h"
-#include "tools/campaign/configuration.h"
+#include "tools/campaign/making/configuration.h"
 #include "tools/campaign/root_cause.h"
 #include "tools/reduce/own_values.h"
 

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "frontends/onnx/proto/wire.h"
 #include "ir/subgraphs.h"
-#include "tools/campaign/digest.h"
+#include "tools/campaign/store/digest.h"
 
 namespace ulpine {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "judge/case.h"
 #include "judge/runtime.h"
-#include "tools/campaign/store.h"
+#include "tools/campaign/store/store.h"
 
 // MT-DLComp's two lists: output_diff.txt, and compile_failures.txt for the mutants that it lacks.
 namespace ulpine {

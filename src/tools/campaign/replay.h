@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "judge/result.h"
-#include "tools/campaign/test_maker.h"
+#include "tools/campaign/making/test_maker.h"
 
 namespace ulpine {
 

@@ -9,7 +9,8 @@
 #include "base/text.h"
 #include "frontends/program/program_subject.h"
 #include "tools/bisect/search.h"
-#include "tools/campaign/digest.h"
+#include "tools/campaign/bug.h"
+#include "tools/campaign/store/digest.h"
 #include "tools/programs/program_search.h"
 
 namespace ulpine {
@@ -150,19 +151,16 @@ std::vector<Names> known_programs_like(const Attempt& failed, const KnownSignatu
   return found;
 }
 
-Finding program_finding(const Reduction& reduction) {
-  Finding finding = finding_for(by_statements(reduction));
-  finding.id = finding_id(fmt::format("{} {}", program_signature(reduction), finding.passes));
-  finding.diagnosis = diagnose(reduction);
-  return finding;
-}
-
 Finding finding_for(const Reduction& reduction) {
-  return {.id = id_of(reduction),
+  const bool is_program = as_program(*reduction.test_case.subject) != nullptr;
+  const Reduction shown = is_program ? by_statements(reduction) : reduction;
+  const Passes passes = reduction.culprit ? reduction.culprit->passes : Passes();
+  return {.id = is_program ? finding_id(fmt::format("{} {}", program_signature(reduction), passes))
+                           : id_of(reduction),
           .verdict = std::string(name_of(reduction.failure.verdict())),
           .backend = to_string(reduction.test_case.backends.front()),
-          .ops = ops_of(reduction.test_case.subject->model()),
-          .passes = reduction.culprit ? reduction.culprit->passes : Passes(),
+          .ops = ops_of(shown.test_case.subject->model()),
+          .passes = passes,
           .summary = summary_of(reduction.failure),
           .diagnosis = diagnose(reduction)};
 }

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "tools/campaign/attempt.h"
-#include "tools/campaign/store.h"
+#include "tools/campaign/store/store.h"
 #include "tools/reduce/reduce.h"
 
 // Telling faults apart. A failure has a signature before it is reduced, and the id of a finding
@@ -39,6 +39,5 @@ std::vector<std::string> ops_of(const Model& model);
 
 // All but when it was found.
 Finding finding_for(const Reduction& reduction);
-Finding program_finding(const Reduction& reduction);
 
 }  // namespace ulpine

@@ -1,11 +1,13 @@
 #include "tools/campaign/triage.h"
 
+#include <utility>
+
 #include "base/error.h"
 #include "base/files.h"
 #include "judge/judge.h"
-#include "tools/campaign/configuration.h"
 #include "tools/campaign/confirm.h"
-#include "tools/campaign/program_tests.h"
+#include "tools/campaign/making/configuration.h"
+#include "tools/campaign/program_findings.h"
 #include "tools/reduce/fewest_mutations.h"
 #include "tools/reduce/title.h"
 
@@ -81,7 +83,7 @@ void Triage::adopt(const std::string& id, int64_t test, double seconds) {
   finding.test = test;
   finding.seconds = seconds;
   if (fs::exists(folder)) copy_folder(folder, store_.folder() / finding.path());
-  store_.add(finding);
+  unrecorded_findings_.push_back(finding);
   remember(finding);
 }
 
@@ -118,7 +120,7 @@ std::optional<std::string> Triage::program_finding_of(const Attempt& failed, dou
       return {};
   }
   look_for_known_cause(*reduction, runtime_);
-  const Finding finding = program_finding(*reduction);
+  const Finding finding = finding_for(*reduction);
   if (!add(finding, failed.test.record.number, seconds,
            [&](const fs::path& folder) { return save_(*reduction, folder); })) {
     return {};
@@ -176,13 +178,19 @@ bool Triage::add(Finding finding, int64_t test, double seconds,
   finding.test = test;
   finding.seconds = seconds;
   if (!save(store_.folder() / finding.path())) return false;
-  store_.add(finding);
+  unrecorded_findings_.push_back(finding);
   remember(finding);
   return true;
 }
 
 void Triage::learn(const std::string& signature, const std::string& finding) {
-  store_.add_signature(signature, signatures_.try_emplace(signature, finding).first->second);
+  unrecorded_signatures_.insert(*signatures_.try_emplace(signature, finding).first);
+}
+
+void Triage::record() {
+  for (const Finding& finding : std::exchange(unrecorded_findings_, {})) store_.add(finding);
+  for (const auto& [signature, finding] : std::exchange(unrecorded_signatures_, {}))
+    store_.add_signature(signature, finding);
 }
 
 void Triage::examine(Attempt& failed, double seconds) {

@@ -29,9 +29,11 @@ class Triage {
   Triage(Store& store, const KnownFindings& known, const Limits& limits, Runtime& runtime,
          SaveFinding save, std::optional<TestedConverter> converter);
 
-  // Sets the record's finding, or its outcome if there is none. From one thread, inside a
-  // transaction of the store.
+  // Sets the record's finding, or its outcome if there is none. From one thread, in the tests'
+  // order.
   void examine(Attempt& failed, double seconds);
+  // Tells the store what has been learnt, in the transaction that records those tests.
+  void record();
 
   size_t findings() const { return ids_.size(); }
 
@@ -67,6 +69,8 @@ class Triage {
   std::set<std::string> ids_;
   std::map<std::string, std::string> first_of_bug_;
   std::map<std::string, Earlier> earlier_;
+  std::vector<Finding> unrecorded_findings_;
+  KnownSignatures unrecorded_signatures_;
 };
 
 }  // namespace ulpine

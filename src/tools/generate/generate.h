@@ -18,6 +18,7 @@ struct GenerateOptions {
   std::vector<DType> dtypes;     // empty for all. Indices, shapes and conditions keep their own
   int nodes = 10;
   int64_t last_opset = 0;  // 0 for the newest. None is older than the generator's first
+  bool one_opset = false;  // all have the last, so that they can be joined
 };
 
 struct Generated {

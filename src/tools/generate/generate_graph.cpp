@@ -45,7 +45,7 @@ Generated generate_graph(Random& random, const GenerateOptions& options) {
   // Narrow options suit only some opsets.
   for (int attempt = 0; attempt < 100 && palette.usable(); ++attempt) {
     Builder builder(dice, palette,
-                    {.opset = dice.between(kFirstOpset, palette.last_opset()),
+                    {.opset = dice.between(palette.first_opset(), palette.last_opset()),
                      .rare_types = dice.chance(palette.rare_share()),
                      .dynamic = dice.chance(0.15),
                      .empty = dice.chance(0.04)});

@@ -102,7 +102,7 @@ bool may_fit(const Pattern& pattern, const Palette& palette) {
 std::optional<Draft> start_from(const Pattern& pattern, Dice& dice, const Palette& palette) {
   Draft draft = instantiate(pattern, dice);
   const bool needs_bf16 = (palette.dtypes() & kNumbers) == 0;
-  const int64_t first = needs_bf16 ? 22 : draft.opset();
+  const int64_t first = std::max<int64_t>(needs_bf16 ? 22 : draft.opset(), palette.first_opset());
   if (first > palette.last_opset()) return {};
   raise_opset(draft, dice.between(first, palette.last_opset()));
   if (!has(palette.dtypes(), DType::f32)) {

@@ -59,6 +59,7 @@ class Palette {
   explicit Palette(const GenerateOptions& options);
 
   TypeSet dtypes() const { return dtypes_; }
+  int64_t first_opset() const { return options_.one_opset ? last_opset() : kFirstOpset; }
   int64_t last_opset() const;
   bool allows(std::string_view op) const;
   // Whether some operator takes one of the types.

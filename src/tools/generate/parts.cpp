@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "ir/names.h"
 #include "ir/operator_table.h"
 #include "ir/subgraphs.h"
 #include "ir/types.h"
@@ -110,8 +111,7 @@ std::optional<Pattern> draw_part(const Dataflow& flow, Dice& dice) {
   // Readers outside the part are left behind, as they may have kept a fusion from firing.
   for (const std::string& name : flow.gives(chosen)) {
     const std::string& own = names.at(name);
-    const auto reads = [&](const Node& node) { return std::ranges::count(node.inputs, own) > 0; };
-    if (std::ranges::none_of(graph.nodes, reads)) graph.outputs.push_back({own});
+    if (!is_read(graph, own)) graph.outputs.push_back({own});
   }
   for (ValueInfo& input : graph.inputs) name_sizes(*input.type.shape, shrinks);
   return part;

@@ -11,7 +11,8 @@ namespace ulpine {
 TracerSetup tracer_for(const Language& language, std::span<const BackendSpec> backends,
                        const Limits& limits, uint64_t seed) {
   const auto own = std::ranges::find_if(backends, [&](const BackendSpec& backend) {
-    return backend_kind(backend.name).dialect == language.package;
+    return backend.name == language.traced_by ||
+           backend_kind(backend.name).dialect == language.package;
   });
   std::vector<std::string> command =
       python_command(own != backends.end() ? *own : parse_spec(language.traced_by));

@@ -11,7 +11,8 @@ namespace ulpine {
 namespace {
 
 // A report is plainer without these, unless the fault needs them.
-constexpr std::array<std::string_view, 4> kIncidentalKeys = {"threads", "cpu", "mode", "shapes"};
+constexpr std::array<std::string_view, 5> kIncidentalKeys = {"threads", "cpu", "mode", "shapes",
+                                                             "codegen"};
 
 void drop_pass(BackendSpec& backend, const std::string& key, const std::string& pass) {
   std::erase(backend.options[key], pass);

@@ -1,11 +1,11 @@
-#include "tools/campaign/configuration.h"
+#include "tools/campaign/making/configuration.h"
 
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <set>
 
-#include "tools/campaign/digest.h"
+#include "tools/campaign/store/digest.h"
 
 namespace ulpine {
 namespace {

@@ -10,11 +10,12 @@ import sys
 import time
 from contextlib import closing
 
+import numpy_backend
 import pytest
 from faulty import CRASHES_ON_SIN, SIN_IS_COS, planted_backend
 from support import BINARY, EXAMPLES, ROOT, assert_refused, check, ulpine, write_model
 
-COUNT = 700  # past the first round, so that some tests vary earlier ones
+COUNT = 700  # past the second round, so that some tests vary earlier ones
 # The runtime has faults with these, and none that reads stray memory and so comes and goes.
 STEADY = ["--ops", "Relu,Clip,Div,Mul,Add,Cast,Identity,Transpose"]
 TRIGONOMETRY = ["--ops", "sin,Neg", "--dtypes", "f32", "--nodes", 3, "--tests", "graphs"]
@@ -46,6 +47,9 @@ def test_findings_are_distinct_reduced_and_fail_without_ulpine(campaign):
     assert check(*(folder / each["path"] for each in findings)).verdicts == [
         each["verdict"] for each in findings
     ]
+    fused = next(each for each in findings if each["passes"] and each["verdict"] == "wrong")
+    ir = (folder / fused["path"] / "report.md").read_text().partition("## The compiler's IR")[2]
+    assert "optimised.onnx" in ir and "ir_version" in ir
     repro = folder / findings[0]["path"] / "repro.py"
     assert subprocess.run([sys.executable, repro], capture_output=True).returncode not in (0, 125)
 
@@ -81,6 +85,13 @@ def test_a_setting_that_trades_accuracy_is_set_apart(tmp_path):
     flags = ["--ops", "DequantizeLinear,MatMul", "--tests", "near-misses", "--count", 60]
     bugs = fuzz(*flags, "--fixed-config", out=tmp_path).json["bugs"]
     assert "known-cause" in [bug["class"] for bug in bugs]
+
+
+def test_an_error_that_admits_a_gap_is_set_apart(tmp_path):
+    flags = ["--ops", "Abs,Neg", "--dtypes", "f32", "--nodes", 1, "--tests", "graphs", "--count", 6]
+    bugs = fuzz(*flags, "-b", numpy_backend.backend("Unfinished"), out=tmp_path).json["bugs"]
+    assert [bug["class"] for bug in bugs] == ["loud", "missing-feature"]
+    assert "Abs is not implemented" in bugs[1]["title"]
 
 
 def test_replay_says_in_which_version_a_bug_began_and_ended(tmp_path):

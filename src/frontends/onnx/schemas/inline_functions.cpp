@@ -5,34 +5,12 @@
 
 #include "base/error.h"
 #include "frontends/onnx/schemas/functions.h"
+#include "ir/names.h"
 #include "ir/subgraphs.h"
 #include "ir/walk.h"
 
 namespace ulpine {
 namespace {
-
-struct Renaming {
-  std::string prefix;
-  std::map<std::string, std::string> outer;
-
-  void apply(std::string& name) const {
-    if (name.empty()) return;
-    const auto found = outer.find(name);
-    name = found == outer.end() ? prefix + name : found->second;
-  }
-
-  void apply(Graph& graph) const {
-    graph.types.clear();
-    for (ValueInfo& input : graph.inputs) apply(input.name);
-    for (ValueInfo& output : graph.outputs) apply(output.name);
-    for (Initializer& initializer : graph.initializers) apply(initializer.name);
-    for (Node& node : graph.nodes) {
-      for (std::string& name : node.inputs) apply(name);
-      for (std::string& name : node.outputs) apply(name);
-      edit_subgraphs(node, [&](Graph& body) { apply(body); });
-    }
-  }
-};
 
 Graph body_of(const Node& call, Model& model) {
   auto body = function_body(call, std::vector<Type>(call.inputs.size()), model.opsets,

@@ -10,6 +10,10 @@ namespace ulpine {
 // that trades accuracy is turned on, and no device is changed.
 BackendSpec vary_configuration(BackendSpec spec, const Description& description, Random& random);
 
+// A backend that has this key can spend less on machine code, and still run all of its own passes.
+inline constexpr const char* kCodegenKey = "codegen";
+BackendSpec mostly_quick(BackendSpec spec, const Description& description, Random& random);
+
 // `varied` with the lists of passes that `base` has.
 BackendSpec with_passes_of(const BackendSpec& base, BackendSpec varied,
                            const Description& description);

@@ -1,4 +1,4 @@
-#include "tools/campaign/test_maker.h"
+#include "tools/campaign/making/test_maker.h"
 
 #include <algorithm>
 #include <array>
@@ -6,9 +6,9 @@
 #include "base/home.h"
 #include "frontends/onnx/onnx_subject.h"
 #include "judge/folders/case_io.h"
-#include "tools/campaign/configuration.h"
-#include "tools/campaign/digest.h"
-#include "tools/campaign/program_tests.h"
+#include "tools/campaign/making/configuration.h"
+#include "tools/campaign/making/program_tests.h"
+#include "tools/campaign/store/digest.h"
 #include "tools/programs/program_case.h"
 
 namespace ulpine {
@@ -24,6 +24,8 @@ constexpr std::array kNotedKinds = {TestKind::programs, TestKind::blocks, TestKi
 constexpr double kBlockShare = 0.01;
 constexpr double kFusedShare = 0.03;
 constexpr double kProgramShare = 0.7;
+constexpr double kTirShare = 0.4;
+constexpr int64_t kPackTurns = 32;
 constexpr double kCorpusShare = 0.5;
 constexpr double kNearMissShare = 0.55;
 // IR costs about half a test.
@@ -33,6 +35,18 @@ constexpr size_t kMostRemembered = 256;
 Random stream_of(const CampaignPlan& plan, int64_t number, Stream stream) {
   const auto [seed, own_number] = plan.origin_of(number);
   return Random(mix(mix(seed, own_number), stream));
+}
+
+// Only Inductor's time goes to starting a compilation. That of TVM and IREE goes to each kernel.
+int64_t pack_turns_of(const CampaignPlan& plan) {
+  const JudgingRequest& judging = plan.judging;
+  if (plan.backends.size() != 1 || !compiles_cxx(plan.backends.front()) || plan.baseline ||
+      judging.against || judging.inside == LookInside::always) {
+    return 1;
+  }
+  if (plan.kind == TestKind::graphs || plan.kind == TestKind::near_misses) return kPackTurns;
+  // There, most of the turns go to programs.
+  return plan.kind == TestKind::all ? 2 * kPackTurns : 1;
 }
 
 Case case_of(const Generated& generated, uint64_t seed) {
@@ -71,8 +85,10 @@ TestMaker::TestMaker(Store& store, Runtime& runtime, const Trust& trust)
     : store_(store),
       runtime_(runtime),
       plan_(store.plan()),
+      pack_turns_(pack_turns_of(plan_)),
       generate_(generate_options(plan_)),
       trust_(trust) {
+  generate_.one_opset = pack_turns_ > 1;
   if (!plan_.corpus.empty()) corpus_.emplace(with_home(plan_.corpus), generate_);
   if (plan_.kind != TestKind::mutants) return;
   seed_ = load_case(store.folder() / kSeedFolder, {}, trust,
@@ -150,12 +166,14 @@ const BackendSpec& TestMaker::draw_backend(Random& random) const {
 }
 
 TestKind TestMaker::draw_kind(int64_t number) const {
+  if (plan_.has_only_programs()) return TestKind::programs;
   if (std::ranges::count(kNotedKinds, plan_.kind) > 0) return plan_.kind;
   if (plan_.kind != TestKind::all || plan_.backends.empty()) return TestKind::all;
   Random configuration = stream_of(plan_, number, kConfiguration);
   const BackendSpec& backend = draw_backend(configuration);
   Random random = stream_of(plan_, number, kKind);
-  if (random.uniform() < kProgramShare && obstacle_to_programs(plan_, backend).empty())
+  const double share = kTvmScript.runs_on(backend.name) ? kTirShare : kProgramShare;
+  if (random.uniform() < share && obstacle_to_programs(plan_, backend).empty())
     return TestKind::programs;
   if (!generate_.ops.empty() || !generate_.dtypes.empty() || generate_.last_opset != 0)
     return TestKind::all;
@@ -218,14 +236,20 @@ FuzzTest TestMaker::make_new(const Recipe& recipe) const {
   FuzzTest test = is_program ? FuzzTest{{.number = recipe.number}} : make(recipe);
   if (recipe.kind != TestKind::all) test.record.note = name_of(recipe.kind);
   if (plan_.backends.empty()) return test;
-  Random random = stream_of(plan_, recipe.number, kConfiguration);
+  const bool is_packed = pack_turns_ > 1 && recipe.kind == TestKind::all;
+  const int64_t alike = is_packed ? pack_turns_ * plan_.shards : 1;
+  Random random = stream_of(plan_, recipe.number / alike * alike, kConfiguration);
   test.base = draw_backend(random);
-  test.wants_ir = plan_.kind == TestKind::all && recipe.kind == TestKind::all &&
+  // The IR of a pack would not tell which test did something new.
+  test.wants_ir = plan_.kind == TestKind::all && recipe.kind == TestKind::all && !is_packed &&
                   random.uniform() < kObservedShare;
-  const auto vary = is_program ? vary_for_program : vary_configuration;
-  test.test_case.backends = {plan_.vary_configuration
-                                 ? vary(test.base, runtime_.pool().describe(test.base), random)
-                                 : test.base};
+  test.test_case.backends = {test.base};
+  if (plan_.vary_configuration) {
+    const Description& description = runtime_.pool().describe(test.base);
+    BackendSpec& spec = test.test_case.backends.front();
+    spec = (is_program ? vary_for_program : vary_configuration)(spec, description, random);
+    if (!is_program && !plan_.baseline) spec = mostly_quick(spec, description, random);
+  }
   test.record.backend = to_string(test.test_case.backends.front());
   if (plan_.baseline) {
     BackendSpec varied = test.test_case.backends.front();

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <span>
 
-#include "tools/campaign/store.h"
+#include "tools/campaign/store/store.h"
 
 namespace ulpine {
 

@@ -1,4 +1,4 @@
-#include "tools/campaign/plan.h"
+#include "tools/campaign/store/plan.h"
 
 #include <fmt/ranges.h>
 
@@ -13,7 +13,7 @@ namespace ulpine {
 namespace {
 
 constexpr auto kKinds = std::to_array<std::string_view>(
-    {"all", "graphs", "near-misses", "mutants", "programs", "blocks", "fused"});
+    {"all", "graphs", "near-misses", "mutants", "programs", "blocks", "fused", "tir"});
 
 template <typename Number>
 Number number_in(std::string_view text) {
@@ -76,7 +76,7 @@ TestKind parse_test_kind(std::string_view name) {
   std::ranges::replace(plain, '_', '-');
   const auto* found = std::ranges::find(kKinds, plain);
   if (found == kKinds.end())
-    refuse("\"{}\" is not all, graphs, near-misses, programs, blocks or fused", name);
+    refuse("\"{}\" is not all, graphs, near-misses, programs, tir, blocks or fused", name);
   return static_cast<TestKind>(found - kKinds.begin());
 }
 

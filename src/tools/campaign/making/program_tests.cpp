@@ -1,12 +1,9 @@
-#include "tools/campaign/program_tests.h"
+#include "tools/campaign/making/program_tests.h"
 
 #include <algorithm>
 
 #include "base/memory.h"
-#include "judge/judge.h"
-#include "tools/campaign/configuration.h"
-#include "tools/programs/program_case.h"
-#include "tools/programs/program_search.h"
+#include "tools/campaign/making/configuration.h"
 
 namespace ulpine {
 namespace {
@@ -17,39 +14,37 @@ constexpr int kUsualStrands = 3;
 constexpr double kLastStageShare = 0.35;
 constexpr double kDynamicShare = 0.12;
 
+}  // namespace
+
 bool compiles_cxx(const BackendSpec& backend) {
   const std::string mode = option_text(backend, "mode");
   return backend.name == "inductor" && (mode.empty() || mode == "inductor");
 }
 
-// A reduction there takes a tenth of the time, and the compiler's later stages are not at fault.
-void go_to_first_failing_stage(Case& test_case, BackendTrial& failure, Runtime& runtime) {
-  if (!compiles_cxx(test_case.backends.front())) return;
-  Case earlier = test_case;
-  earlier.backends.front().options["mode"] = {"decomposed"};
-  earlier.backends.front().options.erase("disable");
-  BackendTrial trial = judge_gravest(earlier, runtime, {});
-  if (!Symptom(failure, test_case.subject->model()).shown_by(trial)) return;
-  test_case = std::move(earlier);
-  failure = std::move(trial);
-}
-
-}  // namespace
-
 const Language* language_for_tests(const BackendSpec& backend) {
   if (kPyTorch.runs_on(backend.name)) return &kPyTorch;
+  if (kTvmScript.runs_on(backend.name)) return &kTvmScript;
   return backend.name == kJax.traced_by ? &kJax : nullptr;
 }
 
 std::string obstacle_to_programs(const CampaignPlan& plan, const BackendSpec& backend) {
   const Language* language = language_for_tests(backend);
-  if (language == nullptr)
-    return fmt::format("they are made for torch, inductor and xla, and not for {}", backend.name);
+  if (plan.kind == TestKind::tir && language != &kTvmScript)
+    return fmt::format("TIR is made for tvm, and not for {}", backend.name);
+  if (language == nullptr) {
+    return fmt::format("they are made for torch, inductor, xla and tvm, and not for {}",
+                       backend.name);
+  }
   if (!plan.generate.ops.empty() || !plan.generate.dtypes.empty())
     return "--ops and --dtypes are for ONNX models";
   const std::string device = option_text(backend, "device");
   if (language == &kPyTorch && !device.empty() && device != "cpu")
     return "those of PyTorch keep their tensors on the processor";
+  const std::string target = option_text(backend, "target");
+  if (language == &kTvmScript && !target.empty() && target != "llvm")
+    return "those of TVM have no schedule for a GPU";
+  if (language == &kTvmScript && backend.options.contains("passes"))
+    return "those of TVM name their own passes";
   for (const std::optional<BackendSpec>& other : {plan.baseline, plan.judging.against}) {
     if (other && !language->runs_on(other->name))
       return fmt::format("{} cannot run a {} program", other->name, language->name);
@@ -62,6 +57,7 @@ BackendSpec vary_for_program(BackendSpec spec, const Description& description, R
   const bool has_passes = spec.options.contains("disable");
   BackendSpec varied = vary_configuration(std::move(spec), description, random);
   if (!has_mode) varied.options.erase("mode");
+  if (varied.name == "tvm") varied.options.erase("passes");
   if (varied.name != "inductor") return varied;
   if (random.uniform() < kDynamicShare) varied.options.try_emplace("dynamic", Names{"on"});
   if (random.uniform() >= kLastStageShare && !has_mode) {
@@ -79,40 +75,6 @@ ProgramSize size_for(const BackendSpec& backend, const GenerateOptions& options)
 
 Limits tracer_limits(const Runtime& runtime) {
   return {.jobs = 1, .timeout_seconds = runtime.timeout_seconds(), .memory_bytes = memory_limit()};
-}
-
-void reduce_program_test(const Attempt& failed, const KnownSignatures& known, Runtime& runtime,
-                         const std::function<void()>& before_run,
-                         const decltype(Examiner::is_old)& is_old, const TakeReduction& on_better) {
-  Case test_case = failed.test.test_case;
-  test_case.judging.inside = LookInside::never;
-  BackendTrial failure = failed.trial;
-  if (!is_old) go_to_first_failing_stage(test_case, failure, runtime);
-  Examiner examiner(test_case, test_case.backends.front(), runtime, 0);
-  examiner.before_run = [&](size_t, int) { before_run(); };
-  examiner.is_old = is_old;
-  reduce_failed_program(examiner, failure, {.suspected = known_programs_like(failed, known)},
-                        on_better);
-}
-
-std::optional<std::filesystem::path> program_in(const std::filesystem::path& folder) {
-  for (const char* name : {"program.py", "program.mlir"}) {
-    if (std::error_code absent; exists(folder / name, absent)) return folder / name;
-  }
-  return {};
-}
-
-Case load_program_finding(const std::filesystem::path& file, const BackendSpec& backend,
-                          const CampaignPlan& plan, const Runtime& runtime) {
-  TracerSetup setup = tracer_for(language_of(file), {&backend, 1}, tracer_limits(runtime), 0);
-  if (takes_inputs(file)) {
-    setup.inputs_for = [&](SubjectPtr model) {
-      return module_inputs(std::move(model), file, {}, 1, 0);
-    };
-  }
-  Case test_case = case_of_program(load_program(file, setup), {backend}, plan.seed);
-  apply_judging(plan.judging, test_case);
-  return test_case;
 }
 
 }  // namespace ulpine

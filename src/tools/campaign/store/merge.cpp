@@ -1,4 +1,4 @@
-#include "tools/campaign/merge.h"
+#include "tools/campaign/store/merge.h"
 
 #include <fmt/ranges.h>
 

@@ -1,4 +1,4 @@
-#include "tools/campaign/store.h"
+#include "tools/campaign/store/store.h"
 
 #include <fmt/ranges.h>
 

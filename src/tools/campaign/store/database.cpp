@@ -1,4 +1,4 @@
-#include "tools/campaign/database.h"
+#include "tools/campaign/store/database.h"
 
 #include <sqlite3.h>
 #include <unistd.h>

@@ -11,8 +11,8 @@
 #include "frontends/program/generator.h"
 #include "judge/case.h"
 #include "judge/runtime.h"
-#include "tools/campaign/corpus.h"
-#include "tools/campaign/store.h"
+#include "tools/campaign/making/corpus.h"
+#include "tools/campaign/store/store.h"
 #include "tools/mutate/chain.h"
 
 namespace ulpine {
@@ -33,6 +33,8 @@ class TestMaker {
   TestMaker(Store& store, Runtime& runtime, const Trust& trust);
 
   const CampaignPlan& plan() const { return plan_; }
+  // The models among so many tests in a row have one configuration, and share a compilation.
+  int64_t pack_turns() const { return pack_turns_; }
   // Null unless the tests are mutants.
   const Case* seed() const { return seed_ ? &*seed_ : nullptr; }
 
@@ -69,6 +71,7 @@ class TestMaker {
   Store& store_;
   Runtime& runtime_;
   CampaignPlan plan_;
+  int64_t pack_turns_;
   GenerateOptions generate_;
   Trust trust_;
   mutable ProgramGenerator programs_;

@@ -1,4 +1,4 @@
-#include "tools/campaign/corpus.h"
+#include "tools/campaign/making/corpus.h"
 
 #include "base/error.h"
 #include "base/seal.h"

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "tools/campaign/bug.h"
-#include "tools/campaign/database.h"
-#include "tools/campaign/plan.h"
+#include "tools/campaign/store/database.h"
+#include "tools/campaign/store/diagnosis.h"
+#include "tools/campaign/store/plan.h"
 
 namespace ulpine {
 

@@ -1,4 +1,4 @@
-#include "tools/campaign/configuration.h"
+#include "tools/campaign/making/configuration.h"
 #include "backend/stored_spec.h"
 
 #include <algorithm>
@@ -13,6 +13,7 @@ constexpr std::array<std::string_view, 4> kVariedKeys = {"opt", "mode", "shapes"
 constexpr std::array<std::string_view, 2> kInexactPasses = {"FastMathTransform",
                                                             "ToMixedPrecision"};
 constexpr int kLongestWalk = 10;
+constexpr double kQuickShare = 0.9;
 
 // Keys that take any text, with the values that every machine can run.
 Texts open_choices(std::string_view key) {
@@ -72,6 +73,14 @@ BackendSpec vary_configuration(BackendSpec spec, const Description& description,
     if (option.passes)
       values = option.key == "passes" ? walk(option, random) : few_of(option, random);
     if (!values.empty() && values != Texts{option.default_value}) spec.options[option.key] = values;
+  }
+  return spec;
+}
+
+BackendSpec mostly_quick(BackendSpec spec, const Description& description, Random& random) {
+  if (std::ranges::count(description.options, kCodegenKey, &OptionInfo::key) > 0 &&
+      random.uniform() < kQuickShare) {
+    spec.options.try_emplace(kCodegenKey, Texts{"quick"});
   }
   return spec;
 }

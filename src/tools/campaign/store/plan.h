@@ -16,7 +16,7 @@ inline constexpr int64_t kMostShards = 100'000;
 inline constexpr int64_t kMostTests = int64_t{1} << 48;
 
 // Where tests come from. `all` also varies the tests that made a pass do something new.
-enum class TestKind : uint8_t { all, graphs, near_misses, mutants, programs, blocks, fused };
+enum class TestKind : uint8_t { all, graphs, near_misses, mutants, programs, blocks, fused, tir };
 
 std::string_view name_of(TestKind kind);
 // Throws InputError.
@@ -42,6 +42,7 @@ struct CampaignPlan {
   int64_t shard = 0;  // from 0
   int64_t shards = 1;
 
+  bool has_only_programs() const { return kind == TestKind::programs || kind == TestKind::tir; }
   int64_t number_of(int64_t turn) const { return turn * shards + shard; }
   // A test's seed, and its number in the campaign of that seed.
   std::pair<uint64_t, int64_t> origin_of(int64_t number) const {

@@ -1,0 +1,120 @@
+"""fuzz --tests tir, and the interpreter that it is judged by."""
+
+import ast
+import random
+import subprocess
+import textwrap
+
+import numpy as np
+import pytest
+from support import assert_refused, backend_python, check, ulpine
+from ulpine._tir import edits
+from ulpine._tir.generate import generate
+from ulpine._tir.interpreter import interpret
+from ulpine._tracing.loading import NotLowered
+
+A = np.array([-7, -1, 2, 5], np.int32)
+HEAD = "def main(A: T.Buffer((4,), 'int32'), B: T.Buffer((4,), 'int32')):\n"
+SUM = """
+for i, k in T.grid(4, 4):
+    with T.sblock('B'):
+        v, r = T.axis.remap('SR', [i, k])
+        with T.init():
+            B[v] = 1
+        B[v] = B[v] + A[r] * v
+"""
+# For all but the tracer. A maximum with a number stays, as that keeps indices in range.
+MAX_IS_MIN = """
+import sys
+if not any(word.endswith("tracer.py") for word in sys.orig_argv):
+    import os
+    os.environ["TVM_FFI_DISABLE_TORCH_C_DLPACK"] = "1"
+    from tvm.script import tirx
+    usual = tirx.max
+    is_number = lambda x: isinstance(x, int) or "Imm" in str(type(x))
+    tirx.max = lambda a, b: (usual if is_number(b) else tirx.min)(a, b)
+"""
+
+
+def result_of(body):
+    main = ast.parse(HEAD + textwrap.indent(body, "    ")).body[0]
+    return interpret(main, [A, np.zeros(4, np.int32)])[0][1].tolist()
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("for i in range(4): B[i] = A[i] // -2", np.floor_divide(A, -2)),
+        ("for i in range(4): B[i] = T.truncmod(A[i], -3)", np.fmod(A, -3)),
+        ("for i in range(4): B[i] = T.Cast('int32', T.Cast('float32', A[i]) * T.float32(0.5))",
+         np.trunc(A / 2)),
+        ("for i in T.vectorized(4): B[i] = T.if_then_else(i < 3, A[i + 1], 9)", [-1, 2, 5, 9]),
+        ("for i in range(1, 4, 2): B[i] = B[i - 1] + i", [0, 1, 0, 3]),
+        ("x: T.let = A[0]\nwhile A[0] < 0: A[0] = A[0] + 3\nB[0] = x\nB[1] = A[0]", [-7, 2, 0, 0]),
+        (SUM, 1 + A.sum() * np.arange(4)),
+    ],
+)  # fmt: skip
+def test_the_interpreter_follows_tirs_rules(body, expected):
+    assert result_of(body) == list(expected)
+
+
+@pytest.mark.parametrize(
+    ("body", "why"),
+    [
+        ("for i in range(4): B[i] = T.Select(i < 3, A[i + 1], 9)", "out of range"),
+        ("for i in range(4): B[i] = 1 // i", "not defined"),
+        ("B[0] = T.Cast('int32', T.Cast('uint8', A[0]))", "overflow"),
+        ("B[0] = T.Cast('int32', T.float32(0.1))", "round"),
+        ("t = T.alloc_buffer((2,), 'int32')\nt[0] = 1\nB[0] = t[1]", "never written"),
+        ("for i in T.parallel(3): B[i] = B[i + 1]", "race"),
+        ("while B[0] < 1: B[1] = 1", "too long"),
+        ("for i in range(3, 1): B[i] = 1", "negative"),
+        ("if A[0] > 0: B[0] = T.int64(1)", "int64"),
+        ("B[0] = T.popcount(A[0])", "beyond"),
+    ],
+)
+def test_the_interpreter_refuses_what_has_no_single_answer(body, why):
+    with pytest.raises(NotLowered, match=why):
+        result_of(body)
+
+
+def test_every_edit_gives_source_and_keeps_a_blocks_form():
+    blocks = 0
+    for seed in range(12):
+        program = generate(random.Random(seed), 2)
+        types = interpret(program.main, program.drawn_inputs())[1].types
+        for kind in ("calls", "outputs", "statements", "arguments", "sizes"):
+            for edit in edits.offered(program, types, kind)[:6]:
+                smaller = edits.edited(program, [edit])
+                for node in ast.walk(
+                    ast.parse(smaller.text()) if smaller.main.body else smaller.main
+                ):
+                    match node:
+                        case ast.With(_, [_, ast.With(), ast.Assign([cell], value)]):
+                            blocks += 1
+                            assert ast.unparse(cell) in ast.unparse(value)
+    assert blocks
+
+
+def test_a_planted_fault_is_reduced_to_tvmscript(tmp_path, need_backend):
+    need_backend("tvm")
+    (tmp_path / "sitecustomize.py").write_text(MAX_IS_MIN)
+    python = tmp_path / "python"
+    python.write_text(f'#!/bin/sh\nPYTHONPATH={tmp_path} exec {backend_python("tvm")} "$@"\n')
+    python.chmod(0o755)
+    flags = ["--tests", "tir", "--nodes", 4, "--seed", 2, "--fixed-config", "--count", 4, "-j", 1]
+    outcome = ulpine("fuzz", "-b", f"tvm:python={python}", *flags, "-o", tmp_path / "out", "--json")
+    (finding,) = [each for each in outcome.json["findings"] if "max" in each["ops"]]
+    assert finding["verdict"] == "wrong" and outcome.json["outcomes"]["ok"] > 2
+    folder = tmp_path / "out" / finding["path"]
+    assert "@T.prim_func" in (folder / "report.md").read_text().partition("compiler's IR")[2]
+    assert subprocess.run([backend_python("tvm"), folder / "repro.py"]).returncode == 0
+    assert check(folder / "program.py").verdicts == ["ok"]
+
+
+@pytest.mark.parametrize(
+    ("spec", "word"),
+    [("xla", "not for xla"), ("tvm:target=cuda", "GPU"), ("tvm:passes=FuseTIR", "own")],
+)
+def test_tir_that_cannot_be_run_is_refused(spec, word, tmp_path):
+    assert_refused(ulpine("fuzz", "--tests", "tir", "--count", 1, "-b", spec, "-o", tmp_path), word)
