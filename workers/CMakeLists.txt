@@ -10,7 +10,8 @@ add_executable(ulpine-guard guard/main.cpp ${src}/process/process_tree.cpp)
 target_include_directories(ulpine-guard PRIVATE ${PROJECT_SOURCE_DIR}/src)
 
 add_executable(ulpine-ort ort/main.cpp ort/providers.cpp ort/runtime.cpp ort/session.cpp
-                          ort/values.cpp ort/crash_trace.cpp ${src}/process/wire.cpp
+                          ort/values.cpp ort/crash_trace.cpp ort/block_map.cpp ort/breakpoints.cpp
+                          ${src}/process/spawn.cpp ${src}/process/wire.cpp
                           ${src}/backend/description_wire.cpp)
 ulpine_compile_by_folder(ulpine-ort ONE_UNIT)
 target_include_directories(ulpine-ort SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE})

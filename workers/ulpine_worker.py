@@ -165,6 +165,8 @@ class RecipeProgram(Program):
 
 
 class Backend:
+    covered: Sequence[str] = ()  # the packages whose lines are the compiler's, for coverage
+
     def describe(self) -> Description:
         """Called once, first. Imports the compiler."""
         raise NotImplementedError
@@ -312,11 +314,16 @@ class Session:
         self.backend = backend
         self.description = Description("", "")
         self.program = Program()
+        self.coverage: Any = None
 
     def describe(self, request: dict[str, Any]) -> dict[str, Any]:
         import numpy  # noqa: F401  (its absence is reported here, not at the first run)
 
         self.description = self.backend.describe()
+        if self.backend.covered and hasattr(sys, "monitoring"):
+            says = "give the code that was reached, in place of IR"
+            option = Option("coverage", says, "off", ("off", "on"))
+            self.description.options = [*self.description.options, option]
         return {"protocol": PROTOCOL, "source_files": source_files(), **asdict(self.description)}
 
     def read_job(self, request: dict[str, Any]) -> Job:
@@ -337,7 +344,13 @@ class Session:
 
     def compile(self, request: dict[str, Any]) -> dict[str, Any]:
         self.program = Program()  # frees the last one first
-        self.program = self.backend.compile(self.read_job(request))
+        job = self.read_job(request)
+        if self.backend.covered and job.options.get("coverage") == ["on"]:
+            from line_coverage import LineCoverage
+
+            self.coverage = self.coverage or LineCoverage(self.backend.covered)
+            job.dump_ir = False
+        self.program = self.backend.compile(job)
         return {"placement": asdict(self.program.placement())}
 
     def reproducer(self, request: dict[str, Any]) -> dict[str, Any]:
@@ -361,7 +374,8 @@ class Session:
     def dump_ir(self, request: dict[str, Any]) -> dict[str, Any]:
         reply = ReplyBytes()
         files = []
-        for name, content in self.program.dump_ir().items():
+        ir = {"coverage.txt": self.coverage.take()} if self.coverage else self.program.dump_ir()
+        for name, content in ir.items():
             data = content.encode() if isinstance(content, str) else content
             files.append({"name": name, "offset": reply.write(data), "size": len(data)})
         return {"files": files}

@@ -7,6 +7,7 @@
 #include "artifacts/folders/folders.h"
 #include "artifacts/folders/pair_folder.h"
 #include "artifacts/folders/program_folder.h"
+#include "backend/runner.h"
 #include "base/error.h"
 #include "base/home.h"
 #include "base/memory.h"
@@ -17,6 +18,7 @@
 #include "judge/exercise/exercise.h"
 #include "judge/folders/find_models.h"
 #include "judge/judge.h"
+#include "tools/campaign/feedback.h"
 #include "tools/campaign/making/program_tests.h"
 #include "tools/converters/converter.h"
 
@@ -53,6 +55,8 @@ CampaignPlan plan_of(const FuzzRequest& request) {
       refuse("--corpus goes with --tests all or near-misses");
     plan.corpus = without_home(fs::weakly_canonical(fs::absolute(plan.corpus)).string());
   }
+  if (plan.coverage && (request.through || request.backends.size() > 1))
+    refuse("--coverage is of one backend");
   if (request.through) {
     if (trim(*request.through).empty()) refuse("--through names no command");
     if (plan.baseline) refuse("--baseline names a backend, so it cannot go with --through");
@@ -75,9 +79,23 @@ struct Seed {
   Case exercised;  // has further ones, for the branches that the first misses
 };
 
+// A worker finds out what it lacks for that as it first compiles.
+void require_coverage(const BackendSpec& backend, Runtime& runtime) {
+  const Description& description = runtime.pool().describe(backend);
+  if (std::ranges::count(description.options, "coverage", &OptionInfo::key) == 0) {
+    throw InputError(fmt::format("{} gives no coverage", backend.name),
+                     "ort does, and so do inductor and tvm from Python 3.12 on");
+  }
+  Random random(0);
+  const Generated model = generate_graph(random, {.ops = {"Neg"}, .nodes = 1});
+  observe(*onnx_subject(*model.model), model.input_sets.front(),
+          with_coverage(unoptimised(backend, description)), runtime.pool());
+}
+
 // A plan that can make no test is refused before anything is written.
 std::optional<Seed> try_plan(const CampaignPlan& plan, const FuzzRequest& request,
                              Runtime& runtime) {
+  if (plan.coverage) require_coverage(plan.backends.front(), runtime);
   if (plan.kind != TestKind::mutants) {
     Case judged;
     apply_judging(plan.judging, judged);

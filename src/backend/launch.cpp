@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "backend/installed.h"
+#include "base/cache.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "process/installation.h"
@@ -61,10 +62,8 @@ std::string find_program(const BackendSpec& spec, std::string_view key) {
 std::string installed_python(std::string_view folder) {
   const std::string wanted =
       read_text(own_file(fmt::format("share/ulpine/workers/{}/requirements.txt", folder)));
-  const std::string set = variable("XDG_CACHE_HOME");
-  const fs::path cache = fs::absolute(set.empty() ? variable("HOME") + "/.cache" : set) / "ulpine";
   std::error_code ignored;
-  for (const fs::directory_entry& entry : fs::directory_iterator(cache, ignored)) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(cache_root(), ignored)) {
     const fs::path requirements = entry.path() / "requirements.txt";
     const fs::path python = entry.path() / "bin/python";
     if (fs::exists(requirements, ignored) && is_executable(python) &&

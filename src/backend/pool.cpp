@@ -22,7 +22,7 @@ bool is_command(const BackendSpec& spec) {
 
 // The keys that hold for a worker's whole life. Specs that agree in them share workers.
 BackendSpec process_spec(const BackendSpec& spec) {
-  std::vector<std::string> keys;
+  std::vector<std::string> keys = {"coverage"};
   for (const OptionInfo& option : launch_options(backend_kind(spec.name)))
     keys.push_back(option.key);
   // A provider may need a plug-in, and NVIDIA's libraries read their setting for TF32 only once.

@@ -36,6 +36,21 @@ std::string tests_line(std::string_view what, std::span<const int64_t> tests) {
                      tests.size() > kMostNamed ? " ..." : "");
 }
 
+std::string coverage_line(std::span<const PartCoverage> parts) {
+  int64_t reached = 0;
+  int64_t size = 0;
+  int64_t untouched = 0;
+  for (const PartCoverage& part : parts) {
+    reached += std::ssize(part.reached);
+    size += part.size;
+    untouched += part.reached.empty() ? 1 : 0;
+  }
+  if (size == 0) return {};
+  return fmt::format("reached {} of {} blocks or lines ({}%), and nothing in {} of {}\n",
+                     grouped(reached), grouped(size), 100 * reached / size, untouched,
+                     counted(std::ssize(parts), "part"));
+}
+
 constexpr auto kClassHeadings = std::to_array<std::string_view>(
     {"wrong results, on ordinary shapes and types", "errors, crashes and hangs",
      "on empty tensors or rare types", "of a known cause, which the report names",
@@ -134,7 +149,7 @@ std::string campaign_status(const Totals& totals, size_t findings) {
 std::string campaign_text(const CampaignReport& report, Style style) {
   std::string text = campaign_status(report.totals, report.findings.size());
   if (!report.known.empty()) text += fmt::format(", {} of them new", report.new_findings());
-  text += "\n" + outcomes_line(report.totals) +
+  text += "\n" + outcomes_line(report.totals) + coverage_line(report.coverage) +
           tests_line("old, as the baseline fails too", report.old_tests) +
           tests_line("no longer supported", report.lost_tests) +
           tests_line("fixed since the baseline", report.fixed_tests) + stale_lines(report.stale);

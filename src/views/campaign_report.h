@@ -35,6 +35,7 @@ struct CampaignReport {
   std::vector<int64_t> old_tests;
   std::vector<int64_t> fixed_tests;
   std::vector<int64_t> lost_tests;
+  std::vector<PartCoverage> coverage;
 
   // By class, and then the commonest first.
   std::vector<Bug> bugs() const;

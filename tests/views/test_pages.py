@@ -181,6 +181,12 @@ def test_a_campaign_of_the_first_format(browser, tmp_path):
     assert MARKUP in browser.text()
 
 
+def test_a_campaigns_coverage_leads_with_what_was_never_reached(browser, page_of, tmp_path):
+    parts = page_of("fuzz", "--coverage", "--count", 3, "--ops", "Neg", "-o", tmp_path)["coverage"]
+    largest = max((part for part in parts if part["reached"] == 0), key=lambda part: part["size"])
+    assert browser.texts("td")[0] == largest["part"] and browser.texts("td")[3] == "never"
+
+
 def test_drift(browser, page_of, need_backend, tmp_path):
     need_backend("torch")
     (result,) = page_of("drift", "selu", "-j1", "--steps", 4, "--every", 2, "-o", tmp_path)[

@@ -153,6 +153,7 @@ class InductorProgram(TorchProgram):
 
 class InductorBackend(TorchBackend):
     program = InductorProgram
+    covered = ("torch._inductor",)
 
     def describe(self) -> Description:
         find_tools()

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/resources.h"
+#include "breakpoints.h"
 #include "crash_trace.h"
 #include "process/descriptors.h"
 #include "process/failure.h"
@@ -73,20 +74,30 @@ class Server {
     session_.reset();
     model_ = request.at("model");
     options_ = request.at("options").get<Options>();
+    if (is_covered()) set_breakpoints();
     session_.emplace(model_, options_, "", request.value("timed", false));
     return {{"placement", session_->placement()}};
   }
 
+  bool is_covered() const {
+    return options_.contains("coverage") &&
+           options_.at("coverage") == std::vector<std::string>{"on"};
+  }
+
+  static json one_file(const char* name, std::string_view content) {
+    const json entry{{"name", name},
+                     {"offset", WireWriter(kReplyBytes).write(content)},
+                     {"size", content.size()}};
+    return {{"files", json::array({entry})}};
+  }
+
   // From a session of its own: saving changes what a session does, and can fail where it does not.
   json dump_ir() const {
+    if (is_covered()) return one_file("coverage.txt", take_coverage());
     const TempDir folder;
     const std::filesystem::path path = folder.path() / "optimised.onnx";
     const Session saving(model_, options_, path, false);
-    const MappedFile file = map_file(path);
-    const json entry{{"name", "optimised.onnx"},
-                     {"offset", WireWriter(kReplyBytes).write(file.view())},
-                     {"size", file.size}};
-    return {{"files", json::array({entry})}};
+    return one_file("optimised.onnx", map_file(path).view());
   }
 
   std::vector<std::string> arguments_;

@@ -218,6 +218,8 @@ Description describe_runtime() {
   description.options.push_back(
       {.key = "config", .help = "session options, each as KEY=VALUE", .list = true});
   description.options.push_back({.key = "custom_ops", .help = "a library of custom operators"});
+  description.options.push_back(
+      {"coverage", "give the code that was reached, in place of IR", "off", {"off", "on"}});
   if (std::vector<std::string> passes = passes_that_can_be_disabled(); !passes.empty()) {
     description.options.push_back({.key = "disable",
                                    .help = "transformers and rewrite rules to leave out",

@@ -73,6 +73,8 @@ def check_ports(job: Job) -> None:
 
 
 class TvmBackend(worker.Backend):
+    covered = ("tvm.relax.frontend.onnx", "tvm.relax.transform.legalize_ops")
+
     def describe(self) -> Description:
         os.environ["TVM_BIND_THREADS"] = "0"  # or every worker would sit on the first core
         os.environ["TVM_THREAD_POOL_SPIN_COUNT"] = "0"

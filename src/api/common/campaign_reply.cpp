@@ -10,6 +10,7 @@ namespace ulpine {
 CampaignReport report_of(Store& store, const KnownBugs& known) {
   CampaignReport report{store.folder(), store.totals(), store.findings()};
   report.of_users_model = store.holds_users_values();
+  report.coverage = store.coverage();
   report.stale = known.stale(false);
   report.baseline = store.settings()["baseline"];
   report.known = known.findings(!report.baseline.empty()).ids;

@@ -32,14 +32,19 @@ Attempt judged(FuzzTest test, std::optional<std::vector<Observation>> observed, 
   test_case.judging.runs_twice = false;
   if (test_case.judging.inside == LookInside::automatic)
     test_case.judging.inside = LookInside::never;
+  // Those are other workers than a reduction's, so each hit belongs to a test.
+  const bool covers = result.test.wants_coverage;
+  if (covers) test_case.backends = {with_coverage(test_case.backends.front())};
   const auto note = [&](size_t sample, const Observation& seen) {
     result.backend_seconds += seen.compile_seconds + seen.run_seconds;
+    std::ranges::move(coverage_in(seen.ir), std::back_inserter(result.coverage));
     if (sample != 0 || seen.verdict != Verdict::ok) return;
-    result.features = features_of(test_case.subject->model(), seen.ir);
+    if (!covers) result.features = features_of(test_case.subject->model(), seen.ir);
     result.outputs = seen.outputs;
   };
-  const JudgeOptions options{
-      .on_observation = note, .dump_ir = result.test.wants_ir, .stops_without_outputs = true};
+  const JudgeOptions options{.on_observation = note,
+                             .dump_ir = result.test.wants_ir || covers,
+                             .stops_without_outputs = true};
   try {
     std::vector<BackendTrial> trials;
     if (observed) {
@@ -54,6 +59,7 @@ Attempt judged(FuzzTest test, std::optional<std::vector<Observation>> observed, 
     std::erase_if(trials, [&](const BackendTrial& trial) { return trial.backend != tested; });
     if (result.test.baseline) hold_to_baseline(test_case, *result.test.baseline, trials, runtime);
     result.trial = most_telling(trials);
+    if (covers) result.trial.backend = result.test.record.backend;
     result.test.record.outcome = outcome_of(result.trial);
   } catch (const InputError& error) {
     result.trial = {.message = error.what()};
@@ -75,8 +81,10 @@ Attempt attempt(FuzzTest test, Runtime& runtime) {
   if (usual.test_case.backends.front().options.erase(kCodegenKey) == 0) return first;
   usual.record.backend = to_string(usual.test_case.backends.front());
   usual.record.outcome.clear();
+  usual.wants_coverage = false;
   Attempt second = judged(std::move(usual), {}, runtime);
   first.backend_seconds = second.backend_seconds += first.backend_seconds;
+  second.coverage = first.coverage;
   return second.failed() ? second : first;
 }
 

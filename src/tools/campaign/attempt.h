@@ -19,6 +19,7 @@ struct Attempt {
   BackendTrial trial;         // of the gravest sample
   std::vector<Data> outputs;  // of the first sample
   std::vector<uint64_t> features;
+  std::vector<PartCoverage> coverage;
   double backend_seconds = 0;
   std::optional<diff::ModelPair> pair;  // if a converter failed the test
 

@@ -22,6 +22,12 @@ constexpr double kRecordSeconds = 0.5;
 
 struct Interruption {};
 
+struct Examined {
+  TestRecord record;
+  std::vector<uint64_t> features;
+  std::vector<PartCoverage> coverage;
+};
+
 class Campaign {
  public:
   Campaign(Store& store, const CampaignRun& run, Runtime& runtime)
@@ -158,15 +164,16 @@ class Campaign {
     ++totals_.tests;
     ++totals_.outcomes[test.outcome];
     totals_.backend_seconds += each.backend_seconds;
-    unrecorded_.emplace_back(std::move(test), std::move(each.features));
+    unrecorded_.push_back({std::move(test), std::move(each.features), std::move(each.coverage)});
   }
 
   void record() {
     totals_.seconds = seconds();
     store_.database().atomically([&] {
       triage_.record();
-      for (auto& [test, features] : unrecorded_) {
+      for (auto& [test, features, coverage] : unrecorded_) {
         for (const uint64_t feature : features) test.kept |= store_.add_feature(feature);
+        for (const PartCoverage& part : coverage) test.kept |= store_.add(part);
         test.kept &= test.outcome == "ok" && test.note.empty();
         store_.add(test);
       }
@@ -204,7 +211,7 @@ class Campaign {
   int64_t round_of_kept_ = -1;
   std::vector<int64_t> kept_;
   std::map<int64_t, Attempt> finished_;  // by number: a pack gives some before their turn
-  std::vector<std::pair<TestRecord, std::vector<uint64_t>>> unrecorded_;  // with their features
+  std::vector<Examined> unrecorded_;
   Stopwatch since_recorded_;
   SeedDifferences differences_{runtime_};
 };

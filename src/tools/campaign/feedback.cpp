@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "frontends/onnx/proto/wire.h"
 #include "ir/subgraphs.h"
 #include "tools/campaign/store/digest.h"
@@ -54,6 +55,26 @@ std::vector<uint64_t> features_of(const Model& model, std::span<const IrFile> ir
     add_words(ir.back(), features);
   }
   return {features.begin(), features.end()};
+}
+
+BackendSpec with_coverage(BackendSpec spec) {
+  spec.options["coverage"] = {"on"};
+  return spec;
+}
+
+std::vector<PartCoverage> coverage_in(std::span<const IrFile> ir) {
+  std::vector<PartCoverage> parts;
+  if (ir.empty() || ir.back().name != "coverage.txt") return parts;
+  for (const std::string_view line : split_on(ir.back().content, '\n')) {
+    const std::vector<std::string_view> fields = split_on(line, '\t');
+    if (fields.size() < 2) continue;
+    PartCoverage part{std::string(fields[0]), to_number<int64_t>(fields[1]).value_or(0)};
+    for (const std::string& word : split_list(fields.size() > 2 ? fields[2] : "", " ")) {
+      if (const auto place = to_number<int64_t>(word)) part.reached.push_back(*place);
+    }
+    parts.push_back(std::move(part));
+  }
+  return parts;
 }
 
 }  // namespace ulpine

@@ -311,6 +311,8 @@ std::string campaign_json(const CampaignReport& report) {
                             {"findings", ids},
                             {"tests", bug.tests}});
   }
+  for (const auto& [name, size, reached] : report.coverage)
+    json["coverage"].push_back({{"part", name}, {"size", size}, {"reached", reached.size()}});
   add_text(json, "seed_failure", report.seed_failure);
   if (!report.stale.empty()) json["unmatched_known"] = stale_json(report.stale);
   if (!report.baseline.empty()) {

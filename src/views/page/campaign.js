@@ -46,6 +46,23 @@ function testsSoFar(progress) {
   });
 }
 
+function coverageCard(parts) {
+  const sum = (key) => parts.reduce((total, part) => total + part[key], 0);
+  const rows = [...parts]
+    .sort(descending(({ size, reached }) => size - reached))
+    .sort(descending(({ reached }) => reached === 0))
+    .map(({ part, size, reached }) => [
+      code(part),
+      grouped(size - reached),
+      grouped(size),
+      reached === 0 ? "never" : `${Math.floor((100 * reached) / size)}%`,
+    ]);
+  return card(
+    `Coverage: ${grouped(sum("reached"))} of ${grouped(sum("size"))} blocks or lines`,
+    table(["pass or file", ">not reached", ">of", ">reached"], rows),
+  );
+}
+
 function findingView(finding, place) {
   const summary = [
     finding.known ? badge("known " + finding.verdict, "plain") : badge(finding.verdict),
@@ -123,6 +140,7 @@ function render(doc, page) {
       shares(outcomes),
       columns(findingsOverTime(doc), page.progress && testsSoFar(page.progress)),
     ),
+    doc.coverage && coverageCard(doc.coverage),
     doc.baseline &&
       notice(
         "plain",

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
-#include <cstdlib>
 #include <vector>
 
+#include "base/cache.h"
 #include "base/digest.h"
 #include "base/error.h"
 #include "base/files.h"
@@ -50,16 +50,6 @@ void require_digest(const fs::path& file, const std::string& wanted) {
   if (const std::string found = sha256_of_file(file); found != wanted) {
     refuse("its SHA-256 is {}, but should be {}", found, wanted);
   }
-}
-
-fs::path cache_folder(const char* kind) {
-  const char* set = std::getenv("XDG_CACHE_HOME");
-  const char* home = std::getenv("HOME");
-  if ((set == nullptr || *set == '\0') && home == nullptr) refuse("set HOME or XDG_CACHE_HOME");
-  const fs::path root = set != nullptr && *set != '\0' ? fs::path(set) : fs::path(home) / ".cache";
-  fs::path folder = fs::absolute(root) / "ulpine" / kind;
-  make_directories(folder);
-  return folder;
 }
 
 fs::path path_of_file_url(std::string_view url) {

@@ -41,7 +41,7 @@ Random stream_of(const CampaignPlan& plan, int64_t number, Stream stream) {
 int64_t pack_turns_of(const CampaignPlan& plan) {
   const JudgingRequest& judging = plan.judging;
   if (plan.backends.size() != 1 || !compiles_cxx(plan.backends.front()) || plan.baseline ||
-      judging.against || judging.inside == LookInside::always) {
+      plan.coverage || judging.against || judging.inside == LookInside::always) {
     return 1;
   }
   if (plan.kind == TestKind::graphs || plan.kind == TestKind::near_misses) return kPackTurns;
@@ -243,6 +243,7 @@ FuzzTest TestMaker::make_new(const Recipe& recipe) const {
   // The IR of a pack would not tell which test did something new.
   test.wants_ir = plan_.kind == TestKind::all && recipe.kind == TestKind::all && !is_packed &&
                   random.uniform() < kObservedShare;
+  test.wants_coverage = plan_.coverage;
   test.test_case.backends = {test.base};
   if (plan_.vary_configuration) {
     const Description& description = runtime_.pool().describe(test.base);

@@ -23,6 +23,7 @@ struct FuzzTest {
   BackendSpec base;                     // that of the plan, which the case's varies
   std::optional<BackendSpec> baseline;  // varied alike
   bool wants_ir = false;
+  bool wants_coverage = false;
 };
 
 // Gives the test of any number, which follows from the plan and from what the store has recorded.

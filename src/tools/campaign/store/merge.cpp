@@ -64,6 +64,7 @@ void copy_all(Store& from, Store& to, const Seeds& seeds) {
     to.add(finding);
   }
   for (const auto& [signature, finding] : from.signatures()) to.add_signature(signature, finding);
+  for (const PartCoverage& part : from.coverage()) to.add(part);
   if (fs::exists(from.folder() / kSeedFolder)) {
     copy_folder(from.folder() / kSeedFolder, to.folder() / kSeedFolder);
   }

@@ -125,6 +125,7 @@ PlanText to_text(const CampaignPlan& plan) {
        {std::pair{"reads-ops", &plan.reads.operators}, {"reads-dtypes", &plan.reads.dtypes}}) {
     if (!names->empty()) text[key] = fmt::to_string(fmt::join(*names, "\n"));
   }
+  text["coverage"] = plan.coverage ? "yes" : "";
   text["corpus"] = plan.corpus;
   text["baseline"] = plan.baseline ? to_string(*plan.baseline) : "";
   text.merge(judging_text(plan.judging));
@@ -140,6 +141,7 @@ CampaignPlan plan_from(const PlanText& text) {
       .seed = number_in<uint64_t>(at("seed")),
       .through = text.contains("through") ? text.at("through") : "",
       .vary_configuration = at("fixed-config") == "no",
+      .coverage = text.contains("coverage") && at("coverage") == "yes",
       .kind = parse_test_kind(at("tests")),
       .generate = {.ops = split_list(at("ops"), ","), .nodes = number_in<int>(at("nodes"))},
       .corpus = text.contains("corpus") ? text.at("corpus") : "",

@@ -32,6 +32,7 @@ struct CampaignPlan {
       through;  // the converter that is tested in their place. It is kept only to be compared
   std::optional<BackendSpec> baseline;
   bool vary_configuration = true;
+  bool coverage = false;  // of the one backend, in place of what its IR tells
   TestKind kind = TestKind::all;
   GenerateOptions generate;
   Reads reads;                 // by all the backends

@@ -36,14 +36,23 @@ constexpr std::array kSchema = {
     " seconds REAL NOT NULL)",
     "CREATE TABLE signs (sign TEXT PRIMARY KEY, finding TEXT NOT NULL)"};
 
-// It is made with the first row, and so a store of this format need not have it.
+// These are made with their first row, and so a store of this format need not have them.
 constexpr const char* kMakeDiagnoses =
     "CREATE TABLE IF NOT EXISTS diagnoses (finding TEXT PRIMARY KEY, bug TEXT NOT NULL,"
     " class TEXT NOT NULL, title TEXT NOT NULL)";
 
+constexpr std::array kMakeCoverage = {
+    "CREATE TABLE IF NOT EXISTS parts (part TEXT PRIMARY KEY, size INTEGER NOT NULL)",
+    "CREATE TABLE IF NOT EXISTS reached (part TEXT, place INTEGER, PRIMARY KEY (part, place))"
+    " WITHOUT ROWID"};
+
+bool has_table(Database& database, const char* name) {
+  return !database.run("SELECT 1 FROM sqlite_schema WHERE name = ?", {name}).empty();
+}
+
 std::map<std::string, Diagnosis> diagnoses_in(Database& database) {
   std::map<std::string, Diagnosis> diagnoses;
-  if (database.run("SELECT 1 FROM sqlite_schema WHERE name = 'diagnoses'").empty()) return {};
+  if (!has_table(database, "diagnoses")) return {};
   for (const auto& record : database.run("SELECT finding, bug, class, title FROM diagnoses")) {
     const auto text = [&](size_t column) { return database.get<std::string>(record, column); };
     const auto* kind = std::ranges::find(kBugClassNames, text(2));
@@ -193,6 +202,31 @@ bool Store::add_feature(uint64_t feature) {
               .run("INSERT OR IGNORE INTO features VALUES (?) RETURNING 1",
                    {static_cast<int64_t>(feature)})
               .empty();
+}
+
+bool Store::add(const PartCoverage& part) {
+  for (const char* statement : kMakeCoverage) database_.run(statement);
+  database_.run("INSERT OR IGNORE INTO parts VALUES (?, ?)", {part.name, part.size});
+  bool is_new = false;
+  for (const int64_t place : part.reached) {
+    is_new |=
+        !database_
+             .run("INSERT OR IGNORE INTO reached VALUES (?, ?) RETURNING 1", {part.name, place})
+             .empty();
+  }
+  return is_new;
+}
+
+std::vector<PartCoverage> Store::coverage() {
+  std::vector<PartCoverage> parts;
+  if (!has_table(database_, "reached")) return parts;
+  for (const auto& record : database_.run("SELECT part, size FROM parts ORDER BY part")) {
+    PartCoverage part{database_.get<std::string>(record, 0), database_.get<int64_t>(record, 1)};
+    for (const auto& row : database_.run("SELECT place FROM reached WHERE part = ?", {part.name}))
+      part.reached.push_back(database_.get<int64_t>(row, 0));
+    parts.push_back(std::move(part));
+  }
+  return parts;
 }
 
 void Store::add(const Finding& finding) {

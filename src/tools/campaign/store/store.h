@@ -41,6 +41,13 @@ struct Finding {
   std::string path() const { return "findings/" + id; }
 };
 
+// Of a pass or a file of the compiler, in blocks or lines.
+struct PartCoverage {
+  std::string name;
+  int64_t size = 0;
+  std::vector<int64_t> reached;
+};
+
 struct Totals {
   int64_t tests = 0;
   double seconds = 0;
@@ -76,6 +83,10 @@ class Store {
   std::vector<int64_t> tests_with(std::string_view outcome);
   // Whether it is new.
   bool add_feature(uint64_t feature);
+
+  // Whether it has reached anything new.
+  bool add(const PartCoverage& part);
+  std::vector<PartCoverage> coverage();
 
   // One with the same id stays.
   void add(const Finding& finding);
