@@ -13,8 +13,8 @@
 namespace ulpine {
 namespace {
 
-// A test may vary those kept before the round that precedes its own. So that one can still be
-// examined while its own runs.
+// A test varies only those kept at least two rounds before its own. So a round can run while the
+// last is examined.
 constexpr int64_t kRound = 256;
 constexpr int64_t kMostKept = 2000;
 // The store is at most about this far behind the last test that was examined.

@@ -5,7 +5,10 @@
 namespace ulpine {
 
 JobQueue::JobQueue(int cores) : free_cores_(cores) {
-  const auto task = with_current_resources([this](const std::stop_token& stop) { work(stop); });
+  const auto task = [this, resources = current_resources()](const std::stop_token& stop) {
+    const UsingResources inherited(resources);
+    work(stop);
+  };
   while (cores > 1 && std::ssize(threads_) < cores) threads_.emplace_back(task);
 }
 
