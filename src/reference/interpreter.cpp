@@ -1,6 +1,7 @@
 #include "reference/interpreter.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <chrono>
 #include <optional>
 #include <unordered_map>
@@ -101,11 +102,16 @@ class Interpreter {
  private:
   void unround(Values& inputs) {
     if (context_.rounded_inputs.empty() || shadows_ == 0) return;
-    // A zero may have underflowed.
-    const Elementwise one_rounding{
-        .value = [](std::span<const Block> x) { return x[0]; },
-        .noise =
-            [](Noise& n) { n.sigma = 0.6 * max(abs(n.y.value), n.format.stored.smallest_normal); }};
+    const Elementwise one_rounding{.value = [](std::span<const Block> x) { return x[0]; },
+                                   .noise =
+                                       [](Noise& n) {
+                                         n.sigma = 0.6 * max(abs(n.y.value),
+                                                             n.format.stored.smallest_normal);
+                                         // A zero may have underflowed, but not in a type with the
+                                         // range of float32.
+                                         if (n.format.stored.smallest_normal <= FLT_MIN)
+                                           n.sigma = *n.sigma * (n.y.value != 0);
+                                       }};
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (std::ranges::count(context_.rounded_inputs, model_.graph.inputs[i].name) == 0) continue;
       inputs[i] = elementwise(context_, inputs[i].dtype, {inputs[i]}, one_rounding);

@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import onnx
 import pytest
+from ml_dtypes import bfloat16
 from numpy_backend import LAYERS, WEIGHTS, X, backend, deep_model
 from support import assert_refused, check, save, ulpine, write_model
 
@@ -114,6 +115,21 @@ def test_a_reader_may_have_had_a_value_that_underflows_when_shown(tmp_path):
     model = write_model(tmp_path / "m.onnxtxt", graph)
     result = check(model, "--input", tmp_path / "in.npz", "--got", tmp_path / "got.npz").result
     assert (result["verdict"], result["inside"]["values"]) == ("ok", 2)
+
+
+def test_a_bfloat16_zero_that_is_shown_is_a_zero(tmp_path):
+    """As for the gradient of a Relu, whose mask would else be in doubt wherever it is off."""
+    graph = """g (bfloat16[32,96] x, bfloat16[96,96] w) => (bfloat16[32,96] y) <bfloat16 zero = {0}> {
+        p = MatMul(x, w)  r = Relu(p)  on = Greater(r, zero)  y = Where(on, x, zero) }"""
+    x, w = (each.astype(bfloat16).astype("f4") for each in (X, WEIGHTS[0]))
+    r = np.maximum(x @ w, 0).astype(bfloat16).astype("f4")
+    np.savez(tmp_path / "in.npz", x=x, w=w)
+    y = np.where(r > 0, x, 0)
+    y[0] = x[0]
+    np.savez(tmp_path / "got.npz", r=r, y=y)
+    model = write_model(tmp_path / "m.onnxtxt", graph)
+    result = check(model, "--input", tmp_path / "in.npz", "--got", tmp_path / "got.npz").result
+    assert result["inside"]["first_wrong"]["value"]["wrong"] == (r[0] == 0).sum()
 
 
 def test_it_needs_the_reference(deep):

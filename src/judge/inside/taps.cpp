@@ -33,7 +33,7 @@ constexpr double kTimesOwnDifference = 2;
 // Compilers fuse by patterns, so values that stand between the same operators are faithful or not
 // together. A transformer of any depth has a few dozen such classes.
 struct TapClass {
-  int fusibility = 0;  // how likely its values are to lie inside a fusion, from 0 to 3
+  int fusibility = 0;  // a grade of how likely its values are to lie inside a fusion
   Names values;
 };
 
@@ -48,6 +48,9 @@ int fusibility_of(const Node& maker, const std::vector<const Node*>& readers, DT
   if (readers.size() > 1) return 1;
   return is_kind(maker, OpKind::move) || is_kind(*readers[0], OpKind::move) ? 2 : 3;
 }
+
+// A program shows a gradient only through a probe in its forward pass, which may change both.
+bool needs_probe(const Node& maker) { return maker.name.find(", backward") != std::string::npos; }
 
 // Past the budget of memory, each class keeps an even share of its values.
 void thin_out(std::vector<TapClass>& classes, double bytes) {
@@ -96,11 +99,13 @@ std::vector<TapClass> tap_classes(const Subject& subject, std::span<const Data> 
         first.values.push_back(name);
         continue;
       }
+      const int probe = needs_probe(node) ? 1 : 0;
       std::set<std::string_view> ops;
       for (const Node* reader : read->second) ops.insert(reader->op);
       const auto [place, fresh] = places.try_emplace(
-          fmt::format("{} {} {}", node.op, name_of(dtype), fmt::join(ops, " ")), classes.size());
-      if (fresh) classes.push_back({fusibility_of(node, read->second, dtype)});
+          fmt::format("{} {} {} {}", node.op, name_of(dtype), fmt::join(ops, " "), probe),
+          classes.size());
+      if (fresh) classes.push_back({2 * fusibility_of(node, read->second, dtype) + probe});
       classes[place->second].values.push_back(name);
       bytes += static_cast<double>(size_of(dtype)) *
                static_cast<double>(element_count(static_shape(type->second).value_or(Shape())));
