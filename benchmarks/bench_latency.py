@@ -107,7 +107,7 @@ def main() -> None:
     parser.add_argument("--turns", type=common.count, default=3)
     parser.add_argument("--seconds", type=float, default=0.5, help="of each turn")
     arguments = parser.parse_args()
-    tools = Path(common.run([ROOT / "scripts/setup", "iree"]).partition(" ")[2].strip()).parent
+    tools = common.backend_python("iree").parent
 
     def rows() -> Iterator[list[object]]:
         for name in arguments.names:

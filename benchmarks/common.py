@@ -102,6 +102,11 @@ def run(command: Command, accepted: Sequence[int] = (0,)) -> str:
     return done.stdout
 
 
+def backend_python(name: str) -> Path:
+    """Of the backend's own environment, which is set up if need be."""
+    return Path(run([DEFAULT_FOLDER.parent / "scripts/setup", name]).split(": ", 1)[1].strip())
+
+
 def check(model: Path, *flags: str) -> list[Result]:
     """One result for each backend, in their order."""
     output = run([ULPINE, "check", model, "--json", *flags], accepted=(0, 1, 3))

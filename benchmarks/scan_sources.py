@@ -7,9 +7,8 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from common import run
+from common import backend_python, run
 
-ROOT = Path(__file__).resolve().parent.parent
 TOOLS = Path(sys.base_prefix) / "bin"
 
 # One of each sort: a loss, interpolation, im2col, a weighted sum and a normalisation.
@@ -105,7 +104,7 @@ def mmcv(folder: Path) -> list[str]:
 
 def eigen(folder: Path) -> list[str]:
     """Our own kernels, on the Eigen that TensorFlow ships."""
-    python = Path(run([ROOT / "scripts/setup", "tensorflow"]).split(": ", 1)[1].strip())
+    python = backend_python("tensorflow")
     headers = next(python.parents[1].glob("lib/python*/site-packages/tensorflow/include"))
     (folder / "eigen.cc").write_text(EIGEN_KERNELS)
     return [str(folder / "eigen.cc"), "--", f"-I{headers}", "-O2", "-DNDEBUG", "-mavx2", "-mf16c"]

@@ -1,11 +1,12 @@
 """StableHLO's own interpreter tests, on the lowering and the reference.
 
-FOLDER is stablehlo/tests/interpret of github.com/openxla/stablehlo. Run this with a Python that has
-JAX. A test is a function with expectations, which the reference must meet at the tests' own
-tolerance. Set aside are those on complex or quantised types. Each that fails is listed.
+FOLDER is stablehlo/tests/interpret of github.com/openxla/stablehlo.
+A test is a function with expectations, which the reference must meet at the tests' own tolerance.
+Set aside are those on complex or quantised types. Each that fails is listed.
 """
 
 import argparse
+import importlib.util
 import os
 import re
 import subprocess
@@ -18,12 +19,16 @@ from typing import Any
 
 import numpy as np
 
+if not importlib.util.find_spec("jax"):
+    from common import backend_python
+
+    os.execv(python := str(backend_python("xla")), [python, *sys.argv])
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "python"))
 
 from ulpine import InputError  # noqa: E402
 from ulpine._graph import Graph, placeholder  # noqa: E402
-from ulpine._hlo import lowering, module, table  # noqa: E402
+from ulpine._hlo import grid, lowering, module, table  # noqa: E402
 from ulpine._tracing.loading import NotLowered  # noqa: E402
 
 ULPINE = os.environ.get("ULPINE") or ROOT / "build/bin/ulpine"
@@ -60,6 +65,24 @@ def tests_in(folder: Path) -> Iterator[tuple[str, str, str]]:
                     yield f"{file.stem}: {name}", name, part
 
 
+class Reader(module.Reader):
+    def read(self, op: Any, known: dict[Any, Any], label: str, ops: list[Any]) -> list[Any]:
+        """The interpreter has an operation of its own that starts the processes."""
+        if op.name != "interpreter.run_parallel":
+            return super().read(op, known, label, ops)
+        rows = [[each.value for each in row] for row in op.attributes["programs"]]
+        name, *others = {name for row in rows for name in row}
+        if others:
+            raise NotLowered("processes that run different programs")
+        program = self.block(self.functions[name].regions[0].blocks[0], {}, label)
+        processes = grid.Grid(len(rows), len(rows[0]), f"grid{next(self.numbers)}", {})
+        given = (known[each] for each in op.operands)
+        arguments = [[next(given) for _ in program.arguments] for row in rows for _ in row]
+        results = processes.run(program, arguments)
+        ops += processes.ops
+        return module.flat(results)
+
+
 def reference_on(block: module.Block, values: list[module.Value], folder: Path) -> list[Any]:
     scope = table.Scope(Graph(), follows_nan=True)
     for op in block.ops:
@@ -83,7 +106,7 @@ def fault_of(name: str, text: str) -> str:
     parsed = module.parse(with_plain_expectations(text))
     if inner := [op for op in parsed.body.operations if op.operation.name == "builtin.module"]:
         parsed = module.parse(str(inner[0]))
-    reader = module.Reader(parsed)
+    reader = Reader(parsed)
     block = reader.block(reader.functions[name].regions[0].blocks[0], {}, "")
     checks = [op for op in block.ops if op.kind == "check.that"]
     constants = {op.results[0]: op for op in block.ops if op.op == "constant"}
@@ -117,8 +140,6 @@ def main() -> None:
             continue
         if "complex<" in text or "!quant" in text:
             counts["set aside"] += 1
-        elif "interpreter.run_parallel" in text:
-            counts["need the interpreter's grid of processes"] += 1
         else:
             try:
                 fault = fault_of(name, text)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from iree_worker.worker import DEFAULTS, compiler_flags, runtime_settings
 from own_programs import PureProgram, split
-from ulpine_worker import Job, Placement, Value
+from ulpine_worker import Job, Placement, Unsupported, Value
 
 # IREE would otherwise compute 64-bit values in 32 bits.
 INPUT_FLAGS = ["--iree-input-type=stablehlo", "--iree-input-demote-f64-to-f32=false"]
@@ -28,7 +28,9 @@ class ModuleProgram(PureProgram):
             settings["device"] = vulkan_uri(settings["device"])
         for module, own in zip(modules, split(types, [x["outputs"] for x in modules]), strict=True):
             given = {flag.partition("=")[0]: flag for flag in [*INPUT_FLAGS, *flags]}
-            binary = run_compiler(["-", *given.values()], Path(module["file"]).read_bytes())
+            if b"sdy.mesh" in (text := Path(module["file"]).read_bytes()):
+                raise Unsupported("a mesh of devices")
+            binary = run_compiler(["-", *given.values()], text)
             self.loaded.append(LoadedModule(binary, settings["device"], "main", own))
 
     def make_calls(self, inputs: list[Value]) -> tuple[list[Value], list[Value]]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from emitted import placement_on
 from own_programs import PureProgram, refuse_unseeded, split
-from ulpine_worker import Job, Value
+from ulpine_worker import Job, Unsupported, Value
 
 
 def compiler_options(options: dict[str, list[str]]) -> dict[str, Any]:
@@ -25,12 +25,25 @@ def compiler_options(options: dict[str, list[str]]) -> dict[str, Any]:
     return settings
 
 
+def provide_cpus(count: int) -> None:
+    """A file asks for more devices before JAX starts, which here it already has."""
+    import jax
+    from jax.extend.backend import clear_backends
+
+    if count > 1 and len(jax.devices("cpu")) != count:
+        jax.config.update("jax_default_device", None)
+        clear_backends()
+        jax.config.update("jax_num_cpu_devices", count)
+
+
 class JaxProgram(PureProgram):
     def __init__(self, job: Job, set_up: Callable[[], Any]) -> None:
         super().__init__(job, placement_on(job))
         self.ir: dict[str, str | bytes] = {}
         self.counts = [module["inputs"] for module in job.program["modules"]]
         self.is_function = job.program.get("is_function", False)
+        if self.is_function:
+            provide_cpus(job.program.get("cpus", 1))
         if self.is_function and "checksum" in job.program:
             self.require_same_weights()
         self.jax, self.settings = set_up(), compiler_options(job.options)
@@ -68,7 +81,8 @@ class JaxProgram(PureProgram):
 
     def modules(self) -> list[Any]:
         import jax
-        from ulpine._hlo.module import parse, read
+        from ulpine._hlo.grid import read
+        from ulpine._hlo.module import parse
         from ulpine._hlo.stepwise import compiled, stepwise
 
         jax.config.update("jax_enable_x64", True)
@@ -79,6 +93,8 @@ class JaxProgram(PureProgram):
             if not self.jax.jit:
                 calls.append(partial(stepwise, read(parse(text)), **settings))
                 continue
+            if "sdy.manual_computation" in text:
+                raise Unsupported("a module for several devices: give the JAX function instead")
             executable = compiled(text, **settings)
             calls.append(executable.execute)
             if self.job.dump_ir:
@@ -86,6 +102,11 @@ class JaxProgram(PureProgram):
         return calls
 
     def on_device(self, inputs: list[Value]) -> list[Any]:
+        import jax
+
+        if self.is_function and self.jax.device == jax.devices()[0]:
+            # Not committed to it, so that the function may spread them over a mesh.
+            return [jax.device_put(array.copy()) for array in inputs]
         return [self.jax.to_tensor(array.copy()) for array in inputs]
 
     def results(self, arguments: list[Any]) -> list[Any]:

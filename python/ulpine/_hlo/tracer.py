@@ -18,8 +18,9 @@ from .._tracing.script import Argument, Script, spell_calls, spell_test
 from .._tracing.tracer import Json
 from . import program, spelling
 from .generate import JaxGenerator
+from .grid import read
 from .lowering import block_of, has_nan, lower_script
-from .module import Block, Value, donated_in, fix_shapes, parameters_of, parse, read, text_of
+from .module import Block, Value, donated_in, fix_shapes, parameters_of, parse, text_of
 from .sizes import smaller_sizes
 from .stepwise import eagerly, in_float64
 
@@ -130,7 +131,7 @@ class Tracer(PureTracer):
             return Known(job, [script], [self.evaluate(script)])
         scripts, texts, own = zip(*map(function_script, program.load(job)), strict=True)
         job = {**self.with_modules(job, scripts, texts), "checksum": program.checksum(own)}
-        job |= {"is_function": True, "from_function": True}
+        job |= {"is_function": True, "from_function": True, "cpus": len(jax.devices("cpu"))}
         return Known(job, [*scripts], [call.eagerly(hasty) for call in program.load(job)])
 
     def write(self, script: Script, like: Json) -> Known:

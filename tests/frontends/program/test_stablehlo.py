@@ -56,6 +56,30 @@ def test_calls_gradients_donation_and_inner_values(write, need_backend):
     assert names == ["call 1: output['w']", "call 2: output['w']"]
 
 
+def test_a_function_of_four_devices(write):
+    file = write("mesh.py", """
+        import jax, numpy as np
+        from jax import lax
+        from jax.sharding import PartitionSpec as P
+
+        jax.config.update("jax_num_cpu_devices", 4)
+        mesh = jax.sharding.Mesh(np.reshape(jax.devices(), (2, 2)), ("a", "b"))
+
+        @jax.shard_map(mesh=mesh, in_specs=(P("a", "b"), P("b")), out_specs=P(("b", "a")))
+        def f(x, w):
+            y = lax.psum(x @ w, "b") + lax.axis_index("a") - lax.axis_index("b")
+            y = lax.ppermute(lax.all_gather(y, "a", axis=1, tiled=True), "a", [(0, 1)])
+            x = lax.all_to_all(x, "b", 0, 1, tiled=True)
+            return y, lax.psum_scatter(x, "a", tiled=True)
+
+        def inputs():
+            return np.random.randn(8, 6), np.random.randn(6, 5)
+    """)  # fmt: skip
+    result = check(file).result
+    assert (result["verdict"], result["notes"]) == ("ok", [])
+    assert [output["undecided"] for output in result["outputs"]] == [0, 0]
+
+
 def test_a_module_takes_inputs_that_fix_its_shapes(write, tmp_path):
     x = np.arange(6, dtype="float32").reshape(2, 3)
     given = ["--input", save(tmp_path / "x.npy", x), "--input", "arg1=i4=5"]
