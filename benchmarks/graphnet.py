@@ -31,19 +31,22 @@ paddle._C_ops.relu = lambda x: relu(x) * (1.01 if is_hit(x) else 1)
 """
 
 
-def judged(sample: Path, limit: int) -> tuple[str, str]:
+def judged(sample: Path, limit: int, backend: str = "paddle") -> tuple[str, str]:
     """Its verdict, and what stood in the way. The limit is on each process's own time."""
     command: Command = ["prlimit", f"--cpu={limit}", ULPINE, "check", sample, "--json", "-j", "1"]
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = subprocess.run([*command, "-b", backend], capture_output=True, text=True)
     if done.returncode < 0:
         return "not finished", f"signal {-done.returncode}"
     results = json.loads(done.stdout or "{}").get("results")
     if not results or "verdict" not in results[0]:
         return "refused", done.stderr.strip().partition("\n")[0]
     result = results[0]
+    if result["verdict"] == "error" and backend == "paddle":
+        verdict, rest = judged(sample, limit, "paddle:mode=static")
+        return verdict, f"as a static graph, since eager mode fails. {rest}"
     trusts = any("not lowered" in note for note in result["notes"]) or result.get("trusted_nodes")
     remarks = [*result["notes"], *filter(None, [result.get("message")])]
-    return result["verdict"] + ", in part" * bool(trusts), "; ".join(remarks)
+    return result["verdict"] + ", in part" * bool(trusts), "; ".join(remarks).partition("\n")[0]
 
 
 def survey(flags: argparse.Namespace) -> None:
@@ -57,7 +60,13 @@ def survey(flags: argparse.Namespace) -> None:
             verdict, remarks = judged(drawn[place], flags.limit)
             verdicts.append(verdict)
             name = drawn[place].relative_to(flags.folder)
-            yield [place, name, verdict, f"{cpu_seconds() - start:.0f}", remarks[:200]]
+            yield [
+                place,
+                name,
+                verdict,
+                f"{cpu_seconds() - start:.0f}",
+                remarks[:200],
+            ]
 
     print_table(["", f"sample, of {len(samples)}", "verdict", "CPU-seconds", "notes"], rows())
     decided = sum(verdict in ("ok", "wrong") for verdict in verdicts)

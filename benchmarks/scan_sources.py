@@ -9,6 +9,8 @@ from pathlib import Path
 
 from common import backend_python, run
 
+ROOT = Path(__file__).resolve().parent.parent
+
 TOOLS = Path(sys.base_prefix) / "bin"
 
 # One of each sort: a loss, interpolation, im2col, a weighted sum and a normalisation.

@@ -219,6 +219,12 @@ class Graph:
         self.label = label
         return self.op("Where", self.reshape(self.op("IsNaN", draw), []), value, value)
 
+    def drawn(self, value: str) -> str:
+        """Random, and taken as it is where a backend shows it. src/judge knows the name."""
+        name = f"drawn {next(self.numbers)}"
+        self.nodes.append(Node("Identity", [value], [name], {}, self.label))
+        return name
+
     def output(self, name: str, value: str, eager: Array) -> None:
         self.nodes.append(Node("Identity", [value], [name], {}, self.label))
         self.outputs[name] = eager

@@ -1,10 +1,17 @@
 """The lowering of Paddle's operators, held to its answers. test_frameworks.py runs this file."""
 
+from functools import partial
+
 import paddle
 import paddle.nn.functional as F
 import pytest
 import ulpine
 from ulpine._paddle import in_process
+from ulpine._paddle.lowering import eagerly, lower_script
+from ulpine._paddle.program import flat_calls
+from ulpine._paddle.scripts import eager_run, traced_script, with_writes
+from ulpine._tracing.in_process import check_script
+from ulpine._tracing.loading import Call
 from ulpine.testing import assert_correct
 
 paddle.seed(0)
@@ -31,6 +38,8 @@ def moves(x, places):
     y = x * 1
     y[1:3, ::2] = 7.0
     y[3] = x[0]
+    y[places[:2]] = x[:2] * 2
+    y[y < -1] = 0.5
     return [
         y,
         paddle.concat([x[:, ::-2], *x.split([1, -1], 1)], 1).flip(0).roll(2, 1).tile([2, 1, 1]),
@@ -39,7 +48,7 @@ def moves(x, places):
         x.gather_nd(places.reshape([2, 2])) + x.take_along_axis(places[:, None], 1),
         paddle.scatter(x, places[:2], x[:2]) + paddle.scatter(x, places // 2, x, overwrite=False),
         F.pad(x, [1, 0, 0, 2], value=1.5),
-        F.one_hot(places, 5),
+        x.repeat_interleave(3, 1) + F.one_hot(places, 18),
         x.masked_select(x > 0).sum() + (x > 0).nonzero().sum().astype("float32"),
     ]
 
@@ -49,6 +58,7 @@ def sums(x, places):
         x.sum(0) + x.mean() + x.max(0) + x.prod(0) + x.cumsum(1) + x.norm(2, 1, keepdim=True),
         *x.topk(2),
         x.argsort(0, descending=True) + x.floor().argsort(stable=True),
+        x.logsumexp(1),
         x.argmin(1) + (x > 0).any(1).astype("int64"),
         paddle.matmul(x, x, transpose_x=True) + paddle.einsum("ij,ik->kj", x, F.softmax(x)),
         F.linear(x, x.T, x[:, 0]),
@@ -94,3 +104,101 @@ def test_the_python_functions_take_a_layer():
     with pytest.raises(AssertionError, match="WRONG"):
         assert_correct(layer, X, layer(X) * 1.001)
     assert [(x.backend, x.verdict) for x in ulpine.check(layer, X).results] == [("paddle", "ok")]
+
+
+def judged(f, *args):
+    """With gradients and writes, as the tracer sees them."""
+    (call,) = flat_calls(f, [Call(args)])
+    call.may_differentiate = True
+    seen = eager_run(call)
+    script = with_writes(traced_script(call, seen, "f"), seen)
+    lower, evaluate = (lambda graph: lower_script(graph, script)), partial(eagerly, script)
+    (result,) = check_script(script, lower, evaluate, seen.values, {}).results
+    assert result.verdict == "ok" and not result.notes, str(result)
+    assert [each.undecided for each in result.outputs if each.undecided] == []
+    return [each.name for each in result.outputs]
+
+
+def smooth(x, y):
+    size = x.abs() + 0.5
+    return [
+        F.gelu(x) + F.gelu(x, True) + F.hardswish(3 * x) + F.hardsigmoid(3 * x) + F.relu6(4 * x),
+        F.silu(x) + F.elu(x, 0.5) + F.leaky_relu(x, 0.1) + F.softplus(x, 2, 1) + x.tanh(),
+        x.sin() * x.cos() + x.erf() + x.exp() - x.expm1() / y[0] + F.log_sigmoid(x) + F.relu(x),
+        size.log() + size.log1p() + size.sqrt() + size.rsqrt() + size.reciprocal() + size**y,
+        x.square() + x**3 + x.clip(-0.5, 0.25) + F.hardtanh(x) + F.sigmoid(x) + x.floor(),
+        x.maximum(x[0]) + x.minimum(x[1]) + paddle.where(x > 0, x, y[0]) + paddle.add_n([x, y]),
+        x.masked_fill(y > 0, 2.0) + x.astype("float64").astype("float32") + x.detach() * y,
+        F.binary_cross_entropy_with_logits(x, F.sigmoid(y).detach()),
+        F.dropout(x, 0.25, training=False, mode="downscale_in_infer"),
+    ]
+
+
+def summing(x, places):
+    stack = x.reshape([2, 2, 6])
+    return [
+        x.sum(0) + x.mean() + x.max(0) + x.amin(0) + x.cumsum(1) + x.norm(2, 1, keepdim=True),
+        x.clip(-0.5, 0.5).max(1) + x.clip(-0.5, 0.5).amax(1) + x.logsumexp(1),
+        paddle.matmul(x, x, transpose_x=True) + F.softmax(x)[0] + F.log_softmax(x, 0)[1],
+        paddle.matmul(stack, stack[:1], transpose_y=True) + stack @ x[:2].T,
+        x @ x[0] + x[:, 0] @ x[:, :4],
+        F.linear(x, x.T, x[:, 0]),
+        F.cross_entropy(x, places, ignore_index=2),
+        F.layer_norm(x, [6], x[0], x[1]),
+    ]
+
+
+def image_layers(x):
+    chosen = images(x)
+    return [*chosen[:2], *chosen[3:8], F.interpolate(x, scale_factor=1.5), chosen[-1]]
+
+
+def needing_gradient(x):
+    x = x.clone()
+    x.stop_gradient = False
+    return x
+
+
+GRADIENTS = [(smooth, X, X.flip(1)), (summing, X, PLACES), (image_layers, IMAGE)]
+GRADIENTS += [(lambda *given: moves(*given)[:5] + moves(*given)[6:], X, PLACES)]
+
+
+@pytest.mark.parametrize("case", GRADIENTS, ids=lambda case: case[0].__name__)
+def test_gradients(case):
+    f, *args = case
+    names = judged(f, *(needing_gradient(x) if x.is_floating_point() else x for x in args))
+    assert any(name.startswith("gradient of ") for name in names)
+
+
+def test_writes_reach_arguments_views_and_buffers():
+    norm = paddle.nn.BatchNorm1D(6)
+
+    def f(x, y):
+        before, column = y.clone(), y[:, 1]
+        x.add_(y)
+        y[2].scale_(3.0)
+        y[0] = 5.0
+        return norm(x) + before, column * 2
+
+    written = ["x", "y", "norm._mean", "norm._variance"]
+    assert judged(f, X.clone(), X.exp())[2:] == [f"{name} after the call" for name in written]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_branches_and_loops_follow_the_inputs(sign):
+    def f(x):
+        y = x.tanh()
+        if x[0, 0] > 0:
+            y = y * x
+        while y.abs().sum() < 100:
+            y = y * 1.7
+        return y
+
+    assert judged(f, needing_gradient(X * sign)) == ["output", "gradient of x"]
+
+
+def test_no_one_is_blamed_for_what_the_trace_leaves_out():
+    def f(x):
+        return x.tanh() * (2 if paddle.in_dynamic_mode() else 1)
+
+    assert in_process.check_given(f, [X], f(X), {}).verdict == "inconclusive"

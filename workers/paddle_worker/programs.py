@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from emitted import placement_on
 from own_programs import PureProgram, refuse_unseeded, split
-from ulpine_worker import Job, Value, threads
+from ulpine_worker import BadOption, Job, Value, threads
 
 # Those of Paddle Inference on the processor that a valid program can do without. The search names
 # the last of several cures, so the one that cures most comes first.
@@ -47,7 +48,10 @@ class PaddleProgram(PureProgram):
         paddle.set_grad_enabled(False)
         self.device, self.mode = job.option("device"), mode_of(job.options)
         self.calls: list[Callable[[list[Any]], list[Any]]] = []
-        self.counts = [len(job.inputs)]
+        self.counts, self.plans = [len(job.inputs)], job.program["plans"]
+        self.weights: list[Any] = []
+        if self.mode == "inference" and any(plan["wanted"] for plan in self.plans):
+            raise BadOption("Paddle Inference gives no gradients: call eval() on the layer")
 
     def predictor(self, file: str) -> Callable[[list[Any]], list[Any]]:
         from paddle import inference
@@ -66,62 +70,82 @@ class PaddleProgram(PureProgram):
             config.delete_pass(name)
         return inference.create_predictor(config).run
 
-    def built(self, call: Any, tensors: list[Any]) -> Callable[[list[Any]], list[Any]]:
-
+    def built(self, call: Any, tensors: list[Any], plan: Any) -> Callable[[list[Any]], list[Any]]:
         if self.mode == "eager":
             return lambda given: [*call.outputs(given).values()]
         if self.mode == "static":
             return call.static()
         with tempfile.TemporaryDirectory() as folder:
             call.save(Path(folder, "model"), tensors)
-            return self.predictor(str(Path(folder, "model.json")))
+            predict = self.predictor(str(Path(folder, "model.json")))
 
-    def load(self, tensors: list[Any]) -> None:
+        def with_eager_writes(given: list[Any]) -> list[Any]:
+            results = predict([x.clone() for x in given])
+            call.outputs(given)
+            return results
+
+        return with_eager_writes if plan["written"] else predict
+
+    def load(self, inputs: list[Value]) -> list[Any]:
+        """Gives the inputs as tensors."""
         import paddle
-        from ulpine._paddle import program
+        from ulpine._paddle import observing, program
 
-        job = self.job.program
+        job, tensors = self.job.program, [*map(program.to_tensor, inputs)]
         if job.get("is_saved"):
             layer = program.load_saved(job["file"])
-            self.calls = [lambda given: [x for _, x in program.tensors_in("", layer(*given))]]
+            self.calls = [lambda given: [x for _, x in observing.tensors_in("", layer(*given))]]
             self.calls = [self.predictor(job["file"])] if self.mode == "inference" else self.calls
-            return
+            return tensors
         # Each device draws other weights from a seed, so they are drawn where the tracer does.
         paddle.set_device("cpu")
         calls = program.load(job)
-        if program.checksum(calls) != job.get("checksum", program.checksum(calls)):
+        if "checksum" in job and program.checksum(calls) != job["checksum"]:
             refuse_unseeded()
         paddle.set_device(self.device)
+        self.weights = [*observing.weights_of(calls[0].f).values()]
         if self.device != "cpu":
-            for tensor in program.weights_of(calls):
+            for tensor in self.weights:
                 tensor._to(self.device)
         self.counts = [len(call.inputs()) for call in calls]
-        self.calls = [*map(self.built, calls, split(tensors, self.counts))]
+        if self.device == "cpu" and self.mode != "inference" and len(calls) == 1:
+            # The program's own have their strides, and share memory.
+            for place, own in enumerate(calls[0].inputs().values()):
+                if program.to_numpy(own).tobytes() == inputs[place].tobytes():
+                    tensors[place] = own
+        self.calls = [*map(self.built, calls, split(tensors, self.counts), self.plans)]
+        paddle.seed(job["seed"] % 2**63)  # so that a run with inner values draws the same
+        return tensors
 
     def results(self, tensors: list[Any]) -> list[Any]:
         import paddle
+        from ulpine._paddle.observing import observed
 
-        pairs = zip(self.calls, split(tensors, self.counts), strict=True)
-        # A later call may write to what an earlier one gave.
-        keep = (lambda x: x.clone()) if len(self.calls) > 1 else (lambda x: x)
-        results = [keep(x) for call, given in pairs for x in call(given)]
+        results: list[Any] = []
+        for call, given, plan in zip(
+            self.calls, split(tensors, self.counts), self.plans, strict=True
+        ):
+            seen = observed(partial(call, given), given + self.weights, plan)
+            # A later call may write to what an earlier one gave.
+            results += [x.clone() for x in seen] if len(self.calls) > 1 else seen
         if self.device != "cpu":
             paddle.device.synchronize()
         return results
 
     def make_calls(self, inputs: list[Value]) -> tuple[list[Value], list[Value]]:
-        from ulpine._paddle.program import to_numpy, to_tensor
+        from ulpine._paddle.program import to_numpy
 
-        tensors = [*map(to_tensor, inputs)]
-        self.load(tensors)
-        return [*map(to_numpy, self.results(tensors))], [None] * len(inputs)
+        tensors, watches = self.load(inputs), self.job.program["watches"]
+        outputs = [*map(to_numpy, self.results(tensors))]
+        return outputs, [
+            to_numpy(x) if watches and place not in plan["written"] else None
+            for given, plan in zip(split(tensors, self.counts), self.plans, strict=True)
+            for place, x in enumerate(given)
+        ]
 
     def timed_call(self, inputs: list[Value]) -> Callable[[], object]:
-        from ulpine._paddle.program import to_tensor
-
-        tensors = [*map(to_tensor, inputs)]
-        if not self.calls:
-            self.load(tensors)
+        tensors = self.load(inputs)
+        self.results(tensors)  # a static graph is built by its first call
         return lambda: self.results(tensors)
 
     def dump_ir(self) -> dict[str, str | bytes]:
@@ -129,22 +153,21 @@ class PaddleProgram(PureProgram):
 
 
 def spell_run(options: dict[str, list[str]]) -> list[str]:
-    """Lines that make `outputs` from `f`, `args` and `kwargs`."""
+    """Lines that make a function `call` from `f`, `args` and `kwargs`."""
     mode = mode_of(options)
     lines = [f"paddle.set_device({device!r})" for device in options.get("device", [])]
     lines += ["paddle.set_grad_enabled(False)"]
     compiled = "paddle.jit.to_static(f, full_graph=True)"
     if mode != "inference":
-        run = f"{'f' if mode == 'eager' else compiled}(*args, **kwargs)"
-        return [*lines, f"outputs = paddle.utils.flatten({run})"]
+        return [*lines, f"call = lambda: {'f' if mode == 'eager' else compiled}(*args, **kwargs)"]
     return [
         *lines,
         "import os, tempfile",
         'path = tempfile.mkdtemp() + "/model"',
         "specs = [paddle.static.InputSpec(x.shape, x.dtype) for x in args]",
-        f"paddle.jit.save({compiled}, path, input_spec=specs)",
+        f"paddle.jit.save({compiled}, path, input_spec=specs, skip_prune_program=True)",
         'weights = path + ".pdiparams" if os.path.exists(path + ".pdiparams") else ""',
         'config = paddle.inference.Config(path + ".json", weights)',
         *(f"config.delete_pass({name!r})" for name in skipped(options)),
-        "outputs = paddle.inference.create_predictor(config).run(list(args))",
+        "call = lambda: paddle.inference.create_predictor(config).run(list(args))",
     ]

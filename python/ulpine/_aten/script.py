@@ -10,10 +10,10 @@ from typing import Any
 import torch
 
 from .._tracing.loading import Call
-from .._tracing.script import LONGEST_LITERAL, function, spell_tuple
+from .._tracing.script import LONGEST_LITERAL, Statement, function, spell_tuple
 from .memory import Layout
 from .program import Program
-from .statements import UNWRITTEN, Statement, Statements, eagerly, spell, spelt
+from .statements import UNWRITTEN, Statements, eagerly, spell, spelt
 from .tensors import Tensor, is_plain, storage_of, whole_storage
 
 VALUES_FILE = "values.pt"

@@ -7,7 +7,6 @@ import operator
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -15,6 +14,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
 from .._tracing.loading import users_file
+from .._tracing.script import Statement
 from .program import Program
 from .tensors import Tensor, leaves
 
@@ -23,16 +23,6 @@ NAMESPACES |= {"torch.special": torch.special, "torch._C._nn": torch._C._nn}
 # The elements leave PyTorch without an operator.
 EXITS = {"numpy", "tolist", "__array__", "__dlpack__", "data_ptr"}
 UNWRITTEN = "NotImplemented"  # stands for an operand that Python cannot spell
-
-
-@dataclass(frozen=True)
-class Statement:
-    text: str
-    reads: tuple[str, ...]
-    results: tuple[str, ...]
-    op: str = ""
-    label: str = ""  # the user's file and line
-    index: int = 0  # among the statements of the whole program
 
 
 class Spelt:

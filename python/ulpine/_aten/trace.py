@@ -12,10 +12,11 @@ import torch
 
 from .._program import InputError
 from .._tracing.loading import EFFECTS, Call, NotLowered, failure
+from .._tracing.script import Statement
 from .memory import Layout, Storage
 from .program import Program, Run
 from .recorder import Recorder
-from .statements import Statement, Statements, eagerly
+from .statements import Statements, eagerly
 from .tensors import is_plain, leaves, to_array
 
 

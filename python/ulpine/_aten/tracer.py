@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from .._tracing.loading import EFFECTS, NotLowered, failure
+from .._tracing.script import Statement
 from .._tracing.tracer import BaseTracer, Json, copy_program, tried
 from . import edits, repro
 from .generate import TorchGenerator
@@ -18,7 +19,6 @@ from .measuring import require_general
 from .memory import Layout
 from .program import Program, in_float64, load, use_device
 from .script import VALUES_FILE, Argument, Block, Script, script_of
-from .statements import Statement
 from .tensors import Tensor, leaves, narrowest, tensors_in, to_array
 from .trace import Trace
 

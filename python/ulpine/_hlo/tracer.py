@@ -154,8 +154,11 @@ class Tracer(PureTracer):
             raise NotLowered("this module in JAX")
         return Known(job, [script], [eager])
 
-    def evaluate(self, script: Script, wide: bool = False) -> list[Any]:
-        return (in_float64 if wide else eagerly)(block_of(script), script.arrays())
+    def evaluate(self, script: Script) -> list[Any]:
+        return eagerly(block_of(script), script.arrays())
+
+    def widened(self, script: Script, eager: list[Any]) -> list[Any]:
+        return in_float64(block_of(script), script.arrays())
 
     def lower_call(self, graph: Graph, script: Script, eager: list[Any]) -> Lowered:
         return lower_script(graph, script, has_nan([*script.arrays(), *eager]))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._tracing.loading import NotLowered
-from .table import Lowering, axis_of, lowers, number, numbers
+from .table import Lowering, axis_of, dtype_of, lowers, number, numbers
 
 PAD_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 
@@ -49,6 +49,11 @@ def tile(c: Lowering, x: Any, _: Any) -> str:
     shape = [1] * (len(c.shape) - x.ndim) + list(x.shape)
     counts = [whole // part for whole, part in zip(c.shape, shape, strict=True)]
     return c.op("Tile", c.g.reshape(c.raw(x), shape), c.g.literal(counts))
+
+
+@lowers("repeat_interleave")
+def repeat(c: Lowering, x: Any, count: int, axis: int, *_: Any) -> str:
+    return c.take(c.raw(x), np.repeat(np.arange(x.shape[axis]), count), axis)
 
 
 @lowers("meshgrid")
@@ -163,6 +168,20 @@ def scatter(c: Lowering, x: Any, rows: Any, updates: Any, overwrite: bool) -> st
         return c.op("ScatterND", c.raw(x), places, given)
     cleared = c.op("ScatterND", c.raw(x), places, c.g.expand(c.get(0, c.dtype), shape))
     return c.op("ScatterND", cleared, places, given, reduction="add")
+
+
+@lowers("index_put")
+def index_put(c: Lowering, x: Any, indices: list[Any], values: Any, adds: bool) -> str:
+    first = indices[0]
+    if adds or any(dtype_of(each) == "bool" for each in indices):
+        if adds or len(indices) > 1 or math.prod(values.shape) > 1:
+            raise NotLowered("accumulate, or a mask with several values")
+        mask = c.g.reshape(c.raw(first), [*first.shape, *[1] * (x.ndim - first.ndim)])
+        return c.op("Where", mask, c.scalar(values, c.dtype), c.raw(x))
+    shape = np.broadcast_shapes(*(tuple(each.shape) for each in indices))
+    columns = [c.g.reshape(c.g.expand(index(c, each), shape), [*shape, 1]) for each in indices]
+    updates = c.g.expand(c.get(values, c.dtype), [*shape, *x.shape[len(indices) :]])
+    return c.op("ScatterND", c.raw(x), c.op("Concat", *columns, axis=-1), updates)
 
 
 @lowers("nonzero")

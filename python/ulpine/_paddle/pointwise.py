@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._tracing.loading import NotLowered
+from .program import to_numpy
 from .table import Lowering, dtype_of, lowers, number, working
 
 FUNCTIONS = """Abs Acos Acosh Asin Asinh Atan Atanh Cos Cosh Erf Exp Expm1 Log Log1p LogSigmoid
@@ -18,6 +19,8 @@ COMPARISONS = {"equal": "Equal", "less_than": "Less", "less_equal": "LessOrEqual
 COMPARISONS |= {"greater_than": "Greater", "greater_equal": "GreaterOrEqual"}
 # Paddle takes two floats for equal if they differ by less.
 EQUAL_WITHIN = 1e-15
+# If the count of elements that a dropout keeps is further from its mean, its mask is not taken.
+MOST_DEVIATIONS = 7
 
 
 def compare(c: Lowering, op: str, a: Any, b: Any) -> str:
@@ -49,6 +52,7 @@ def add_simple_rows() -> None:
 add_simple_rows()
 lowers("not_equal")(lambda c, a, b: c.op("Not", compare(c, "Equal", a, b)))
 lowers("bitwise_not")(lambda c, x: c.op("Not" if c.dtype == "bool" else "BitwiseNot", c.raw(x)))
+lowers("increment")(lambda c, x, step: c.done(c.op("Add", c.get(x), c.scalar(step))))
 lowers("square")(lambda c, x: c.done(c.op("Mul", c.get(x), c.get(x))))
 lowers("pow")(lambda c, x, y: c.done(c.op("Pow", c.get(x), c.scalar(y))))
 lowers("add_n")(lambda c, parts: c.done(c.op("Sum", *map(c.get, parts))))
@@ -58,7 +62,7 @@ lowers("leaky_relu")(lambda c, x, slope: c.op("LeakyRelu", c.get(x), alpha=float
 lowers("hardsigmoid")(
     lambda c, x, a, b: c.op("HardSigmoid", c.get(x), alpha=float(a), beta=float(b))
 )
-lowers("cast assign")(lambda c, x, *_: c.get(x, c.dtype))
+lowers("cast assign assign_out")(lambda c, x, *_: c.get(x, c.dtype))
 lowers("where")(lambda c, which, a, b: c.op("Where", c.raw(which), c.raw(a), c.raw(b)))
 lowers("masked_fill")(
     lambda c, x, which, y: c.op("Where", c.raw(which), c.get(y, c.dtype), c.raw(x))
@@ -138,11 +142,20 @@ def binary_loss(c: Lowering, x: Any, label: Any) -> str:
 
 @lowers("dropout")
 def dropout(c: Lowering, x: Any, _: Any, share: Any, is_test: bool, mode: str, *rest: Any) -> str:
-    if not is_test and number(share) != 0:
-        return c.g.undecided(c.raw(x), random=True)
-    if mode == "upscale_in_train":
-        return c.raw(x)
-    return c.op("Mul", c.raw(x), c.op("Sub", c.get(1), c.scalar(share)))
+    """In training it is judged from inside, where the backend shows which elements it kept."""
+    kept, upscales = c.op("Sub", c.get(1), c.scalar(share)), mode == "upscale_in_train"
+    if is_test or number(share) == 0:
+        return c.raw(x) if upscales else c.op("Mul", c.raw(x), kept)
+    mask = c.g.drawn(c.expanded(c.g.undecided(c.g.literal(True, "bool"), random=True)))
+    value = c.op("Where", mask, c.op("Div", c.raw(x), kept) if upscales else c.raw(x), c.get(0))
+    count = c.op("ReduceSum", c.g.cast(mask, "int64"), keepdims=0)
+    expected = np.count_nonzero(to_numpy(x)) * (1 - number(share))
+    slack = MOST_DEVIATIONS * (1 + (expected * number(share)) ** 0.5)
+    gap = c.op("Abs", c.op("Sub", count, c.g.literal(round(expected))))
+    is_likely = c.op("Less", gap, c.g.literal(round(slack)))
+    value = c.op("Where", is_likely, value, c.g.undecided(value, random=True))
+    c.recorder.masks[value] = mask
+    return value
 
 
 @lowers("uniform gaussian randint randperm bernoulli")

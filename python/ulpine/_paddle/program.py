@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import inspect
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import ml_dtypes
 import paddle
+from paddle.jit.dy2static.program_translator import convert_to_static
 
 from .._program import InputError
 from .._tracing.loading import Call, blamed, call_prefix, input_title, load_function
+from .observing import tensors_in, weights_of
 
 
 def type_name(dtype: Any) -> str:
@@ -29,18 +33,6 @@ def to_tensor(array: Any) -> Any:
     return paddle.to_tensor(array.view("uint16") if array.dtype.name == "bfloat16" else array)
 
 
-def tensors_in(name: str, tree: Any) -> Iterator[tuple[str, Any]]:
-    """Each with its path."""
-    if isinstance(tree, Mapping):
-        for key, item in tree.items():
-            yield from tensors_in(f"{name}[{key!r}]", item)
-    elif isinstance(tree, (list, tuple)):
-        for place, item in enumerate(tree):
-            yield from tensors_in(f"{name}[{place}]", item)
-    elif isinstance(tree, (paddle.Tensor, paddle.pir.Value)):
-        yield name, tree
-
-
 def filled(tree: Any, tensors: Iterator[Any]) -> Any:
     if isinstance(tree, Mapping):
         return {key: filled(item, tensors) for key, item in tree.items()}
@@ -51,6 +43,14 @@ def filled(tree: Any, tensors: Iterator[Any]) -> Any:
     return next(tensors) if isinstance(tree, paddle.Tensor) else tree
 
 
+def converted(f: Any) -> Any:
+    """As to_static(f) rewrites its branches, which it does to a callee only if that is global."""
+    if inspect.isfunction(f) and f.__name__ != "<lambda>":
+        with suppress(OSError):  # it has no source
+            return convert_to_static(f)
+    return f
+
+
 @dataclass
 class FlatCall:
     """One call, as a function from tensors to tensors."""
@@ -58,11 +58,27 @@ class FlatCall:
     f: Any
     call: Call
     prefix: str
+    may_differentiate: bool = False
 
     def inputs(self) -> dict[str, Any]:
         named = self.call.named(self.f)
         found = (pair for name, value in named for pair in tensors_in(name, value))
         return {self.prefix + input_title(title): tensor for title, tensor in found}
+
+    def held(self) -> list[tuple[str, Any]]:
+        """Its inputs, then the weights."""
+        inputs, weights = self.inputs(), weights_of(self.f).items()
+        titles = (
+            self.prefix + "weight " * (self.prefix + name in inputs) + name for name, _ in weights
+        )
+        return [*inputs.items(), *zip(titles, (x for _, x in weights), strict=True)]
+
+    def wanted(self) -> list[int]:
+        """The places of those whose gradients are judged."""
+        asked = any(not x.stop_gradient for x in self.inputs().values())
+        if not (self.may_differentiate and (asked or getattr(self.f, "training", False))):
+            return []
+        return [place for place, (_, x) in enumerate(self.held()) if not x.stop_gradient]
 
     def bound(self, tensors: Sequence[Any]) -> Call:
         return Call(*filled((self.call.args, self.call.kwargs), iter(tensors)))
@@ -73,7 +89,7 @@ class FlatCall:
 
     def main(self) -> Any:
         """A function from a list of tensors to another, for Paddle to trace."""
-        f, bound = self.f, paddle.jit.not_to_static(lambda tensors: self.bound(tensors))
+        f, bound = converted(self.f), paddle.jit.not_to_static(lambda tensors: self.bound(tensors))
         flat = paddle.jit.not_to_static(lambda tree: [x for _, x in tensors_in("", tree)])
 
         def main(tensors: list[Any]) -> list[Any]:
@@ -89,11 +105,12 @@ class FlatCall:
     def save(self, path: Path, tensors: Sequence[Any]) -> None:
         """As an inference model. Paddle saves only the weights that a layer holds."""
         holder = Holder(self.main())
-        for place, weight in enumerate(weights_of([self])):
+        for place, weight in enumerate(weights_of(self.f).values()):
             is_parameter = isinstance(weight, paddle.nn.Parameter)
             (holder.add_parameter if is_parameter else holder.register_buffer)(f"w{place}", weight)
         specs = [paddle.static.InputSpec(x.shape, x.dtype, f"x{i}") for i, x in enumerate(tensors)]
-        paddle.jit.save(paddle.jit.to_static(holder, [specs], full_graph=True), str(path))
+        static = paddle.jit.to_static(holder, [specs], full_graph=True)
+        paddle.jit.save(static, str(path), skip_prune_program=True)  # or no input may be unread
 
 
 class Holder(paddle.nn.Layer):
@@ -109,25 +126,27 @@ def flat_calls(f: Any, calls: Sequence[Call]) -> list[FlatCall]:
     return [FlatCall(f, call, call_prefix(n, len(calls))) for n, call in enumerate(calls)]
 
 
+def own_leaf(x: Any) -> Any:
+    """In the same memory, so that its gradient is the call's alone."""
+    return x if x.stop_gradient else x.detach().requires_grad_()
+
+
 def load(job: Mapping[str, Any]) -> list[FlatCall]:
     paddle.seed(job["seed"] % 2**63)
     paddle.set_default_dtype("float32")
+    paddle.set_grad_enabled(True)
+    calls = flat_calls(*load_function(job))
+    for call in calls:
+        call.call = call.bound([*map(own_leaf, call.inputs().values())])
+        call.may_differentiate = paddle.is_grad_enabled()
     paddle.set_grad_enabled(False)
-    return flat_calls(*load_function(job))
-
-
-def weights_of(calls: Sequence[FlatCall]) -> list[Any]:
-    """Those of the layer, or of the function's file and closure."""
-    owner = getattr(calls[0].f, "__self__", calls[0].f)
-    holders = [owner, *getattr(owner, "__globals__", {}).values()]
-    holders += [cell.cell_contents for cell in getattr(owner, "__closure__", None) or ()]
-    held = [x.state_dict() if isinstance(x, paddle.nn.Layer) else x for x in holders]
-    return [*{id(tensor): tensor for _, tensor in tensors_in("", held)}.values()]
+    return calls
 
 
 def checksum(calls: Sequence[FlatCall]) -> int:
     """Of what a worker must come to by itself."""
-    return zlib.crc32(repr([zlib.crc32(x.numpy().tobytes()) for x in weights_of(calls)]).encode())
+    sums = [zlib.crc32(x.numpy().tobytes()) for x in weights_of(calls[0].f).values()]
+    return zlib.crc32(repr(sums).encode())
 
 
 def saved_files(file: str) -> tuple[Path, Path]:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import inspect
 import textwrap
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from .._tracing.graphnet import draw_source
 from .._tracing.script import Argument, Script, Store, function, spell_tuple
+from . import observing
 from .statements import Statement, lines_of
 
 # GraphNet's relative tolerance at level t is 10 ** (DIGITS * t / 5).
@@ -39,15 +42,24 @@ def source_of(script: Script, shown: Sequence[str] = ()) -> tuple[str, Store]:
     parameters = [name for name, each in given if not each.is_weight]
     tensors = [spell_tensor(store, script.arguments[name]) for name in parameters]
     weights = {name: spell_tensor(store, each) for name, each in given if each.is_weight}
-    copies = {name: f"shown_{place}" for place, name in enumerate(shown)}
-    statements = []
-    for each in script.statements:  # a later one may write to it
-        lines = [f"{copies[x]} = paddle._C_ops.assign({x})" for x in each.results if x in copies]
-        statements += [each, *(Statement(line, (), ()) for line in lines)]
+    copies = {expression: f"shown_{place}" for place, expression in enumerate(shown)}
+    after = defaultdict(list)  # at once, as a later statement may write to it
+    for expression, copy in copies.items():
+        text = f"{copy} = paddle._C_ops.assign({expression})"
+        after[expression.partition(".")[0]].append(Statement(text, (), ()))
+    statements = [x for each in script.statements for x in (each, *after[each.results[0]])]
     body = [*(f"{name} = self.{name}" for name in weights), *lines_of(statements)]
-    start = [f"self.{name} = paddle.nn.Parameter({tensor})" for name, tensor in weights.items()]
+    wanted = script.wanted()
+    start = [
+        f"self.{name} = paddle.nn.Parameter({tensor}{', False' * (name not in wanted)})"
+        for name, tensor in weights.items()
+    ]
     text = layer("Model", parameters, body, [*script.results(), *copies.values()], start)
     text += "\n\nf = Model()\n"
+    tensors = [
+        x + ".requires_grad_()" * (name in wanted)
+        for name, x in zip(parameters, tensors, strict=True)
+    ]
     text += function("inputs()", [f"return {spell_tuple(tensors)}"])
     return heading(store, "", script.arguments.values()) + text, store
 
@@ -65,6 +77,11 @@ def layer(
     )
     text = textwrap.indent(methods.replace("\n\n\n", "\n\n").lstrip(), "    ")
     return f"\n\nclass {name}(paddle.nn.Layer):\n{text}"
+
+
+def observing_source() -> str:
+    """It needs only numpy and Paddle."""
+    return inspect.getsource(observing).partition("import annotations\n\n")[2]
 
 
 def level_for(worst: Mapping[str, Any] | None, dtype: str) -> int:

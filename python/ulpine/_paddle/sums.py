@@ -40,6 +40,11 @@ add_reduction_rows()
 lowers("prod")(lambda c, x, axes, _, whole: reduction(c, "ReduceProd", x, None if whole else axes))
 
 
+@lowers("logsumexp")
+def log_sum_exp(c: Lowering, x: Any, axes: Any, _: bool, whole: bool) -> str:
+    return reduction(c, "ReduceLogSumExp", x, None if whole else axes)
+
+
 @lowers("p_norm")
 def vector_norm(c: Lowering, x: Any, order: float, axis: int, *rest: Any) -> str:
     if order not in (1, 2):
@@ -155,17 +160,23 @@ def instance_norm(c: Lowering, x: Any, gain: Any, shift: Any, epsilon: float) ->
 
 
 @lowers("batch_norm sync_batch_norm")
-def batch_norm(c: Lowering, x: Any, mean: Any, variance: Any, *rest: Any) -> str:
-    gain, shift, is_test, _, epsilon, layout, is_frozen, still_learns = rest
+def batch_norm(c: Lowering, x: Any, mean: Any, variance: Any, *rest: Any) -> list[str]:
+    """With the running statistics, as they then are."""
+    gain, shift, is_test, momentum, epsilon, layout, is_frozen, still_learns = rest
     value, wide = channels_first(c, x, layout), dtype_of(mean)
-    if is_frozen or is_test and not still_learns:
-        statistics = [c.raw(mean), c.raw(variance)]
-    else:
+    statistics = running = [c.raw(mean), c.raw(variance)]
+    if not (is_frozen or is_test and not still_learns):
         axes, exact = [0, *range(2, x.ndim)], c.cast(value, c.work, wide)
         centre = c.reduce("ReduceMean", exact, axes)
         centred = c.op("Sub", exact, centre)
         spread = c.reduce("ReduceMean", c.op("Mul", centred, centred), axes)
         statistics = [c.g.reshape(each, [-1]) for each in (centre, spread)]
+        kept = c.cast(c.get(momentum, "float32"), "float32", wide)
+        taken = c.op("Sub", c.get(1, wide), kept)
+        running = [
+            c.op("Add", c.op("Mul", old, kept), c.op("Mul", new, taken))
+            for old, new in zip(running, statistics, strict=True)
+        ]
     given = affine(c, gain, shift, [math.prod(mean.shape)], wide)
     value = c.op("BatchNormalization", value, *given, *statistics, epsilon=float(epsilon))
-    return in_layout(c, value, layout)
+    return [in_layout(c, value, layout), *running]

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
@@ -15,11 +16,14 @@ import paddle
 
 from .._graph import TYPES, Graph, from_numpy
 from .._tracing.loading import NotLowered
-from .program import tensors_in, to_numpy, type_name
+from .observing import tensors_in
+from .program import to_numpy, type_name
+from .writes import sources, writes
 
 Row = TypeVar("Row", bound=Callable[..., Any])
 LOWERINGS: dict[str, Any] = {}
-NAME = "_name_in_lowering"  # an attribute of tensors
+# Attributes of tensors. Those that a gradient passes through have a slot, which a write renews.
+NAME, SLOT = "_name_in_lowering", "_slot_in_lowering"
 
 
 def lowers(names: str) -> Callable[[Row], Row]:
@@ -56,11 +60,38 @@ def axis_of(x: Any, given: Any) -> int:
     return int(number(given)) % max(x.ndim, 1)
 
 
+def detached(x: Any, keys: Sequence[str] = (NAME,)) -> Any:
+    copy = x.detach()
+    for key in keys:
+        setattr(copy, key, getattr(x, key, None))
+    return copy
+
+
+def as_now(tree: Any) -> Any:
+    """Which a later write does not rename."""
+    if isinstance(tree, (list, tuple)):
+        return [*map(as_now, tree)]
+    return detached(tree, (NAME, SLOT)) if isinstance(tree, paddle.Tensor) else tree
+
+
+@dataclass
+class Step:
+    """Of the tape."""
+
+    op: str
+    args: list[Any]
+    results: list[Any]
+    label: str
+    is_lowered: bool
+
+
 class Recorder:
     """Stands in for the module `paddle` in a statement."""
 
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
+    def __init__(self, graph: Graph, variables: dict[str, Any], wants_gradients: bool) -> None:
+        self.graph, self.variables, self.wants_gradients = graph, variables, wants_gradients
+        self.tape: list[Step] = []
+        self.masks: dict[str, str] = {}  # by the result of each dropout: what it kept
         self.unlowered: dict[str, None] = {}
         self._C_ops = Operators(self)
         self.arange = partial(self.run, "arange", paddle.arange)
@@ -79,25 +110,54 @@ class Recorder:
             setattr(tensor, NAME, found)
         return str(found)
 
-    def run(self, name: str, function: Any, *args: Any, **kwargs: Any) -> Any:
-        returned = function(*args, **kwargs)
-        results = [tensor for _, tensor in tensors_in("", returned)]
-        lack = NotLowered(f"{name} at {self.graph.label}")
+    def lowered(self, op: str, args: Sequence[Any], results: list[Any]) -> list[Any]:
+        """For each result, its name or why it has none."""
+        lack = NotLowered(f"{op} at {self.graph.label}")
         values: Any = []
-        row = LOWERINGS.get(name.rstrip("_"))
         try:
-            if row and results and dtype_of(results[0]) in TYPES:
+            if op in LOWERINGS and results and dtype_of(results[0]) in TYPES:
                 c = Lowering(self, results)
-                values = (
-                    c.expanded(c.get(0, c.dtype))
-                    if 0 in c.shape and len(results) == 1
-                    else row(c, *args)
-                )
+                is_empty = 0 in c.shape and len(results) == 1
+                values = c.expanded(c.get(0, c.dtype)) if is_empty else LOWERINGS[op](c, *args)
         except (NotLowered, TypeError) as error:  # the latter, if its arguments have changed
             lack = NotLowered(f"{lack} ({error})")
         values = [values] if isinstance(values, str) else list(values)
-        for place, tensor in enumerate(results):
-            setattr(tensor, NAME, values[place] if place < len(values) else lack)
+        return [values[place] if place < len(values) else lack for place in range(len(results))]
+
+    def assign(self, op: str, args: list[Any], results: list[Any], values: list[Any]) -> None:
+        passes_gradient = any(getattr(x, SLOT, None) for _, x in tensors_in("", args))
+        for tensor, value in zip(results, values, strict=True):
+            setattr(tensor, NAME, value)
+            setattr(
+                tensor, SLOT, object() if passes_gradient and tensor.is_floating_point() else None
+            )
+        if passes_gradient and results:
+            is_lowered = isinstance(values[0], str)
+            self.tape.append(Step(op, args, as_now(results), self.graph.label, is_lowered))
+
+    def update_views(self, written: Any) -> None:
+        graph = self.graph
+        for view in {id(x): x for _, x in tensors_in("", self.variables)}.values():
+            if view is written or 0 in (*view.shape, *written.shape):
+                continue
+            if view._is_shared_buffer_with(written):
+                both = (graph.reshape(self.name_of(x), [-1]) for x in (view, written))
+                places = graph.literal(sources(view, written).reshape(view.shape))
+                value = graph.op("Gather", graph.op("Concat", *both, axis=0), places)
+                self.assign("a write to a view", as_now([view, written]), [view], [value])
+
+    def run(self, name: str, function: Any, *args: Any, **kwargs: Any) -> Any:
+        written = writes(name, args)
+        given = as_now(args) if written or self.wants_gradients else [*args]
+        returned = function(*args, **kwargs)
+        op, results = name.rstrip("_"), [tensor for _, tensor in tensors_in("", returned)]
+        values = self.lowered(op, given, results)
+        self.assign(op, given, results, values)
+        for place, result in written.items():
+            setattr(args[place], NAME, values[result])
+            if result == 0:
+                setattr(args[place], SLOT, getattr(results[0], SLOT))
+            self.update_views(args[place])
         return returned
 
 
@@ -113,7 +173,8 @@ class Lowering:
     """One operator's. `shape` and `dtype` are those of its first result in eager mode."""
 
     def __init__(self, recorder: Recorder, results: list[Any]) -> None:
-        self.raw, self.g, self.op = recorder.name_of, recorder.graph, recorder.graph.op
+        self.recorder, self.g, self.op = recorder, recorder.graph, recorder.graph.op
+        self.raw: Callable[[Any], str] = recorder.name_of
         self.results, self.shape, self.dtype = results, list(results[0].shape), dtype_of(results[0])
         self.work = working(self.dtype)
 

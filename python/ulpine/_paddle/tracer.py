@@ -9,45 +9,21 @@ from typing import Any
 
 from .._graph import Graph
 from .._tracing import graphnet
-from .._tracing.loading import blamed
 from .._tracing.pure import Known, Lowered, PureTracer, only_inputs
 from .._tracing.script import Argument, Script, spell_calls, spell_test
 from .._tracing.tracer import Json
 from . import program, source
-from .lowering import eagerly, lower_script
-from .program import FlatCall, tensors_in, to_numpy, type_name
-from .statements import Pir, own_statements, read_pir
-
-
-def script_of(pir: Pir, inputs: dict[str, Any], weights: dict[str, Any], titles: Any) -> Script:
-    """`inputs` are by their titles, in order, and `weights` by the program's names."""
-    pairs = zip(pir.inputs.values(), inputs.items(), strict=True)
-    arguments = {name: Argument(title, values) for name, (title, values) in pairs}
-    for key, name in pir.weights.items():
-        arguments[name] = Argument(f"weight {key}", weights[key], is_weight=True)
-    return Script(pir.statements, arguments, [*zip(titles, pir.results, strict=True)])
-
-
-def own_script(call: FlatCall, drawn: dict[str, str]) -> Script | None:
-    found, inputs = own_statements(call.f), call.inputs()
-    if not found or [call.prefix + name for name in found[0]] != [*inputs]:
-        return None
-    parameters, statements, results = found
-    arguments = {
-        name: Argument(title, to_numpy(tensor), drawn.get(name, ""))
-        for name, (title, tensor) in zip(parameters, inputs.items(), strict=True)
-    }
-    titles = [f"{call.prefix}output" + f"[{i}]" * (len(results) > 1) for i in range(len(results))]
-    return Script(statements, arguments, [*zip(titles, results, strict=True)])
-
-
-def traced_script(call: FlatCall, titles: Sequence[str], file: str) -> Script:
-    inputs = call.inputs()
-    with blamed("paddle.jit.to_static cannot trace it"):
-        traced, _ = call.static().get_concrete_program([*inputs.values()])
-    pir = read_pir(traced.main_program, [x for _, x in tensors_in("", traced.outputs)], file)
-    weights = {each.name: to_numpy(each) for each in traced.parameters[0]}
-    return script_of(pir, {title: to_numpy(x) for title, x in inputs.items()}, weights, titles)
+from .lowering import eagerly, in_float64, lower_script
+from .program import to_numpy, type_name
+from .scripts import (
+    eager_run,
+    may_write,
+    own_script,
+    plan,
+    saved_script,
+    traced_script,
+    with_writes,
+)
 
 
 def saved_program(file: str) -> tuple[Any, dict[str, Any]]:
@@ -61,6 +37,12 @@ def declared_in(saved: Any) -> dict[str, tuple[str, Sequence[int]]]:
     return {op.attrs()["name"]: (type_name(op.result(0).dtype), op.result(0).shape) for op in found}
 
 
+def planned(job: Json, scripts: Sequence[Script], plans: list[Json]) -> Json:
+    """`watches`: the arguments that a plan does not name as written must stay as they are."""
+    count = sum(len(script.judged()) for script in scripts)
+    return {**job, "plans": plans, "effects_at": count, "watches": True}
+
+
 class Tracer(PureTracer):
     def __init__(self, spell_run: Callable[[Json], list[str]]) -> None:
         super().__init__()
@@ -71,11 +53,10 @@ class Tracer(PureTracer):
 
     def read_saved(self, job: Json, inputs: list[Any]) -> Known:
         saved, weights = saved_program(job["file"])
-        pir = read_pir(saved, None, Path(job["file"]).name)
-        count = len(pir.results)
-        titles = ["output" + f"[{place}]" * (count > 1) for place in range(count)]
-        script = script_of(pir, dict(zip(pir.inputs, inputs, strict=True)), weights, titles)
-        return Known({**job, "is_saved": True, "effects_at": count}, [script], [[]])
+        given = [Argument(name, x) for name, x in zip(declared_in(saved), inputs, strict=True)]
+        script = saved_script(saved, given, weights, Path(job["file"]).name)
+        job = planned(job, [script], [plan(len(script.outputs))])
+        return Known({**job, "is_saved": True, "watches": not may_write(script)}, [script], [[]])
 
     def read(self, job: Json, inputs: list[Any] | None) -> Known:
         if inputs is not None:
@@ -90,31 +71,36 @@ class Tracer(PureTracer):
         calls = program.load(job)
         job = {**job, "checksum": program.checksum(calls)}
         scripts = [script for call in calls if (script := own_script(call, drawn))]
-        eager: list[list[Any]] = [[] for _ in calls]
-        if len(scripts) < len(calls):
-            with blamed("it fails in eager mode"):
-                returned = [call.outputs([*call.inputs().values()]) for call in calls]
-            eager = [[*map(to_numpy, each.values())] for each in returned]
-            pairs = zip(program.load(job), returned, strict=True)
-            scripts = [traced_script(call, [*titles], folder.name) for call, titles in pairs]
-        return Known({**job, "effects_at": sum(len(x.outputs) for x in scripts)}, scripts, eager)
+        is_own = len(scripts) == len(calls)
+        if is_own and not any(map(may_write, scripts)):  # lowering it is an eager run
+            pairs = zip(scripts, calls, strict=True)
+            plans = [plan(len(script.outputs), call.wanted()) for script, call in pairs]
+            return Known(planned(job, scripts, plans), scripts, [[] for _ in calls])
+        runs = [*map(eager_run, calls, scripts if is_own else [None] * len(calls))]
+        if not is_own:  # tracing rewrites a layer, so it gets one of its own
+            fresh = zip(program.load(job), runs, strict=True)
+            scripts = [traced_script(call, seen, folder.name) for call, seen in fresh]
+        scripts = [*map(with_writes, scripts, runs)]
+        job = planned(job, scripts, [seen.plan() for seen in runs])
+        return Known(job, scripts, [seen.values for seen in runs])
 
     def job_for(self, script: Script, like: Json, shown: Sequence[str] = ()) -> Json:
         text, store = source.source_of(script, shown)
         (file := self.new_folder() / "program.py").write_text(text)
         store.save(file.parent)
-        return {
-            "file": str(file),
-            "folder": like["folder"],
-            "seed": 0,
-            "effects_at": len(script.outputs),
-        }
+        held = sorted(script.arguments, key=lambda name: script.arguments[name].is_weight)
+        own = plan(len(script.roots()), [*map(held.index, script.wanted())], shown=len(shown))
+        job = {"file": str(file), "folder": like["folder"], "seed": like["seed"]}
+        return planned(job, [script], [own]) | {"watches": not may_write(script)}
 
     def write(self, script: Script, like: Json) -> Known:
         return Known(self.job_for(script, like), [script], [[]])
 
-    def evaluate(self, script: Script, wide: bool = False) -> list[Any]:
-        return eagerly(script, wide)
+    def evaluate(self, script: Script) -> list[Any]:
+        return eagerly(script, wide=False)
+
+    def widened(self, script: Script, eager: list[Any]) -> list[Any]:
+        return in_float64(script, eager)
 
     def lower_call(self, graph: Graph, script: Script, eager: list[Any]) -> Lowered:
         lowered, own = lower_script(graph, script)
@@ -132,7 +118,8 @@ class Tracer(PureTracer):
 
     def repro(self, number: int, folder: str, **test: Any) -> Json:
         known, worst = self.known[number], test["worst"]
-        if not (test["unit_test"] and known.whole):
+        is_gradient = worst and worst["output"] >= len(known.scripts[0].outputs)
+        if not (test["unit_test"] and known.whole) or is_gradient:
             return super().repro(number, folder, **test)
         dtype = known.eager[0][worst["output"]].dtype.name if worst else ""
         first = known.scripts[0].statements[0].index
@@ -146,12 +133,21 @@ class Tracer(PureTracer):
         return {}  # it needs a trusted device, so it is not tried
 
     def reproducer(self, known: Known, file: Path, **test: Any) -> str:
-        run = self.spell_run(test["options"])
+        run, plans = self.spell_run(test["options"]), known.job["plans"]
+        if known.whole and not plans[0]["wanted"]:
+            lines = ["args, kwargs = inputs(), {}", *run, "outputs = paddle.utils.flatten(call())"]
+            return file.read_text() + spell_test(lines, test["worst"])
+        run += [
+            'held = [*dict(tensors_in("", (args, kwargs))).values(), *weights_of(f).values()]',
+            'results = lambda: [x for _, x in tensors_in("", call())]',
+            "outputs = [x.clone() for x in observed(results, held, PLANS.pop(0))]",
+        ]
+        tail = f"{source.observing_source()}\n\nPLANS = {plans}\n"
         if known.whole:
             lines = ["args, kwargs = inputs(), {}", *run]
-            return file.read_text() + spell_test(lines, test["worst"])
-        head = "import random\nimport runpy\nfrom pathlib import Path\n\nimport numpy as np\n"
-        head += "import paddle\n\nHERE = Path(__file__).parent\n"
+            return f"{file.read_text()}\n\n{tail}" + spell_test(lines, test["worst"])
+        head = f"import random\nimport runpy\nfrom pathlib import Path\n{tail}"
+        head += "HERE = Path(__file__).parent\n"
         lines = [f"paddle.seed({known.job['seed'] % 2**63})", *spell_calls(known.job["seed"], run)]
         if known.job.get("is_saved"):
             lines = ['f, kwargs = paddle.jit.load(str(HERE / "program")), {}']

@@ -26,20 +26,23 @@ def pads_of(sizes: list[int], kernel: Any, strides: Any, pads: Any, how: str) ->
     return list(pads) * 2 if len(pads) == len(sizes) else [*pads[::2], *pads[1::2]]
 
 
-def convolve(c: Lowering, op: str, x: Any, kernel: Any, *settings: Any, **more: Any) -> str:
+def convolution_settings(x: Any, kernel: Any, *settings: Any) -> dict[str, Any]:
+    """As ONNX has them."""
     strides, pads, how, groups, dilations, layout = settings
     sizes = spatial(x.shape, layout)
     pads = pads_of(sizes, kernel.shape[2:], strides, pads, how)
     dilations = [1] * len(sizes) if how == "SAME" else dilations
+    return {"strides": strides, "pads": pads, "group": groups, "dilations": dilations}
+
+
+def convolve(c: Lowering, op: str, x: Any, kernel: Any, *settings: Any) -> str:
+    own, layout = convolution_settings(x, kernel, *settings), settings[-1]
     if op == "ConvTranspose":
-        parts = zip(
-            sizes, kernel.shape[2:], strides, dilations, pads, pads[len(sizes) :], strict=False
-        )
-        plain = [(n - 1) * s + (k - 1) * d + 1 - a - b for n, k, s, d, a, b in parts]
-        more["output_padding"] = np.subtract(spatial(c.shape, layout), plain).tolist()
-    given = channels_first(c, x, layout), c.get(kernel)
-    value = c.op(op, *given, strides=strides, pads=pads, group=groups, dilations=dilations, **more)
-    return in_layout(c, value, layout)
+        sizes, pads = spatial(x.shape, layout), np.reshape(own["pads"], (2, -1)).sum(0)
+        parts = zip(sizes, kernel.shape[2:], own["strides"], own["dilations"], pads, strict=True)
+        plain = [(n - 1) * s + (k - 1) * d + 1 - pad for n, k, s, d, pad in parts]
+        own["output_padding"] = np.subtract(spatial(c.shape, layout), plain).tolist()
+    return in_layout(c, c.op(op, channels_first(c, x, layout), c.get(kernel), **own), layout)
 
 
 @lowers("conv2d")
@@ -56,12 +59,36 @@ def transposed(c: Lowering, x: Any, kernel: Any, strides: Any, pads: Any, *rest:
     return convolve(c, "ConvTranspose", x, kernel, strides, pads, *rest[2:])
 
 
+def adaptive_spans(size: int, count: int) -> list[tuple[int, int]]:
+    return [(i * size // count, -(-(i + 1) * size // count)) for i in range(count)]
+
+
+def pool_windows(c: Lowering, x: Any, kernel: Any, strides: Any, pads: Any, *settings: Any) -> Any:
+    """Each window's places in a plane, whose size stands for none, and what its mean divides by."""
+    _, exclusive, layout, _, is_global, is_adaptive, how = settings
+    sizes, counts, kernel = spatial(x.shape, layout), spatial(c.shape, layout), numbers(kernel)
+    table, divisors = np.zeros((1, 1)), np.ones(1)
+    for axis, (size, count) in enumerate(zip(sizes, counts, strict=True)):
+        if is_global or is_adaptive:
+            starts, ends = np.array(adaptive_spans(size, count)).T
+        else:
+            before, after = pads_of(sizes, kernel, strides, pads, how)[axis :: len(sizes)]
+            starts = np.arange(count) * strides[axis] - before
+            ends = np.minimum(starts + kernel[axis], size + after)
+        places = starts[:, None] + np.arange(max(ends - starts))
+        inside = (places >= 0) & (places < np.minimum(ends, size)[:, None])
+        table = table[:, None, :, None] * size + np.where(inside, places, np.nan)[:, None]
+        table = table.reshape(len(divisors) * count, -1)
+        divisors = np.outer(divisors, inside.sum(1) if exclusive else ends - starts).ravel()
+    return np.nan_to_num(table, nan=np.prod(sizes)).astype("int64"), divisors
+
+
 def adaptive(c: Lowering, op: str, value: str, sizes: list[int], counts: list[int]) -> str:
     """One axis after another."""
     if all(count == 1 for count in counts):
         return c.reduce(op, value, range(2, 2 + len(sizes)))
     for axis, (size, count) in enumerate(zip(sizes, counts, strict=True), 2):
-        spans = [(i * size // count, -(-(i + 1) * size // count)) for i in range(count)]
+        spans = adaptive_spans(size, count)
         cells = [c.reduce(op, c.g.slice(value, axis, *span), [axis]) for span in spans]
         value = c.op("Concat", *cells, axis=axis)
     return value

@@ -40,7 +40,7 @@ def check_script(
     graph = Graph()
     add_arguments(graph, script)
     lowered, likes = lower(graph)
-    for (title, _), value, like in zip(script.outputs, lowered.outputs, likes, strict=True):
+    for (title, _), value, like in zip(script.judged(), lowered.outputs, likes, strict=True):
         graph.output(title, value, placeholder(str(like.dtype), like.shape))
     with tempfile.TemporaryDirectory() as folder:
         graph.save(path := Path(folder, "function.onnx"))

@@ -6,6 +6,7 @@ import functools
 import inspect
 import os
 import random
+import re
 import sys
 import sysconfig
 import traceback
@@ -89,7 +90,9 @@ def failure(what: str, error: BaseException) -> InputError:
     lines = [f" at {file}:{line}" for frame, line in frames if (file := users_file(frame))]
     place = "".join(lines[-1:])
     lines = str(error).strip().splitlines() or [""]
-    words = lines[-1 if lines[0].startswith("In transformed code") else 0].strip()[:300]  # Paddle's
+    if lines[0].startswith("In transformed code"):  # Paddle's, with a stack of its own
+        lines = re.findall(r"(?m)^\s*\w+Error: (.*)", str(error)) or lines[-1:]
+    words = lines[0].strip()[:300]
     return InputError(f"{what}{place}: {type(error).__name__}: {words}")
 
 

@@ -37,9 +37,9 @@ class Known:
     def place_of(self, output: int) -> tuple[Script, int]:
         """The call that gives it, and its place there. The effects are the last call's."""
         for script in self.scripts:
-            if output < len(script.outputs):
+            if output < (count := len(script.judged())):
                 break
-            output -= len(script.outputs)
+            output -= count
         return script, output
 
 
@@ -55,8 +55,12 @@ class PureTracer(BaseTracer):
     def write(self, script: Script, like: Json) -> Known:
         raise NotImplementedError
 
-    def evaluate(self, script: Script, wide: bool = False) -> list[Any]:
-        """Its results in eager mode; `wide`: in float64. Raises InputError."""
+    def evaluate(self, script: Script) -> list[Any]:
+        """What is judged of it, in eager mode. Raises InputError."""
+        raise NotImplementedError
+
+    def widened(self, script: Script, eager: list[Any]) -> list[Any]:
+        """The same in float64. `eager` is what the program itself gave."""
         raise NotImplementedError
 
     def lower_call(self, graph: Graph, script: Script, eager: list[Any]) -> Lowered:
@@ -96,15 +100,12 @@ class PureTracer(BaseTracer):
             add_arguments(graph, script)
             makers |= dict.fromkeys(graph.inputs, -1)
             lowered = self.lower_call(graph, script, eager)
-            if len(eager) != len(script.outputs):
+            if len(eager) != len(judged := script.judged()):
                 raise InputError("it returns other tensors in eager mode than when it is traced")
             notes += lowered.notes
-            places = {x: i for i, each in enumerate(script.statements) for x in each.results}
-            for (title, x), value, array in zip(
-                script.outputs, lowered.outputs, eager, strict=True
-            ):
-                makers[title] = len(statements) + places[x] if x in places else -1
-                graph.label = script.statements[places[x]].label if x in places else ""
+            for (title, place), value, array in zip(judged, lowered.outputs, eager, strict=True):
+                makers[title] = -1 if place is None else len(statements) + place
+                graph.label = "" if place is None else script.statements[place].label
                 graph.output(title, value, as_sent(title, array))
             if len(known.scripts) == 1:
                 known.shown = {name: x for x, (name, _) in lowered.inner.items()}
@@ -130,7 +131,7 @@ class PureTracer(BaseTracer):
         known, outputs = self.known[number], []
         for script, eager in zip(known.scripts, known.eager, strict=True):
             try:
-                wide = self.evaluate(script, wide=True)
+                wide = self.widened(script, eager)
             except InputError:
                 return {}
             outputs += rounded_like(wide, eager)
@@ -153,8 +154,13 @@ class PureTracer(BaseTracer):
         }
 
     def as_arguments(self, script: Script) -> dict[Variable, Argument]:
-        pairs = zip(script.results(), self.evaluate(script), strict=True)
-        return {x: Argument(self.name_of(x), values) for x, values in pairs}
+        given = {x: replace(each, wants_gradient=False) for x, each in script.arguments.items()}
+        pairs = zip(script.results(), self.evaluate(replace(script, arguments=given)), strict=True)
+        wants = bool(script.wanted())
+        return {
+            x: Argument(self.name_of(x), y, wants_gradient=wants and "float" in y.dtype.name)
+            for x, y in pairs
+        }
 
     def edited(self, known: Known, kind: str, chosen: list[int]) -> Script:
         script = known.scripts[0]

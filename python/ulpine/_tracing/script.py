@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +13,20 @@ import numpy as np
 
 VALUES_FILE = "program.npz"
 LONGEST_LITERAL = 12
+AFTER = " after the call"  # ends the title of what an argument then holds
 Variable = Any  # in the framework's own terms
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A line of Python."""
+
+    text: str
+    reads: tuple[str, ...]
+    results: tuple[str, ...]
+    op: str = ""
+    label: str = ""  # the user's file and line
+    index: int = 0  # among the statements of the whole program
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +36,7 @@ class Argument:
     drawn: str = ""  # numpy code for them, if they are made up
     is_donated: bool = False
     is_weight: bool = False  # which the program holds, and is not given
+    wants_gradient: bool = False
 
 
 @dataclass(eq=False)
@@ -38,6 +53,23 @@ class Script:
 
     def results(self) -> list[Variable]:
         return [variable for _, variable in self.outputs]
+
+    def roots(self) -> list[Variable]:
+        """The results that it returns, from which gradients are taken."""
+        return [variable for title, variable in self.outputs if not title.endswith(AFTER)]
+
+    def wanted(self) -> list[Variable]:
+        return [x for x, argument in self.arguments.items() if argument.wants_gradient]
+
+    def judged(self) -> list[tuple[str, int | None]]:
+        """The titles of its results and then its gradients, each with its statement's place."""
+        statements = [*enumerate(self.statements)]
+        makers = {x: place for place, each in statements for x in each.results}
+        found = [(title, makers.get(x)) for title, x in self.outputs]
+        for x in self.wanted():
+            title = re.sub(r"^(call \d+: )?", r"\1gradient of ", self.arguments[x].title)
+            found.append((title, next((i for i, each in statements if x in each.reads), None)))
+        return found
 
     def ancestors(self, wanted: Iterable[Variable]) -> list[Any]:
         needed, kept = set(wanted), []

@@ -25,7 +25,7 @@ void decide_outputs(const SegmentsJudgement& segments, Judgement& judgement) {
         (inner->second.verdict == Verdict::ok || is_all_rounding(inner->second))) {
       const std::optional<Accuracy> overall = output.accuracy;
       output = inner->second;
-      output.accuracy = overall;
+      if (!segments.takes_draws) output.accuracy = overall;
     }
     judgement.verdict = std::max(judgement.verdict, output.verdict);
   }
@@ -130,6 +130,8 @@ std::optional<WrongPart> look_inside(const Subject& subject, Tapper* tapper,
   } else if (judgement.verdict == Verdict::inconclusive && !segments.disputes_trust) {
     decide_outputs(segments, judgement);
   }
+  if (segments.takes_draws)
+    segments.notes.emplace_back("the masks of dropouts are taken as the backend drew them");
   if (!plain.second_outputs.empty() && segments.inside.faithful) {
     segments.notes.emplace_back(
         "two runs differ, so inner values were taken from one that differs no more");

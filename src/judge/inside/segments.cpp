@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "frontends/program/program_subject.h"
 #include "ir/names.h"
 #include "ir/operator_table.h"
 #include "judge/trust/trust.h"
@@ -16,6 +17,8 @@ namespace {
 constexpr int kDeepestFusion = 4;
 // A value that proves nothing lengthens the next segment. So many in a row will not end well.
 constexpr int kMostUnprovenInARow = 16;
+// So a lowering names random values of which any is right, such as the mask of a dropout.
+constexpr std::string_view kDrawn = "drawn ";
 
 class Segments {
  public:
@@ -27,6 +30,11 @@ class Segments {
       std::ranges::copy_if(node.outputs, std::back_inserter(shown),
                            [&](const std::string& name) { return values_.contains(name); });
       for (const std::string& name : shown) makers_[name] = &node;
+      if (shown.size() == 1 && as_program(subject) != nullptr && shown[0].starts_with(kDrawn)) {
+        proven_.insert(shown[0]);
+        result_.takes_draws = true;
+        continue;
+      }
       if (!shown.empty()) targets_.push_back(std::move(shown));
     }
     for (size_t i = 0; i < inputs.size(); ++i) values_[graph_.inputs[i].name] = inputs[i];

@@ -20,6 +20,7 @@ struct SegmentsJudgement {
   std::map<std::string, OutputJudgement> outputs;
   std::vector<std::string> notes;
   bool disputes_trust = false;  // a trusted node's value differs, and was taken as it is
+  bool takes_draws = false;     // so was a random one
 };
 
 // Judges each value in `seen` from the nearest ones before it, which stand in for the truth once

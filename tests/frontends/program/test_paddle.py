@@ -36,6 +36,50 @@ paddle._C_ops.relu = lambda x: relu(x) * (1.01 if x.dtype == paddle.float32 else
 """
 
 
+# Its float32 kernel is right, and its gradient 1% off.
+BACKWARD_FAULT = """\
+import paddle
+pool = paddle._C_ops.pool2d
+def pool2d(x, *rest):
+    y = pool(x, *rest)
+    is_hit = paddle.in_dynamic_mode() and x.dtype == paddle.float32
+    return y + (y - y.detach()) * 0.01 if is_hit else y
+paddle._C_ops.pool2d = pool2d
+"""
+DROPOUT = """\
+import paddle
+from paddle import nn
+
+f, inputs = nn.Sequential(nn.Dropout(0.5), nn.Linear(40, 3)), lambda: paddle.randn([30, 40])
+"""
+DROPOUT_FAULT = """\
+import paddle
+dropout = paddle._C_ops.dropout
+def faulty(x, *rest):
+    y = dropout(x, *rest)
+    return {} if paddle.in_dynamic_mode() else y
+paddle._C_ops.dropout = faulty
+"""
+TRAINING = """\
+import paddle
+from paddle import nn
+
+f = nn.Sequential(nn.Conv2D(3, 4, 3, bias_attr=False), nn.BatchNorm2D(4), nn.MaxPool2D(2))
+
+
+def inputs():
+    return [(paddle.randn([2, 3, 6, 6]),) for _ in range(2)]
+"""
+
+
+def python_with(fault, folder):
+    (folder / "sitecustomize.py").write_text(fault)
+    python = folder / "python"
+    python.write_text(f'#!/bin/sh\nPYTHONPATH={folder} exec {backend_python("paddle")} "$@"\n')
+    python.chmod(0o755)
+    return python
+
+
 @pytest.fixture
 def sample(tmp_path, need_backend):
     need_backend("paddle")
@@ -47,10 +91,7 @@ def sample(tmp_path, need_backend):
 
 
 def test_a_planted_fault_is_found_at_its_line_and_gets_a_unit_test(sample, tmp_path):
-    healthy, faulty = backend_python("paddle"), tmp_path / "python"
-    (tmp_path / "sitecustomize.py").write_text(FAULT)
-    faulty.write_text(f'#!/bin/sh\nPYTHONPATH={tmp_path} exec {healthy} "$@"\n')
-    faulty.chmod(0o755)
+    healthy, faulty = backend_python("paddle"), python_with(FAULT, tmp_path)
     test = tmp_path / "test_bug.py"
     outcome = ulpine(
         "bisect", sample, "-b", f"paddle:python={faulty}", "--emit-test", test, "--json"
@@ -66,6 +107,33 @@ def test_a_planted_fault_is_found_at_its_line_and_gets_a_unit_test(sample, tmp_p
 
     assert run(healthy, "--is-reference").endswith("OK\n") and run(healthy).endswith("OK\n")
     assert run(faulty).endswith("FAILED (failures=2)\n")
+
+
+def test_a_wrong_gradient_reduces_to_its_operator(tmp_path, need_backend):
+    need_backend("paddle")
+    (file := tmp_path / "user.py").write_text(TRAINING)
+    faulty, bug = python_with(BACKWARD_FAULT, tmp_path), tmp_path / "bug"
+    healthy = check(file, "-b", "paddle:mode=static").result
+    names = {output["name"] for output in healthy["outputs"]}
+    assert healthy["verdict"] == "ok"
+    assert {"call 2: self.1._mean after the call", "call 1: gradient of self.0.weight"} <= names
+    outcome = ulpine("reduce", file, "-b", f"paddle:python={faulty}", "-o", bug, "--json")
+    assert outcome.json["suspect"]["op"] == "pool2d"
+    assert (bug / "program.py").read_text().count("_C_ops.") == 1
+    assert (
+        b"AssertionError" in subprocess.run([faulty, bug / "repro.py"], capture_output=True).stderr
+    )
+
+
+@pytest.mark.parametrize(
+    "fault, verdict",
+    [("y", "ok"), ("y * 1.01", "wrong"), ("y * 0", "inconclusive")],
+)
+def test_dropout_is_judged_by_the_mask_that_was_drawn(fault, verdict, tmp_path, need_backend):
+    need_backend("paddle")
+    (file := tmp_path / "user.py").write_text(DROPOUT)
+    python = python_with(DROPOUT_FAULT.format(fault), tmp_path)
+    assert check(file, "-b", f"paddle:python={python}").result["verdict"] == verdict
 
 
 def test_samples_run_only_when_asked(sample):
