@@ -221,7 +221,7 @@ class Graph:
 
     def drawn(self, value: str) -> str:
         """Random, and taken as it is where a backend shows it. src/judge knows the name."""
-        name = f"drawn {next(self.numbers)}"
+        name, value = f"drawn {next(self.numbers)}", self.undecided(value, random=True)
         self.nodes.append(Node("Identity", [value], [name], {}, self.label))
         return name
 

@@ -198,7 +198,7 @@ def dropout(c: Lowering, dy: Term, y: Term, x: Any, _: Any, *settings: Any) -> l
     if is_test or number(share) == 0:
         return [dy if upscales else dy * rest]
     # Of a zero, it cannot be seen whether it was dropped.
-    dx = Term(c, c.recorder.masks[y.name]).where(dy / rest if upscales else dy)
+    dx = Term(c, c.recorder.draws[y.name]).where(dy / rest if upscales else dy)
     return [term(c, x).op("Equal", 0).where(Term(c, c.g.undecided(dx.name, random=True)), dx)]
 
 

@@ -29,6 +29,10 @@ SIZES = {"full_with_tensor": [1], "randint": [2], "uniform": [0], "slice": [2, 3
 SIZES |= {"strided_slice": [2, 3, 4], "set_value": [1, 2, 3], "set_value_with_tensor": [2, 3, 4]}
 # By which eager mode and the traced statements may differ, as their kernels do.
 MOST_ULPS = 16
+# How a backend shows what these drew, from their result.
+DRAWS = {"dropout": 'astype("bool")', "uniform": "clone()"}
+# With weights that are drawn from statistics, one of these is often shut throughout.
+GATES = ("relu", "relu6", "hardswish", "hardsigmoid")
 MOVES = ("reshape", "flatten", "squeeze", "unsqueeze", "assign", "shape64", "full_like")
 
 
@@ -139,6 +143,7 @@ def lower_script(graph: Graph, script: Script) -> tuple[Lowered, list[Any]]:
     wanted = as_now([names[name] for name in script.wanted()])
     varying = {name for name, argument in script.arguments.items() if not argument.is_weight}
     inner: dict[str, tuple[str, int]] = {}
+    dead: list[str] = []  # src/judge knows this note, and then looks inside
     agreements = []  # whether the reference takes each branch too
 
     def before(statement: Statement, text: str) -> str:
@@ -151,8 +156,11 @@ def lower_script(graph: Graph, script: Script) -> tuple[Lowered, list[Any]]:
         if statement.side is not None:
             condition = graph.reshape(recorder.name_of(tensor), [])
             agreements.append(condition if statement.side else graph.op("Not", condition))
-        if value in recorder.masks and statement.op == "dropout":
-            inner[f'{name}.astype("bool")'] = recorder.masks[value], place
+        if statement.op in GATES and not dead and tensor.size > 1 and not to_numpy(tensor).any():
+            place_of = f"{statement.op} at {statement.label}"
+            dead.append(f"{place_of} gives only zeros, which hides what comes before it")
+        if value in recorder.draws and (shown := DRAWS.get(statement.op)):
+            inner[f"{name}.{shown}"] = recorder.draws[value], place
         elif statement.op == "shape64" or varying.isdisjoint(statement.reads):
             return
         varying.update(statement.results)
@@ -166,4 +174,4 @@ def lower_script(graph: Graph, script: Script) -> tuple[Lowered, list[Any]]:
     if agreements:
         agrees = functools.reduce(functools.partial(graph.op, "And"), agreements)
         outputs = [graph.op("Where", agrees, x, graph.undecided(x)) for x in outputs]
-    return Lowered(outputs, inner, [*recorder.unlowered]), [*map(to_numpy, results)]
+    return Lowered(outputs, inner, [*recorder.unlowered, *dead]), [*map(to_numpy, results)]

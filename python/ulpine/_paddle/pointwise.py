@@ -19,7 +19,7 @@ COMPARISONS = {"equal": "Equal", "less_than": "Less", "less_equal": "LessOrEqual
 COMPARISONS |= {"greater_than": "Greater", "greater_equal": "GreaterOrEqual"}
 # Paddle takes two floats for equal if they differ by less.
 EQUAL_WITHIN = 1e-15
-# If the count of elements that a dropout keeps is further from its mean, its mask is not taken.
+# Random numbers whose mean is further from what it should be are not taken as they were drawn.
 MOST_DEVIATIONS = 7
 
 
@@ -146,7 +146,7 @@ def dropout(c: Lowering, x: Any, _: Any, share: Any, is_test: bool, mode: str, *
     kept, upscales = c.op("Sub", c.get(1), c.scalar(share)), mode == "upscale_in_train"
     if is_test or number(share) == 0:
         return c.raw(x) if upscales else c.op("Mul", c.raw(x), kept)
-    mask = c.g.drawn(c.expanded(c.g.undecided(c.g.literal(True, "bool"), random=True)))
+    mask = c.g.drawn(c.g.literal(to_numpy(c.results[0]) != 0, "bool"))
     value = c.op("Where", mask, c.op("Div", c.raw(x), kept) if upscales else c.raw(x), c.get(0))
     count = c.op("ReduceSum", c.g.cast(mask, "int64"), keepdims=0)
     expected = np.count_nonzero(to_numpy(x)) * (1 - number(share))
@@ -154,11 +154,27 @@ def dropout(c: Lowering, x: Any, _: Any, share: Any, is_test: bool, mode: str, *
     gap = c.op("Abs", c.op("Sub", count, c.g.literal(round(expected))))
     is_likely = c.op("Less", gap, c.g.literal(round(slack)))
     value = c.op("Where", is_likely, value, c.g.undecided(value, random=True))
-    c.recorder.masks[value] = mask
+    c.recorder.draws[value] = mask
     return value
 
 
-@lowers("uniform gaussian randint randperm bernoulli")
+@lowers("uniform")
+def uniform(c: Lowering, _: Any, dtype: Any, low: Any, high: Any, *rest: Any) -> str:
+    """Judged as a dropout is."""
+    drawn = c.g.drawn(c.get(to_numpy(c.results[0]), c.dtype))
+    low, high, wide = number(low), number(high), c.cast(drawn, c.dtype, "float64")
+    slack = MOST_DEVIATIONS * (high - low) / (12 * np.prod(c.shape)) ** 0.5
+    mean = c.op("ReduceMean", wide, keepdims=0)
+    gap = c.op("Abs", c.op("Sub", mean, c.get((low + high) / 2, "float64")))
+    is_likely = c.op("Less", gap, c.get(slack, "float64"))
+    for op, limit in (("GreaterOrEqual", low), ("LessOrEqual", high)):
+        is_likely = c.op("And", is_likely, c.op(op, drawn, c.get(limit, c.dtype)))
+    value = c.op("Where", is_likely, drawn, c.g.undecided(drawn, random=True))
+    c.recorder.draws[value] = drawn
+    return value
+
+
+@lowers("gaussian randint randperm bernoulli")
 def random_numbers(c: Lowering, *_: Any) -> str:
     return c.g.undecided(c.get(c.results[0].numpy(), c.dtype), random=True)
 

@@ -91,7 +91,7 @@ class Recorder:
     def __init__(self, graph: Graph, variables: dict[str, Any], wants_gradients: bool) -> None:
         self.graph, self.variables, self.wants_gradients = graph, variables, wants_gradients
         self.tape: list[Step] = []
-        self.masks: dict[str, str] = {}  # by the result of each dropout: what it kept
+        self.draws: dict[str, str] = {}  # for a random result: its numbers, or a dropout's mask
         self.unlowered: dict[str, None] = {}
         self._C_ops = Operators(self)
         self.arange = partial(self.run, "arange", paddle.arange)

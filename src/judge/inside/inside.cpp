@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "frontends/program/program_subject.h"
 #include "ir/names.h"
 #include "judge/inside/segments.h"
 #include "judge/standard.h"
@@ -32,9 +33,19 @@ void decide_outputs(const SegmentsJudgement& segments, Judgement& judgement) {
   judgement.verdict = std::max(judgement.verdict, gravest(judgement.outputs));
 }
 
-// Near a pole, a node can be judged only from the backend's own operands.
-std::optional<Names> operands_in_doubt(const Graph& graph, const Judgement& judgement) {
+// The tracer says so in a note.
+bool has_dead_layer(const Subject& subject) {
+  const ProgramSubject* program = as_program(subject);
+  return program != nullptr &&
+         std::ranges::any_of(program->trace().unlowered, [](const auto& note) {
+           return note.ends_with("hides what comes before it");
+         });
+}
+
+// A node near a pole, or one that reads a draw, can be judged only from the backend's own operands.
+std::optional<Names> operands_in_doubt(const Subject& subject, const Judgement& judgement) {
   if (judgement.verdict != Verdict::inconclusive) return {};
+  const Graph& graph = subject.graph();
   std::set<std::string_view> doubted;
   for (const OutputJudgement& output : judgement.outputs) {
     if (output.verdict == Verdict::inconclusive) doubted.insert(output.doubt_node);
@@ -43,6 +54,8 @@ std::optional<Names> operands_in_doubt(const Graph& graph, const Judgement& judg
   for (const Node& node : graph.nodes) {
     if (!doubted.empty() && doubted.contains(trusted_label(node, node)))
       operands.insert(operands.end(), node.inputs.begin(), node.inputs.end());
+    std::ranges::copy_if(node.outputs, std::back_inserter(operands),
+                         [&](const std::string& name) { return is_drawn(subject, name); });
   }
   return operands;
 }
@@ -92,7 +105,7 @@ bool wants_inside(const Case& test_case, const Assessment& assessment, bool loca
   }
   if (test_case.judging.inside == LookInside::always) return true;
   if (is_finding(judgement.verdict)) return locates && judgement.verdict == Verdict::wrong;
-  return judgement.verdict == Verdict::inconclusive ||
+  return judgement.verdict == Verdict::inconclusive || has_dead_layer(*test_case.subject) ||
          std::ranges::any_of(judgement.outputs, [](const OutputJudgement& output) {
            return output.detectable_relative > kBluntestOk;
          });
@@ -106,7 +119,7 @@ std::optional<WrongPart> look_inside(const Subject& subject, Tapper* tapper,
   Judgement& judgement = assessment.judgement;
   NamedValues seen =
       tapper != nullptr
-          ? tapper->faithful_values(standard.inputs(), plain, operands_in_doubt(graph, judgement))
+          ? tapper->faithful_values(standard.inputs(), plain, operands_in_doubt(subject, judgement))
           : plain.inner;
   if (seen.empty()) {
     if (tapper != nullptr && tapper->had_candidates()) judgement.inside = Inside();
@@ -131,7 +144,7 @@ std::optional<WrongPart> look_inside(const Subject& subject, Tapper* tapper,
     decide_outputs(segments, judgement);
   }
   if (segments.takes_draws)
-    segments.notes.emplace_back("the masks of dropouts are taken as the backend drew them");
+    segments.notes.emplace_back("random numbers are taken as the backend drew them");
   if (!plain.second_outputs.empty() && segments.inside.faithful) {
     segments.notes.emplace_back(
         "two runs differ, so inner values were taken from one that differs no more");

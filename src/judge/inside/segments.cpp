@@ -17,8 +17,6 @@ namespace {
 constexpr int kDeepestFusion = 4;
 // A value that proves nothing lengthens the next segment. So many in a row will not end well.
 constexpr int kMostUnprovenInARow = 16;
-// So a lowering names random values of which any is right, such as the mask of a dropout.
-constexpr std::string_view kDrawn = "drawn ";
 
 class Segments {
  public:
@@ -30,7 +28,7 @@ class Segments {
       std::ranges::copy_if(node.outputs, std::back_inserter(shown),
                            [&](const std::string& name) { return values_.contains(name); });
       for (const std::string& name : shown) makers_[name] = &node;
-      if (shown.size() == 1 && as_program(subject) != nullptr && shown[0].starts_with(kDrawn)) {
+      if (shown.size() == 1 && is_drawn(subject, shown[0])) {
         proven_.insert(shown[0]);
         result_.takes_draws = true;
         continue;
@@ -229,6 +227,10 @@ class Segments {
 };
 
 }  // namespace
+
+bool is_drawn(const Subject& subject, const std::string& value) {
+  return as_program(subject) != nullptr && value.starts_with("drawn ");
+}
 
 SegmentsJudgement judge_segments(const Subject& subject, std::span<const Data> inputs,
                                  NamedValues seen, const OracleSettings& settings,

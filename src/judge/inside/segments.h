@@ -10,6 +10,9 @@
 
 namespace ulpine {
 
+// A random value of a program's lowering that is right whatever it is, such as a dropout's mask.
+bool is_drawn(const Subject& subject, const std::string& value);
+
 struct SegmentsJudgement {
   Inside inside;
   std::optional<WrongPart> wrong;  // the segment of the first wrong value

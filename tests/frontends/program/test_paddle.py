@@ -17,7 +17,9 @@ class GraphModule(paddle.nn.Layer):
         del shape
         product = paddle._C_ops.matmul(rows, weight, False, False)
         bent = paddle._C_ops.relu(product)
-        chances = paddle._C_ops.softmax(bent, -1)
+        shifted = paddle._C_ops.scale(bent, 1.0, -1000.0, True)
+        dead = paddle._C_ops.relu(shifted)
+        chances = paddle._C_ops.softmax(dead, -1)
         return chances
 """
 META = """\
@@ -50,7 +52,9 @@ DROPOUT = """\
 import paddle
 from paddle import nn
 
-f, inputs = nn.Sequential(nn.Dropout(0.5), nn.Linear(40, 3)), lambda: paddle.randn([30, 40])
+layers, inputs = nn.Sequential(nn.Dropout(0.5), nn.Linear(40, 3)), lambda: paddle.randn([30, 40])
+def f(x):
+    return layers(x) * (paddle.rand([30, 1]) + 0.7).floor()
 """
 DROPOUT_FAULT = """\
 import paddle
@@ -90,7 +94,7 @@ def sample(tmp_path, need_backend):
     return folder
 
 
-def test_a_planted_fault_is_found_at_its_line_and_gets_a_unit_test(sample, tmp_path):
+def test_a_fault_behind_a_dead_layer_is_found_at_its_line_and_gets_a_unit_test(sample, tmp_path):
     healthy, faulty = backend_python("paddle"), python_with(FAULT, tmp_path)
     test = tmp_path / "test_bug.py"
     outcome = ulpine(
@@ -129,7 +133,7 @@ def test_a_wrong_gradient_reduces_to_its_operator(tmp_path, need_backend):
     "fault, verdict",
     [("y", "ok"), ("y * 1.01", "wrong"), ("y * 0", "inconclusive")],
 )
-def test_dropout_is_judged_by_the_mask_that_was_drawn(fault, verdict, tmp_path, need_backend):
+def test_random_operators_are_judged_by_what_was_drawn(fault, verdict, tmp_path, need_backend):
     need_backend("paddle")
     (file := tmp_path / "user.py").write_text(DROPOUT)
     python = python_with(DROPOUT_FAULT.format(fault), tmp_path)
@@ -141,7 +145,7 @@ def test_samples_run_only_when_asked(sample):
     (broken / "graph_net.json").write_text('{"framework": "paddle"}')
     (broken / "model.py").write_text(MODEL)
     assert_refused(ulpine("check", sample.parent), "--programs")
-    outcome = check(sample.parent, "--programs", "--inside", "always")
+    outcome = check(sample.parent, "--programs")
     assert_refused(outcome, "broken", "lacks weight_meta.py and input_meta.py")
     (result,) = (each for each in outcome.results if each.get("verdict") == "ok")
     assert result["inside"]["faithful"] and result["inside"]["values"] >= 2
