@@ -103,7 +103,9 @@ def test_the_python_functions_take_a_layer():
     assert_correct(layer, X, layer(X))
     with pytest.raises(AssertionError, match="WRONG"):
         assert_correct(layer, X, layer(X) * 1.001)
-    assert [(x.backend, x.verdict) for x in ulpine.check(layer, X).results] == [("paddle", "ok")]
+    (result,) = ulpine.check(layer, needing_gradient(X)).results
+    assert (result.backend, result.verdict) == ("paddle", "ok")
+    assert {"gradient of input", "gradient of self.0.bias"} <= {x.name for x in result.outputs}
 
 
 def judged(f, *args):

@@ -112,15 +112,16 @@ def in_float64(script: Script, eager: Sequence[Any]) -> list[Any]:
     """Raises InputError unless the statements err as the program did, and so may stand for it."""
 
     def gap(a: Any, b: Any) -> float:
-        with np.errstate(all="ignore"):
-            a, b = (np.nan_to_num(x.astype("float64"), nan=np.inf) for x in (a, b))
-            return float(np.abs(a - b).max(initial=0)) if a.shape == b.shape else np.inf
+        a, b = (np.nan_to_num(x.astype("float64"), True, 3e300, 1e300, -1e300) for x in (a, b))
+        return float(np.abs(a - b).max(initial=0)) if a.shape == b.shape else np.inf
 
     wide = eagerly(script, wide=True)
     for own, narrow, exact in zip(eager, eagerly(script, wide=False), wide, strict=True):
         unit = float(ml_dtypes.finfo(own.dtype).eps) if "float" in own.dtype.name else 0
-        rounding = MOST_ULPS * unit * gap(own, np.zeros_like(own))
-        if not gap(own, narrow) < max(gap(own, exact) / 2, rounding) and gap(own, narrow):
+        rounding = (
+            MOST_ULPS * unit * float(np.abs(own[np.isfinite(own)].astype("float64")).max(initial=0))
+        )
+        if gap(own, narrow) > max(gap(own, exact) / 2, rounding):
             raise InputError("its traced statements give other numbers than it does")
     return wide
 
