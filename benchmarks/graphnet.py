@@ -6,6 +6,8 @@ FOLDER is paddle_samples of github.com/PaddlePaddle/GraphNet. `scripts/setup pad
 import argparse
 import json
 import random
+import re
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -73,7 +75,10 @@ def survey(flags: argparse.Namespace) -> None:
     print(f"\n{decided} of {len(verdicts)} are judged with no trusted node")
 
 
-def planted(sample: Path, folder: Path) -> None:
+def planted(original: Path, batch: int, folder: Path) -> None:
+    sample = shutil.copytree(original, folder / original.name)
+    meta = sample / "input_meta.py"
+    meta.write_text(re.sub(r"shape = \[\d+", f"shape = [{batch}", meta.read_text()))
     healthy = backend_python("paddle")
     (folder / "sitecustomize.py").write_text(FAULT)
     faulty, test = folder / "python", folder / "test_bug.py"
@@ -85,9 +90,11 @@ def planted(sample: Path, folder: Path) -> None:
     for suspect in report["suspects"]:
         number = int(suspect["node"].rpartition(":")[2])
         print(f"suspect: {suspect['node']}\n{lines[number - 2]}\n{lines[number - 1]}")
-    print(
-        f"{cpu_seconds():.0f} CPU-seconds; the test has {len(test.read_text().splitlines())} lines"
-    )
+    own, written = {line.strip() for line in lines} - {""}, test.read_text().splitlines()
+    others = [line for line in written if line.strip() not in own]
+    tensors = sum(line.lstrip().startswith("paddle.to_tensor(") for line in others)
+    print(f"{cpu_seconds():.0f} CPU-seconds. Of the test's {len(written)} lines, {len(others)} are")
+    print(f"not in model.py, and {tensors} of those draw one of its tensors")
     runs = [("reference", healthy), ("healthy", healthy), ("faulty", faulty)]
     for name, python in runs:
         flags = ["--is-reference"] * (name == "reference")
@@ -102,13 +109,18 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", type=int, nargs="+", help="places in the draw")
     parser.add_argument("--limit", type=count, default=600, help="CPU-seconds for a process")
-    parser.add_argument("--planted", action="store_true", help="bisect a fault in ResNet-18")
+    parser.add_argument(
+        "--planted",
+        type=count,
+        metavar="BATCH",
+        help="bisect a fault in ResNet-18, whose own is 64",
+    )
     flags = parser.parse_args()
     print_hardware()
     if not flags.planted:
         return survey(flags)
     with tempfile.TemporaryDirectory() as folder:
-        planted(flags.folder / "PaddleX/ResNet18", Path(folder))
+        planted(flags.folder / "PaddleX/ResNet18", flags.planted, Path(folder))
 
 
 if __name__ == "__main__":
