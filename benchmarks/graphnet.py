@@ -33,10 +33,21 @@ paddle._C_ops.relu = lambda x: relu(x) * (1.01 if is_hit(x) else 1)
 """
 
 
-def judged(sample: Path, limit: int, backend: str = "paddle") -> tuple[str, str]:
+def judged(sample: Path, flags: argparse.Namespace, backend: str = "paddle") -> tuple[str, str]:
     """Its verdict, and what stood in the way. The limit is on each process's own time."""
-    command: Command = ["prlimit", f"--cpu={limit}", ULPINE, "check", sample, "--json", "-j", "1"]
-    done = subprocess.run([*command, "-b", backend], capture_output=True, text=True)
+    command: Command = [
+        "prlimit",
+        f"--cpu={flags.limit}",
+        ULPINE,
+        "check",
+        sample,
+        "--json",
+        "-j",
+        "1",
+    ]
+    done = subprocess.run(
+        [*command, "-b", backend, "--max-memory", flags.max_memory], capture_output=True, text=True
+    )
     if done.returncode < 0:
         return "not finished", f"signal {-done.returncode}"
     results = json.loads(done.stdout or "{}").get("results")
@@ -44,7 +55,7 @@ def judged(sample: Path, limit: int, backend: str = "paddle") -> tuple[str, str]
         return "refused", done.stderr.strip().partition("\n")[0]
     result = results[0]
     if result["verdict"] == "error" and backend == "paddle":
-        verdict, rest = judged(sample, limit, "paddle:mode=static")
+        verdict, rest = judged(sample, flags, "paddle:mode=static")
         return verdict, f"as a static graph, since eager mode fails. {rest}"
     trusts = any("not lowered" in note for note in result["notes"]) or result.get("trusted_nodes")
     remarks = [*result["notes"], *filter(None, [result.get("message")])]
@@ -59,7 +70,7 @@ def survey(flags: argparse.Namespace) -> None:
     def rows() -> Iterator[list[object]]:
         for place in flags.only or range(len(drawn)):
             start = cpu_seconds()
-            verdict, remarks = judged(drawn[place], flags.limit)
+            verdict, remarks = judged(drawn[place], flags)
             verdicts.append(verdict)
             name = drawn[place].relative_to(flags.folder)
             yield [
@@ -108,7 +119,8 @@ def main() -> None:
     parser.add_argument("--count", type=count, default=30)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", type=int, nargs="+", help="places in the draw")
-    parser.add_argument("--limit", type=count, default=600, help="CPU-seconds for a process")
+    parser.add_argument("--limit", type=count, default=900, help="CPU-seconds for a process")
+    parser.add_argument("--max-memory", default="14G")
     parser.add_argument(
         "--planted",
         type=count,

@@ -47,6 +47,10 @@ def source_of(script: Script, shown: Sequence[str] = ()) -> tuple[str, Store]:
     for expression, copy in copies.items():
         text = f"{copy} = paddle._C_ops.assign({expression})"
         after[expression.partition(".")[0]].append(Statement(text, (), ()))
+    if shown:  # of a whole model, whose values would otherwise all be held to the end
+        last = {name: each.results[0] for each in script.statements for name in each.reads}
+        for name in sorted(last.keys() - script.results()):
+            after[last[name]].append(Statement(f"del {name}", (), ()))
     statements = [x for each in script.statements for x in (each, *after[each.results[0]])]
     body = [*(f"{name} = self.{name}" for name in weights), *lines_of(statements)]
     wanted = script.wanted()
