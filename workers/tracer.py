@@ -1,4 +1,4 @@
-"""tracer.py LANGUAGE: the process that src/frontends/program starts. See docs/protocol.md."""
+"""tracer.py LANGUAGE: the process that src/frontends/program/tracer.h starts and describes."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Keeps `ulpine serve` running for this process. docs/protocol.md has what the two say."""
+"""Keeps `ulpine serve` running for this process. src/cli/serve has what the two say."""
 
 from __future__ import annotations
 

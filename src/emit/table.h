@@ -11,7 +11,32 @@
 #include "emit/emit.h"
 #include "emit/statement.h"
 
-// A dialect's files, parsed. docs/frameworks.md has their syntax.
+// A dialect's files, parsed. A row of its table is "OP,OP CONDITION... = CODE", with another
+// domain's operator in full. The first row that fits is used. It fits if its conditions hold and it
+// accounts for every input, output and attribute that is not at its default, so what no row foresaw
+// is refused. dialects/operators.txt names the inputs and the defaults.
+//
+// Conditions:
+//   float, narrow (below float64), integer, unsigned, int32|int64
+//                                   the first input has that type; y:integer asks of another
+//   same; avx512                    all inputs have one type; this processor has that
+//   opset<13, opset>20              of the model
+//   mode="edge"|"wrap", ratio=*     the attribute or constant input has that value; * is any
+//   composed                        says that the framework has no single call for this
+//   outputs=2, outputs=*            says that the code gives two values, or one for each output
+//
+// In the code:
+//   $name                           the input or attribute; its default or None if it is absent
+//   #name                           the same as Python numbers, known before compilation
+//   @name                           an input of which only the shape is read
+//   $xs, $op, $type, $outputs       all inputs, the operator in lower case, the result's type, and
+//                                   the number of outputs
+//   , ...                           the other attributes that are not at their defaults, by keyword
+//   expand                          as the whole code: ONNX's function body
+//
+// The row "widened" lists the operators that are built from sums in float32. Helpers go in the
+// _helpers.py beside the table, or in dialects/shapes.py if they need no framework. They call
+// require() to refuse what only shapes reveal.
 namespace ulpine::emitter {
 
 // In the order of Dialect.

@@ -1,4 +1,4 @@
-"""Answers the requests of src/frontends/program, as docs/protocol.md has them."""
+"""Answers the requests of src/frontends/program/tracer.h."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The part of every tracer that deals in files. docs/protocol.md has the requests."""
+"""The part of every tracer that deals in files. src/frontends/program has the requests."""
 
 from __future__ import annotations
 

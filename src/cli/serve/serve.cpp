@@ -1,4 +1,7 @@
-// Runs verbs for the Python package, as docs/protocol.md has it.
+// Runs verbs for the Python package. A request on stdin is words that each end in a zero byte:
+// their number, a working directory, and a command line. A reply is a line of JSON with status,
+// stdout, warnings, errors (each a message and a hint), and `ends` if it is the last. The server
+// ends when its parent does, or nothing reads its replies.
 #include <fcntl.h>
 #include <poll.h>
 #include <unistd.h>

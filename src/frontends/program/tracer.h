@@ -17,8 +17,24 @@
 
 namespace ulpine {
 
-// The Python process that runs a framework's programs eagerly, lowers them and edits them, as
-// docs/protocol.md has it. Any thread may ask.
+// The Python process that runs a framework's programs eagerly, lowers them and edits them. Any
+// thread may ask. It speaks as a worker does, and `refused` means that the program is at fault. A
+// job has file, folder, seed and device, and keys that the tracer adds for its workers. A number
+// names a program that it has lowered.
+//
+//   declare(job)           a model with the inputs of a module or a saved model
+//   lower(job, inputs)     number, job, source, the ONNX file model, its inputs, eager mode's
+//                          outputs, and the rest of Trace
+//   generate(seed, strands, steps, hasty, device)     as lower, of a random program
+//   widen(number)          outputs of an eager run in float64, if there can be one
+//   tap(number, names)     a job that gives those values of the lowering too
+//   count(number, kind)    how many edits of that kind there are. "traced" gives the statements as
+//                          a program; "ancestors" and "connected", those that bear on one output
+//   edit(number, kind, chosen)     as lower, or nothing if the result does not run
+//   save, repro            write the program; write repro.py, run it, and say if it fails
+//   export(job, ours)      model, inputs and outputs of the first call, by the framework's exporter
+//                          or by the lowering
+//   forget                 drops all programs, for the next request of `serve`
 class Tracer {
  public:
   Tracer(std::vector<std::string> command, const WorkerLimits& limits);
