@@ -13,7 +13,7 @@ constexpr uint64_t kMostRetries = 1000;
 std::vector<Option> search_options(SearchRequest& flags, OutputFlags& output,
                                    const std::vector<Option>& own) {
   std::vector<Option> of_model = model_options(flags, kDefaultBackend);
-  of_model.front().help = "A .onnx or .onnxtxt file, or a model folder";
+  of_model.front().help = "A .onnx or .onnxtxt file, a model folder, or a program";
   const Option retries{
       "--retries", "N",
       fmt::format("Run again this often, to notice a flaky failure. Default: {}", flags.retries),

@@ -115,7 +115,7 @@ TEST(Polygraphy, GivesASampleForEachIteration) {
   const std::string both = kPolygraphy + "two_runners.json";
   EXPECT_THAT(refusal([&] { outputs(both); }), HasSubstr("choose one"));
   EXPECT_EQ(outputs("onnxrt-runner-N1=" + both)[0][0].tensor.double_at(5), -5);
-  EXPECT_THAT(refusal([&] { outputs(kPolygraphy + "inputs.json"); }), HasSubstr("no output \"x\""));
+  EXPECT_THAT(refusal([&] { outputs(kPolygraphy + "inputs.json"); }), HasSubstr("no output \"n\""));
 }
 
 TEST(Polygraphy, ReadsAFolderWithAFileForEachIteration) {

@@ -33,8 +33,9 @@ TEST(Literal, ReadsRawBytes) {
 }
 
 TEST(Literal, RefusesWhatItWouldHaveToChange) {
-  for (const char* text : {"3xf32=1 2", "i8=128", "ui8=-1", "i32=1.5", "f16=70000", "f32=one",
-                           "-1xf32=0", "2xf33=0", "i1=2", "999999x999999x999999xf32=0"}) {
+  for (const char* text :
+       {"3xf32=1 2", "si8=128", "i8=256", "ui8=-1", "i32=1.5", "f16=70000", "f32=one", "-1xf32=0",
+        "2xf33=0", "i1=2", "999999x999999x999999xf32=0"}) {
     EXPECT_THROW(parse_literal(text), InputError) << text;
   }
 }
