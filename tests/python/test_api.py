@@ -89,8 +89,9 @@ def test_the_right_bits_in_another_type_are_wrong(declared, right, other):
     model = model_of(f"g ({declared}[n] x) => ({declared}[n] y) {{ y = Identity(x) }}")
     x = np.array([1, 2], right)
     assert ulpine.check(model, x, got=x.view(other)).verdict == "wrong"
-    with pytest.raises(ulpine.InputError, match=other.__name__):
-        ulpine.check(model, x.view(other))
+    # An input counts by its values.
+    values = x.view(other).astype(np.float32).astype(right)
+    assert ulpine.check(model, x.view(other), got=values).ok
     with pytest.raises(TypeError, match="float8_e3m4"):
         ulpine.check(model, x.astype(ml_dtypes.float8_e3m4))
 
@@ -184,7 +185,7 @@ def test_fuzz(tmp_path):
         ({"model": "-nothing.onnx"}, ulpine.InputError, "-nothing.onnx"),
         ({"model": b"junk"}, ulpine.InputError, "^model.onnx"),
         ({"model": 3}, TypeError, "not int"),
-        ({"inputs": [A.astype(float), B]}, ulpine.InputError, "float64"),
+        ({"inputs": [A.astype(float) / 3, B]}, ulpine.InputError, "float64"),
         ({"inputs": {"a": None}}, TypeError, "NoneType"),
         ({"backend": "tmv"}, ulpine.InputError, "hint: did you mean tvm"),
         ({"backend": []}, ValueError, "empty"),
