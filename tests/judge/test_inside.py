@@ -119,7 +119,8 @@ def test_a_reader_may_have_had_a_value_that_underflows_when_shown(tmp_path):
 
 def test_a_bfloat16_zero_that_is_shown_is_a_zero(tmp_path):
     """As for the gradient of a Relu, whose mask would else be in doubt wherever it is off."""
-    graph = """g (bfloat16[32,96] x, bfloat16[96,96] w) => (bfloat16[32,96] y) <bfloat16 zero = {0}> {
+    graph = """g (bfloat16[32,96] x, bfloat16[96,96] w) => (bfloat16[32,96] y)
+      <bfloat16 zero = {0}> {
         p = MatMul(x, w)  r = Relu(p)  on = Greater(r, zero)  y = Where(on, x, zero) }"""
     x, w = (each.astype(bfloat16).astype("f4") for each in (X, WEIGHTS[0]))
     r = np.maximum(x @ w, 0).astype(bfloat16).astype("f4")
