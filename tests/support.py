@@ -67,6 +67,15 @@ def backend_python(name):
     return Path(said.splitlines()[0].split(": ", 1)[1])
 
 
+def planted_python(name, folder, fault):
+    """That backend's Python, made to first run the source `fault`."""
+    (folder / "sitecustomize.py").write_text(fault)
+    python = folder / "python"
+    python.write_text(f'#!/bin/sh\nPYTHONPATH={folder} exec {backend_python(name)} "$@"\n')
+    python.chmod(0o755)
+    return python
+
+
 def check(*args, **options):
     """Runs `ulpine check ARGS --json`."""
     return ulpine("check", *args, "--json", **options)

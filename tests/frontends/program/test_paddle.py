@@ -4,7 +4,7 @@ import subprocess
 import textwrap
 
 import pytest
-from support import assert_refused, backend_python, check, ulpine
+from support import assert_refused, backend_python, check, planted_python, ulpine
 
 MODEL = """\
 import paddle
@@ -76,14 +76,6 @@ def inputs():
 """
 
 
-def python_with(fault, folder):
-    (folder / "sitecustomize.py").write_text(fault)
-    python = folder / "python"
-    python.write_text(f'#!/bin/sh\nPYTHONPATH={folder} exec {backend_python("paddle")} "$@"\n')
-    python.chmod(0o755)
-    return python
-
-
 @pytest.fixture
 def sample(tmp_path, need_backend):
     need_backend("paddle")
@@ -95,7 +87,7 @@ def sample(tmp_path, need_backend):
 
 
 def test_a_fault_behind_a_dead_layer_is_found_at_its_line_and_gets_a_unit_test(sample, tmp_path):
-    healthy, faulty = backend_python("paddle"), python_with(FAULT, tmp_path)
+    healthy, faulty = backend_python("paddle"), planted_python("paddle", tmp_path, FAULT)
     test = tmp_path / "test_bug.py"
     outcome = ulpine(
         "bisect", sample, "-b", f"paddle:python={faulty}", "--emit-test", test, "--json"
@@ -116,7 +108,7 @@ def test_a_fault_behind_a_dead_layer_is_found_at_its_line_and_gets_a_unit_test(s
 def test_a_wrong_gradient_reduces_to_its_operator(tmp_path, need_backend):
     need_backend("paddle")
     (file := tmp_path / "user.py").write_text(TRAINING)
-    faulty, bug = python_with(BACKWARD_FAULT, tmp_path), tmp_path / "bug"
+    faulty, bug = planted_python("paddle", tmp_path, BACKWARD_FAULT), tmp_path / "bug"
     healthy = check(file, "-b", "paddle:mode=static").result
     names = {output["name"] for output in healthy["outputs"]}
     assert healthy["verdict"] == "ok"
@@ -136,7 +128,7 @@ def test_a_wrong_gradient_reduces_to_its_operator(tmp_path, need_backend):
 def test_random_operators_are_judged_by_what_was_drawn(fault, verdict, tmp_path, need_backend):
     need_backend("paddle")
     (file := tmp_path / "user.py").write_text(DROPOUT)
-    python = python_with(DROPOUT_FAULT.format(fault), tmp_path)
+    python = planted_python("paddle", tmp_path, DROPOUT_FAULT.format(fault))
     assert check(file, "-b", f"paddle:python={python}").result["verdict"] == verdict
 
 

@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from support import assert_refused, backend_python, ulpine
+from support import assert_refused, backend_python, planted_python, ulpine
 
 # For all but the tracer, whose eager mode is the control.
 ADD_SUBTRACTS = """
@@ -21,10 +21,7 @@ SMALL = ["--tests", "programs", "--nodes", 3, "--fixed-config"]
 
 def test_a_planted_fault_is_reduced_once_and_replayed(tmp_path, need_backend):
     need_backend("xla")
-    (tmp_path / "sitecustomize.py").write_text(ADD_SUBTRACTS)
-    python = tmp_path / "python"
-    python.write_text(f'#!/bin/sh\nPYTHONPATH={tmp_path} exec {backend_python("xla")} "$@"\n')
-    python.chmod(0o755)
+    python = planted_python("xla", tmp_path, ADD_SUBTRACTS)
     out = tmp_path / "out"
     flags = [*SMALL, "-b", f"xla:python={python}", "--count", 8, "-j", 1, "-o", out, "--json"]
     outcome = ulpine("fuzz", *flags)

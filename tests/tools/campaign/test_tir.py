@@ -7,7 +7,7 @@ import textwrap
 
 import numpy as np
 import pytest
-from support import assert_refused, backend_python, check, ulpine
+from support import assert_refused, backend_python, check, planted_python, ulpine
 from ulpine._tir import edits
 from ulpine._tir.generate import generate
 from ulpine._tir.interpreter import interpret
@@ -98,10 +98,7 @@ def test_every_edit_gives_source_and_keeps_a_blocks_form():
 
 def test_a_planted_fault_is_reduced_to_tvmscript(tmp_path, need_backend):
     need_backend("tvm")
-    (tmp_path / "sitecustomize.py").write_text(MAX_IS_MIN)
-    python = tmp_path / "python"
-    python.write_text(f'#!/bin/sh\nPYTHONPATH={tmp_path} exec {backend_python("tvm")} "$@"\n')
-    python.chmod(0o755)
+    python = planted_python("tvm", tmp_path, MAX_IS_MIN)
     flags = ["--tests", "tir", "--nodes", 4, "--seed", 2, "--fixed-config", "--count", 4, "-j", 1]
     outcome = ulpine("fuzz", "-b", f"tvm:python={python}", *flags, "-o", tmp_path / "out", "--json")
     (finding,) = [each for each in outcome.json["findings"] if "max" in each["ops"]]
