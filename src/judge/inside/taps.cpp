@@ -44,7 +44,7 @@ int fusibility_of(const Node& maker, const std::vector<const Node*>& readers, DT
   };
   if (is_kind(maker, OpKind::quantization)) return is_float(dtype) ? 3 : 0;
   if (std::ranges::any_of(readers, starts_a_kernel)) return 0;
-  // A compiler that skips 16-bit roundings keeps these, so there they are the only faithful taps.
+  // What several nodes read is mostly stored anyway.
   if (readers.size() > 1) return 1;
   return is_kind(maker, OpKind::move) || is_kind(*readers[0], OpKind::move) ? 2 : 3;
 }
