@@ -20,7 +20,7 @@ constexpr std::array<std::pair<KnownMethod, const char*>, 8> kNotes = {{
     {kAbsoluteTail, "a function's error is small only in absolute terms where its value is near 0"},
     {kLostNan, "NaN was lost in an operator for which the specification is silent"},
     {kIndirectConvolution, "the errors are those of a convolution by Winograd's method or by FFT"},
-    {kScaledSoftmax, "the errors are those of a softmax through exp2 or logsumexp"},
+    {kScaledSoftmax, "the errors are those of a softmax through exp2, logsumexp or clipped scores"},
     {kTensorCores, "the errors are those of float32 products on tensor cores, as by 3xTF32"},
     {kFlushedFloat16, "float16's subnormal numbers were flushed to zero"},
     {kApproximateRoot, "the square root of a perfect square is not exact"},

@@ -166,6 +166,9 @@ def known_methods():
     scores, log2e = normal(16, 64) + 300, np.float32(np.log2(np.e))
     powers = np.exp2(scores * log2e - scores.max(1, keepdims=True) * log2e)
     yield "exp2", "y = Softmax(x)", {"x": scores}, powers / powers.sum(1, keepdims=True)
+    masked = np.where(np.tri(16, 64), normal(16, 64), np.float32(-1e9))
+    powers = np.exp(np.maximum(masked - masked.max(1, keepdims=True), -64))
+    yield "clipped", "y = Softmax(x)", {"x": masked}, powers / powers.sum(1, keepdims=True)
     x = normal(64)
     yield "cast", "h = Cast<to = 10>(x)  y = Cast<to = 1>(h)", {"x": x}, x
     yield "absolute", "y = Softplus(x)", {"x": x - 11}, np.log(1 + np.exp(x - 11))

@@ -1,5 +1,7 @@
 #include "reference/ops/sums/softmax.h"
 
+#include <cmath>
+
 #include "reference/engine/blocks.h"
 #include "reference/engine/elementwise.h"
 #include "reference/engine/fold.h"
@@ -54,6 +56,11 @@ void weight_noise(Noise& n) {
     // Each score is scaled or shifted, and so rounded, before the largest is taken from it.
     const Block scores = min(abs(n.x[0].value) + abs(n.x[1].value), 1 / n.format.accumulator);
     n.sigma = *n.sigma + (0.6 * n.format.accumulator / n.format.unit) * scores * n.y.value;
+    // Paddle raises each score to this far below the largest, so no weight is ever 0.
+    constexpr double kWidestGap = 64;
+    const Block floor = select(gap < -kWidestGap, std::exp(-kWidestGap) / n.format.unit, 0);
+    n.sigma = *n.sigma + floor;
+    n.shared = n.shared + floor;
   }
   const Block spread = n.x[0].spread + n.x[1].spread;
   if (any(spread > 0.05)) n.reach = exp(min(gap + kReach * spread, 0)) - n.y.value;
