@@ -34,9 +34,10 @@ std::optional<Reduction> reduce_to_root(const Case& test_case, Verdict verdict,
 }
 
 std::optional<Reduction> confirm(std::optional<Reduction> reduction, const Attempt& failed,
-                                 Runtime& fresh) {
+                                 const std::function<Runtime&()>& renewed) {
   const Case& test_case = failed.test.test_case;
   if (reduction) {
+    Runtime& fresh = renewed();
     const int tries = reduction->repeats.flaky() ? reduction->repeats.runs : 1;
     for (int i = 0; i < tries; ++i) {
       if (judge_gravest(reduction->test_case, fresh).verdict() == reduction->failure.verdict())
@@ -44,7 +45,7 @@ std::optional<Reduction> confirm(std::optional<Reduction> reduction, const Attem
     }
   }
   // What one run leaves behind for the next shows only with all the samples.
-  BackendTrial again = judge_gravest(test_case, fresh);
+  BackendTrial again = judge_gravest(test_case, renewed());
   if (again.verdict() != failed.trial.verdict()) return {};
   if (test_case.lineage) again.own_values = OwnValues(test_case).in(test_case);
   return Reduction{.test_case = test_case,

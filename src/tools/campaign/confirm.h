@@ -18,9 +18,9 @@ using ReduceCase = std::function<std::optional<Reduction>(const Case&)>;
 std::optional<Reduction> reduce_to_root(const Case& test_case, Verdict verdict,
                                         const ReduceCase& reduce, Runtime& runtime);
 
-// The reduction if it fails again on `fresh`, or else the whole test if that does. The result's
-// assessment may need `fresh`.
+// The reduction if it fails again in new workers, or else the whole test if that does. `renewed`
+// replaces the runtime that it gave before. The result's assessment may need the last.
 std::optional<Reduction> confirm(std::optional<Reduction> reduction, const Attempt& failed,
-                                 Runtime& fresh);
+                                 const std::function<Runtime&()>& renewed);
 
 }  // namespace ulpine

@@ -143,10 +143,11 @@ std::optional<std::string> Triage::model_finding_of(const Attempt& failed, doubl
     return old.finding;
   }
   // A worker that has served other models may be at fault by now.
-  Runtime fresh(limits_, runtime_.concurrency());
-  reduction = confirm(std::move(reduction), failed, fresh);
+  std::optional<Runtime> fresh;
+  reduction = confirm(std::move(reduction), failed,
+                      [&]() -> Runtime& { return fresh.emplace(limits_, runtime_.concurrency()); });
   if (!reduction || reduction->failure.verdict() == Verdict::overflow) return {};
-  look_for_known_cause(*reduction, fresh);
+  look_for_known_cause(*reduction, *fresh);
   Finding finding = finding_for(*reduction);
   // Each way to be empty would give another finding, and none says more than the first with its
   // verdict.

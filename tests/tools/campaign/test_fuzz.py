@@ -19,6 +19,16 @@ COUNT = 700  # past the second round, so that some tests vary earlier ones
 # The runtime has faults with these, and none that reads stray memory and so comes and goes.
 STEADY = ["--ops", "Relu,Clip,Div,Mul,Add,Cast,Identity,Transpose"]
 TRIGONOMETRY = ["--ops", "sin,Neg", "--dtypes", "f32", "--nodes", 3, "--tests", "graphs"]
+# Like WebGPU's cache of shaders, it is right only on the first model that a process sees.
+STALE_CACHE = """\
+from onnx.reference import ReferenceEvaluator
+class Stale:
+    seen = set()
+    def compile(self, model):
+        self.seen.add(model.read_bytes())
+        session, gain = ReferenceEvaluator(str(model)), min(len(self.seen), 2)
+        return lambda inputs: [y * y.dtype.type(gain) for y in session.run(None, inputs)]
+"""
 
 
 def fuzz(*args, out):
@@ -289,6 +299,13 @@ def test_duplicates_make_one_finding(fault, verdict, tmp_path):
 
 def test_a_failure_that_does_not_come_again_is_no_finding(tmp_path):
     backend = planted_backend(tmp_path, '[ "$calls" = 1 ] && exit 1')
+    outcome = fuzz(*TRIGONOMETRY, "-b", backend, "--count", 2, "-j", 1, out=tmp_path / "o")
+    assert (outcome.code, outcome.json["outcomes"]) == (0, {"ok": 1, "unconfirmed": 1})
+
+
+def test_nor_is_one_that_needs_an_earlier_model_in_its_process(tmp_path):
+    (tmp_path / "stale.py").write_text(STALE_CACHE)
+    backend = f"python:class={tmp_path}/stale.py,python={sys.executable}"
     outcome = fuzz(*TRIGONOMETRY, "-b", backend, "--count", 2, "-j", 1, out=tmp_path / "o")
     assert (outcome.code, outcome.json["outcomes"]) == (0, {"ok": 1, "unconfirmed": 1})
 
