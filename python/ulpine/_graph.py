@@ -159,6 +159,8 @@ class Graph:
         self.constants: dict[str, Array] = {}
         self.label = ""  # of the nodes that are added now
         self.unknown: set[str] = set()  # depend on an undecided value
+        self.draws: list[str] = []
+        self.dead_layer = ""  # the first that gives only zeros
         self.numbers = itertools.count()
 
     def ops(self, op: str, count: int, *inputs: str, **attributes: Any) -> list[str]:
@@ -220,9 +222,10 @@ class Graph:
         return self.op("Where", self.reshape(self.op("IsNaN", draw), []), value, value)
 
     def drawn(self, value: str) -> str:
-        """Random, and taken as it is where a backend shows it. src/judge knows the name."""
+        """Random, and taken as it is where a backend shows it."""
         name, value = f"drawn {next(self.numbers)}", self.undecided(value, random=True)
         self.nodes.append(Node("Identity", [value], [name], {}, self.label))
+        self.draws.append(name)
         return name
 
     def output(self, name: str, value: str, eager: Array) -> None:

@@ -163,7 +163,9 @@ class Judge {
                                                     case_.judging.inside == LookInside::always,
                                                     case_.samples.front().earlier);
       }
-      segment = look_inside(*case_.subject, contender.tapper.get(), assessment);
+      segment = look_inside(
+          *case_.subject, contender.tapper.get(), assessment,
+          [&](const Judgement& judgement) { return stays_undecided(*case_.subject, judgement); });
     }
     if (contender.backend != nullptr && computes_trusted_nodes(*contender.backend))
       withdraw_praise_for_trusted(case_.subject->graph(), assessment.judgement);

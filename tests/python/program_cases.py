@@ -16,7 +16,8 @@ from ulpine._aten.generate import TorchGenerator
 from ulpine._aten.in_process import Judge, trace_of
 from ulpine._aten.program import Program, load, shared_storage
 from ulpine._aten.recorder import bound
-from ulpine._aten.script import script_of
+from ulpine._aten.script import Scribe, script_of
+from ulpine._aten.taps import as_compiled
 from ulpine._aten.trace import Trace
 from ulpine._tracing.loading import Call
 from ulpine.testing import assert_correct, assert_implements
@@ -282,11 +283,28 @@ def test_a_reduction_begins_with_what_bears_on_the_wrong_output():
         return a.reshape(a.size(0) * 2, -1), unrelated
 
     calls = [Call((x := torch.ones(n, 4), x[1:], torch.ones(2))) for n in (2, 3)]
-    script = script_of(Program(f, calls))
+    script = script_of(Scribe(Program(f, calls)))
     assert len(script.calls) == 2 and "a.size(0) * 2" in script.source()[0]
     first = script.outputs[0]
     assert [x.op for x in edits.ancestors(script, first).statements] == ["reshape"]
     assert [x.op for x in edits.connected(script, first).statements] == ["add_", "reshape"]
+
+
+def test_taps_follow_the_path_that_a_program_takes_when_it_is_compiled():
+    def f(x):
+        halves = x * (0.5 if torch.compiler.is_compiling() else 1)
+        wave = x.sin()
+        return (halves + halves if torch.compiler.is_compiling() else halves) + wave
+
+    def program(function=f):
+        return Program(function, [Call((torch.arange(3.0),))])
+
+    plain = script_of(Scribe(program()))
+    path, same = as_compiled(program, plain)
+    assert [each.op for each in path.statements] == ["mul", "sin", "add", "add"]
+    assert same == {"v3": "v3", "v4": "v5"}  # not the halves, which differ on one line
+    straight = partial(program, torch.sin)
+    assert as_compiled(straight, script_of(Scribe(straight()))) is None
 
 
 def test_only_results_with_elements_in_common_share_storage():

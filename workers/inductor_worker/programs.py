@@ -5,6 +5,7 @@ from __future__ import annotations
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 from unittest.mock import patch
 
@@ -17,7 +18,8 @@ MOST_RECOMPILATIONS = 256
 
 class CompiledProgram(OwnProgram):
     def __init__(self, job: Job, set_up: Callable[[], Any], keywords: dict[str, Any]) -> None:
-        super().__init__(job, set_up)
+        program = job.program.get("as_compiled", job.program)
+        super().__init__(replace(job, program=program), set_up)
         self.keywords = keywords
         self.steps: dict[str, None] = {}
         self.code: list[str] = []

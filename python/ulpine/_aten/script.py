@@ -200,9 +200,9 @@ class Scribe(Statements):
         return Script(self.lines, [*returned.values()], [self.given], self.gradients, [origin])
 
 
-def script_of(program: Program, call: int = 0) -> Script | None:
+def script_of(scribe: Scribe, call: int = 0) -> Script | None:
     """Of all calls if they run the same statements, or else of that one."""
-    scribe = Scribe(program)
+    program = scribe.program
     scripts = [script for each in program.calls if (script := scribe.write(each))]
     if len(scripts) < len(program.calls):
         return None

@@ -72,7 +72,8 @@ class Labels(Statements):
             return
         if storage.dtype == gradient.dtype and Layout.of(gradient).dense_order() is not None:
             value = self.recorder.memory.read(gradient)
-            if value not in self.trace.makers:
+            # A sum hands its gradient on. The earliest result that has it is most often stored.
+            if value not in self.trace.makers or value in self.trace.gradients:
                 self.trace.makers[value] = statement.index
                 self.trace.shown[value] = (0, statement.index, place)
                 self.trace.gradients[value] = (gradient.shape, gradient.dtype, gradient.device)

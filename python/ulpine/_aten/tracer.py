@@ -11,14 +11,13 @@ from typing import Any
 import torch
 
 from .._tracing.loading import EFFECTS, NotLowered, failure
-from .._tracing.script import Statement
 from .._tracing.tracer import BaseTracer, Json, copy_program, tried
 from . import edits, repro
 from .generate import TorchGenerator
 from .measuring import require_general
-from .memory import Layout
 from .program import Program, in_float64, load, use_device
-from .script import VALUES_FILE, Argument, Block, Script, script_of
+from .script import VALUES_FILE, Scribe, Script, script_of
+from .taps import Twin, as_compiled, with_taps
 from .tensors import Tensor, leaves, narrowest, tensors_in, to_array
 from .trace import Trace
 
@@ -38,22 +37,17 @@ def first_call(program: Program) -> Program:
     return replace(program, calls=program.calls[:1], gradients=False)
 
 
-def probe(shape: Any, dtype: Any, device: Any) -> Argument:
-    """Added to a value, it changes no bit, and has that value's gradient."""
-    zero = torch.tensor([-0.0], dtype=dtype, device=device)
-    return Argument(Block(zero), Layout(tuple(shape), (0,) * len(shape), 0), requires_grad=True)
-
-
 class Tracer(BaseTracer):
     known: list[Known]
 
     def __init__(self, spell_compile: Callable[[str, Json], list[str]]) -> None:
         super().__init__()
         self.scripts: dict[tuple[int, int], Script | None] = {}
+        self.twins: dict[int, Twin | None] = {}
         self.spell_compile = spell_compile
 
     def forget(self) -> Json:
-        self.scripts = {}
+        self.scripts, self.twins = {}, {}
         return super().forget()
 
     def lower(self, job: Json, script: Script | None = None) -> Json:
@@ -74,6 +68,7 @@ class Tracer(BaseTracer):
             trace.makers,
             unlowered=[*trace.recorder.unlowered],
             leaks=[*trace.recorder.leaks],
+            probed=[*trace.gradients],
             kernel_test=program.kernel is not None,
             made_up=script is not None and script.is_made_up(),
         )
@@ -95,7 +90,7 @@ class Tracer(BaseTracer):
     def script(self, number: int, call: int = 0) -> Script | None:
         known = self.known[number]
         if (number, call) not in self.scripts:
-            self.scripts[number, call] = script_of(load(known.job), call)
+            self.scripts[number, call] = script_of(Scribe(load(known.job)), call)
         return self.scripts[number, call]
 
     def write(self, script: Script, like: Json) -> Json:
@@ -161,32 +156,23 @@ class Tracer(BaseTracer):
         if script is None or len(script.calls) != known.calls:
             raise NotLowered("the inner values of this program")
         results = {statement.index: statement.results for statement in script.statements}
-        variables = {name: results[known.shown[name][1]][known.shown[name][2]] for name in names}
-        probed = {variables.pop(name): name for name in names if name in known.gradients}
-        probes = {f"at_{x}_": probe(*known.gradients[name]) for x, name in probed.items()}
-        tapped = list(dict.fromkeys(variables.values()))
-        lines = []
-        for statement in script.statements:
-            lines.append(statement)
-            for name in set(statement.results).intersection(probed):
-                lines.append(Statement(f"{name} = {name} + at_{name}_", (f"at_{name}_",), ()))
-            for name in set(statement.results).intersection(tapped):
-                lines.append(Statement(f"tap_{name} = {name}.detach().clone()", (name,), ()))
-        outputs = script.outputs + [f"tap_{name}" for name in tapped]
-        prefixes = [f"call {n + 1}: " * (known.calls > 1) for n in range(known.calls)]
-        renamed = {
-            prefix + form.format(path): prefix + form.format(variable)
-            for prefix, origin in zip(prefixes, script.origins, strict=True)
-            for path, variable in origin.items()
-            for form in ("{}", "gradient of {}", "{} after the call")
-        }
-        for name, variable in variables.items():
-            place = outputs.index(f"tap_{variable}")
-            renamed[name] = f"{prefixes[known.shown[name][0]]}output[{place}]"
-        renamed |= {name: f"gradient of at_{variable}_" for variable, name in probed.items()}
-        calls = [call | probes for call in script.calls]
-        job = self.write(replace(script, statements=lines, outputs=outputs, calls=calls), known.job)
-        return {"job": {**job, "renamed": renamed, "effects": known.effects}}
+        variables = {}
+        for name in names:
+            call, statement, place = known.shown[name]
+            variables[name] = call, results[statement][place]
+
+        def job_for(path: Script, shown: dict[str, tuple[int, str]]) -> Json:
+            tapped, renamed = with_taps(path, shown, known.gradients)
+            return {**self.write(tapped, known.job), "renamed": renamed, "effects": known.effects}
+
+        job = job_for(script, variables)
+        if number not in self.twins:
+            self.twins[number] = as_compiled(lambda: load(known.job), script)
+        if twin := self.twins[number]:
+            path, same = twin
+            kept = {name: (call, same[x]) for name, (call, x) in variables.items() if x in same}
+            job["as_compiled"] = job_for(path, kept)
+        return {"job": job}
 
     def save(self, number: int, file: str) -> Json:
         copy_program(Path(self.known[number].job["file"]), Path(file), VALUES_FILE)

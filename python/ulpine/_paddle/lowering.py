@@ -144,7 +144,6 @@ def lower_script(graph: Graph, script: Script) -> tuple[Lowered, list[Any]]:
     wanted = as_now([names[name] for name in script.wanted()])
     varying = {name for name, argument in script.arguments.items() if not argument.is_weight}
     inner: dict[str, tuple[str, int]] = {}
-    dead: list[str] = []  # src/judge knows this note, and then looks inside
     agreements = []  # whether the reference takes each branch too
 
     def before(statement: Statement, text: str) -> str:
@@ -157,9 +156,8 @@ def lower_script(graph: Graph, script: Script) -> tuple[Lowered, list[Any]]:
         if statement.side is not None:
             condition = graph.reshape(recorder.name_of(tensor), [])
             agreements.append(condition if statement.side else graph.op("Not", condition))
-        if statement.op in GATES and not dead and tensor.size > 1 and not to_numpy(tensor).any():
-            place_of = f"{statement.op} at {statement.label}"
-            dead.append(f"{place_of} gives only zeros, which hides what comes before it")
+        if statement.op in GATES and tensor.size > 1 and not to_numpy(tensor).any():
+            graph.dead_layer = graph.dead_layer or f"{statement.op} at {statement.label}"
         if value in recorder.draws and (shown := DRAWS.get(statement.op)):
             inner[f"{name}.{shown}"] = recorder.draws[value], place
         elif statement.op == "shape64" or varying.isdisjoint(statement.reads):
@@ -175,4 +173,4 @@ def lower_script(graph: Graph, script: Script) -> tuple[Lowered, list[Any]]:
     if agreements:
         agrees = functools.reduce(functools.partial(graph.op, "And"), agreements)
         outputs = [graph.op("Where", agrees, x, graph.undecided(x)) for x in outputs]
-    return Lowered(outputs, inner, [*recorder.unlowered, *dead]), [*map(to_numpy, results)]
+    return Lowered(outputs, inner, [*recorder.unlowered]), [*map(to_numpy, results)]

@@ -62,7 +62,10 @@ class BaseTracer:
             "outputs": [*graph.outputs.values()],
             "statements": [{"name": x.label, "op": x.op, "index": x.index} for x in statements],
             "makers": makers,
-            **{"unlowered": [], "leaks": [], "kernel_test": False, "made_up": False, **rest},
+            "drawn": graph.draws,
+            "dead_layer": graph.dead_layer,
+            **{"unlowered": [], "leaks": [], "probed": [], "kernel_test": False, "made_up": False},
+            **rest,
         }
 
 

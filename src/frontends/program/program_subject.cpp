@@ -53,6 +53,9 @@ Slice program_from(const std::shared_ptr<Tracer>& tracer, const Language* langua
                                                    .makers = reply.at("makers"),
                                                    .unlowered = reply.at("unlowered"),
                                                    .leaks = reply.at("leaks"),
+                                                   .drawn = reply.at("drawn"),
+                                                   .probed = reply.at("probed"),
+                                                   .dead_layer = reply.at("dead_layer"),
                                                    .is_kernel_test = reply.at("kernel_test"),
                                                    .is_made_up = reply.at("made_up")});
   for (const json& statement : reply.at("statements")) {

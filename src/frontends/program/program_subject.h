@@ -6,6 +6,7 @@
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -34,8 +35,11 @@ struct Trace {
   std::vector<Node> statements;  // named by the user's file and line, without operands
   // For the inputs, outputs and values that can be tapped: the place of their statement, or -1.
   std::map<std::string, int64_t> makers;
-  Names unlowered;              // why values are undecided
-  Names leaks;                  // where computed numbers left the framework
+  Names unlowered;               // why values are undecided
+  Names leaks;                   // where computed numbers left the framework
+  std::set<std::string> drawn;   // random values that are right whatever they are, such as a mask
+  std::set<std::string> probed;  // gradients, which only a probe in the forward pass can show
+  std::string dead_layer;  // the first that gives only zeros, and so hides what comes before it
   bool is_kernel_test = false;  // the backend runs other code than was traced
   bool is_made_up = false;      // it holds none of the user's values
 };

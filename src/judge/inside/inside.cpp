@@ -33,17 +33,13 @@ void decide_outputs(const SegmentsJudgement& segments, Judgement& judgement) {
   judgement.verdict = std::max(judgement.verdict, gravest(judgement.outputs));
 }
 
-// The tracer says so in a note.
 bool has_dead_layer(const Subject& subject) {
   const ProgramSubject* program = as_program(subject);
-  return program != nullptr &&
-         std::ranges::any_of(program->trace().unlowered, [](const auto& note) {
-           return note.ends_with("hides what comes before it");
-         });
+  return program != nullptr && !program->trace().dead_layer.empty();
 }
 
 // A node near a pole, or one that reads a draw, can be judged only from the backend's own operands.
-std::optional<Names> operands_in_doubt(const Subject& subject, const Judgement& judgement) {
+Names operands_in_doubt(const Subject& subject, const Judgement& judgement) {
   if (judgement.verdict != Verdict::inconclusive) return {};
   const Graph& graph = subject.graph();
   std::set<std::string_view> doubted;
@@ -85,51 +81,17 @@ std::optional<SegmentsJudgement> fault_in_fuller_run(const Subject& subject,
   return segments;
 }
 
-}  // namespace
-
-bool is_all_rounding(const OutputJudgement& output) {
-  return output.verdict == Verdict::inconclusive && output.undecided_reasons.size() == 1 &&
-         output.undecided_reasons.front().reason == kAllRounding;
-}
-
-bool has_inner_outputs(const Graph& graph) {
-  return std::ranges::any_of(graph.outputs,
-                             [&](const ValueInfo& output) { return is_read(graph, output.name); });
-}
-
-bool wants_inside(const Case& test_case, const Assessment& assessment, bool locates) {
-  const Judgement& judgement = assessment.judgement;
-  if (test_case.judging.inside == LookInside::never || judgement.outputs.empty() ||
-      judgement.of_second_run || !assessment.standard->is_own_reference()) {
-    return false;
-  }
-  if (test_case.judging.inside == LookInside::always) return true;
-  if (is_finding(judgement.verdict)) return locates && judgement.verdict == Verdict::wrong;
-  return judgement.verdict == Verdict::inconclusive || has_dead_layer(*test_case.subject) ||
-         std::ranges::any_of(judgement.outputs, [](const OutputJudgement& output) {
-           return output.detectable_relative > kBluntestOk;
-         });
-}
-
-std::optional<WrongPart> look_inside(const Subject& subject, Tapper* tapper,
-                                     Assessment& assessment) {
+std::optional<WrongPart> judge_seen(const Subject& subject, NamedValues seen, NamedValues fuller,
+                                    Assessment& assessment) {
   const Graph& graph = subject.graph();
   const Standard& standard = *assessment.standard;
   const Observation& plain = assessment.observation;
   Judgement& judgement = assessment.judgement;
-  NamedValues seen =
-      tapper != nullptr
-          ? tapper->faithful_values(standard.inputs(), plain, operands_in_doubt(subject, judgement))
-          : plain.inner;
-  if (seen.empty()) {
-    if (tapper != nullptr && tapper->had_candidates()) judgement.inside = Inside();
-    if (has_inner_outputs(graph)) seen = outputs_by_name(graph, plain.outputs);
-  }
+  if (seen.empty() && has_inner_outputs(graph)) seen = outputs_by_name(graph, plain.outputs);
   std::set<std::string> shown;
   for (const auto& [name, value] : seen) shown.insert(name);
   std::optional<SegmentsJudgement> walked;
   if (!seen.empty()) walked = walk(subject, standard, std::move(seen));
-  NamedValues fuller = tapper != nullptr ? tapper->take_unfaithful_values() : NamedValues();
   if (!walked || !walked->inside.first_wrong) {
     if (auto fault = fault_in_fuller_run(subject, standard, std::move(fuller), shown))
       walked = std::move(fault);
@@ -154,6 +116,44 @@ std::optional<WrongPart> look_inside(const Subject& subject, Tapper* tapper,
   }
   judgement.inside = std::move(segments.inside);
   return std::move(segments.wrong);
+}
+
+}  // namespace
+
+bool has_inner_outputs(const Graph& graph) {
+  return std::ranges::any_of(graph.outputs,
+                             [&](const ValueInfo& output) { return is_read(graph, output.name); });
+}
+
+bool wants_inside(const Case& test_case, const Assessment& assessment, bool locates) {
+  const Judgement& judgement = assessment.judgement;
+  if (test_case.judging.inside == LookInside::never || judgement.outputs.empty() ||
+      judgement.of_second_run || !assessment.standard->is_own_reference()) {
+    return false;
+  }
+  if (test_case.judging.inside == LookInside::always) return true;
+  if (is_finding(judgement.verdict)) return locates && judgement.verdict == Verdict::wrong;
+  return judgement.verdict == Verdict::inconclusive || has_dead_layer(*test_case.subject) ||
+         std::ranges::any_of(judgement.outputs, [](const OutputJudgement& output) {
+           return output.detectable_relative > kBluntestOk;
+         });
+}
+
+std::optional<WrongPart> look_inside(const Subject& subject, Tapper* tapper, Assessment& assessment,
+                                     const std::function<bool(const Judgement&)>& is_undecided) {
+  const Observation& plain = assessment.observation;
+  if (tapper == nullptr) return judge_seen(subject, plain.inner, {}, assessment);
+  const std::span<const Data> inputs = assessment.standard->inputs();
+  Judgement& judgement = assessment.judgement;
+  NamedValues seen = tapper->faithful_values(inputs, plain, operands_in_doubt(subject, judgement));
+  if (seen.empty() && is_undecided(judgement)) seen = tapper->further_values(inputs, plain);
+  if (seen.empty() && tapper->had_candidates()) judgement.inside = Inside();
+  while (true) {
+    auto wrong = judge_seen(subject, std::move(seen), tapper->take_unfaithful_values(), assessment);
+    if (!is_undecided(judgement)) return wrong;
+    seen = tapper->further_values(inputs, plain);
+    if (seen.empty()) return wrong;
+  }
 }
 
 }  // namespace ulpine

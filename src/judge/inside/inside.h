@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "judge/assessment.h"
 #include "judge/case.h"
 #include "judge/causes.h"
@@ -15,11 +17,9 @@ bool has_inner_outputs(const Graph& graph);
 bool wants_inside(const Case& test_case, const Assessment& assessment, bool locates);
 
 // Adds what the inner values show to the judgement. Without a tapper, those are the outputs that
-// other nodes read. Gives the first wrong segment, if there is one.
-std::optional<WrongPart> look_inside(const Subject& subject, Tapper* tapper,
-                                     Assessment& assessment);
-
-// Whether it is undecided only because its band, which it keeps to, is wider than itself.
-bool is_all_rounding(const OutputJudgement& output);
+// other nodes read. Gives the first wrong segment, if there is one. The search for taps goes on
+// for longer while the result `is_undecided`.
+std::optional<WrongPart> look_inside(const Subject& subject, Tapper* tapper, Assessment& assessment,
+                                     const std::function<bool(const Judgement&)>& is_undecided);
 
 }  // namespace ulpine

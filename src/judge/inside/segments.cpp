@@ -8,6 +8,7 @@
 #include "ir/names.h"
 #include "ir/operator_table.h"
 #include "judge/trust/trust.h"
+#include "oracle/comparison.h"
 #include "reference/engine/context.h"
 
 namespace ulpine {
@@ -17,6 +18,12 @@ namespace {
 constexpr int kDeepestFusion = 4;
 // A value that proves nothing lengthens the next segment. So many in a row will not end well.
 constexpr int kMostUnprovenInARow = 16;
+
+// Where terms cancel, as in the gradient of a sharp softmax, no tap can narrow the band. Those
+// elements are within it, and the others show that the value is not garbage.
+bool is_mostly_decided(const OutputJudgement& value) {
+  return is_all_rounding(value) && 2 * value.undecided <= value.elements;
+}
 
 class Segments {
  public:
@@ -180,7 +187,8 @@ class Segments {
       }
       if (!judgement.trusted_nodes.empty()) trusted_.insert(value.name);
       result_.disputes_trust |= rests_on_trust(value);
-      if (value.verdict == Verdict::ok || rests_on_trust(value)) prove(value);
+      if (value.verdict == Verdict::ok || rests_on_trust(value) || is_mostly_decided(value))
+        prove(value);
       if (is_output(value.name)) result_.outputs.emplace(value.name, value);
     }
     return unproven_in_a_row_ < kMostUnprovenInARow;
@@ -228,8 +236,14 @@ class Segments {
 
 }  // namespace
 
+bool is_all_rounding(const OutputJudgement& output) {
+  return output.verdict == Verdict::inconclusive && output.undecided_reasons.size() == 1 &&
+         output.undecided_reasons.front().reason == kAllRounding;
+}
+
 bool is_drawn(const Subject& subject, const std::string& value) {
-  return as_program(subject) != nullptr && value.starts_with("drawn ");
+  const ProgramSubject* program = as_program(subject);
+  return program != nullptr && program->trace().drawn.contains(value);
 }
 
 SegmentsJudgement judge_segments(const Subject& subject, std::span<const Data> inputs,

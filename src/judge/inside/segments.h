@@ -13,6 +13,9 @@ namespace ulpine {
 // A random value of a program's lowering that is right whatever it is, such as a dropout's mask.
 bool is_drawn(const Subject& subject, const std::string& value);
 
+// Whether it is undecided only because its band, which it keeps to, is wider than itself.
+bool is_all_rounding(const OutputJudgement& output);
+
 struct SegmentsJudgement {
   Inside inside;
   std::optional<WrongPart> wrong;  // the segment of the first wrong value

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -30,31 +29,38 @@ class Tapper {
   // first runs it on `earlier`, as Sample::earlier.
   Tapper(SubjectPtr subject, BackendSpec backend, Runtime& runtime, bool thorough,
          std::vector<std::vector<Data>> earlier = {});
+  ~Tapper();
 
   // The inner values, and the outputs of the same run. Empty if no tap is faithful.
-  // `needed` is for a result that is undecided without taps: a search then goes on for longer, and
-  // tries those values among its first.
+  // A search tries the `needed` values among its first.
   NamedValues faithful_values(std::span<const Data> inputs, const Observation& plain,
-                              const std::optional<Names>& needed = {});
+                              const Names& needed = {});
+
+  // For a result that those left undecided: goes on with a search that ran out of time, until it
+  // has more taps. Empty if it finds none.
+  NamedValues further_values(std::span<const Data> inputs, const Observation& plain);
 
   // What the search's fullest run showed, if that was not faithful. Empty after the first call.
   NamedValues take_unfaithful_values() { return std::exchange(unfaithful_, {}); }
 
   // Whether the model has any value that could be tapped, once faithful_values() has been called.
-  bool had_candidates() const { return had_candidates_; }
+  bool had_candidates() const;
 
  private:
-  NamedValues search(std::span<const Data> inputs, const Observation& plain,
-                     const std::optional<Names>& needed);
+  struct Search;
+  NamedValues search(std::span<const Data> inputs, const Observation& plain, const Names& needed);
+  // Empty unless the next set of taps is faithful.
+  NamedValues try_next(std::span<const Data> inputs, const Observation& plain);
+  bool may_try(bool at_length) const;
 
   SubjectPtr subject_;
   BackendSpec backend_;
   Runtime& runtime_;
   bool thorough_;
   std::vector<std::vector<Data>> earlier_;
-  bool had_candidates_ = false;
+  std::unique_ptr<Search> search_;  // the last
   int searches_ = 0;
-  std::optional<SubjectPtr> tapped_;  // null if none is faithful
+  SubjectPtr tapped_;  // null if none is faithful
   std::unique_ptr<Runner> runner_;
   NamedValues unfaithful_;
 };

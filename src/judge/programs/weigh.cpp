@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "frontends/onnx/model_family.h"
 #include "frontends/program/program_subject.h"
-#include "judge/inside/inside.h"
+#include "judge/inside/segments.h"
 #include "judge/standard.h"
 #include "oracle/comparison.h"
 
@@ -95,6 +95,22 @@ void settle_vanishing_gradients(Judgement& judgement) {
       settled));
 }
 
+// Outputs say nothing of what a dead layer hides.
+bool is_hidden(const Trace& trace, const Judgement& judgement) {
+  return !trace.dead_layer.empty() && judgement.verdict == Verdict::ok &&
+         (!judgement.inside || judgement.inside->values == 0);
+}
+
+void weigh_dead_layer(const Trace& trace, Assessment& assessment) {
+  if (trace.dead_layer.empty()) return;
+  Judgement& judgement = assessment.judgement;
+  std::string note =
+      fmt::format("{} gives only zeros, which hides what comes before it", trace.dead_layer);
+  if (is_hidden(trace, judgement))
+    return withhold_verdict(assessment, note + ", and no inner value was seen");
+  judgement.notes.push_back(std::move(note));
+}
+
 // The effects have such numbers as text.
 bool is_gross(const OutputJudgement& output) {
   return output.verdict == Verdict::wrong && output.name != kEffects &&
@@ -102,6 +118,14 @@ bool is_gross(const OutputJudgement& output) {
 }
 
 }  // namespace
+
+bool stays_undecided(const Subject& subject, Judgement judgement) {
+  if (const ProgramSubject* program = as_program(subject)) {
+    settle_vanishing_gradients(judgement);
+    if (is_hidden(program->trace(), judgement)) return true;
+  }
+  return judgement.verdict == Verdict::inconclusive;
+}
 
 void weigh_program(const Subject& subject, Assessment& assessment) {
   const ProgramSubject* program = as_program(subject);
@@ -134,7 +158,9 @@ void weigh_program(const Subject& subject, Assessment& assessment) {
                     "cannot follow them{}",
                     fmt::join(trace.leaks, ", "), is_random ? "" : "; no error is gross"));
   }
-  if (assessment.standard->is_own_reference()) judge_eager_too(*program, assessment);
+  if (!assessment.standard->is_own_reference()) return;
+  judge_eager_too(*program, assessment);
+  weigh_dead_layer(trace, assessment);
 }
 
 }  // namespace ulpine

@@ -10,4 +10,7 @@ namespace ulpine {
 // For any other subject it does nothing.
 void weigh_program(const Subject& subject, Assessment& assessment);
 
+// Whether more inner values might change what that makes of it, from `inconclusive`.
+bool stays_undecided(const Subject& subject, Judgement judgement);
+
 }  // namespace ulpine

@@ -105,6 +105,12 @@ def test_a_fault_behind_a_dead_layer_is_found_at_its_line_and_gets_a_unit_test(s
     assert run(faulty).endswith("FAILED (failures=2)\n")
 
 
+def test_outputs_alone_cannot_vouch_for_what_a_dead_layer_hides(sample):
+    result = ulpine("check", sample, "-b", "paddle", "--inside", "never", "--json").result
+    assert result["verdict"] == "inconclusive"
+    assert "relu at model.py:12 gives only zeros" in result["message"]
+
+
 def test_a_wrong_gradient_reduces_to_its_operator(tmp_path, need_backend):
     need_backend("paddle")
     (file := tmp_path / "user.py").write_text(TRAINING)
