@@ -103,9 +103,8 @@ def planted(original: Path, batch: int, folder: Path) -> None:
         print(f"suspect: {suspect['node']}\n{lines[number - 2]}\n{lines[number - 1]}")
     own, written = {line.strip() for line in lines} - {""}, test.read_text().splitlines()
     others = [line for line in written if line.strip() not in own]
-    tensors = sum(line.lstrip().startswith("paddle.to_tensor(") for line in others)
-    print(f"{cpu_seconds():.0f} CPU-seconds. Of the test's {len(written)} lines, {len(others)} are")
-    print(f"not in model.py, and {tensors} of those draw one of its tensors")
+    print(f"{cpu_seconds():.0f} CPU-seconds")
+    print(f"Of the test's {len(written)} lines, {len(others)} are not in model.py")
     runs = [("reference", healthy), ("healthy", healthy), ("faulty", faulty)]
     for name, python in runs:
         flags = ["--is-reference"] * (name == "reference")

@@ -15,6 +15,7 @@
 #include "judge/earlier_runs.h"
 #include "judge/exercise/vacuous.h"
 #include "judge/inside/inside.h"
+#include "judge/programs/draws.h"
 #include "judge/programs/weigh.h"
 #include "judge/saturation.h"
 #include "judge/standard.h"
@@ -61,7 +62,8 @@ class Judge {
     bool finding = false;
     for (size_t i = 0; i < judged_; ++i) {
       if (options_.on_observation) options_.on_observation(index, observations[i]);
-      finding |= is_finding(add_trial(contenders_[i], sample, assess(standard, observations[i])));
+      Assessment assessment = assess_for(contenders_[i], sample, standard, observations[i]);
+      finding |= is_finding(add_trial(contenders_[i], sample, std::move(assessment)));
     }
     const Observation& rival = observations.back();
     if (case_.judging.against && rival.verdict != Verdict::ok && !standard->lacked()) {
@@ -121,7 +123,8 @@ class Judge {
     run_concurrently(contenders_.size() + 1, runtime_.overlap(), [&](size_t task) {
       if (task == 0) {
         try {
-          return standard.prepare();
+          if (!can_show_draws(case_)) standard.prepare();
+          return;
         } catch (...) {
           refused.request_stop();
           throw;
@@ -151,6 +154,15 @@ class Judge {
       return;
     }
     take_second_run(first, runner.run(inputs));
+  }
+
+  Assessment assess_for(const Contender& contender, const Sample& sample,
+                        const std::shared_ptr<Standard>& standard, const Observation& seen) const {
+    if (contender.backend != nullptr) {
+      if (auto known = assess_as_drawn(case_, sample, standard, *contender.backend, seen, runtime_))
+        return std::move(*known);
+    }
+    return assess(standard, seen);
   }
 
   void look_closer(Contender& contender, Assessment& assessment) const {

@@ -56,6 +56,11 @@ bool is_far_from_truth(const OutputJudgement& output) {
          output.accuracy->sqnr_db < kLeastDecidedSqnr;
 }
 
+bool is_random(const OutputJudgement& output) {
+  return output.verdict == Verdict::inconclusive && !output.undecided_reasons.empty() &&
+         !is_undecided_by_values(output);
+}
+
 // The band of a difference between two results, which both round.
 Band recentred(const Band& band, const Data& other) {
   Band result = band_around(other);
@@ -219,6 +224,7 @@ struct Oracle::Stages {
     // Steps that may flip widen the band, in a quantised model beyond all use. But a backend
     // often flips none, and then its agreement with the reference says a great deal.
     if (judgement.verdict == Verdict::inconclusive &&
+        std::ranges::none_of(judgement.outputs, is_random) &&
         !(costly && std::ranges::any_of(judgement.outputs, is_far_from_truth))) {
       Judgement unflipped = judge_at(kSameSteps, got, other);
       if (unflipped.verdict == Verdict::ok) return unflipped;

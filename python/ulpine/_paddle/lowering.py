@@ -30,7 +30,7 @@ SIZES |= {"strided_slice": [2, 3, 4], "set_value": [1, 2, 3], "set_value_with_te
 # By which eager mode and the traced statements may differ, as their kernels do.
 MOST_ULPS = 16
 # How a backend shows what these drew, from their result.
-DRAWS = {"dropout": 'astype("bool")', "uniform": "clone()"}
+DRAWS = {"dropout": 'astype("bool")', "uniform": "clone()", "randint": "clone()"}
 # With weights that are drawn from statistics, one of these is often shut throughout.
 GATES = ("relu", "relu6", "hardswish", "hardsigmoid")
 MOVES = ("reshape", "flatten", "squeeze", "unsqueeze", "assign", "shape64", "full_like")

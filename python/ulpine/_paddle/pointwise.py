@@ -158,15 +158,13 @@ def dropout(c: Lowering, x: Any, _: Any, share: Any, is_test: bool, mode: str, *
     return value
 
 
-@lowers("uniform")
-def uniform(c: Lowering, _: Any, dtype: Any, low: Any, high: Any, *rest: Any) -> str:
-    """Judged as a dropout is."""
+def evenly_drawn(c: Lowering, low: float, high: float, deviation: float) -> str:
+    """Judged as a dropout is. It may reach both limits."""
     drawn = c.g.drawn(c.get(to_numpy(c.results[0]), c.dtype))
-    low, high, wide = number(low), number(high), c.cast(drawn, c.dtype, "float64")
-    slack = MOST_DEVIATIONS * (high - low) / (12 * np.prod(c.shape)) ** 0.5
-    mean = c.op("ReduceMean", wide, keepdims=0)
+    slack = MOST_DEVIATIONS * deviation / np.prod(c.shape) ** 0.5
+    mean = c.op("ReduceMean", c.cast(drawn, c.dtype, "float64"), keepdims=0)
     gap = c.op("Abs", c.op("Sub", mean, c.get((low + high) / 2, "float64")))
-    is_likely = c.op("Less", gap, c.get(slack, "float64"))
+    is_likely = c.op("LessOrEqual", gap, c.get(slack, "float64"))
     for op, limit in (("GreaterOrEqual", low), ("LessOrEqual", high)):
         is_likely = c.op("And", is_likely, c.op(op, drawn, c.get(limit, c.dtype)))
     value = c.op("Where", is_likely, drawn, c.g.undecided(drawn, random=True))
@@ -174,7 +172,17 @@ def uniform(c: Lowering, _: Any, dtype: Any, low: Any, high: Any, *rest: Any) ->
     return value
 
 
-@lowers("gaussian randint randperm bernoulli")
+@lowers("uniform")
+def uniform(c: Lowering, _: Any, dtype: Any, low: Any, high: Any, *rest: Any) -> str:
+    return evenly_drawn(c, number(low), number(high), (number(high) - number(low)) / 12**0.5)
+
+
+@lowers("randint")
+def randint(c: Lowering, low: int, end: int, *_: Any) -> str:
+    return evenly_drawn(c, low, end - 1, (end - low) / 12**0.5)
+
+
+@lowers("gaussian randperm bernoulli")
 def random_numbers(c: Lowering, *_: Any) -> str:
     return c.g.undecided(c.get(c.results[0].numpy(), c.dtype), random=True)
 

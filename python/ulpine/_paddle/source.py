@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import inspect
+import json
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from .._tracing.graphnet import draw_source
 from .._tracing.script import Argument, Script, Store, function, spell_tuple
@@ -17,6 +20,8 @@ from .statements import Statement, lines_of
 # GraphNet's relative tolerance at level t is 10 ** (DIGITS * t / 5).
 DIGITS = {"float16": 3, "bfloat16": 1.796, "float32": 5.886, "float64": 7}
 STRICTEST_LEVEL = -10
+# A test that has more tensors reads them from its file of values, and does not list them.
+MOST_LISTED = 24
 
 
 def spell_tensor(store: Store, argument: Argument) -> str:
@@ -28,8 +33,39 @@ def spell_tensor(store: Store, argument: Argument) -> str:
     return text + '.astype("bfloat16")' * (through != dtype)
 
 
+def has_statistics(argument: Argument) -> bool:
+    return argument.drawn.startswith("draw(")
+
+
+def given_tensors(store: Store, arguments: Mapping[str, Argument]) -> list[str]:
+    """The body of a function that makes them."""
+    if len(arguments) <= MOST_LISTED:
+        lines = [f"    {spell_tensor(store, x)},  # {name}" for name, x in arguments.items()]
+        return ["return [", *lines, "]"]
+    for name, each in arguments.items():
+        kept, dtype = each.values, each.values.dtype.name
+        if has_statistics(each):
+            kept = np.array(json.dumps(eval(each.drawn, {"draw": lambda *given: given})))
+        elif dtype == "bfloat16":
+            kept = kept.astype("float32")
+        store.arrays[f"{name} {dtype}"] = kept
+    lines = ["arrays = VALUES.values()"]
+    if any(map(has_statistics, arguments.values())):
+        lines = [
+            "import json",
+            "# A text holds the statistics to draw one from.",
+            'is_text = lambda x: x.dtype.kind == "U"',
+            "arrays = [draw(*json.loads(x.item())) if is_text(x) else x for x in VALUES.values()]",
+        ]
+    return [
+        *lines,
+        "types = [title.split()[1] for title in VALUES]",
+        "return [paddle.to_tensor(x).astype(dtype) for x, dtype in zip(arrays, types)]",
+    ]
+
+
 def heading(store: Store, imports: str, arguments: Iterable[Argument]) -> str:
-    draws = any(each.drawn.startswith("draw(") for each in arguments)
+    draws = any(map(has_statistics, arguments))
     return (
         store.heading(f"{imports}import numpy as np\nimport paddle\n")
         + f"\n\n{draw_source()}" * draws
@@ -112,10 +148,9 @@ def unit_test(whole: Script, small: Script, level: int, compiled: bool) -> tuple
             after.update(each.results)
     passed = [*dict.fromkeys(x for each in suspects for x in each.reads if x not in after)]
     prologue, store = whole.giving(passed), Store()
-    tensors = [f"    {spell_tensor(store, x)},  # {name}" for name, x in prologue.arguments.items()]
     text = layer("PrologueLayer", [*prologue.arguments], lines_of(prologue.statements), passed)
     text += layer("SuspectLayer", passed, lines_of(suspects), small.results())
-    text += function("given_tensors()", ["return [", *tensors, "]"])
+    text += function("given_tensors()", given_tensors(store, prologue.arguments))
     settings = f"\nDIGITS = {DIGITS}\nLEVEL, COMPILE = {level}, {compiled}\n"
     summary, _, rest = Path(__file__).with_name("unit_test.py.in").read_text().partition("\nimport")
     imports, _, tests = f"import{rest}".partition("\n\n")

@@ -105,8 +105,7 @@ std::optional<WrongPart> judge_seen(const Subject& subject, NamedValues seen, Na
   } else if (judgement.verdict == Verdict::inconclusive && !segments.disputes_trust) {
     decide_outputs(segments, judgement);
   }
-  if (segments.takes_draws)
-    segments.notes.emplace_back("random numbers are taken as the backend drew them");
+  if (segments.takes_draws) segments.notes.emplace_back(kTakenAsDrawn);
   if (!plain.second_outputs.empty() && segments.inside.faithful) {
     segments.notes.emplace_back(
         "two runs differ, so inner values were taken from one that differs no more");

@@ -12,6 +12,7 @@ namespace ulpine {
 
 // A random value of a program's lowering that is right whatever it is, such as a dropout's mask.
 bool is_drawn(const Subject& subject, const std::string& value);
+inline constexpr const char* kTakenAsDrawn = "random numbers are taken as the backend drew them";
 
 // Whether it is undecided only because its band, which it keeps to, is wider than itself.
 bool is_all_rounding(const OutputJudgement& output);

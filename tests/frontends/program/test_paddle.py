@@ -54,7 +54,8 @@ from paddle import nn
 
 layers, inputs = nn.Sequential(nn.Dropout(0.5), nn.Linear(40, 3)), lambda: paddle.randn([30, 40])
 def f(x):
-    return layers(x) * (paddle.rand([30, 1]) + 0.7).floor()
+    steps = paddle.randint(-2, 5, [30, 3]).astype("float32")
+    return layers(x) * (paddle.rand([30, 1]) + 0.7).floor() + steps
 """
 DROPOUT_FAULT = """\
 import paddle
@@ -86,6 +87,14 @@ def sample(tmp_path, need_backend):
     return folder
 
 
+def assert_tells_apart(test, healthy, faulty):
+    def run(python, *flags):
+        return subprocess.run([python, test, *flags], capture_output=True, text=True).stderr
+
+    assert run(healthy, "--is-reference").endswith("OK\n") and run(healthy).endswith("OK\n")
+    assert run(faulty).endswith("FAILED (failures=2)\n")
+
+
 def test_a_fault_behind_a_dead_layer_is_found_at_its_line_and_gets_a_unit_test(sample, tmp_path):
     healthy, faulty = backend_python("paddle"), planted_python("paddle", tmp_path, FAULT)
     test = tmp_path / "test_bug.py"
@@ -97,12 +106,23 @@ def test_a_fault_behind_a_dead_layer_is_found_at_its_line_and_gets_a_unit_test(s
     ]
     assert "product = paddle._C_ops.matmul(rows, weight, False, False)" in test.read_text()
     assert len(test.read_text().splitlines()) < 200
+    assert_tells_apart(test, healthy, faulty)
 
-    def run(python, *flags):
-        return subprocess.run([python, test, *flags], capture_output=True, text=True).stderr
 
-    assert run(healthy, "--is-reference").endswith("OK\n") and run(healthy).endswith("OK\n")
-    assert run(faulty).endswith("FAILED (failures=2)\n")
+def test_a_unit_test_does_not_grow_with_its_tensors(sample, tmp_path):
+    names = [f"shift_{i}" for i in range(120)]
+    sums = [f"sum_{i} = paddle._C_ops.add(sum_{i - 1}, shift_{i})" for i in range(1, 120)]
+    lines = ["sum_0 = paddle._C_ops.add(data, shift_0)", *sums, "y = paddle._C_ops.relu(sum_119)"]
+    head = MODEL.partition("weight, data")[0] + f"{', '.join(names)}, data):\n"
+    body = textwrap.indent("\n".join([*lines, "return y\n"]), " " * 8)
+    (sample / "model.py").write_text(head + body)
+    metas = [META.replace("Tensor", name).format(name, [8]) for name in names]
+    metas[3] = metas[3].replace("data = None", "data = [0.25] * 8")
+    (sample / "weight_meta.py").write_text("".join(metas))
+    faulty, test = planted_python("paddle", tmp_path, FAULT), tmp_path / "test_bug.py"
+    ulpine("bisect", sample, "-b", f"paddle:python={faulty}", "--emit-test", test)
+    assert len(test.read_text().splitlines()) - len(lines) < 150
+    assert_tells_apart(test, backend_python("paddle"), faulty)
 
 
 def test_outputs_alone_cannot_vouch_for_what_a_dead_layer_hides(sample):
@@ -135,7 +155,9 @@ def test_random_operators_are_judged_by_what_was_drawn(fault, verdict, tmp_path,
     need_backend("paddle")
     (file := tmp_path / "user.py").write_text(DROPOUT)
     python = planted_python("paddle", tmp_path, DROPOUT_FAULT.format(fault))
-    assert check(file, "-b", f"paddle:python={python}").result["verdict"] == verdict
+    result = check(file, "-b", f"paddle:python={python}").result
+    assert result["verdict"] == verdict
+    assert bool(result.get("inside")) == (verdict != "ok")  # the draws alone prove an `ok`
 
 
 def test_samples_run_only_when_asked(sample):
