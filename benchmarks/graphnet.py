@@ -44,6 +44,7 @@ def judged(sample: Path, flags: argparse.Namespace, backend: str = "paddle") -> 
         "--json",
         "-j",
         "1",
+        f"--timeout={flags.limit}",
     ]
     done = subprocess.run(
         [*command, "-b", backend, "--max-memory", flags.max_memory], capture_output=True, text=True
