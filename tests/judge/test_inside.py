@@ -117,18 +117,6 @@ def test_a_reader_may_have_had_a_value_that_underflows_when_shown(tmp_path):
     assert (result["verdict"], result["inside"]["values"]) == ("ok", 2)
 
 
-@pytest.mark.parametrize(("cancelling", "verdict"), [(2, "ok"), (6, "inconclusive")])
-def test_a_value_that_mostly_does_not_cancel_is_relied_on(tmp_path, cancelling, verdict):
-    graph = """g (float[32,2] x, float[2,8] w) => (float[32,8] y) {
-        p = MatMul(x, w)  y = Mul(p, p) }"""
-    x, w = np.ones((32, 2), "f4"), np.ones((2, 8), "f4")
-    w[:, :cancelling] = [[2.0**28], [-(2.0**28)]]
-    np.savez(tmp_path / "in.npz", x=x, w=w)
-    given = [write_model(tmp_path / "m.onnxtxt", graph), "--input", tmp_path / "in.npz"]
-    assert check(*given, "--inside", "never").verdicts == ["inconclusive"]
-    assert check(*given).verdicts == [verdict]
-
-
 def test_a_bfloat16_zero_that_is_shown_is_a_zero(tmp_path):
     """As for the gradient of a Relu, whose mask would else be in doubt wherever it is off."""
     graph = """g (bfloat16[32,96] x, bfloat16[96,96] w) => (bfloat16[32,96] y)

@@ -14,7 +14,7 @@ from torch import nn
 from ulpine._aten import edits
 from ulpine._aten.generate import TorchGenerator
 from ulpine._aten.in_process import Judge, trace_of
-from ulpine._aten.program import Program, load, shared_storage
+from ulpine._aten.program import Program, cotangent, load, shared_storage
 from ulpine._aten.recorder import bound
 from ulpine._aten.script import Scribe, script_of
 from ulpine._aten.taps import as_compiled
@@ -302,9 +302,38 @@ def test_taps_follow_the_path_that_a_program_takes_when_it_is_compiled():
     plain = script_of(Scribe(program()))
     path, same = as_compiled(program, plain)
     assert [each.op for each in path.statements] == ["mul", "sin", "add", "add"]
-    assert same == {"v3": "v3", "v4": "v5"}  # not the halves, which differ on one line
+    assert same == {"v3": "v3"}  # the wave, as each other line gives something else there
     straight = partial(program, torch.sin)
     assert as_compiled(straight, script_of(Scribe(straight()))) is None
+
+
+def test_a_value_whose_gradient_differs_on_the_compiled_path_is_not_tapped_there():
+    def f(x):
+        first = x.sin()
+        again = first if torch.compiler.is_compiling() else x.sin()
+        return first.exp() + again
+
+    def program():
+        return Program(f, [Call(draw(3))])
+
+    plain = script_of(Scribe(program()))
+    ops = {each.results[0]: each.op for each in plain.statements}
+    assert [ops[name] for name in as_compiled(program, plain)[1]] == ["exp", "add"]
+
+
+@pytest.mark.parametrize(
+    ("cancelling", "limit", "verdict"),
+    [(2, None, "ok"), (6, None, "inconclusive"), (2, 0.01, "inconclusive")],
+)
+def test_an_inner_gradient_may_partly_cancel(cancelling, limit, verdict):
+    def f(a, w):
+        return (a * 3) @ w
+
+    w = torch.ones(8, 2)
+    first, second = cotangent(torch.empty(2), 0)
+    w[:cancelling] = 2**28 * torch.stack([second, -first])
+    checked = ulpine.check(f, (*draw((1, 8)), w), backend="torch", max_undecided=limit)
+    assert checked.verdict == verdict
 
 
 def test_only_results_with_elements_in_common_share_storage():

@@ -287,10 +287,12 @@ class Observation(Run):
         return self.values
 
 
-def in_float64(program: Program, types: Mapping[str, str]) -> dict[str, Array | None]:
+def in_float64(
+    program: Program, types: Mapping[str, str], f: Any = None
+) -> dict[str, Array | None]:
     """Those values of an eager run, rounded to their types; none if it cannot run so.
 
-    The program's own tensors are left as they were.
+    The program's own tensors are left as they were. `f` stands in for its callable.
     """
     state = [(x, x.data, x.grad if x.is_leaf else None) for x in program.state().values()]
     calls = copied([(call.args, call.kwargs) for call in program.calls], widen)
@@ -302,7 +304,7 @@ def in_float64(program: Program, types: Mapping[str, str]) -> dict[str, Array | 
             tensor.data = widen(data)
             if grad is not None:
                 tensor.grad = widen(grad)
-        return seen.of(program.f)
+        return seen.of(f or program.f)
     except Exception:
         return {}
     finally:

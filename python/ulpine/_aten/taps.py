@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -12,12 +12,16 @@ import torch
 
 from .._tracing.script import Statement
 from .memory import Layout
-from .program import Program
+from .program import Program, in_float64
 from .script import Argument, Block, Scribe, Script, script_of
-from .tensors import checksum, is_plain
+from .statements import Statements, eagerly
+from .tensors import is_plain
 
 # Another path through a program, and its variable for each of the plain path that it has too.
 Twin = tuple[Script, dict[str, str]]
+Key = tuple[str, str, int, int]  # an operator, its line, which of those it is, and which result
+# Of two values that mean the same. A program may cast parts to float32 by itself.
+MOST_DIFFERENCE = 1e-5
 
 
 def probe(shape: Any, dtype: Any, device: Any) -> Argument:
@@ -57,32 +61,67 @@ def with_taps(
     return replace(script, statements=lines, outputs=outputs, calls=calls), renamed
 
 
-class Marker(Scribe):
-    """Marks each variable of the last call by its line and its elements."""
+def keyed(statements: list[Statement]) -> dict[Key, str]:
+    """The variables, by what another path through the same source has in common with this one."""
+    times = Counter[tuple[str, str]]()
+    variables: dict[Key, str] = {}
+    for statement in statements:
+        times[line := (statement.op, statement.label)] += 1
+        variables |= {(*line, times[line], i): x for i, x in enumerate(statement.results)}
+    return variables
 
-    def begin_call(self) -> None:
-        super().begin_call()
-        self.marks: dict[Any, str] = {}
-        self.times = Counter[Any]()
+
+class Witness(Statements):
+    """Runs a program in float64, where two paths round too little to hide a real difference."""
+
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        self.f = program.f
+        # For each call, by variable: its value, and then its gradient if it has one.
+        self.seen: defaultdict[str, list[Any]] = defaultdict(list)
+        if not in_float64(program, {}, self.call):
+            self.lines = []
+
+    def call(self, *args: Any, **kwargs: Any) -> Any:
+        self.begin_call()
+        with eagerly(), self:
+            return self.f(*args, **kwargs)
 
     def after(self, statement: Statement, results: list[Any]) -> None:
         for name, tensor in zip(statement.results, results, strict=True):
             if is_plain(tensor):
-                mark = (statement.op, statement.label, tensor.shape, checksum(tensor))
-                self.times[mark] += 1
-                self.marks[mark, self.times[mark]] = name
+                keep = self.seen[name].append
+                keep(tensor.detach().clone())
+                if tensor.grad_fn:
+                    tensor.register_hook(lambda gradient, keep=keep: keep(gradient))
+
+
+def are_alike(these: list[Any], those: list[Any]) -> bool:
+    def is_near(a: Any, b: Any) -> bool:
+        if a is None or b is None or a.shape != b.shape or a.dtype != b.dtype:
+            return a is b
+        if not a.is_floating_point() or not a.isfinite().all():
+            return bool(a.equal(b))
+        return bool((a - b).norm() <= MOST_DIFFERENCE * a.norm())
+
+    return len(these) == len(those) > 0 and all(map(is_near, these, those))
 
 
 def as_compiled(load: Callable[[], Program], plain: Script) -> Twin | None:
     """Many libraries take another path when they are compiled, which may round otherwise."""
-    other = Marker(load())
     answers: dict[str, Any] = dict.fromkeys(["is_compiling", "is_dynamo_compiling"], lambda: True)
+    compiling = patch.multiple(torch.compiler, **answers)
+    scribe = Scribe(load())
     try:
-        with patch.multiple(torch.compiler, **answers):
-            script = script_of(other)
+        with compiling:
+            path = script_of(scribe)
     except Exception:  # that path may need the compiler
         return None
-    if not script or len(script.calls) != len(plain.calls) or script.statements == plain.statements:
+    if not path or len(path.calls) != len(plain.calls) or path.statements == plain.statements:
         return None
-    script_of(own := Marker(load()))
-    return script, {x: other.marks[mark] for mark, x in own.marks.items() if mark in other.marks}
+    own, program = Witness(load()), load()
+    with compiling:
+        other = Witness(program)
+    keys = [keyed(x) for x in (plain.statements, path.statements, own.lines, other.lines)]
+    shared = [[each[key] for each in keys] for key in keys[0] if all(key in x for x in keys)]
+    return path, {a: b for a, b, x, y in shared if are_alike(own.seen[x], other.seen[y])}

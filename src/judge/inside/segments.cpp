@@ -18,18 +18,18 @@ namespace {
 constexpr int kDeepestFusion = 4;
 // A value that proves nothing lengthens the next segment. So many in a row will not end well.
 constexpr int kMostUnprovenInARow = 16;
-
-// Where terms cancel, as in the gradient of a sharp softmax, no tap can narrow the band. Those
-// elements are within it, and the others show that the value is not garbage.
-bool is_mostly_decided(const OutputJudgement& value) {
-  return is_all_rounding(value) && 2 * value.undecided <= value.elements;
-}
+// Times the share of an output that may be undecided.
+constexpr double kCancellingAllowance = 5;
 
 class Segments {
  public:
   Segments(const Subject& subject, std::span<const Data> inputs, NamedValues seen,
            const OracleSettings& settings)
-      : graph_(subject.graph()), slicer_(subject), values_(std::move(seen)), settings_(settings) {
+      : graph_(subject.graph()),
+        program_(as_program(subject)),
+        slicer_(subject),
+        values_(std::move(seen)),
+        settings_(settings) {
     for (const Node& node : graph_.nodes) {
       Names shown;
       std::ranges::copy_if(node.outputs, std::back_inserter(shown),
@@ -166,12 +166,27 @@ class Segments {
     return again.verdict == Verdict::wrong ? judgement : again;
   }
 
+  // As behind a sharp softmax, where no tap can narrow the band. Those elements are within it, and
+  // the others show that the value is not garbage.
+  bool is_gradient_that_partly_cancels(const OutputJudgement& value, const NodeSet& nodes) const {
+    if (program_ == nullptr || !program_->trace().probed.contains(value.name) ||
+        !is_all_rounding(value)) {
+      return false;
+    }
+    Segment segment = cut_out({value.name}, nodes);
+    const double usual = settings_.max_undecided;
+    segment.settings.max_undecided = std::max(usual, std::min(kCancellingAllowance * usual, 0.5));
+    return segment.judge(settings_.leeway).verdict == Verdict::ok;
+  }
+
+  void note(std::string text) {
+    if (std::ranges::count(result_.notes, text) == 0) result_.notes.push_back(std::move(text));
+  }
+
   // Says whether to go on.
   bool take(const Names& names, const NodeSet& nodes) {
     Judgement judgement = judge_leniently(names, nodes);
-    for (std::string& note : judgement.notes) {
-      if (std::ranges::count(result_.notes, note) == 0) result_.notes.push_back(std::move(note));
-    }
+    for (std::string& text : judgement.notes) note(std::move(text));
     ++unproven_in_a_row_;
     for (OutputJudgement& value : judgement.outputs) {
       if (value.verdict == Verdict::wrong && (value.problem.empty() || is_output(value.name))) {
@@ -187,8 +202,12 @@ class Segments {
       }
       if (!judgement.trusted_nodes.empty()) trusted_.insert(value.name);
       result_.disputes_trust |= rests_on_trust(value);
-      if (value.verdict == Verdict::ok || rests_on_trust(value) || is_mostly_decided(value))
+      if (value.verdict == Verdict::ok || rests_on_trust(value)) {
         prove(value);
+      } else if (is_gradient_that_partly_cancels(value, nodes)) {
+        prove(value);
+        note("inner gradients that partly cancel to their rounding are taken as they are");
+      }
       if (is_output(value.name)) result_.outputs.emplace(value.name, value);
     }
     return unproven_in_a_row_ < kMostUnprovenInARow;
@@ -221,6 +240,7 @@ class Segments {
   }
 
   const Graph& graph_;
+  const ProgramSubject* program_;
   Slicer slicer_;
   NamedValues values_;
   const OracleSettings& settings_;

@@ -114,12 +114,13 @@ std::vector<TapClass> tap_classes(const Subject& subject, std::span<const Data> 
       // A probe in the forward pass may change both passes.
       const int probe = program != nullptr && program->trace().probed.contains(name) ? 1 : 0;
       const int grade =
-          stored.contains(name) ? 0 : 2 * fusibility_of(node, read->second, dtype) + probe;
+          stored.contains(name) ? 0 : 1 + 2 * fusibility_of(node, read->second, dtype) + probe;
       std::set<std::string_view> ops;
       for (const Node* reader : read->second) ops.insert(reader->op);
-      const auto [place, fresh] = places.try_emplace(
-          fmt::format("{} {} {} {}", node.op, name_of(dtype), fmt::join(ops, " "), 2 * grade + probe),
-          classes.size());
+      const auto [place, fresh] =
+          places.try_emplace(fmt::format("{} {} {} {}", node.op, name_of(dtype),
+                                         fmt::join(ops, " "), 2 * grade + probe),
+                             classes.size());
       if (fresh) classes.push_back({grade});
       classes[place->second].values.push_back(name);
       bytes += static_cast<double>(size_of(dtype)) *

@@ -94,6 +94,7 @@ struct Tapper::Search {
   Names kept;
   std::set<std::set<std::string>> asked;
   double seconds = 0;
+  bool had_unfaithful = false;
 };
 
 Tapper::~Tapper() = default;
@@ -108,6 +109,7 @@ Tapper::Tapper(SubjectPtr subject, BackendSpec backend, Runtime& runtime, bool t
 
 NamedValues Tapper::faithful_values(std::span<const Data> inputs, const Observation& plain,
                                     const Names& needed) {
+  unfaithful_.clear();  // those of other inputs
   if (!search_) return search(inputs, plain, needed);
   if (!tapped_) return {};
   if (!runner_) runner_ = std::make_unique<Runner>(runtime_.pool(), backend_, *tapped_, kTappedRun);
@@ -166,7 +168,7 @@ NamedValues Tapper::try_next(std::span<const Data> inputs, const Observation& pl
       tapped_ = tapped;
       return shown_by(*tapped, std::move(seen), plain);
     }
-    if (seen.verdict == Verdict::ok && unfaithful_.empty())
+    if (seen.verdict == Verdict::ok && !std::exchange(search_->had_unfaithful, true))
       unfaithful_ = shown_by(*tapped, std::move(seen), plain);
   }
   search_->pending.add_parts_of(tried);
