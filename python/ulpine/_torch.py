@@ -124,13 +124,19 @@ def input_names(graph: Any) -> list[str]:
 
 
 def export(f: Any, inputs: Any, path: str, options: Mapping[str, Any]) -> Exported:
+    from ._aten.exports import exported_once, identity_of, versions_of
+
     with evaluating(f):
         args, kwargs = arguments(f, inputs)
+        versions = versions_of(f)
         with torch.no_grad():
             returned = f(*args, **kwargs)
         outputs, given = tensors_in(returned), tensors_in(arguments(f, inputs))
         counts = (len(given), len(outputs))
-        graph = export_function(f, Call(*arguments(f, inputs)), path, counts, options)
+        call, folder = Call(*arguments(f, inputs)), Path(path).parent
+        # A trace would be one more call of a module with state.
+        key = None if options or versions_of(f) != versions else identity_of(f, call, folder)
+        graph = exported_once(key, folder, lambda: export_function(f, call, path, counts, options))
     named = f.named_modules(remove_duplicate=False) if isinstance(f, torch.nn.Module) else ()
     paths = {name for name, _ in named}
     modules = [module_of(node, paths) for node in graph.node]

@@ -66,6 +66,18 @@ class Counting(nn.Module):
         return x * float(self.count())
 
 
+def test_an_export_is_used_again_until_the_module_changes(monkeypatch):
+    exports, export = [], torch.onnx.export
+    monkeypatch.setattr(torch.onnx, "export", lambda *a, **k: exports.append(export(*a, **k)))
+    module = nn.Linear(3, 2)
+    for _ in range(2):
+        assert ulpine.check(module, torch.randn(1, 3), backend="ort").ok
+    assert len(exports) == 1
+    module.weight.data += 1
+    assert ulpine.check(module, torch.randn(1, 3), backend="ort").ok
+    assert len(exports) == 2
+
+
 def test_a_faulty_export_is_caught():
     answer = ulpine.check(Counting(), torch.ones(4))
     assert [each.verdict for each in answer.results] == ["ok", "wrong"]
