@@ -6,6 +6,7 @@ import sys
 import ml_dtypes
 import numpy as np
 import onnx
+import pytest
 from onnx import numpy_helper
 from support import adder, assert_refused, check, ulpine
 
@@ -31,6 +32,15 @@ def test_a_default_that_trades_accuracy_is_the_cause_and_can_be_turned_off(tmp_p
     assert result["verdict"] == "wrong"
     assert f"-b ort:config={EXACT} turns that off" in result["cause"]
     assert check(model, "-b", f"ort:config={EXACT}+enable_mem_pattern=0").verdicts == ["ok"]
+
+
+def test_so_is_a_key_of_another_backend(tmp_path, need_backend):
+    need_backend("openvino")
+    model = int4_product(tmp_path / "m.onnx")
+    result = check(model, "-b", "openvino:dynamic_quantization=32").result
+    if result["verdict"] == "ok":
+        pytest.skip("OpenVINO quantises activations only on a processor with VNNI")
+    assert "int8; -b openvino:dynamic_quantization=0 turns that off" in result["cause"]
 
 
 def test_the_reproducer_has_the_options(tmp_path):
