@@ -156,7 +156,7 @@ std::string family_lines(std::vector<const OutputJudgement*>& outputs, const Bac
   std::set<const OutputJudgement*> summed;
   for (const auto& [stem, members] : families) {
     if (members.size() <= kShownOutputs) continue;
-    text += fmt::format("  {}*  {} ok  {}\n", printable(stem),
+    text += fmt::format("  {}*{}  {} ok  {}\n", printable(stem), stem.ends_with('[') ? "]" : "",
                         counted(std::ssize(members), "output"), headline(sum_of(members), trial));
     summed.insert(members.begin(), members.end());
   }
