@@ -1,3 +1,5 @@
 #include "bundles.h"
 
-void ulpine::fuzz(std::string_view bytes) { require_sound(read_safetensors(file_of(bytes)), bytes); }
+void ulpine::fuzz(std::string_view bytes) {
+  require_sound(read_safetensors(file_of(bytes)), bytes);
+}
