@@ -10,6 +10,7 @@ from unittest.mock import patch
 
 import torch
 
+from .._tracing.loading import call_prefix
 from .._tracing.script import Statement
 from .memory import Layout
 from .program import Program, in_float64
@@ -47,7 +48,7 @@ def with_taps(
             lines.append(Statement(f"tap_{name} = {name}.detach().clone()", (name,), ()))
     outputs = script.outputs + [f"tap_{name}" for name in tapped]
     count = len(script.calls)
-    prefixes = [f"call {n + 1}: " * (count > 1) for n in range(count)]
+    prefixes = [call_prefix(number, count) for number in range(count)]
     renamed = {
         prefix + form.format(path): prefix + form.format(variable)
         for prefix, origin in zip(prefixes, script.origins, strict=True)
