@@ -298,6 +298,7 @@ struct Oracle::Stages {
     if (nearest.judgement.provisional && !settings.hasty) {
       nearest.judgement = judge_under(nearest.reading, false);
     }
+    std::ranges::copy(nearest.reading.notes(), std::back_inserter(nearest.judgement.notes));
     return nearest;
   }
 

@@ -242,6 +242,22 @@ def test_each_fair_reading_passes_and_nothing_else(name, tmp_path):
     results = judge_expected(answering(case, fair + unfair), tmp_path)
     verdicts = [result["verdict"] for result in results]
     assert verdicts == ["ok"] * len(fair) + ["wrong"] * len(unfair), results
+    assert len({tuple(result["notes"]) for result in results[: len(fair)]}) == len(fair)
+
+
+@pytest.mark.parametrize(
+    "name, endings",
+    [
+        ("the scale of zeros", ["is 1", "is 0", "is 1/255"]),
+        ("GridSample's ties in opset 16", ["to the even pixel", "up"]),
+        ("coupled gates", ["f = 1 - i", "i = 1 - f"]),
+    ],
+)
+def test_a_note_says_which_reading_was_taken(name, endings, tmp_path):
+    case, fair, _ = CASES[name]
+    for result, ending in zip(judge_expected(answering(case, fair), tmp_path), endings, strict=True):
+        (note,) = result["notes"]
+        assert note.endswith(ending)
 
 
 def test_a_model_that_fits_one_reading_only_is_judged_by_it(tmp_path):

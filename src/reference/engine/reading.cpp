@@ -14,14 +14,19 @@ constexpr size_t kMostMixed = 16;
 
 }  // namespace
 
-size_t Reading::answer(const Node& node, std::string_view question, size_t answers) {
+size_t Reading::answer(const Node& node, std::string_view question, Answers answers) {
   // Not the node's address: a function's body is made anew for each run.
   Key key(fmt::format("{}: {}", node.op, question), fmt::format("/{}", node.label()));
   if (!node.outputs.empty()) key.second += node.outputs.front();
-  asked_.emplace(key, answers);
+  const bool is_new = asked_.emplace(key, answers.size()).second;
   auto found = answers_.find(key);
   if (found == answers_.end()) found = answers_.find({key.first, ""});
-  return found == answers_.end() ? 0 : std::min(found->second, answers - 1);
+  const size_t given = found == answers_.end() ? 0 : std::min(found->second, answers.size() - 1);
+  if (is_new) {
+    notes_.insert(fmt::format("{} has several fair readings, and is judged as if {} {}", node.op,
+                              question, std::data(answers)[given]));
+  }
+  return given;
 }
 
 // Each variant changes one question that this reading left at 0, and pins those before it. So no
@@ -62,7 +67,7 @@ bool Reading::try_others(const Attempt& attempt) const {
   return complete || found;
 }
 
-size_t ask(const Call& call, std::string_view question, size_t answers) {
+size_t ask(const Call& call, std::string_view question, Answers answers) {
   Reading* reading = call.context.reading;
   return reading != nullptr ? reading->answer(call.node, question, answers) : 0;
 }

@@ -161,7 +161,8 @@ Values loop(Call& call) {
     const bool surely_true = condition.kind == Value::Kind::tensor && condition.size() == 1 &&
                              !selection_doubts(condition) &&
                              condition.reference().integer_at(0) != 0;
-    return only_counts && (surely_true || ask(call, "body's condition") == 0);
+    return only_counts &&
+           (surely_true || ask(call, "the body's condition is", {"ignored", "heeded"}) == 0);
   };
   for (int64_t i = 0; i < trips && (ignores_condition() || holds(call, state.front())); ++i) {
     if (i == 1 && keeps_condition(body)) require_iterations(call.context, trips - 1);

@@ -152,7 +152,7 @@ Value convert_value(Context& context, const Value& x, DType to, const Narrowing&
 bool saturates_infinity(const Call& call, DType to) {
   if (call.opset >= 24 || (to != DType::f8e4m3fnuz && to != DType::f8e5m2fnuz)) return true;
   return any_element(call[0].reference(), [](const Block& x) { return is_inf(x); }) &&
-         ask(call, "infinity") == 1;
+         ask(call, "infinity becomes", {"NaN", "the largest number"}) == 1;
 }
 
 Value cast_as_told(Call& call, DType to) {

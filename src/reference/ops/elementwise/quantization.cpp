@@ -180,7 +180,7 @@ Values dynamic_quantize_linear(Call& call) {
                                 Value(Tensor::zeros(DType::u8, {})));
   const Value codes = quantize(context, divide(context, x, scale), offset);
   // The formula gives 0, where implementations guard their division in one of two ways.
-  const size_t reading = all_zero ? ask(call, "scale of zeros", 3) : 0;
+  const size_t reading = all_zero ? ask(call, "the scale of zeros is", {"1", "0", "1/255"}) : 0;
   if (reading != 0) scale = rounded_constant(context, x.dtype, reading == 1 ? 0 : 1.0 / 255);
   return {codes, scale, offset};
 }

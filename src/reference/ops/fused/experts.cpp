@@ -84,7 +84,8 @@ Value expert_activation(Call& call, const Value& x, const Value& linear) {
   }
   Value y = x;
   if (kind == "gelu") {
-    const std::string form = ask(call, "form of gelu") == 0 ? "tanh" : "none";
+    const std::string form =
+        ask(call, "Gelu is", {"the tanh form", "exact"}) == 0 ? "tanh" : "none";
     y = run_as(call, "Gelu", {x}, {{"approximate", form}});
   } else if (kind == "relu" || kind == "silu") {
     y = apply_function(call.context, kind == "relu" ? "Relu" : "Swish", x);

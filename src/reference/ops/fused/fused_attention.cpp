@@ -188,7 +188,9 @@ class GroupQueryAttention {
         const bool differ = positions.shape() == Shape{std::ssize(samples_), length_} &&
                             broadcast_to(counted.reference(), positions.shape()).to_integers() !=
                                 positions.reference().to_integers();
-        if (!differ || ask(call_, "positions of a prompt") == 0) positions = counted;
+        if (!differ ||
+            ask(call_, "a prompt's positions", {"count on from the first", "are all read"}) == 0)
+          positions = counted;
       }
     }
     const Rotation by{call_[kCosines], call_[kSines], call_.flag("rotary_interleaved")};
@@ -206,7 +208,9 @@ class GroupQueryAttention {
     };
     Values parts;
     if (past > 0) parts.push_back(old(0, past));
-    const size_t rest = keys < room_ ? ask(call_, "rest of the cache", kAnything + 1) : kZeros;
+    const size_t rest = keys < room_ ? ask(call_, "the rest of the cache holds",
+                                           {"zeros", "what it held", "anything"})
+                                     : kZeros;
     int64_t filled = rest == kAnything ? keys : past + length_;
     parts.push_back(slice(slice(fresh, 0, sample, 1), 2, 0, filled - past));
     if (rest == kAsBefore && filled < held_)
@@ -290,7 +294,8 @@ Value masked_attention(Call& call, Attention attention, int64_t past, const Valu
   if (call.flag("unidirectional")) {
     attention.visibility.after = 0;
     attention.visibility.samples[0].first_query =
-        choose<int64_t>(call, "first query", {past, scores[3] - scores[2]});
+        choose<int64_t>(call, "the causal mask is aligned to",
+                        {"the end of the past", "the last key"}, {past, scores[3] - scores[2]});
   }
   return join_heads(attend(call.context, attention).output);
 }

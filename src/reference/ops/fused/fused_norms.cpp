@@ -48,7 +48,9 @@ Value mask_lengths(Call& call, size_t index) {
     readings[0].push_back(std::ranges::count(row, 1));
     readings[1].push_back(std::ranges::find(row, 0) - row.begin());
   }
-  return Value(Tensor::from_integers(DType::i32, {batch}, choose(call, "mask index", readings)));
+  const Shape lengths =
+      choose(call, "mask_index", {"counts the ones", "is the first zero"}, readings);
+  return Value(Tensor::from_integers(DType::i32, {batch}, lengths));
 }
 
 // Both forms have the tables of words, positions and segments, then gamma and beta, from operand 2
@@ -70,7 +72,9 @@ Values embed(Call& call, const Value& positions,
   const Value y =
       run_as(call, "LayerNormalization", {sum, gamma, real(6, call[6])}, with_epsilon(call));
   // The text leaves the segments out of the sum that it shows, and kernels do not.
-  const bool shows_two = call.has(1) && call.wants(2) && ask(call, "embedding sum") == 1;
+  const bool shows_two =
+      call.has(1) && call.wants(2) &&
+      ask(call, "the sum that it shows", {"has the segments", "lacks the segments"}) == 1;
   return {y, call.wants(1) ? mask_lengths(call, 7) : Value(), shows_two ? two : sum};
 }
 

@@ -60,7 +60,7 @@ Value normalizer(Call& call) {
     divisor = reduce_sum(context, absolute(context, x), Shape{1});
   } else if (norm == "MAX") {
     const bool by_size = any_element(x.reference(), [](const Block& v) { return v < 0; }) &&
-                         ask(call, "largest") == 1;
+                         ask(call, "MAX divides by the largest", {"value", "magnitude"}) == 1;
     divisor = reduce_max(context, by_size ? absolute(context, x) : x, Shape{1});
   } else {
     refuse("norm is \"{}\", not MAX, L1 or L2", norm);

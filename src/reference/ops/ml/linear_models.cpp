@@ -49,7 +49,7 @@ Values linear_classifier(Call& call) {
   const Value margins = has_one_score ? both_classes(call.context, given, false) : given;
   const bool is_chance = has_one_score &&
                          call.string_attribute("post_transform", "NONE") == "NONE" &&
-                         ask(call, "one score for two classes") == 1;
+                         ask(call, "one score for two classes is", {"a margin", "a chance"}) == 1;
   return {best_labels(call, margins, labels),
           transform_scores(call, is_chance ? both_classes(call.context, given, true) : margins)};
 }

@@ -239,7 +239,11 @@ Values tree_classifier(Call& call) {
   const bool has_one_score = labels.size() == 2 && base.size() < 2 && !ids.empty() &&
                              std::ranges::count(ids, ids.front()) == std::ssize(ids);
   enum Form : size_t { kUsual, kOther, kAsWritten };
-  const size_t form = has_one_score ? ask(call, "one score for two classes", 3) : kAsWritten;
+  const size_t form = has_one_score
+                          ? ask(call, "one score for two classes is",
+                                {"a chance unless a weight is negative",
+                                 "a margin unless a weight is negative", "that of its own class"})
+                          : kAsWritten;
   if (form == kAsWritten) {
     scores =
         plus_base(call, scores, has_one_score && !base.empty() ? std::vector{base[0], 0.0} : base);

@@ -92,10 +92,10 @@ Value one_hot(Call& call) {
   // Before opset 11 negative indices are both forbidden and said to select nothing, while backends
   // count from the end.
   const bool wraps = call.opset >= 11 || !any([](const Block& x) { return x < 0; }) ||
-                     ask(call, "negative indices") == 0;
+                     ask(call, "a negative index", {"counts from the end", "selects nothing"}) == 0;
   // The text casts a fractional index, but in ONNX's Python reference it selects nothing.
-  const bool truncates =
-      !any([](const Block& x) { return x != trunc(x); }) || ask(call, "fractional indices") == 0;
+  const bool truncates = !any([](const Block& x) { return x != trunc(x); }) ||
+                         ask(call, "a fractional index", {"is truncated", "selects nothing"}) == 0;
   Shape line(at.shape().begin(), at.shape().begin() + axis);
   line.push_back(1);
   line.insert(line.end(), at.shape().begin() + axis, at.shape().end());

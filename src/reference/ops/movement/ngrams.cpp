@@ -100,8 +100,9 @@ Value tf_idf(Call& call) {
   for (size_t i = 0; i < columns.size(); ++i) by_column[columns[i]] = (*weights)[i];
   // ONNX's Python reference indexes the weights by output, against the text.
   if (std::ssize(*weights) == width) {
-    by_column = choose<std::vector<double>>(call, "weights",
-                                            {by_column, {weights->begin(), weights->end()}});
+    by_column =
+        choose<std::vector<double>>(call, "there is a weight for each", {"n-gram", "output"},
+                                    {by_column, {weights->begin(), weights->end()}});
   }
   return multiply(call.context, y, constant(DType::f32, {width}, by_column));
 }

@@ -49,7 +49,8 @@ Value squeeze(Call& call) {
   int64_t dropped = 1;
   auto axes = call.list("axes", 1);
   // The text does not say whether an empty list counts as none given.
-  if (axes && axes->empty() && ask(call, "empty axes") == 1) axes.reset();
+  if (axes && axes->empty() && ask(call, "an empty list of axes squeezes", {"none", "all"}) == 1)
+    axes.reset();
   if (axes) {
     dropped = -1;
     for (const int64_t axis : resolve_axes(*axes, call[0].rank())) {

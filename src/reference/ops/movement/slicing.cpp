@@ -46,10 +46,14 @@ Stretch clamp_slice(const Call& call, int64_t start, int64_t end, int64_t step, 
   if (step == 0) refuse("a step is zero");
   if (size == 0) return {0, 0, 1};
   // The text clamps such a start to 0. numpy, which it cites, and ONNX's reference take nothing.
-  if (step < 0 && start < -size && ask(call, "start before the axis") == 1) return {0, 0, 1};
+  if (step < 0 && start < -size &&
+      ask(call, "going backwards from before the axis", {"starts at 0", "gives nothing"}) == 1)
+    return {0, 0, 1};
   // Opset 10 recommends INT_MAX for "the end", whichever way the slice runs.
   const bool endless = end == INT32_MAX || end == INT64_MAX;
-  if (step < 0 && endless && call.opset < 11 && ask(call, "largest end") == 1) end = INT64_MIN;
+  if (step < 0 && endless && call.opset < 11 &&
+      ask(call, "going backwards to INT_MAX", {"gives nothing", "runs to the front"}) == 1)
+    end = INT64_MIN;
   const int64_t back = step < 0 ? 1 : 0;
   start = std::clamp<int64_t>(start < 0 ? start + size : start, 0, size - back);
   end = std::clamp<int64_t>(end < 0 ? end + size : end, -back, size - back);

@@ -103,7 +103,7 @@ struct Row {
 
 // The text calls the result a set. An order that an output shows is taken whatever it is. Where
 // only later nodes see the rows, these are tried. ONNX's tests imply the first.
-enum Order : uint8_t { kBestOfClass, kAsShown, kBestOfAll, kBestOfBatch, kByPlace, kOrders };
+enum Order : uint8_t { kBestOfClass, kAsShown, kBestOfAll, kBestOfBatch, kByPlace };
 
 // The output being judged that holds just these rows, in any order. Absent if there is none.
 Tensor shown_rows(const Reading& reading, std::span<const Row> rows) {
@@ -177,7 +177,11 @@ Value non_max_suppression(Call& call) {
       rows.push_back({{list / classes, list % classes, box}, scores[list * count + box]});
     }
   }
-  const auto order = static_cast<Order>(rows.size() > 1 ? ask(call, "order", kOrders) : 0);
+  const auto order =
+      static_cast<Order>(rows.size() > 1 ? ask(call, "rows come",
+                                               {"by score in each class", "in any order",
+                                                "by score", "by score in each batch", "by index"})
+                                         : 0);
   if (order == kAsShown) {
     if (const Tensor shown = shown_rows(*call.context.reading, rows)) return Value(shown);
   }

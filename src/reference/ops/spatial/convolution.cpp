@@ -213,7 +213,8 @@ int64_t same_length(const Call& call, const WindowAxis& axis, int64_t full) {
   const int64_t inferred = full - std::max<int64_t>(axis.span() - axis.stride, 0);
   // The first version's text has the output "match the input".
   return choose<int64_t>(
-      call, "SAME length",
+      call, "the length for SAME is",
+      {"input times stride", "no more than the kernel reaches", "shape inference's", "the input's"},
       {by_text, std::min(by_text, full), inferred, call.opset < 11 ? axis.input : by_text});
 }
 
@@ -222,12 +223,17 @@ int64_t leading_crop(const Call& call, int64_t excess, bool upper) {
   const auto share = [&](int64_t half) {
     const int64_t usual = upper ? half : excess - half;
     // Before opset 11 the formula puts the odd unit at one end, and auto_pad's text at the other.
-    return call.opset < 11 ? choose<int64_t>(call, "odd unit", {usual, excess - usual}) : usual;
+    return call.opset < 11 ? choose<int64_t>(call, "an odd unit of padding goes",
+                                             {"as in later opsets", "to the other end"},
+                                             {usual, excess - usual})
+                           : usual;
   };
   if (excess >= 0) return share(excess / 2);
   // Pads may not be negative, yet the formula's are. Backends add all that is missing at the end,
   // or follow the formula, whose division may round either way.
-  const size_t reading = ask(call, "negative padding", 3);
+  const size_t reading =
+      ask(call, "negative padding",
+          {"adds zeros at the end", "is split, rounding down", "is split, rounding up"});
   return reading == 0 ? 0 : share(reading == 1 ? (excess - 1) / 2 : excess / 2);
 }
 

@@ -53,7 +53,8 @@ Padding padding_of(const Call& call) {
 double nearest_whole(const Call& call, double at) {
   const double even = std::nearbyint(at);
   if (call.opset >= 20 || std::abs(at - even) != 0.5) return even;
-  return choose<double>(call, "ties", {even, std::ceil(at), std::round(at), std::floor(at)});
+  return choose<double>(call, "a tie goes", {"to the even pixel", "up", "away from 0", "down"},
+                        {even, std::ceil(at), std::round(at), std::floor(at)});
 }
 
 Stencil nearest_stencil(const Call& call, const GridAxis& axis, Coordinate at) {

@@ -172,9 +172,9 @@ Value roi_align(Call& call) {
   if (x.size() == 0) refuse("its image, of the shape {}, has no pixels", describe(x.shape()));
 
   const Pooling pooling =
-      mode == "avg"
-          ? Pooling::mean
-          : choose<Pooling>(call, "max", {Pooling::largest_sample, Pooling::largest_corner});
+      mode == "avg" ? Pooling::mean
+                    : choose<Pooling>(call, "max takes the largest", {"sample", "weighted corner"},
+                                      {Pooling::largest_sample, Pooling::largest_corner});
   const bool half_pixel = is_half_pixel(call);
   Value corners = scale(context, regions, call.float_attribute("spatial_scale", 1));
   if (half_pixel) corners = subtract(context, corners, constant(regions.dtype, 0.5));

@@ -15,7 +15,8 @@ Transform transform_of(const Call& call) {
     // Before opset 11 nothing says where the pixels lie.
     constexpr std::array kFair{Transform::asymmetric, Transform::half_pixel,
                                Transform::align_corners};
-    return kFair[ask(call, "positions", kFair.size())];
+    return kFair[ask(call, "positions are those of",
+                     {"asymmetric", "half_pixel", "align_corners"})];
   }
   constexpr std::array<std::string_view, 7> kNames{
       "half_pixel",    "half_pixel_symmetric", "pytorch_half_pixel", "tf_half_pixel_for_nn",
@@ -129,21 +130,26 @@ void read_lengths(const Call& call, ResizeAxis& axis) {
   if (axis.output == 0) return;
   // By the formula this mode shifts even the batch and the channels. Backends leave them be.
   if (axis.transform == Transform::tf_half_pixel_for_nn && axis.scale() == 1 &&
-      ask(call, "scale of 1") == 1) {
+      ask(call, "a scale of 1", {"shifts by half a pixel", "copies"}) == 1) {
     axis.transform = Transform::asymmetric;
   }
   if (axis.transform == Transform::pytorch_half_pixel && axis.output == 1 && axis.input > 1) {
     // ONNX's Python reference takes -0.5, or half_pixel's place if the length was rounded.
     const double by_python = unrounded == 1 ? -0.5 : 0.5 / axis.scale() - 0.5;
-    axis.lone_source = choose<double>(call, "single pixel", {0, by_python});
+    axis.lone_source =
+        choose<double>(call, "a single pixel is read",
+                       {"at 0", "where ONNX's Python reference does"}, {0, by_python});
   }
   if (std::abs(unrounded - axis.length) <= 0x1p-22 * unrounded) return;
   const bool by_length =
       axis.transform == Transform::align_corners || axis.transform == Transform::tf_crop_and_resize;
-  if (by_length && ask(call, "unrounded length") == 1) axis.length = unrounded;
+  if (by_length && ask(call, "a fractional length is", {"rounded", "not rounded"}) == 1)
+    axis.length = unrounded;
   if (by_length && !call.flag("antialias")) return;
   // Some backends keep the given scale, but copy an axis whose length stays.
-  if (choose<int>(call, "scale from lengths", {0, 1, axis.input == axis.output ? 1 : 0}) == 1) {
+  if (choose<int>(call, "the scale is",
+                  {"as given", "the ratio of the lengths", "1 on an axis that keeps its length"},
+                  {0, 1, axis.input == axis.output ? 1 : 0}) == 1) {
     axis.resized = static_cast<double>(axis.output);
     axis.original = static_cast<double>(axis.input);
   }

@@ -95,7 +95,8 @@ Shape read_targets(const Call& call, const Shape& smallest, const Shape& shape) 
       other += rest % smallest[d] * strides[d];
     }
   }
-  return choose<Shape>(call, "indexed image", {targets, others});
+  return choose<Shape>(call, "indices count in", {"the output", "the smallest image"},
+                       {targets, others});
 }
 
 Value max_unpool(Call& call) {

@@ -47,15 +47,19 @@ int64_t rounded_up_size(const Call& call, const WindowAxis& axis) {
   const int64_t room = axis.input + axis.pad_before + axis.pad_after - axis.span();
   const int64_t all = 1 + ceil_divide(room, axis.stride);
   const int64_t inside = all - (axis.source(all - 1, 0) >= axis.input ? 1 : 0);
-  return choose<int64_t>(call, "last window",
-                         {axis.output, inside, call.opset < 22 ? all : inside});
+  return choose<int64_t>(
+      call, "ceil_mode",
+      {"is overridden by auto_pad", "holds", "holds, even for a window past the input"},
+      {axis.output, inside, call.opset < 22 ? all : inside});
 }
 
 // One version of AveragePool has formulas that round down where all others round up.
 int64_t automatic_size(const Call& call, int64_t usual, int64_t rounded_down) {
   const bool open = call.node.op == "AveragePool" && call.opset >= 11 && call.opset < 19 &&
                     !call.flag("ceil_mode") && rounded_down > 0;
-  return open ? choose<int64_t>(call, "automatic size", {usual, rounded_down}) : usual;
+  return open ? choose<int64_t>(call, "the length for auto_pad is rounded", {"up", "down"},
+                                {usual, rounded_down})
+              : usual;
 }
 
 // With a kernel smaller than the stride, the formula's padding may be negative. Backends then use
@@ -75,7 +79,10 @@ Window read_negative_padding(const Call& call, const Window& window) {
       axis.pad_before -= (unread(axis) + rounding) / 2;
     }
   }
-  return choose(call, "negative padding", std::move(readings));
+  return choose(
+      call, "negative padding",
+      {"is none", "crops half, rounded down", "crops under half", "crops half, rounded up"},
+      std::move(readings));
 }
 
 }  // namespace

@@ -321,7 +321,8 @@ Value mask_of(const Call& call, int64_t keys) {
   const Shape whole = replace_axis(mask.shape(), mask.rank() - 1, {keys});
   // Their text allows both for an axis of size 1.
   const bool broadcasts = call.opset < 24 || keys == 0 ||
-                          (mask.shape().back() == 1 && ask(call, "mask for one key") == 1);
+                          (mask.shape().back() == 1 &&
+                           ask(call, "a mask for one key", {"is padded", "broadcasts"}) == 1);
   return broadcasts ? broadcast_to(mask, whole) : mask;
 }
 
@@ -343,7 +344,9 @@ Values attention_node(Call& call) {
   int64_t mode = call.int_attribute("qk_matmul_output_mode", 0);
   if (mode < 0 || mode > 3) refuse("qk_matmul_output_mode is {}, not 0 to 3", mode);
   // The text has the bare product in mode 0, and ONNX's reference the capped one.
-  if (mode == 0 && attention.softcap != 0 && call.wants(3) && ask(call, "mode 0") == 1) mode = 1;
+  if (mode == 0 && attention.softcap != 0 && call.wants(3) &&
+      ask(call, "mode 0 shows the scores", {"before the cap", "after the cap"}) == 1)
+    mode = 1;
 
   const auto stage = call.wants(3) ? std::optional(static_cast<ScoreStage>(mode)) : std::nullopt;
   const Attended result = attend(call.context, attention, stage);

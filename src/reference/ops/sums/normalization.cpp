@@ -99,7 +99,9 @@ Values batch_normalization(Call& call) {
   };
   // Only opset 14 says that the running variance is the population's, and not the sample's.
   const double count = static_cast<double>(x.size()) / static_cast<double>(s.variance.size());
-  const bool of_sample = call.opset < 14 && count > 1 && ask(call, "running variance") == 1;
+  const bool of_sample =
+      call.opset < 14 && count > 1 &&
+      ask(call, "the running variance is", {"the population's", "the sample's"}) == 1;
   const Value variance = of_sample ? scale(context, s.variance, count / (count - 1)) : s.variance;
   // What the old opsets save for the gradient is for each backend to choose.
   return {finish(s.mean, s.variance), running(call[3], s.mean), running(call[4], variance),
@@ -205,7 +207,7 @@ Value mean_variance_normalization(Call& call) {
   const Statistics s = statistics(context, x, axes);
   Value deviation = apply_function(context, "Sqrt", s.variance);
   // Before opset 29 the function body adds this to the deviation, and the text's formula does not.
-  if (call.opset >= 29 || ask(call, "epsilon") == 0)
+  if (call.opset >= 29 || ask(call, "the deviation gets", {"1e-9 added", "nothing added"}) == 0)
     deviation = add(context, deviation, constant(x.dtype, call.float_attribute("epsilon", 1e-9F)));
   return cast(context, divide(context, s.centred, deviation), call[0].dtype);
 }

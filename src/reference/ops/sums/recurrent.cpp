@@ -152,14 +152,16 @@ State lstm_step(const Cell& cell, const Value& from_input, const State& state) {
   };
   // The text couples these two gates, without saying which follows the other.
   const bool coupled = cell.call.flag("input_forget");
-  const bool forget_leads = coupled && ask(cell.call, "leading gate") == 1;
+  const bool forget_leads =
+      coupled && ask(cell.call, "input_forget makes", {"f = 1 - i", "i = 1 - f"}) == 1;
   Value input = open(forget_leads ? 2 : 0, state[1]);
   Value forget = coupled ? cell.complement(input) : open(2, state[1]);
   if (forget_leads) std::swap(input, forget);
   const Value memory = cell.plus(cell.times(forget, state[1]),
                                  cell.times(input, cell.activate(1, cell.gate(gates, 3))));
   // The text clips the input of every activation, but backends leave the cell state unclipped.
-  const bool clipped = cell.call.node.attributes.contains("clip") && ask(cell.call, "clip") == 0;
+  const bool clipped = cell.call.node.attributes.contains("clip") &&
+                       ask(cell.call, "the cell state is", {"clipped", "not clipped"}) == 0;
   return {cell.times(open(1, memory), cell.activate(2, memory, clipped)), memory};
 }
 
@@ -299,8 +301,10 @@ class Layer {
       if (t >= std::ranges::min(lengths_)) {
         const Value running(by_sequence(DType::boolean, [t](int64_t n) { return t < n; }));
         // The text does not say what Y holds past a sequence's end: zeros, or its last state.
-        outputs[t] =
-            where(context, running, next[0], ask(call_, "past the end") == 0 ? zeros : state[0]);
+        outputs[t] = where(context, running, next[0],
+                           ask(call_, "past a sequence's end Y is", {"0", "the last state"}) == 0
+                               ? zeros
+                               : state[0]);
         for (size_t i = 0; i < next.size(); ++i)
           next[i] = where(context, running, next[i], state[i]);
       }

@@ -212,7 +212,10 @@ Value by_reading(const Call& call, Reducer reduce, const Value& x, Axes axes) {
   }
   // No text says how a fraction becomes an integer: towards zero, down, or to the nearest.
   const bool fractional = op == "ReduceMean" || op == "ReduceL2" || op.starts_with("ReduceLogSum");
-  const size_t rounding = fractional && !is_float(x.dtype) ? ask(call, "rounding", 3) : 0;
+  const size_t rounding =
+      fractional && !is_float(x.dtype)
+          ? ask(call, "integers are rounded", {"towards 0", "down", "to the nearest"})
+          : 0;
   if (rounding == 0) return reduce(context, x, axes);
   const Value y = reduce(context, cast(context, x, DType::f64), axes);
   return cast(context, rounding == 1 ? floor(context, y) : round_even(context, y), x.dtype);
