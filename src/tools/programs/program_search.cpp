@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "backend/runner.h"
 #include "base/error.h"
@@ -70,12 +71,25 @@ class ProgramSearch {
     return is_traced_ = adopt(as_program(*whole_.subject)->edited("traced", wrong));
   }
 
+  // The same, but with only the statement that inner values have shown to be wrong, if it is
+  // enough.
+  bool leave_source_for_first_wrong() {
+    const std::optional<Inside>& inside = failure_.judgement.inside;
+    if (!inside || !inside->first_wrong) return false;
+    const std::optional<Slice> prologue = up_to(inside->first_wrong->index);
+    if (!prologue || trace_of(*prologue).statements.empty()) return false;
+    Choice earlier(trace_of(*prologue).statements.size() - 1);
+    std::iota(earlier.begin(), earlier.end(), 0);
+    return is_traced_ = adopt(as_program(*prologue->subject)->edited("statements", earlier));
+  }
+
   // The same, but with only those that bear on the wrong output, if they are enough.
   bool leave_source_for_less() {
     const std::vector<size_t> wrong = {first_wrong_output()};
     const auto adopts = [&](std::string_view kind) {
       return adopt(as_program(*whole_.subject)->edited(kind, wrong));
     };
+    if (leave_source_for_first_wrong()) return true;
     is_traced_ =
         !failure_.judgement.outputs.empty() && (adopts("ancestors") || adopts("connected"));
     return is_traced_ || leave_source();
@@ -126,9 +140,7 @@ class ProgramSearch {
   }
 
   bool fails_up_to(size_t place) {
-    if (!is_traced_) return false;
-    const std::vector<size_t> last = {first_wrong_of_whole_, place};
-    return judge(as_program(*whole_.subject)->edited("traced", last)).has_value();
+    return is_traced_ && judge(up_to(place), /*hasty=*/true).has_value();
   }
 
   // The first stage that fails and, if that is the compiler's last, what in it.
@@ -170,6 +182,13 @@ class ProgramSearch {
   }
 
  private:
+  const std::optional<Slice>& up_to(size_t place) {
+    const auto [known, fresh] = prologues_.try_emplace(place);
+    const std::vector<size_t> last = {first_wrong_of_whole_, place};
+    if (fresh) known->second = as_program(*whole_.subject)->edited("traced", last);
+    return known->second;
+  }
+
   Culprit blame_among(const BackendSpec& backend, const Description& description) {
     Culprit culprit =
         PassSearch(backend, description, symptom_).blame([&](const BackendSpec& spec) {
@@ -205,12 +224,12 @@ class ProgramSearch {
   }
 
   // The failure, if it is of the same kind.
-  std::optional<BackendTrial> judge(const std::optional<Slice>& candidate) {
+  std::optional<BackendTrial> judge(const std::optional<Slice>& candidate, bool hasty = false) {
     if (!candidate) return {};
     const auto [known, fresh] = tried_.try_emplace(
         fmt::format("{}{}", fingerprint(candidate->inputs), candidate->subject->text()));
     if (!fresh) return known->second;
-    BackendTrial trial = examiner_.judge(*candidate, examiner_.backend());
+    BackendTrial trial = examiner_.judge(*candidate, examiner_.backend(), hasty);
     trial.assessment.reset();
     if (symptom_.shown_by(trial) && is_misshapen(trial) == is_misshapen(failure_))
       known->second = std::move(trial);
@@ -246,6 +265,7 @@ class ProgramSearch {
   bool is_traced_ = false;
   Names notes_;
   std::map<std::string, std::optional<BackendTrial>> tried_;
+  std::map<size_t, std::optional<Slice>> prologues_;
   std::map<std::string, BackendTrial> by_spec_;  // of best_
 };
 
@@ -258,7 +278,7 @@ ProgramBisection bisect_program(Examiner& examiner) {
   bisection.subject = outline_of(*examiner.choose_sample(original.sample).subject);
   if (fails(original)) {
     ProgramSearch search(examiner, original);
-    const bool is_traced = search.leave_source();
+    const bool is_traced = search.leave_source_for_first_wrong() || search.leave_source();
     if (is_traced) search.shrink(kCuts);
     if (const NodeSet group = search.group(); !group.empty()) {
       const Culprit culprit = search.blame();

@@ -104,6 +104,7 @@ def test_a_fault_behind_a_dead_layer_is_found_at_its_line_and_gets_a_unit_test(s
     assert [(each["node"], each["op"]) for each in outcome.json["suspects"]] == [
         ("model.py:10", "relu")
     ]
+    assert outcome.json["runs"] <= 5  # the inner values have shown where to cut
     assert "product = paddle._C_ops.matmul(rows, weight, False, False)" in test.read_text()
     assert len(test.read_text().splitlines()) < 200
     assert_tells_apart(test, healthy, faulty)
