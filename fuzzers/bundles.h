@@ -1,23 +1,10 @@
 #pragma once
 
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include <filesystem>
-
+#include "memory_file.h"
 #include "tensor/bundle.h"
 #include "tensors.h"
 
 namespace ulpine {
-
-// A file in memory, which holds those bytes until the next call.
-inline std::filesystem::path file_of(std::string_view bytes) {
-  static const int file = memfd_create("input", 0);
-  require(
-      ftruncate(file, 0) == 0 && pwrite(file, bytes.data(), bytes.size(), 0) == std::ssize(bytes),
-      "the input is written");
-  return "/proc/self/fd/" + std::to_string(file);
-}
 
 inline void require_sound(const Bundle& bundle, std::string_view bytes) {
   for (const NamedArray& array : bundle) require_sound(array.read("input", wanted_for(bytes)));
