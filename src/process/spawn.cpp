@@ -28,9 +28,6 @@ pid_t spawn(std::vector<std::string> command, SpawnOptions options) {
   for (const auto& [from, to] : options.descriptors) {
     if (from >= 0) posix_spawn_file_actions_adddup2(&actions, from, to);
   }
-  if (!options.directory.empty()) {
-    posix_spawn_file_actions_addchdir_np(&actions, options.directory.c_str());
-  }
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   if (options.resets_signals) {

@@ -2,7 +2,6 @@
 
 #include <sys/types.h>
 
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <utility>
@@ -14,7 +13,6 @@ struct SpawnOptions {
   // Each is one of our descriptors, and its number in the child. A negative one is left out.
   std::vector<std::pair<int, int>> descriptors;
   std::optional<std::vector<std::string>> environment;  // NAME=VALUE. Default: ours
-  std::filesystem::path directory;                      // default: ours
   bool resets_signals = false;                          // or else it ignores those that we ignore
 };
 

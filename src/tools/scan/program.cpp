@@ -37,6 +37,15 @@ bool read_to_end(int descriptor, double timeout_seconds, std::string& output) {
   }
 }
 
+// glibc 2.28 cannot spawn in another directory. The words are arguments, so they stay text.
+std::vector<std::string> words_for(const Launch& launch) {
+  if (launch.directory.empty()) return launch.words;
+  std::vector<std::string> words{"/bin/sh", "-c", R"(cd -P -- "$0" && exec "$@")",
+                                 absolute(launch.directory)};
+  words.insert(words.end(), launch.words.begin(), launch.words.end());
+  return words;
+}
+
 double seconds(const timeval& time) { return time.tv_sec + time.tv_usec * 1e-6; }
 
 }  // namespace
@@ -48,10 +57,10 @@ Finished run_program(const Launch& launch) {
   }
   const Descriptor ours(ends[0]);
   Descriptor theirs(ends[1]);
-  const pid_t child = spawn(
-      launch.words, {.descriptors = {{theirs.get(), STDOUT_FILENO},
-                                     {launch.captures_errors ? theirs.get() : -1, STDERR_FILENO}},
-                     .directory = launch.directory});
+  const pid_t child =
+      spawn(words_for(launch),
+            {.descriptors = {{theirs.get(), STDOUT_FILENO},
+                             {launch.captures_errors ? theirs.get() : -1, STDERR_FILENO}}});
   theirs.reset();
   Finished finished;
   const bool in_time = read_to_end(ours.get(), launch.timeout_seconds, finished.output);
