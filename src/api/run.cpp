@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/warnings.h"
 #include "frontends/onnx/model_folder.h"
+#include "frontends/program/program_subject.h"
 #include "ir/types.h"
 #include "judge/exercise/exercise.h"
 #include "judge/folders/case_io.h"
@@ -23,7 +24,9 @@ namespace fs = std::filesystem;
 
 // Inputs from an earlier run must not be left beside outputs that they did not give.
 bool saves_inputs(const Case& test_case, const fs::path& folder) {
-  return was_filled_with(folder, "input_") ||
+  const ProgramSubject* program = as_program(*test_case.subject);
+  const bool is_module = program != nullptr && program->trace().source.empty();
+  return is_module || was_filled_with(folder, "input_") ||
          std::ranges::any_of(test_case.samples, [&](const Sample& sample) {
            return !missing_inputs(test_case.subject->model(), sample.given).empty();
          });

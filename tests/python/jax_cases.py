@@ -174,3 +174,14 @@ def test_the_generator_can_use_every_template():
 def test_a_large_array_of_a_closure_is_a_constant():
     weights = jnp.asarray(RNG.standard_normal((6, 100)), "float32")
     assert_correct(lambda x: x @ weights, (jnp.asarray(X),), X @ weights)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_test_for_nan_decides_what_follows(dtype):
+    f, x = lambda x: jax.nn.softplus(x * 1.5), jnp.asarray(X, dtype)
+    assert [judged(f, (x,), f(x) * gain).verdict for gain in (1, 2)] == ["ok", "wrong"]
+
+
+def test_zeros_of_both_signs_may_rank_either_way():
+    f, x = lambda x: jax.lax.top_k(x, 2), jnp.asarray([[-0.0, 0.0, 1.0], *[[1.0, 2.0, 3.0]] * 9])
+    assert judged(f, (x,), f(x)).verdict == "ok"

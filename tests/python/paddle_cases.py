@@ -10,6 +10,7 @@ from ulpine._paddle import in_process
 from ulpine._paddle.lowering import eagerly, lower_script
 from ulpine._paddle.program import flat_calls
 from ulpine._paddle.scripts import eager_run, traced_script, with_writes
+from ulpine._paddle.statements import own_statements
 from ulpine._tracing.in_process import check_script
 from ulpine._tracing.loading import Call
 from ulpine.testing import assert_correct
@@ -204,3 +205,31 @@ def test_no_one_is_blamed_for_what_the_trace_leaves_out():
         return x.tanh() * (2 if paddle.in_dynamic_mode() else 1)
 
     assert in_process.check_given(f, [X], f(X), {}).verdict == "inconclusive"
+
+
+def sets_an_item(x):
+    y = paddle._C_ops.tanh(x)
+    y[0] = 0.0
+    return y
+
+
+def scales_in_place(x):
+    y = paddle._C_ops.tanh(x)
+    _ = y.scale_(2.0)
+    return y
+
+
+def stops_a_gradient(x):
+    y = paddle._C_ops.tanh(x)
+    y.stop_gradient = True
+    return y
+
+
+@pytest.mark.parametrize("f", [sets_an_item, scales_in_place, stops_a_gradient])
+def test_a_function_with_other_effects_is_traced_and_not_read(f):
+    assert own_statements(f) is None
+
+
+def test_a_range_may_add_up_its_steps():
+    f = lambda x: paddle.arange(0, 100, 0.1, "float32") + x  # noqa: E731
+    assert_correct(f, X[0, 0], f(X[0, 0]))

@@ -169,6 +169,8 @@ def compare(c: Lowering, a: Value, b: Value) -> str:
     direction, kind = c.source.word("comparison_direction"), working(a.dtype)
     if c.source.word("compare_type") == "TOTALORDER":
         value = total_order(c, COMPARISONS[direction], a, b)
+    elif a.name == b.name and direction in ("EQ", "NE") and "float" in kind:
+        value = c.op("Not", c.op("IsNaN", c.get(a, kind)))  # JAX's isnan, and no near tie
     else:
         value = c.op(COMPARISONS[direction], c.get(a, kind), c.get(b, kind))
     return c.op("Not", value) if direction == "NE" else value

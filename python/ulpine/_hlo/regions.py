@@ -11,7 +11,7 @@ import numpy as np
 from .module import Block, Value
 from .movement import Slices, along, spread, with_filler
 from .pointwise import extreme
-from .table import Lowering, held, is_float, lowers, other_axes
+from .table import Lowering, held, is_float, lowers, other_axes, working
 
 Combine = Callable[[list[str], list[str], list[int]], list[str]]
 # ONNX's operator for a pair, for an axis, and its word for a scatter.
@@ -293,6 +293,8 @@ def sort(c: Lowering, *operands: Value) -> list[str]:
 @lowers("chlo.top_k")
 def top_k(c: Lowering, x: Value) -> list[str]:
     values, places = c.g.ops("TopK", 2, c.get(x), c.g.literal([c.source.number("k")]))
+    if is_float(x.dtype):  # XLA ranks -0 below 0
+        places = c.open_where(places, c.op("Equal", values, c.get(0, working(x.dtype))))
     return [c.done(values), c.g.cast(places, "int32")]
 
 

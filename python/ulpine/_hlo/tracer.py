@@ -127,7 +127,10 @@ class Tracer(PureTracer):
             module = parse(Path(job["file"]))
             fix_shapes(module, [x.shape for x in inputs])
             script = module_script(module, inputs, Path(job["file"]).name)
-            job = self.with_modules(job, [script], [str(module)])
+            text = str(module)  # no backend takes a tuple for its results
+            job = self.with_modules(
+                job, [script], [module_text(script) if "-> tuple<" in text else text]
+            )
             return Known(job, [script], [self.evaluate(script)])
         scripts, texts, own = zip(*map(function_script, program.load(job)), strict=True)
         job = {**self.with_modules(job, scripts, texts), "checksum": program.checksum(own)}

@@ -202,8 +202,10 @@ lowers("numel")(lambda c, x: c.get(np.prod(x.shape), c.dtype))
 
 @lowers("arange")
 def arange(c: Lowering, start: Any, _: Any, step: Any) -> str:
-    counts = c.get(np.arange(c.shape[0]))
-    return c.done(c.op("Add", c.op("Mul", counts, c.scalar(step)), c.scalar(start)))
+    """Its kernel adds the step again and again."""
+    is_first = c.g.literal(np.arange(c.shape[0]) == 0, "bool")
+    terms = c.op("Where", is_first, c.scalar(start), c.scalar(step))
+    return c.done(c.op("CumSum", terms, c.g.literal(0)))
 
 
 @lowers("linspace")

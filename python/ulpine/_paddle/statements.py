@@ -15,6 +15,7 @@ from .._tracing import script
 from .writes import writes
 
 CALL = re.compile(r"\bpaddle\.(?:_C_ops\.)?(\w+)\(")
+PLAIN_CALL = re.compile(r"paddle\.((_C_ops|framework|core)\.\w+|arange|cast)|\w+\.detach")
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,18 @@ def joined(lines: Sequence[Statement], returned: Sequence[str]) -> list[Statemen
     return statements
 
 
+def hides_nothing(line: ast.stmt) -> bool:
+    """It only gives names to values, and all that it changes or draws is done by `_C_ops`."""
+    parts = [*ast.walk(line)]
+    stored = [x for x in parts if isinstance(getattr(x, "ctx", None), ast.Store)]
+    calls = [x.func for x in parts if isinstance(x, ast.Call)]
+    return (
+        isinstance(line, ast.Assign)
+        and all(isinstance(x, (ast.Name, ast.Tuple, ast.List)) for x in stored)
+        and all(PLAIN_CALL.fullmatch(ast.unparse(x)) for x in calls if isinstance(x, ast.Attribute))
+    )
+
+
 def own_statements(f: Any) -> tuple[list[str], list[Statement], list[str]] | None:
     """Parameters, statements and results, if it only assigns what `_C_ops` give, each name once."""
     forward = getattr(f, "forward", f)
@@ -100,7 +113,7 @@ def own_statements(f: Any) -> tuple[list[str], list[Statement], list[str]] | Non
     if not isinstance(definition, ast.FunctionDef) or definition.decorator_list:
         return None
     *body, end = (node for node in definition.body if not isinstance(node, ast.Delete))
-    if not isinstance(end, ast.Return) or not all(isinstance(x, ast.Assign) for x in body):
+    if not isinstance(end, ast.Return) or not all(map(hides_nothing, body)):
         return None
     results = getattr(end.value, "elts", [end.value])
     rows, file = source.splitlines(), Path(forward.__code__.co_filename).name

@@ -119,7 +119,9 @@ class Tracer(PureTracer):
     def repro(self, number: int, folder: str, **test: Any) -> Json:
         known, worst = self.known[number], test["worst"]
         is_gradient = worst and worst["output"] >= len(known.scripts[0].outputs)
-        if not (test["unit_test"] and known.whole) or is_gradient:
+        is_inference = test["options"].get("inference") == ["on"]
+        # GraphNet's form runs neither a backward pass nor the predictor.
+        if not (test["unit_test"] and known.whole) or is_gradient or is_inference:
             return super().repro(number, folder, **test)
         dtype = known.eager[0][worst["output"]].dtype.name if worst else ""
         first = known.scripts[0].statements[0].index

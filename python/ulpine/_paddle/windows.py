@@ -116,6 +116,8 @@ def pool(c: Lowering, x: Any, kernel: Any, strides: Any, pads: Any, *settings: A
         (counts[a] - 1) * strides[a] + kernel[a] > sizes[a] + pads[a] + pads[a + rank]
         for a in range(rank)
     )
+    if any((counts[a] - 1) * strides[a] >= sizes[a] + pads[a] for a in range(rank)):
+        raise NotLowered("a window that starts past the image")
     more = {"count_include_pad": not exclusive} if kind == "avg" else {}
     op = "MaxPool" if kind == "max" else "AveragePool"
     value = c.op(
