@@ -32,6 +32,12 @@ void validate_values(const BackendSpec& spec, const OptionInfo& option,
   }
   for (const std::string& value : values) {
     if (std::ranges::count(option.choices, value) > 0) continue;
+    if (option.key == "provider") {
+      throw InputError(fmt::format("backend \"{}\": this ONNX Runtime has no provider \"{}\"",
+                                   to_string(spec), value),
+                       fmt::format("it has {}; python=PATH takes another environment's build",
+                                   fmt::join(option.choices, ", ")));
+    }
     throw InputError(fmt::format("backend \"{}\": unknown {} \"{}\"", to_string(spec),
                                  option.passes ? "pass" : option.key, value),
                      suggest(value, option.choices, spec.name));

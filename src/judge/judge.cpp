@@ -200,6 +200,8 @@ class Judge {
     trial.sample = sample.number;
     trial.unreached = case_.unreached;
     trial.tolerance = case_.judging.tolerance;
+    const ProgramSubject* program = as_program(*case_.subject);
+    trial.of_kernel = program != nullptr && program->trace().is_kernel_test;
     if (sample.expected) trial.truth = kExpected;
     if (case_.judging.against) trial.truth = contenders_.back().blank.backend;
     return trial;

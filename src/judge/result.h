@@ -77,6 +77,7 @@ struct BackendTrial {
   std::string last_output;  // of a backend that failed
   std::string hint;
   std::vector<std::string> unreached;  // as Case::unreached
+  bool of_kernel = false;              // which is never traced, so that it cannot be searched
 
   bool known = false;  // accepted, by a list of known deviations or as Change::old
   std::optional<Verdict> baseline;

@@ -65,10 +65,12 @@ std::string output_rows(const diff::Comparison& result) {
                         printable(output_summary(*output)));
     const diff::Agreement& sums = output->agreement;
     if (sums.rows == 0 || output->loss->sqnr_db() > kRoundingDb) continue;
-    text += fmt::format(
-        "     the top class agrees in {} of {}, the top 5 by {}; KL divergence {:.2g}\n",
-        percentage(sums.same_first, sums.rows), counted(sums.rows, "row"),
-        percentage(sums.shared_top, sums.rows), sums.divergence / static_cast<double>(sums.rows));
+    const std::string of_top = sums.classes > diff::Agreement::kTop
+                                   ? ", the top 5 by " + percentage(sums.shared_top, sums.rows)
+                                   : "";
+    text += fmt::format("     the top class agrees in {} of {}{}; KL divergence {:.2g}\n",
+                        percentage(sums.same_first, sums.rows), counted(sums.rows, "row"), of_top,
+                        sums.divergence / static_cast<double>(sums.rows));
   }
   if (outputs.size() > kListedOutputs) {
     text += fmt::format("  and {} (--json has all)\n",

@@ -160,7 +160,8 @@ std::string check_text(const Report& report, Style style) {
   }
   const auto failing = std::ranges::find_if(groups, [](const Group& group) {
     const BackendTrial& trial = group.worst();
-    return needs_attention(trial) && trial.verdict() > Verdict::overflow && trial.backend != kGot;
+    return needs_attention(trial) && trial.verdict() > Verdict::overflow && trial.backend != kGot &&
+           !trial.of_kernel;
   });
   if (failing != groups.end() && failing->worst().step) {
     // Only a saved step has its inputs.

@@ -129,7 +129,7 @@ TEST_F(Ort, LevelsAndDisabledPassesChangeTheOptimisedGraph) {
 TEST_F(Ort, RefusesWhatItWouldIgnore) {
   EXPECT_THAT(complaint("ort:disable=PadFusion"), HasSubstr("did you mean Pad_Fusion?"));
   EXPECT_THAT(complaint("ort:disable=MemcpyTransformer"), HasSubstr("unknown pass"));
-  EXPECT_THAT(complaint("ort:provider=cuda"), HasSubstr("Choose from cpu"));
+  EXPECT_THAT(complaint("ort:provider=cuda"), HasSubstr("has no provider \"cuda\""));
   EXPECT_EQ(complaint("ort:disable=LayerNormFusionL1+QDQPropagationTransformer"), "");
 }
 

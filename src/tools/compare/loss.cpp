@@ -102,6 +102,7 @@ Loss loss_of(const Data& a, const Data& b, double limit) {
 }
 
 Agreement& Agreement::operator+=(const Agreement& more) {
+  classes = std::max(classes, more.classes);
   rows += more.rows;
   same_first += more.same_first;
   shared_top += more.shared_top;
@@ -110,7 +111,7 @@ Agreement& Agreement::operator+=(const Agreement& more) {
 }
 
 Agreement agreement_of(const Tensor& a, const Tensor& b) {
-  Agreement sums;
+  Agreement sums{.classes = a.shape().back()};
   std::vector<double> p(a.shape().back());
   std::vector<double> q(p.size());
   const auto is_broken = [](double value) { return std::isnan(value) || value == HUGE_VAL; };

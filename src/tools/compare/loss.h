@@ -54,6 +54,7 @@ Loss loss_of(const Data& a, const Data& b, double limit = HUGE_VAL);
 struct Agreement {
   static constexpr int64_t kTop = 5;
 
+  int64_t classes = 0;
   int64_t rows = 0;
   double same_first = 0;
   double shared_top = 0;  // the share of A's top five that is among B's
