@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/operator_table.h"
+#include "ir/subgraphs.h"
 #include "judge/standard.h"
 #include "oracle/known_methods.h"
 
@@ -19,6 +21,8 @@ constexpr double kMostGainOfNoise = 0.5;
 // And it reaches at least this many of its own sigmas somewhere. Less is a smaller fault that the
 // wider band merely hides.
 constexpr double kLeastSigmasOfNoise = 0.2;
+// A coarser way to compute reaches more than this share of the elements.
+constexpr double kLeastShareReached = 0.02;
 // TF32 loses up to 0.1% in each product, so hundreds in a row stay under this.
 constexpr double kMostLossByTruncation = 0.5;
 
@@ -43,6 +47,11 @@ std::vector<Shortcut> shortcuts_for(const Graph& graph, const Leeway& given, boo
     shortcuts.back().leeway.narrow_accumulators = true;
   }
   if (given.precision != Precision::declared || !has_type(graph, DType::f32)) return shortcuts;
+  // An error of a step is likelier a fault of the quantisation.
+  const auto quantises = [](const Node& node) {
+    return is_kind(node, OpKind::integer_product) || is_op(node, "QuantizeLinear");
+  };
+  if (any_node(graph, quantises)) return shortcuts;
   const auto narrowed = [&](Precision precision) {
     Leeway leeway = given;
     leeway.precision = precision;
@@ -57,10 +66,14 @@ std::vector<Shortcut> shortcuts_for(const Graph& graph, const Leeway& given, boo
   return shortcuts;
 }
 
+bool errs_infinitely(const OutputJudgement& output) {
+  return output.verdict == Verdict::wrong && std::isinf(output.max_abs_error);
+}
+
 // A single number cannot tell noise from a fault.
 bool could_be_noise(const OutputJudgement& output) {
   if (output.verdict != Verdict::wrong) return true;
-  if (!output.accuracy || std::isinf(output.max_abs_error)) return false;
+  if (!output.accuracy || errs_infinitely(output)) return false;
   const double relative = std::pow(10, -output.accuracy->sqnr_db / 20);
   return relative < 1 && std::abs(output.accuracy->gain_error) <= kMostGainOfNoise * relative;
 }
@@ -68,6 +81,20 @@ bool could_be_noise(const OutputJudgement& output) {
 bool could_be_truncation(const OutputJudgement& output) {
   const double gain = output.accuracy ? output.accuracy->gain_error : 0;
   return could_be_noise(output) || (gain < 0 && gain > -kMostLossByTruncation);
+}
+
+// As in one element or one channel.
+bool is_local(const OutputJudgement& output) {
+  if (output.verdict != Verdict::wrong) return true;
+  if (output.pattern)
+    return output.pattern->axis >= 0 && output.pattern->kind == Pattern::Kind::gain;
+  return static_cast<double>(output.wrong) <
+         kLeastShareReached * static_cast<double>(output.elements);
+}
+
+// A wider band may leave the wrong elements undecided, which explains nothing.
+bool stays_decided(const OutputJudgement& before, const OutputJudgement& after) {
+  return before.wrong == 0 || 2 * (after.undecided - before.undecided) < before.wrong;
 }
 
 std::string cause_of(const WrongPart& wrong, const Leeway& given, const BackendSpec* backend) {
@@ -90,16 +117,21 @@ std::string cause_of(const WrongPart& wrong, const Leeway& given, const BackendS
                         (shortcut.leeway.precision == Precision::tf32 &&
                          (backend == nullptr || given.platform != Platform::cpu));
     const bool stalls = shortcut.leeway.narrow_accumulators != given.narrow_accumulators;
+    const bool narrows = shortcut.leeway.precision != given.precision;
+    if (narrows && std::ranges::all_of(wrong.outputs, is_local)) continue;
+    if (on_gpu && std::ranges::any_of(wrong.outputs, errs_infinitely)) continue;
     if (!noisy && !stalls && !(on_gpu && too_small)) continue;
     const Judgement judgement = wrong.suppose(shortcut.leeway);
     const auto fills_band = [](const OutputJudgement& output) {
       return output.max_sigma >= kLeastSigmasOfNoise;
     };
-    if (judgement.verdict != Verdict::ok || std::ranges::none_of(judgement.outputs, fills_band))
+    if (judgement.verdict != Verdict::ok || std::ranges::none_of(judgement.outputs, fills_band) ||
+        !std::ranges::equal(wrong.outputs, judgement.outputs, stays_decided)) {
       continue;
+    }
     const bool chosen = backend != nullptr && backend->options.contains(shortcut.key);
     return fmt::format(
-        "the errors are those of {}; {}{} allows it", shortcut.what,
+        "the errors {} those of {}; {}{} allows it", noisy ? "are" : "could be", shortcut.what,
         chosen ? fmt::format("{}={} turns that off, and ", shortcut.key, shortcut.off) : "",
         shortcut.flag);
   }
