@@ -115,6 +115,13 @@ class ShyAndScaled(Shy):
         return super().spoil(name, value * 1.004 if name == "p3" else value, shown)
 
 
+class Erratic(Honest):
+    """Its output is other garbage in each run, unless an inner value is shown."""
+
+    def spoil(self, name, value, shown):
+        return np.roll(value, self.runs) if [name] == shown else value
+
+
 class Stateful(Honest):
     def spoil(self, name, value, shown):
         return value * self.runs if name == "a" else value

@@ -33,10 +33,12 @@ Assessment assess(std::shared_ptr<Standard> standard, Observation observation) {
     Standard::Ruling ruling = result.standard->apply(result.observation.outputs);
     if (!result.observation.second_outputs.empty() && !is_finding(ruling.judgement.verdict)) {
       Standard::Ruling second = result.standard->apply(result.observation.second_outputs);
-      if (is_finding(second.judgement.verdict)) {
+      if (second.judgement.verdict > ruling.judgement.verdict) {
         ruling = std::move(second);
-        ruling.judgement.of_second_run = true;
-        ruling.judgement.notes.emplace_back("only the second run of the compiled model is wrong");
+        ruling.judgement.of_second_run = is_finding(ruling.judgement.verdict);
+        ruling.judgement.notes.push_back(
+            fmt::format("only the second run of the compiled model is {}",
+                        ruling.judgement.of_second_run ? "wrong" : "undecided"));
         std::swap(result.observation.outputs, result.observation.second_outputs);
       }
     }

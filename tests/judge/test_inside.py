@@ -161,8 +161,8 @@ def test_each_layer_is_judged_from_its_own_operands(deep):
     assert [layer["node"] for layer in layers if layer["verdict"] != "ok"] == ["p3"]
 
 
-def test_the_operand_at_a_pole_is_tapped_first(tmp_path):
-    """Among so many classes of taps, halving would not come to the only faithful one."""
+@pytest.fixture
+def near_a_pole(tmp_path):
     ops = list(itertools.chain(*itertools.permutations(["Tanh", "Abs", "Relu", "Identity"], 2)))
     x = np.linspace(0.5, 2, 32, dtype=np.float32)[None]
     near = np.float32(functools.reduce(lambda v, _: np.tanh(v), range(ops.count("Tanh")), 0.5))
@@ -170,7 +170,17 @@ def test_the_operand_at_a_pole_is_tapped_first(tmp_path):
     graph = f"""g (float[1,32] v0, float[32,8] w) => (float[1,8] y) <float c = {{{2e-7 - near}}}> {{
       {nodes}  divisor = Add(v{len(ops)}, c)  big = Reciprocal(divisor)  y = MatMul(big, w) }}"""
     model = write_model(tmp_path / "m.onnxtxt", graph)
-    flags = [model, "--input", save(tmp_path / "x.npy", x), "-b", backend("ShowsOnlyDivisor")]
+    return [model, "--input", save(tmp_path / "x.npy", x)]
+
+
+def test_runs_that_differ_widely_are_vouched_for_by_no_other(near_a_pole):
+    assert check(*near_a_pole, "-b", backend("Honest")).verdicts == ["ok"]
+    assert check(*near_a_pole, "-b", backend("Erratic")).verdicts == ["inconclusive"]
+
+
+def test_the_operand_at_a_pole_is_tapped_first(near_a_pole):
+    """Among so many classes of taps, halving would not come to the only faithful one."""
+    flags = [*near_a_pole, "-b", backend("ShowsOnlyDivisor")]
     assert check(*flags, "--inside", "never").verdicts == ["inconclusive"]
     result = check(*flags).result
     assert (result["verdict"], result["inside"]["values"]) == ("ok", 1)

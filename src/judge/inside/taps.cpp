@@ -6,6 +6,7 @@
 
 #include "frontends/onnx/model_family.h"
 #include "judge/inside/tap_classes.h"
+#include "oracle/error_sums.h"
 #include "process/process.h"
 
 namespace ulpine {
@@ -24,6 +25,8 @@ constexpr int kMostSearches = 4;
 constexpr RunOptions kTappedRun{.may_move_weights = true};
 // Where two plain runs differ, a tapped one may differ by this many times as much.
 constexpr double kTimesOwnDifference = 2;
+// Runs that agree less than this differ by more than their order of rounding, as in a race.
+constexpr double kLeastAgreementDb = 18;
 
 // The largest of any float element. Infinite if anything else differs.
 double difference(std::span<const Data> first, std::span<const Data> second) {
@@ -43,12 +46,24 @@ double difference(std::span<const Data> first, std::span<const Data> second) {
   return largest;
 }
 
+bool agree_roughly(const Data& first, const Data& second) {
+  const Tensor& a = first.tensor;
+  const Tensor& b = second.tensor;
+  ErrorSums sums;
+  for (int64_t at = 0; a && b && a.shape() == b.shape() && at < a.size(); ++at) {
+    if (const double error = b.double_at(at) - a.double_at(at); std::isfinite(error))
+      sums.add(error, a.double_at(at));
+  }
+  return sums.sqnr_db() >= kLeastAgreementDb;
+}
+
 bool is_faithful(const Observation& seen, const Observation& plain) {
   if (seen.verdict != Verdict::ok || plain.verdict != Verdict::ok) return false;
-  const double own =
-      plain.second_outputs.empty() ? 0 : difference(plain.outputs, plain.second_outputs);
-  const double allowed = std::isfinite(own) ? kTimesOwnDifference * own : 0;
-  return difference(plain.outputs, seen.outputs) <= allowed;
+  const double apart = difference(plain.outputs, seen.outputs);
+  if (plain.second_outputs.empty()) return apart == 0;
+  const double own = difference(plain.outputs, plain.second_outputs);
+  return std::isfinite(own) && apart <= kTimesOwnDifference * own &&
+         std::ranges::equal(plain.outputs, plain.second_outputs, agree_roughly);
 }
 
 NamedValues shown_by(const Subject& tapped, Observation seen, const Observation& plain) {
