@@ -72,12 +72,14 @@ Tensor sigma_of(const Value& value, const Context& context) {
 }
 
 Band::Part part_of(const Value& value, const Context& context, bool measures_slices) {
-  Band::Part part{.dtype = value.dtype,
-                  .centre = value.reference(),
-                  .doubts = value.doubts,
-                  .least = value.least,
-                  .most = value.most,
-                  .candidates = value.candidates};
+  Band::Part part{
+      .dtype = value.dtype,
+      .centre = value.reference(),
+      .doubts = value.doubts,
+      .least = value.least,
+      .most = value.most,
+      .candidates = value.candidates,
+      .has_infinities = context.leeway.platform <= Platform::cuda && size_of(value.dtype) > 1};
   if (!is_float(value.dtype) && !value.noisy()) return part;
   part.sigma = sigma_of(value, context);
   if (!is_float(value.dtype) || size_of(value.dtype) < 2) return part;
@@ -121,6 +123,7 @@ void merge(Band& band, const Band& round, int rounds) {
     const Band::Part& more = round.parts.at(i);
     part.doubts = with_doubts(Value(part.dtype, {part.centre}, part.doubts), more.doubts).doubts;
     merge_ranges(part, more);
+    part.wraps_here &= more.wraps_here;
     part.candidates = either_of(part.candidates, more.candidates);
     if (part.shadow_gains.empty() || more.shadow_gains.empty()) {
       part.shadow_gains = part.shadow_means = {};

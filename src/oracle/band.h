@@ -18,6 +18,8 @@ struct Band {
     Tensor doubts;
     Tensor least, most;  // as in Value
     Candidates candidates;
+    bool has_infinities = false;  // so that what overflows keeps its sign
+    bool wraps_here = false;      // integers go out of range only in its last Add, Sub or Mul
     double unit = 0;  // of the type that a backend holds it in; 0 for integers and for a tolerance
     // For wide bands: the mean square, over the shadows, of each slice's sum of error times exact
     // value, and of error alone. Empty if they were not measured.

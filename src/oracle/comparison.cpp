@@ -48,8 +48,10 @@ constexpr double kNegligibleRoundings = 32;
 // With 4 shadows, a sigma is this many times too small about once in 500,000 elements.
 constexpr double kMostUnderestimate = 32;
 
-// An approximate function may pass the end of its range by this much.
+// An approximate function may pass the end of its range by this much, but a step by no more than
+// that share of its height.
 constexpr double kRangeSlack = 0.01;
+constexpr double kMostSlackOfRange = 0.25;
 // A band that is this small a part of a function's whole range hides nothing that matters, as in
 // the tail of a Sigmoid: a few dozen roundings of float32.
 constexpr double kNegligibleShareOfRange = 0x1p-18;
@@ -123,13 +125,57 @@ Magnitudes sample_magnitudes(const Tensor& tensor) {
   return sample;
 }
 
+struct Typical {
+  double size = 0;
+  bool is_of_few = false;  // most elements are negligible
+};
+
 // The median magnitude, zeros aside. Where most elements are negligible, as after a sharp Softmax,
 // a few roundings of the mean one stand in.
-double typical_magnitude(const Band::Part& part, std::vector<double> sizes) {
-  if (sizes.empty() || !is_float(part.dtype)) return median(std::move(sizes));
+Typical typical_magnitude(const Band::Part& part, std::vector<double> sizes) {
+  if (sizes.empty() || !is_float(part.dtype)) return {median(std::move(sizes))};
   const double mean = std::reduce(sizes.begin(), sizes.end()) / static_cast<double>(sizes.size());
   const double unit = std::min(float_format(part.dtype).unit_roundoff(), 0x1p-8);
-  return std::max(median(std::move(sizes)), kNegligibleRoundings * unit * mean);
+  const double middle = median(std::move(sizes));
+  const double negligible = kNegligibleRoundings * unit * mean;
+  return {std::max(middle, negligible), middle < negligible};
+}
+
+// Sums in which each element counts by its magnitude.
+struct Weighed {
+  double weights = 0, sizes = 0, bands = 0;
+
+  void add(const Block& centres, const Block& band) {
+    const Block weight = select(band > 0, abs(centres), 0);
+    weights += total(weight);
+    sizes += total(weight * weight);
+    bands += total(weight * band);
+  }
+  void add(double centre, double band) {
+    weights += std::abs(centre);
+    sizes += centre * centre;
+    bands += std::abs(centre) * band;
+  }
+};
+
+bool is_on_pole(const Band::Part& part, int64_t at) {
+  return part.least && part.least.data<double>()[at] == kOnPole;
+}
+
+bool is_saturated(DType dtype, const Tensor& got, int64_t at) {
+  const Wide value = widen(got.integer_at(at), dtype);
+  return value == lowest_integer(dtype) || value == Wide{highest_integer(dtype)};
+}
+
+// What doubts leave known, where the last operator itself has left its type's range.
+bool is_no_overflow_of(const Band::Part& part, const Tensor& got, int64_t at) {
+  const uint8_t doubts = part.doubts.data<uint8_t>()[at];
+  const double sigma = part.sigma ? part.sigma.double_at(at) : 0;
+  if (doubts == kOutOfRange && part.wraps_here && sigma == 0)
+    return got.integer_at(at) != part.centre.integer_at(at) && !is_saturated(part.dtype, got, at);
+  const double centre = part.centre.double_at(at);
+  return doubts == kMayBeInfinite && part.has_infinities && std::abs(centre) > kReach * sigma &&
+         std::copysign(1, centre) * got.double_at(at) <= 0;
 }
 
 Shape index_of(int64_t flat, const Shape& shape) {
@@ -161,7 +207,8 @@ class Tally {
 
   void add(const Band::Part& part, const Tensor& got, std::optional<int64_t> item) {
     auto [sizes, step] = sample_magnitudes(part.centre);
-    const Place place{part, got, item, typical_magnitude(part, std::move(sizes)), step};
+    const auto [typical, is_of_few] = typical_magnitude(part, std::move(sizes));
+    const Place place{part, got, item, typical, is_of_few, step};
     for (int64_t first = 0; first < got.size(); first += Block::kCapacity) {
       const int count = block_size(first, got.size());
       const Block values = read_block(got, first, count);
@@ -175,15 +222,20 @@ class Tally {
         if (const double error = element.value - element.centre; std::isfinite(error))
           sums_.add(error, element.centre);
         const uint8_t doubts = part.doubts ? part.doubts.data<uint8_t>()[at] : 0;
-        if ((part.least || part.candidates) && is_ruled_out(part, got, at)) {
+        if ((doubts != 0 || part.least || part.candidates) && is_ruled_out(part, got, at)) {
           add_decided(place, {at, element.value, element.centre, std::max(element.error, DBL_MIN)},
                       0);
         } else if (part.candidates && (doubts & ~kChoice) == 0) {
           continue;  // it is one of the tied elements, or the only one
+        } else if (is_on_pole(part, at) && std::isinf(element.value)) {
+          const bool is_flipped = element.error != 0 && !criteria_.zero_keeps_sign;
+          result_.flipped += is_flipped ? 1 : 0;
+          add_decided(place, {at, element.value, element.centre, is_flipped ? 0 : element.error},
+                      0);
         } else if (doubts == kNanOperand && criteria_.nan_must_stay && std::isnan(element.centre)) {
           add_decided(place, element, 0);
         } else if (doubts != 0 || !std::isfinite(sigmas[i])) {
-          add_undecided(part, element, doubts != 0 ? doubts : uint8_t{kPole}, sigmas[i]);
+          add_undecided(place, element, doubts != 0 ? doubts : uint8_t{kPole}, sigmas[i]);
         } else {
           add_decided(place, element, sigma_for(element.error, sigmas, i));
         }
@@ -216,8 +268,15 @@ class Tally {
                              &UndecidedCount::elements);
     result_.detectable = median(std::move(bands_));
     result_.detectable_relative = typical_ > 0 ? result_.detectable / typical_ : 0;
+    if (weighed_.sizes > 0) {
+      result_.detectable = weighed_.bands / weighed_.weights;
+      result_.detectable_relative = weighed_.bands / weighed_.sizes;
+    }
     const auto computed = static_cast<double>(result_.elements - copies_);
-    if (static_cast<double>(result_.undecided) > criteria_.max_undecided * computed) {
+    // However few, undecided elements must not hide an error that rivals the whole output.
+    const bool hide_much =
+        criteria_.max_undecided < 1 && undecided_noise_ > criteria_.max_undecided * sums_.signal;
+    if (hide_much || static_cast<double>(result_.undecided) > criteria_.max_undecided * computed) {
       result_.verdict = Verdict::inconclusive;
       result_.max_abs_error = std::max(result_.max_abs_error, largest_undecided_error_);
     }
@@ -237,6 +296,7 @@ class Tally {
     const Tensor& got;
     std::optional<int64_t> item;
     double typical;
+    bool weighs;  // by magnitude, as a median would be of negligible elements
     int64_t sample_step;
   };
 
@@ -266,6 +326,7 @@ class Tally {
     sums_ +=
         {values.size(), total(centres * centres), total(errors * errors), total(errors * centres)};
     result_.max_abs_error = std::max(result_.max_abs_error, largest_error);
+    if (place.weighs) weighed_.add(centres, bands);
     const auto noisy = static_cast<int64_t>(total(sigmas > 0));
     copies_ += has_copies_ ? values.size() - noisy : 0;
     if ((place.sample_step - sampled_ % place.sample_step) % place.sample_step >= noisy) {
@@ -285,6 +346,8 @@ class Tally {
     const bool at_step = !is_float(part.dtype) && range > 0;
     const double band =
         at_step ? std::min(criteria_.limit * sigma, range) : criteria_.limit * sigma;
+    if (place.weighs && band > 0 && std::isfinite(element.centre))
+      weighed_.add(element.centre, band);
     if (z > criteria_.limit) {
       ++result_.wrong;
     } else if (!std::isfinite(element.centre)) {
@@ -293,6 +356,7 @@ class Tally {
                band > std::abs(element.centre) &&
                !(std::isfinite(range) && band <= kNegligibleShareOfRange * range)) {
       ++reasons_[kWideBand];
+      if (is_float(part.dtype)) undecided_noise_ += element.error * element.error;
       largest_undecided_error_ = std::max(largest_undecided_error_, element.error);
     } else if (sigma == 0 && is_float(part.dtype)) {
       // A mask's zeros or a cache's old rows say nothing of how well the rest was computed.
@@ -309,25 +373,29 @@ class Tally {
     }
   }
 
-  void add_undecided(const Band::Part& part, const Element& element, uint8_t doubts, double sigma) {
+  void add_undecided(const Place& place, const Element& element, uint8_t doubts, double sigma) {
+    const Band::Part& part = place.part;
     constexpr uint8_t kOverflows = kMayBeInfinite | kOverflow;
     const Reason reason = reason_for(doubts);
     ++reasons_[reason];
     if (std::isfinite(element.error)) {
       largest_undecided_error_ = std::max(largest_undecided_error_, element.error);
+      if (is_float(part.dtype) && (doubts & ~kOverflows) != 0 && (doubts & kUnspecified) == 0)
+        undecided_noise_ += element.error * element.error;
     }
     if (std::isfinite(element.centre) && !std::isfinite(element.value)) {
-      result_.overflowed += reason == kMayOverflow || doubts == kPole ? 1 : 0;
-      result_.singular += doubts == kPole ? 1 : 0;
+      result_.overflowed += reason == kMayOverflow || may_be_singular(doubts) ? 1 : 0;
+      result_.singular += may_be_singular(doubts) ? 1 : 0;
     } else if ((doubts & ~kOverflows) == 0 && std::isfinite(element.centre) &&
                element.error > criteria_.limit * sigma) {
       ++result_.overflowed;
       ++result_.spoiled;
     } else if (doubts == kNanOperand && std::isnan(element.centre) && !std::isnan(element.value)) {
       ++result_.lost_nan;
+      undecided_noise_ += element.value * element.value;
+      largest_undecided_error_ = std::max(largest_undecided_error_, std::abs(element.value));
     } else if (doubts == kOutOfRange && element.error != 0 && !is_float(part.dtype) &&
-               (element.value == static_cast<double>(lowest_integer(part.dtype)) ||
-                element.value == static_cast<double>(highest_integer(part.dtype)))) {
+               is_saturated(part.dtype, place.got, element.at)) {
       ++result_.saturated;
     }
   }
@@ -365,7 +433,9 @@ class Tally {
   int64_t copies_ = 0;
   int64_t sampled_ = 0;
   ErrorSums sums_;
+  Weighed weighed_;
   double largest_undecided_error_ = 0;
+  double undecided_noise_ = 0;  // the sum of their squared errors
   std::array<int64_t, kReasons.size()> reasons_{};
   std::vector<double> bands_;
   double typical_ = 0;
@@ -406,13 +476,16 @@ bool is_ruled_out(const Band::Part& part, const Tensor& got, int64_t at) {
     // With NaN among the rivals, backends give any index, even -1.
     return (doubts & ~kChoice) == 0 && !(*part.candidates)(at, got.integer_at(at));
   }
+  if (part.doubts && is_no_overflow_of(part, got, at)) return true;
   if (!part.least) return false;
   const double least = part.least.data<double>()[at];
   const double most = part.most.data<double>()[at];
   const double value = got.double_at(at);
   if (!(least < most) || !std::isfinite(value)) return false;
+  if (is_on_pole(part, at)) return true;
   const auto slack = [&](double end) {
-    return is_float(part.dtype) ? kRangeSlack * (1 + std::abs(end)) : 0;
+    if (!is_float(part.dtype)) return 0.0;
+    return std::min(kRangeSlack * (1 + std::abs(end)), kMostSlackOfRange * (most - least));
   };
   return value < least - slack(least) || value > most + slack(most);
 }

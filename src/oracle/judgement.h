@@ -65,11 +65,12 @@ struct OutputJudgement {
   int64_t undecided = 0;
   int64_t overflowed = 0;  // among the undecided: infinity or NaN for a finite answer, or spoiled
   int64_t spoiled = 0;     // among those: finite, but far out after an overflow on the way
-  int64_t singular = 0;    // among those: not finite, within rounding of a singularity
+  int64_t singular = 0;    // among those: not finite, with no overflow on the way
   int64_t lost_nan = 0;    // among the undecided: a number where NaN entered
   int64_t saturated = 0;   // among the undecided: an integer at its type's limit, and not wrapped
   int64_t nan = 0;         // among the decided: rightly NaN
   int64_t infinite = 0;    // and rightly infinite
+  int64_t flipped = 0;     // among those: with the other sign, as a zero had
   double max_sigma = 0;    // the largest error, in standard deviations of rounding
   double max_abs_error = 0;
   // An error this large would have been seen in a typical element; also relative to the output's

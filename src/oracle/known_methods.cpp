@@ -94,6 +94,8 @@ std::vector<std::string> notes_on(const std::vector<OutputJudgement>& outputs) {
     notes.emplace_back(
         "integers that their type cannot hold were saturated, where others wrap round");
   }
+  if (std::ranges::any_of(outputs, &OutputJudgement::flipped))
+    notes.emplace_back("a zero had the other sign, and so has the infinity from dividing by it");
   return notes;
 }
 

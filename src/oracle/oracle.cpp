@@ -105,9 +105,10 @@ Acceptance::Part accepted_part(const Band::Part& part, bool path_uncertain, cons
       const double error = std::abs(got.double_at(i) - part.centre.double_at(i));
       const bool only_overflow = may_overflow && (doubts & ~(kMayBeInfinite | kOverflow)) == 0;
       if (only_overflow && std::isfinite(error) && error > band) margins[i] = band;
-      if (is_ruled_out(part, got, i)) margins[i] = std::fmin(margins[i], error / 2);
+      if (is_ruled_out(part, got, i))
+        margins[i] = std::isfinite(error) ? std::fmin(margins[i], error / 2) : 0;
     }
-    if (!may_overflow && doubts != kPole) continue;
+    if (!may_overflow && !may_be_singular(doubts)) continue;
     if (!result.may_overflow) result.may_overflow = Tensor::zeros(DType::boolean, shape);
     result.may_overflow.data<uint8_t>()[i] = 1;
   }
@@ -120,6 +121,13 @@ std::unordered_set<std::string_view> results_of_moves(const Graph& graph) {
     if (is_kind(node, OpKind::move)) names.insert(node.outputs.begin(), node.outputs.end());
   }
   return names;
+}
+
+bool first_wraps_in_last_node(const Graph& graph, const std::string& output, const Band& band) {
+  return !band.doubt_node.empty() && std::ranges::any_of(graph.nodes, [&](const Node& node) {
+    return is_any_op(node, {"Add", "Sub", "Mul"}) && node.outputs.front() == output &&
+           band.doubt_node == fmt::format("{} ({})", node.label(), node.op);
+  });
 }
 
 }  // namespace
@@ -171,6 +179,9 @@ struct Oracle::Stages {
         band.has_copies = moved.contains(model.graph.outputs[i].name);
         band.doubt_node = outcome.doubt_nodes[i];
         band.overflow_node = outcome.overflow_nodes[i];
+        if (band.kind == Data::Kind::tensor && !is_float(band.parts[0].dtype))
+          band.parts[0].wraps_here =
+              first_wraps_in_last_node(model.graph, model.graph.outputs[i].name, band);
         if (round == 0) {
           result.push_back(std::move(band));
         } else {
@@ -192,7 +203,8 @@ struct Oracle::Stages {
         .limit = kStages[stage].limit,
         .max_undecided = settings.max_undecided,
         .unlucky_share = kStages[stage].has_few_shadows() && costly ? kUnluckyShare : 0,
-        .nan_must_stay = !settings.leeway.allows(kLostNan)};
+        .nan_must_stay = !settings.leeway.allows(kLostNan),
+        .zero_keeps_sign = settings.leeway.is_strict()};
     Judgement judgement{.shadows = stage == kLastOperatorOnly ? 0 : kStages[stage].shadows,
                         .trusted_nodes = trusted_nodes};
     for (size_t i = 0; i < all.size(); ++i) {

@@ -73,6 +73,8 @@ std::vector<ScheduledNode> schedule(const Graph& graph) {
       if (!needed.contains(output)) step.frees.push_back(output);
     }
     const bool passes_on = step.leads_to_output && only_moves(*step.node);
+    if (step.leads_to_output && is_op(*step.node, "DequantizeLinear"))
+      shown.insert(step.node->inputs.front());
     for (const std::string& name : step.reads) {
       if (needed.insert(name).second) step.frees.push_back(name);
       if (passes_on) shown.insert(name);

@@ -104,9 +104,10 @@ std::string output_lines(const OutputJudgement& output, const BackendTrial& tria
       "  ");
   const auto add = [&](const std::string& line) { text += "     " + printable(line) + "\n"; };
   if (is_finding(output.verdict)) {
-    if (output.worst && !output.pattern) add(worst_line(*output.worst, trial));
+    if (output.worst && output.wrong > 0) add(worst_line(*output.worst, trial));
   } else if (!trial.tolerance && has_finite_answers(output)) {
-    add(sensitivity(output));
+    // From inside, the last segment may be a mere copy.
+    if (output.detectable != 0 || !trial.judgement.inside) add(sensitivity(output));
   }
   for (const auto& [reason, elements] : output.undecided_reasons) {
     add(fmt::format("{} undecided, because {}", part_of(elements, output.elements), reason));
@@ -245,8 +246,9 @@ std::string pattern_text(const Pattern& pattern) {
   const double size = std::abs(pattern.found);
   switch (pattern.kind) {
     case Pattern::Kind::gain:
-      return fmt::format("{} is {:.2g}% too {}; rounding explains {:.2g}%", where, 100 * size,
-                         pattern.found > 0 ? "large" : "small", 100 * pattern.allowed);
+      return fmt::format("{} is {:.{}g}% too {}; rounding explains {:.2g}%", where, 100 * size,
+                         size < 0.99 ? 2 : 4, pattern.found > 0 ? "large" : "small",
+                         100 * pattern.allowed);
     case Pattern::Kind::mean:
       return fmt::format("{} is too {} by {:.2g} on average; rounding explains {:.2g}", where,
                          pattern.found > 0 ? "high" : "low", size, pattern.allowed);

@@ -114,9 +114,81 @@ def test_a_difference_of_equals_is_on_the_singularity(judge):
     assert judge("d = Sub(x, x)  y = Sqrt(d)", {"x": x}, np.abs(x))["verdict"] == "wrong"
 
 
-def test_a_sign_holds_despite_overflow(judge):
-    x, y = np.array([200], "f4"), np.array([-5], "f4")
-    assert judge("y = Exp(x)", {"x": x}, y)["verdict"] == "wrong"
+def with_first(y, value):
+    return np.concatenate([np.array([value], y.dtype), y.ravel()[1:]]).reshape(y.shape)
+
+
+def verdicts_for(judge, nodes, inputs, y, firsts):
+    return [judge(nodes, inputs, with_first(y, first))["verdict"] for first in firsts]
+
+
+def test_a_quotient_by_an_exact_zero_is_infinite(judge):
+    nodes, x, y = "d = Sub(x, x)  y = Div(x, d)", np.float32([1, 2]), np.float32([np.inf] * 2)
+    assert verdicts_for(judge, nodes, {"x": x}, y, [np.inf, 7, 0]) == ["ok", "wrong", "wrong"]
+    flipped = judge(nodes, {"x": x}, -y)
+    assert flipped["verdict"] == "ok" and "a zero had the other sign" in flipped["notes"][0]
+    assert judge(nodes, {"x": x}, -y, "--strict")["verdict"] == "wrong"
+
+
+@pytest.mark.parametrize("nodes", ["y = Exp(x)", "y = Mul(x, x)"])
+def test_a_sign_holds_despite_overflow(judge, nodes):
+    x = np.float16([300])
+    verdicts = verdicts_for(judge, nodes, {"x": x}, x, [np.inf, -5, 0, -np.inf])
+    assert verdicts == ["overflow", "wrong", "wrong", "wrong"]
+
+
+@pytest.mark.parametrize("clamp", ["Relu(d)", "Max(d, zero)", "Clip(d, zero)", "Abs(d)"])
+def test_a_clamped_distance_to_itself_is_decided(judge, clamp):
+    nodes = f"""t = Transpose(x)  g = MatMul(x, t)  q = Mul(x, x)  n = ReduceSum(q, axes)
+        m = Transpose(n)  s = Add(n, m)  g2 = Add(g, g)  d = Sub(s, g2)  c = {clamp}  y = Sqrt(c)"""
+    x = normal(4, 16)
+    inputs = {"x": x, "axes": np.int64([1]), "zero": np.array(0, "f4")}
+    squares = (x * x).sum(1, keepdims=True)
+    y = np.sqrt(np.maximum(squares + squares.T - 2 * x @ x.T, 0))
+    assert verdicts_for(judge, nodes, inputs, y, [y[0, 0], 0, 0.5]) == ["ok", "ok", "wrong"]
+
+
+def test_an_integer_out_of_range_wraps_or_saturates(judge):
+    x = np.uint8([200, *range(30)])
+    verdicts = verdicts_for(judge, "y = Add(x, x)", {"x": x}, x + x, [144, 255, 17])
+    assert verdicts == ["ok", "ok", "wrong"]
+    # Saturated first, and then lowered by 200.
+    assert verdicts_for(judge, "s = Add(x, x)  y = Sub(s, x)", {"x": x}, x, [55]) == ["ok"]
+
+
+@pytest.mark.parametrize(
+    "last, step", [("Floor(m)", 1), ("DequantizeLinear(q, scale)", np.float32(0.01))]
+)
+def test_a_float_at_a_step_takes_one_of_its_sides(judge, last, step):
+    x = np.float32([2000 if step == 1 else 19.95])
+    inputs = {"x": x, "k": np.float32([0.1]), "scale": np.array(0.01, "f4")}
+    nodes = f"m = Mul(x, k)  q = QuantizeLinear(m, scale)  y = {last}"
+    verdicts = verdicts_for(judge, nodes, inputs, x, np.arange(198, 202) * step)
+    assert verdicts == ["wrong", "ok", "ok", "wrong"]
+
+
+def test_a_tied_window_gives_one_of_its_tied_indices(judge):
+    nodes = "top, y = MaxPool<kernel_shape = [3], strides = [3]>(x)"
+    x, y = np.float32([[[5, 0, 5, 5, 1, 5], [2, 2, 0, 0, 3, 3]]]), np.int64([[[0, 5], [7, 10]]])
+    assert verdicts_for(judge, nodes, {"x": x}, y, [0, 2, 1, 3]) == ["ok", "ok", "wrong", "wrong"]
+
+
+def test_what_a_tie_chooses_is_neither_nan_nor_as_large_as_all_the_rest(judge):
+    x, table = normal(40, 8), normal(8, 4, seed=1)
+    x[0, :2] = 3.3
+    nodes = "s = Mul(x, x)  i = ArgMax<axis = 1, keepdims = 0>(s)  g = Gather(table, i) y = Exp(g)"
+    y = np.exp(table[(x * x).argmax(1)])
+    verdicts = verdicts_for(judge, nodes, {"x": x, "table": table}, y, [y[0, 0] + 1, 1e6, np.nan])
+    assert verdicts == ["ok", "inconclusive", "overflow"]
+
+
+def test_a_sharp_softmax_is_weighed_by_its_peaks(judge):
+    x = with_first(normal(1, 1000), 60).astype("f2")
+    x[0, 1] = 60
+    inputs = {"x": x, "k": np.float16([1.3])}
+    y = softmax(x.astype("f8") * inputs["k"].astype("f8")).astype("f2")
+    (output,) = judge("s = Mul(x, k)  y = Softmax(s)", inputs, y)["outputs"]
+    assert output["detectable_relative"] > 2.0**-11 * 78  # one rounding of a score
 
 
 def test_a_finite_value_that_an_overflow_spoiled_is_a_finding(judge):
@@ -217,6 +289,9 @@ def test_a_narrower_type_is_named_but_a_gain_is_not_put_down_to_it(judge):
     assert result["verdict"] == "wrong" and "--precision tf32" in result["cause"]
     scaled = judge("y = MatMul(x, w)", inputs, inputs["x"] @ inputs["w"] * np.float32(1.0003))
     assert scaled["verdict"] == "wrong" and "cause" not in scaled
+    y = inputs["x"] @ inputs["w"]
+    lone = judge("y = MatMul(x, w)", inputs, with_first(y, y[0, 0] + 0.01))
+    assert lone["verdict"] == "wrong" and "cause" not in lone
 
 
 def test_saturation_is_reported(judge):
@@ -233,3 +308,13 @@ def test_a_few_rows_among_zeros_have_a_typical_size_of_their_own(judge):
     (alone,) = judge("y = MatMul(x, w)", inputs, rows[:2].astype("f2"))["outputs"]
     (padded,) = judge("p = MatMul(x, w)  y = Pad(p, pads)", inputs, y)["outputs"]
     assert padded["detectable_relative"] == pytest.approx(alone["detectable_relative"], rel=0.1)
+
+
+def test_a_number_equals_its_copy(judge):
+    nodes = "t = Tanh(x)  top = ReduceMax(t)  wins = Equal(t, top)  y = Where(wins, x, zero)"
+    inputs = {"x": np.linspace(1, 0, 50, dtype="f4"), "zero": np.zeros(1, "f4")}
+    assert verdicts_for(judge, nodes, inputs, np.zeros(50, "f4"), [1, 2, 0]) == [
+        "ok",
+        "wrong",
+        "wrong",
+    ]

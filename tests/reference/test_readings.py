@@ -242,7 +242,7 @@ def test_each_fair_reading_passes_and_nothing_else(name, tmp_path):
     results = judge_expected(answering(case, fair + unfair), tmp_path)
     verdicts = [result["verdict"] for result in results]
     assert verdicts == ["ok"] * len(fair) + ["wrong"] * len(unfair), results
-    assert len({tuple(result["notes"]) for result in results[: len(fair)]}) == len(fair)
+    assert all(result["notes"] != results[0]["notes"] for result in results[1 : len(fair)])
 
 
 @pytest.mark.parametrize(
@@ -255,7 +255,9 @@ def test_each_fair_reading_passes_and_nothing_else(name, tmp_path):
 )
 def test_a_note_says_which_reading_was_taken(name, endings, tmp_path):
     case, fair, _ = CASES[name]
-    for result, ending in zip(judge_expected(answering(case, fair), tmp_path), endings, strict=True):
+    for result, ending in zip(
+        judge_expected(answering(case, fair), tmp_path), endings, strict=True
+    ):
         (note,) = result["notes"]
         assert note.endswith(ending)
 

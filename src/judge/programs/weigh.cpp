@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "frontends/onnx/model_family.h"
 #include "frontends/program/program_subject.h"
+#include "ir/operator_table.h"
 #include "judge/inside/segments.h"
 #include "judge/standard.h"
 #include "oracle/comparison.h"
@@ -40,18 +41,24 @@ void withhold_verdict(Assessment& assessment, std::string why) {
 }
 
 void judge_eager_too(const ProgramSubject& program, Assessment& assessment) {
-  const auto is_wrong = [&](const std::vector<Data>& outputs) {
-    return assessment.standard->apply(outputs).judgement.verdict == Verdict::wrong;
+  const auto first_wrong = [&](const std::vector<Data>& outputs) {
+    const std::vector<OutputJudgement> all = assessment.standard->apply(outputs).judgement.outputs;
+    const auto found = std::ranges::find(all, Verdict::wrong, &OutputJudgement::verdict);
+    return found != all.end() ? found->name : "";
   };
   const std::vector<Data>& eager = program.trace().eager;
   const bool alike = fingerprint(eager) == fingerprint(assessment.observation.outputs);
-  if ((alike && assessment.judgement.verdict != Verdict::wrong) || !is_wrong(eager)) return;
+  if (alike && assessment.judgement.verdict != Verdict::wrong) return;
+  std::string disputed = first_wrong(eager);
+  if (disputed.empty()) return;
   const std::optional<std::vector<Data>> widened = program.widened();
-  if (!widened || is_wrong(*widened)) {
+  if (widened) disputed = first_wrong(*widened);
+  if (!disputed.empty()) {
     return withhold_verdict(
-        assessment, fmt::format("the reference disagrees with eager mode, {}, so ulpine's lowering "
-                                "may be at fault, and no backend is blamed",
-                                widened ? "even in float64" : "which cannot run this in float64"));
+        assessment,
+        fmt::format("the reference disagrees with eager mode on {}, {}, so ulpine's lowering "
+                    "may be at fault, and no backend is blamed",
+                    disputed, widened ? "even in float64" : "which it cannot compute in float64"));
   }
   assessment.judgement.notes.emplace_back("eager mode is wrong here, but right in float64");
 }
@@ -111,6 +118,17 @@ void weigh_dead_layer(const Trace& trace, Assessment& assessment) {
   judgement.notes.push_back(std::move(note));
 }
 
+// A lowering, which may come without its program, has a random node for what it cannot compute.
+void name_unknown_values(Judgement& judgement) {
+  for (OutputJudgement& output : judgement.outputs) {
+    if (!output.doubt_node.ends_with(", not known (RandomNormal)")) continue;
+    output.doubt_node.erase(output.doubt_node.rfind(','));
+    for (UndecidedCount& count : output.undecided_reasons) {
+      if (count.reason.ends_with("random")) count.reason = "the reference does not know the value";
+    }
+  }
+}
+
 // The effects have such numbers as text.
 bool is_gross(const OutputJudgement& output) {
   return output.verdict == Verdict::wrong && output.name != kEffects &&
@@ -130,16 +148,16 @@ bool stays_undecided(const Subject& subject, Judgement judgement) {
 void weigh_program(const Subject& subject, Assessment& assessment) {
   const ProgramSubject* program = as_program(subject);
   Judgement& judgement = assessment.judgement;
+  name_unknown_values(judgement);
+  // Only a lowering has that domain, and ONNX's readings mean nothing to its user.
+  if (subject.model().opsets.contains(std::string(kOwnDomain))) {
+    std::erase_if(judgement.notes, [](const std::string& note) {
+      return note.find("several fair readings") != std::string::npos;
+    });
+  }
   if (program == nullptr || judgement.outputs.empty()) return;
   const Trace& trace = program->trace();
   std::ranges::copy(trace.unlowered, std::back_inserter(judgement.notes));
-  for (OutputJudgement& output : judgement.outputs) {
-    if (!output.doubt_node.ends_with(", not known (RandomNormal)")) continue;
-    output.doubt_node.erase(output.doubt_node.rfind(','));
-    for (UndecidedCount& count : output.undecided_reasons) {
-      if (count.reason.ends_with("random")) count.reason = "the reference does not know the value";
-    }
-  }
   if (judgement.inside && judgement.inside->first_wrong)
     name_statement(trace, subject.graph(), *judgement.inside->first_wrong);
   if (OutputJudgement& effects = judgement.outputs.back(); effects.name == kEffects) {

@@ -143,12 +143,8 @@ class Pass {
   }
 
   void keep_range(int64_t first, int count, const Noise& noise) {
-    Block known = 1;
-    if (noise.doubted && noise.low) {
-      known = Block::of_size(count);
-      for (int i = 0; i < count; ++i) known.data()[i] = noise.doubts[i] == 0 ? 1 : 0;
-    }
     if (!any(*noise.least) && !any(*noise.most)) return;
+    const Block known = noise.low ? !noise.in_doubt() : Block(1);
     write_block(select(known, *noise.least, 0), least_.get(DType::f64, shape_), first, count);
     write_block(select(known, *noise.most, 0), most_.get(DType::f64, shape_), first, count);
   }
@@ -302,6 +298,13 @@ void Noise::doubt(const Block& where, Doubt why) {
   doubted = true;
   const int count = where.uniform() ? Block::kCapacity : where.size();
   for (int i = 0; i < count; ++i) doubts[i] |= where[i] != 0 ? why : 0;
+}
+
+Block Noise::in_doubt() const {
+  if (!doubted) return 0;
+  Block flags = Block::of_size(y.value.uniform() ? Block::kCapacity : y.value.size());
+  for (int i = 0; i < flags.size(); ++i) flags.data()[i] = doubts[i] != 0 ? 1 : 0;
+  return flags;
 }
 
 Block Noise::representable(const Block& value) const {

@@ -59,6 +59,7 @@ struct Noise {
   bool keeps_infinity = false;  // an infinite operand gives an infinite result
 
   void doubt(const Block& where, Doubt why);
+  Block in_doubt() const;
   // Whether the declared type holds `value` exactly.
   Block representable(const Block& value) const;
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <span>
 #include <vector>
@@ -22,6 +23,9 @@ enum Doubt : uint8_t {
   kChoice = 64,       // picked by an index or an order that rounding may change
   kRandom = 128,
 };
+
+// As Value::least, with an infinite `most`: the element is infinite, with either sign.
+inline constexpr double kOnPole = std::numeric_limits<double>::max();
 
 // Follows a variance through the nodes that compute it, since compilers fuse those
 // (Rule::one_pass_variance).
@@ -70,6 +74,7 @@ struct Value {
   // kept only on the way to a graph output. Where both ends are 0, nothing is known.
   Tensor least, most;
   Candidates candidates;
+  bool is_never_negative = false;  // on any backend, although noise may take a shadow below 0
   // Rounding may have changed a shape, a branch or a trip count on the way here.
   bool path_uncertain = false;
 };

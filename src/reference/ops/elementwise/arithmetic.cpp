@@ -92,6 +92,26 @@ void division_noise(Noise& n) {
   }
 }
 
+// Only for the operator itself, as the kernels of others may guard their division. Nor for 0 / 0,
+// which compilers simplify, or in a shader, which need not have infinities.
+Value divide_unguarded(Context& context, const Value& a, const Value& b) {
+  if (!is_float(a.dtype) || !context.keep_own_noise || context.leeway.platform > Platform::cuda)
+    return divide(context, a, b);
+  const auto noise = [](Noise& n) {
+    const Block on_pole = (n.x[1].value == 0) & n.x[1].noiseless() & is_inf(n.y.value) &
+                          !n.x[0].near_zero() & !n.in_doubt();
+    n.least = select(on_pole, kOnPole, 0);
+    n.most = select(on_pole, HUGE_VAL, 0);
+    division_noise(n);
+  };
+  return elementwise(context, a.dtype, {a, b}, {[](Blocks x) { return x[0] / x[1]; }, noise});
+}
+
+bool is_never_negative(const Value& x) {
+  if (x.is_never_negative) return true;
+  return x.size() == 1 && !x.noisy() && !x.doubts && x.reference().double_at(0) >= 0;
+}
+
 Block raise(const Block& base, const Block& exponent) {
   if (exponent.uniform() && exponent[0] == 2) return base * base;
   if (exponent.uniform() && exponent[0] == 3) return base * base * base;
@@ -223,7 +243,11 @@ Value clip(Call& call) {
     }
   };
   bound("min", 1, maximum);
+  const auto* top = call.node.find<float>("max");
+  const bool has_floor = result.is_never_negative &&
+                         (top != nullptr ? *top >= 0 : !call.has(2) || is_never_negative(call[2]));
   bound("max", 2, minimum);
+  result.is_never_negative = has_floor;
   return result;
 }
 
@@ -314,12 +338,15 @@ Value power(Context& context, const Value& base, const Value& exponent) {
 Value maximum(Context& context, const Value& a, const Value& b) {
   if (!is_float(a.dtype))
     return integerwise(a.dtype, a, b, [](Wide x, Wide y) { return x > y ? x : y; });
-  return elementwise(context, a.dtype, {a, b},
-                     {[](Blocks x) { return max(x[0], x[1]); },
-                      [](Noise& n) {
-                        n.reach = max(n.x[0].high(), n.x[1].high()) - n.y.value;
-                        n.doubt(is_nan(n.y.value), kNanOperand);
-                      }});
+  const bool has_floor = is_never_negative(a) || is_never_negative(b);
+  Value result = elementwise(context, a.dtype, {a, b},
+                             {[](Blocks x) { return max(x[0], x[1]); },
+                              [](Noise& n) {
+                                n.reach = max(n.x[0].high(), n.x[1].high()) - n.y.value;
+                                n.doubt(is_nan(n.y.value), kNanOperand);
+                              }});
+  result.is_never_negative = has_floor;
+  return result;
 }
 
 Value minimum(Context& context, const Value& a, const Value& b) {
@@ -344,9 +371,11 @@ Value negate(Context& context, const Value& x) {
 Value absolute(Context& context, const Value& x) {
   if (!is_float(x.dtype)) return integerwise(x.dtype, x, [](Wide a) { return a < 0 ? -a : a; });
   // Shadows on both sides of zero fold onto one another, and so show less than they should.
-  return elementwise(
+  Value result = elementwise(
       context, x.dtype, {x},
       {[](Blocks in) { return abs(in[0]); }, [](Noise& n) { n.reach = kReach * n.x[0].spread; }});
+  result.is_never_negative = true;
+  return result;
 }
 
 Value scale(Context& context, const Value& x, double factor) {
@@ -368,7 +397,7 @@ void add_arithmetic_kernels(KernelTable& table) {
   folding("Sum", add);
   folding("Sub", subtract);
   folding("Mul", multiply);
-  folding("Div", divide);
+  folding("Div", divide_unguarded);
   folding("Pow", power);
   folding("Max", maximum);
   folding("Min", minimum);
@@ -376,8 +405,9 @@ void add_arithmetic_kernels(KernelTable& table) {
     const Value count = constant(call[0].dtype, static_cast<double>(call.inputs.size()));
     return divide(call.context, fold_operands(call, add), count);
   });
-  table.add("Reciprocal",
-            [](Call& call) { return divide(call.context, constant(call[0].dtype, 1), call[0]); });
+  table.add("Reciprocal", [](Call& call) {
+    return divide_unguarded(call.context, constant(call[0].dtype, 1), call[0]);
+  });
   table.add("Neg", [](Call& call) { return negate(call.context, call[0]); });
   table.add("Abs", [](Call& call) { return absolute(call.context, call[0]); });
   table.add("Mod", mod);

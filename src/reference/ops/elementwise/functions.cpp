@@ -41,14 +41,26 @@ void periodic(Noise& n) {
   if (n.reach) n.reach = *n.reach + 4 * (kReach * n.x[0].spread > 1);
 }
 
-void square_root(Noise& n) {
-  edge_at_zero(n);
+void root_noise(Noise& n) {
   const Block scaled = n.y.value * 256;
   const Block exact = n.x[0].noiseless() & (scaled == trunc(scaled)) & n.representable(n.y.value);
   if (n.rules.has(Rule::exact_arithmetic) && !n.leeway.allows(kApproximateRoot))
     n.sigma = select(exact, 0, *n.sigma);
   n.shared = 0;
 }
+
+void square_root(Noise& n) {
+  edge_at_zero(n);
+  root_noise(n);
+}
+
+// As in a distance that is clamped first. No backend passes the edge, so it is only a kink.
+constexpr Function kRootOfNoNegative{
+    .op = "Sqrt",
+    .value = [](const Block& x, Coefficients) { return sqrt(select(x < 0, 0, x)); },
+    .relative = 0.6,
+    .adjust = root_noise,
+    .most = HUGE_VAL};
 
 // 16-bit kernels work in float32, so these units are never coarser than its own.
 void add_absolute_error(Noise& n, double units) {
@@ -148,10 +160,14 @@ Value apply_function(Context& context, const Function& function, const Value& x,
     return cast(context, apply_function(context, function, cast(context, x, DType::f32), with),
                 x.dtype);
   }
-  return elementwise(
-      context, x.dtype, {x},
-      {.value = [&](std::span<const Block> in) { return function.value(in[0], with); },
-       .noise = [&](Noise& n) { function_noise(function, with, n); }});
+  const Function& rule =
+      function.op == "Sqrt" && x.is_never_negative ? kRootOfNoNegative : function;
+  Value y =
+      elementwise(context, x.dtype, {x},
+                  {.value = [&](std::span<const Block> in) { return rule.value(in[0], with); },
+                   .noise = [&](Noise& n) { function_noise(rule, with, n); }});
+  y.is_never_negative = function.op == "Relu";
+  return y;
 }
 
 Value apply_function(Context& context, std::string_view op, const Value& x,

@@ -155,9 +155,23 @@ Value dequantize_linear(Call& call) {
   }
   const bool has_grid = !is_float(zero.dtype) && zero.dtype != DType::i32;
   const double reach = has_grid ? std::ldexp(0.5, info(zero.dtype).bits) : 0;
-  return elementwise(call.context, result, {call[0], zero, per_attributes(call, call[1])},
-                     {.value = [](std::span<const Block> x) { return (x[0] - x[1]) * x[2]; },
-                      .noise = [reach](Noise& n) { dequantizing_noise(n, reach); }});
+  const auto value = [](std::span<const Block> x) { return (x[0] - x[1]) * x[2]; };
+  Values operands{call[0], zero, per_attributes(call, call[1])};
+  if (!call[0].least || zero.noisy() || call[1].noisy() || zero.doubts || call[1].doubts) {
+    return elementwise(call.context, result, operands,
+                       {value, [reach](Noise& n) { dequantizing_noise(n, reach); }});
+  }
+  // At a step, only the values of its two codes are possible.
+  operands.insert(operands.end(), {Value(call[0].least), Value(call[0].most)});
+  const auto noise = [reach](Noise& n) {
+    dequantizing_noise(n, reach);
+    const auto end = [&](int i) { return (n.x[i].value - n.x[1].value) * n.x[2].value; };
+    const Block at_step = (n.x[3].value < n.x[4].value) & !n.in_doubt();
+    const Block slack = kReach * (n.format.unit * *n.sigma + n.format.least_noise);
+    n.least = select(at_step, min(end(3), end(4)) - slack, 0);
+    n.most = select(at_step, max(end(3), end(4)) + slack, 0);
+  };
+  return elementwise(call.context, result, operands, {value, noise});
 }
 
 // A tensor of zeros has the scale 1. The function body of onnx 1.22 divides 0 by 0 there.

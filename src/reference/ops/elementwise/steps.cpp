@@ -42,13 +42,17 @@ Value compare(Context& context, const Value& a, const Value& b) {
     return integerwise(DType::boolean, a, b,
                        [](Wide x, Wide y) -> Wide { return Compare()(x, y); });
   }
-  return elementwise(context, DType::boolean, {a, b},
-                     {[](Blocks x) { return Compare()(x[0], x[1]); },
-                      [](Noise& n) {
-                        n.low = 0;
-                        n.high = abs(n.x[0].value - n.x[1].value) <
-                                 kReach * (n.x[0].spread + n.x[1].spread);
-                      }});
+  const auto value = [](Blocks x) { return Compare()(x[0], x[1]); };
+  const auto noise = [](Noise& n) {
+    n.low = 0;
+    n.high = abs(n.x[0].value - n.x[1].value) < kReach * (n.x[0].spread + n.x[1].spread);
+    if (n.x.size() > 2) n.high = *n.high & !((n.x[2].value == 0) & n.x[2].noiseless());
+  };
+  if (!a.noisy() || !b.noisy() || !is_float(a.dtype) || context.format(a.dtype).narrow())
+    return elementwise(context, DType::boolean, {a, b}, {value, noise});
+  // A number and its copy, as in x == max(x), are no near tie. In 16 bits one may be unrounded.
+  const Value gap = elementwise(context, a.dtype, {a, b}, {[](Blocks x) { return x[0] - x[1]; }});
+  return elementwise(context, DType::boolean, {a, b, gap}, {value, noise});
 }
 
 // An element inherits the doubts of the side that it takes, or of both if rounding could decide.

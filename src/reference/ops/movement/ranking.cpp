@@ -189,7 +189,11 @@ Value hardmax(Call& call) {
     for (const int64_t i : found)
       contested.data<uint8_t>()[contest.lines.offset(line, i)] = kChoice;
   }
-  const Value result(x.dtype, {convert(ones, x.dtype)}, contested);
+  Value result(x.dtype, {convert(ones, x.dtype)}, contested);
+  if (contested && call.context.keep_own_noise) {
+    result.least = Tensor::zeros(DType::f64, x.shape());
+    result.most = broadcast_to(constant(DType::f64, 1).reference(), x.shape());
+  }
   return reshape(with_doubts(result, contest.doubts), shape);
 }
 

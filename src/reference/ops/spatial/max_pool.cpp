@@ -3,6 +3,7 @@
 #include <limits>
 #include <ranges>
 
+#include "reference/engine/blocks.h"
 #include "reference/engine/elementwise.h"
 #include "reference/engine/shapes.h"
 #include "reference/ops/families.h"
@@ -192,6 +193,30 @@ int64_t column_major(int64_t offset, const Window& window) {
   return result;
 }
 
+// Within its plane.
+bool rivals_best(const double* value, const double* spread, int64_t offset, int64_t best) {
+  return value[offset] + kReach * (spread[offset] + spread[best]) >= value[best];
+}
+
+Candidates tied_indices(const Tensor& values, const Tensor& spreads, const Window& window,
+                        bool by_columns) {
+  const Shape outputs = output_extents(window);
+  const int64_t in_size = extent(values.shape(), 2, values.rank());
+  return std::make_shared<Candidates::element_type>([=](int64_t element, int64_t index) {
+    Shape position(outputs.size()), offsets;
+    for (size_t d = outputs.size(); d-- > 0; element /= outputs[d])
+      position[d] = element % outputs[d];
+    window_offsets(window, position, offsets);
+    const int64_t first = element * in_size;
+    const double* value = values.data<double>() + first;
+    const int64_t best = std::ranges::max(offsets, {}, [&](int64_t i) { return value[i]; });
+    return std::ranges::any_of(offsets, [&](int64_t i) {
+      return index == first + (by_columns ? column_major(i, window) : i) &&
+             rivals_best(value, spreads.data<double>() + first, i, best);
+    });
+  });
+}
+
 // The specification does not say which of equal elements wins, so exact ties are open too.
 Value winning_indices(const Call& call, const Value& x, const Window& window, const Value& y) {
   const Tensor values = convert(x.reference(), DType::f64), spreads = spread_of(x);
@@ -212,16 +237,22 @@ Value winning_indices(const Call& call, const Value& x, const Window& window, co
         const double* value = values.data<double>() + plane * in_size;
         const double* spread = spreads.data<double>() + plane * in_size;
         const int64_t best = std::ranges::max(offsets, {}, [&](int64_t i) { return value[i]; });
-        const bool tied = std::ranges::any_of(offsets, [&](int64_t i) {
-          return i != best && value[i] + kReach * (spread[i] + spread[best]) >= value[best];
-        });
+        const bool tied = std::ranges::any_of(
+            offsets, [&](int64_t i) { return i != best && rivals_best(value, spread, i, best); });
         indices.data<int64_t>()[plane * out_size + at] =
             plane * in_size + (by_columns ? column_major(best, window) : best);
         ties.data<uint8_t>()[plane * out_size + at] = tied ? kChoice : 0;
       }
     }
   });
-  return with_doubts(Value(DType::i64, {indices}, ties), y.doubts);
+  Value result = with_doubts(Value(DType::i64, {indices}, ties), y.doubts);
+  // Where all of a window is the least number, backends find no winner.
+  const double least = is_float(y.dtype) ? -float_format(y.dtype).largest
+                                         : static_cast<double>(lowest_integer(y.dtype));
+  const auto is_least = [&](const Block& best) { return best <= least; };
+  if (call.context.keep_own_noise && !y.doubts && !any_element(y.reference(), is_least))
+    result.candidates = tied_indices(values, spreads, window, by_columns);
+  return result;
 }
 
 Values max_pool(Call& call) {
