@@ -48,6 +48,9 @@ constexpr double kNegligibleRoundings = 32;
 // With 4 shadows, a sigma is this many times too small about once in 500,000 elements.
 constexpr double kMostUnderestimate = 32;
 
+// In typical magnitudes.
+constexpr double kFurthestBound = 1e6;
+
 // An approximate function may pass the end of its range by this much, but a step by no more than
 // that share of its height.
 constexpr double kRangeSlack = 0.01;
@@ -384,16 +387,26 @@ class Tally {
         undecided_noise_ += element.error * element.error;
     }
     if (std::isfinite(element.centre) && !std::isfinite(element.value)) {
-      result_.overflowed += reason == kMayOverflow || may_be_singular(doubts) ? 1 : 0;
-      result_.singular += may_be_singular(doubts) ? 1 : 0;
+      // Another choice may rightly be infinite, as in a mask.
+      const bool is_singular =
+          may_be_singular(doubts) && (doubts == kPole || std::isnan(element.value));
+      result_.overflowed += reason == kMayOverflow || is_singular ? 1 : 0;
+      result_.singular += is_singular ? 1 : 0;
+      if (may_be_singular(doubts)) undecided_noise_ = HUGE_VAL;
+    } else if (is_on_pole(part, element.at)) {
+      undecided_noise_ = HUGE_VAL;  // NaN, as from a divisor that was folded into weights
     } else if ((doubts & ~kOverflows) == 0 && std::isfinite(element.centre) &&
                element.error > criteria_.limit * sigma) {
       ++result_.overflowed;
       ++result_.spoiled;
     } else if (doubts == kNanOperand && std::isnan(element.centre) && !std::isnan(element.value)) {
       ++result_.lost_nan;
-      undecided_noise_ += element.value * element.value;
-      largest_undecided_error_ = std::max(largest_undecided_error_, std::abs(element.value));
+      // It may have become a bound, or the lowest number, with which a maximum begins.
+      const bool is_lowest = element.value <= -float_format(part.dtype).largest;
+      if (!is_lowest && std::abs(element.value) > kFurthestBound * std::max(place.typical, 1.0)) {
+        undecided_noise_ += element.value * element.value;
+        largest_undecided_error_ = std::max(largest_undecided_error_, std::abs(element.value));
+      }
     } else if (doubts == kOutOfRange && element.error != 0 && !is_float(part.dtype) &&
                is_saturated(part.dtype, place.got, element.at)) {
       ++result_.saturated;

@@ -23,7 +23,7 @@ OutputJudgement compare_with_band(const std::string& name, const Band& band, con
 // Whether the band's range or candidates leave no room for that element of `got`.
 bool is_ruled_out(const Band::Part& part, const Tensor& got, int64_t at);
 
-// Whether infinity or NaN for a finite answer with these doubts is a finding, though no overflow.
+// Whether NaN for a finite answer with these doubts is a finding, though nothing overflows.
 inline bool may_be_singular(uint8_t doubts) {
   return doubts != 0 && (doubts & ~(kPole | kChoice | kOutOfRange)) == 0;
 }

@@ -178,8 +178,10 @@ def test_what_a_tie_chooses_is_neither_nan_nor_as_large_as_all_the_rest(judge):
     x[0, :2] = 3.3
     nodes = "s = Mul(x, x)  i = ArgMax<axis = 1, keepdims = 0>(s)  g = Gather(table, i) y = Exp(g)"
     y = np.exp(table[(x * x).argmax(1)])
-    verdicts = verdicts_for(judge, nodes, {"x": x, "table": table}, y, [y[0, 0] + 1, 1e6, np.nan])
-    assert verdicts == ["ok", "inconclusive", "overflow"]
+    verdicts = verdicts_for(
+        judge, nodes, {"x": x, "table": table}, y, [y[0, 0] + 1, 1e6, np.inf, np.nan]
+    )
+    assert verdicts == ["ok", "inconclusive", "inconclusive", "overflow"]
 
 
 def test_a_sharp_softmax_is_weighed_by_its_peaks(judge):
@@ -318,3 +320,26 @@ def test_a_number_equals_its_copy(judge):
         "wrong",
         "wrong",
     ]
+
+
+def test_a_prefix_that_overflowed_spoils_those_after_it(judge):
+    inputs = {"x": np.float16([6e4, 6e4, -6e4, -6e4, 1]), "axis": np.array(0)}
+    y = np.float16([6e4, *[np.inf] * 4])
+    assert judge("y = CumSum(x, axis)", inputs, y)["verdict"] == "overflow"
+
+
+def test_either_of_two_overflows_may_win(judge):
+    inputs = {"a": np.float16([300]), "b": np.float16([-650])}
+    nodes = "p = Mul(a, a)  q = Mul(b, a)  y = Add(p, q)"
+    assert judge(nodes, inputs, np.float16([np.inf]))["verdict"] == "overflow"
+
+
+def test_a_lost_nan_may_become_a_bound_but_no_garbage(judge):
+    inputs = {
+        "x": with_first(normal(50), np.nan),
+        "low": np.array(0, "f4"),
+        "top": np.array(60, "f4"),
+    }
+    y = np.clip(inputs["x"], 0, 60)
+    verdicts = verdicts_for(judge, "y = Clip(x, low, top)", inputs, y, [0, 60, 1e30])
+    assert verdicts == ["ok", "ok", "inconclusive"]

@@ -48,7 +48,9 @@ void addition_noise(Noise& n) {
     n.addends = select(exact, larger, 0);
   }
   n.shared = 0.5 * *n.sigma;
-  n.keeps_infinity = true;
+  // Of two that overflow and cancel, either may win.
+  n.keeps_infinity =
+      !n.doubted || !any((smaller >= n.format.overflow) & (abs(n.y.value) < max(a, b)));
 }
 
 void product_noise(Noise& n, const Block& exact) {

@@ -47,10 +47,10 @@ int64_t rounded_up_size(const Call& call, const WindowAxis& axis) {
   const int64_t room = axis.input + axis.pad_before + axis.pad_after - axis.span();
   const int64_t all = 1 + ceil_divide(room, axis.stride);
   const int64_t inside = all - (axis.source(all - 1, 0) >= axis.input ? 1 : 0);
-  return choose<int64_t>(
-      call, "ceil_mode",
-      {"is overridden by auto_pad", "holds", "holds, even for a window past the input"},
-      {axis.output, inside, call.opset < 22 ? all : inside});
+  return choose<int64_t>(call, "with ceil_mode the length is",
+                         {"that of the text", "rounded up despite auto_pad",
+                          "rounded up, even to a window past the input"},
+                         {axis.output, inside, call.opset < 22 ? all : inside});
 }
 
 // One version of AveragePool has formulas that round down where all others round up.

@@ -46,6 +46,17 @@ Tensor scan_doubts(const Scan& scan, const Tensor& doubts) {
   return result;
 }
 
+// A prefix that has overflowed stays infinite, although the exact sum may come back.
+Tensor after_overflow(Scan scan, const Tensor& doubts) {
+  if (!doubts) return {};
+  Tensor overflows(DType::u8, scan.shape);
+  for (int64_t i = 0; i < doubts.size(); ++i)
+    overflows.data<uint8_t>()[i] =
+        (doubts.data<uint8_t>()[i] & kMayBeInfinite) != 0 ? kOverflow : 0;
+  scan.exclusive = true;
+  return scan_doubts(scan, overflows);
+}
+
 Value scan_integers(const Scan& scan, const Value& x) {
   Value result(x.dtype, {}, Tensor::zeros(DType::u8, scan.shape));
   for (const Tensor& lane : x.lanes) {
@@ -106,13 +117,14 @@ Value cumulative_sum(Call& call) {
   if (call.context.shadows == 0) return sums;
   const Value sigma(prefix_noise(scan, x, call.context.format(x.dtype)));
   // Each prefix inherits the errors of those before it, so much of the noise is shared.
-  return elementwise(call.context, x.dtype, {sums, sigma},
-                     {[](std::span<const Block> in) { return in[0]; },
-                      [](Noise& n) {
-                        n.sigma = n.x[1].value;
-                        n.shared = 0.5 * n.x[1].value;
-                      },
-                      false});
+  const Value result = elementwise(call.context, x.dtype, {sums, sigma},
+                                   {[](std::span<const Block> in) { return in[0]; },
+                                    [](Noise& n) {
+                                      n.sigma = n.x[1].value;
+                                      n.shared = 0.5 * n.x[1].value;
+                                    },
+                                    false});
+  return with_doubts(result, after_overflow(scan, result.doubts));
 }
 
 Value cumulative_product(Call& call) {
