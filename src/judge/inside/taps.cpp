@@ -20,7 +20,6 @@ constexpr double kQuickSeconds = 30;
 // all classes at once, and then each grade that is seldom fused.
 constexpr double kLongSeconds = 180;
 constexpr int kTriesAtAnyCost = 4;
-constexpr int kMostSearches = 4;
 // A run that this changes is not faithful.
 constexpr RunOptions kTappedRun{.may_move_weights = true};
 // Where two plain runs differ, a tapped one may differ by this many times as much.
@@ -130,8 +129,7 @@ NamedValues Tapper::faithful_values(std::span<const Data> inputs, const Observat
   if (!runner_) runner_ = std::make_unique<Runner>(runtime_.pool(), backend_, *tapped_, kTappedRun);
   NamedValues values = faithful_part(*tapped_, runner_->run(inputs), plain);
   // A tap that changes a last bit in float32 may leave 16-bit outputs alone on most inputs.
-  if (!values.empty() || searches_ == kMostSearches) return values;
-  return search(inputs, plain, needed);
+  return values.empty() ? search(inputs, plain, needed) : values;
 }
 
 NamedValues Tapper::further_values(std::span<const Data> inputs, const Observation& plain) {
@@ -146,7 +144,6 @@ bool Tapper::had_candidates() const { return !search_->classes.empty(); }
 NamedValues Tapper::search(std::span<const Data> inputs, const Observation& plain,
                            const Names& needed) {
   search_ = std::make_unique<Search>(tap_classes(*subject_, inputs, needed));
-  ++searches_;
   NamedValues values;
   while (may_try(thorough_)) {
     if (NamedValues more = try_next(inputs, plain); !more.empty()) values = std::move(more);

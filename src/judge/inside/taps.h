@@ -59,7 +59,6 @@ class Tapper {
   bool thorough_;
   std::vector<std::vector<Data>> earlier_;
   std::unique_ptr<Search> search_;  // the last
-  int searches_ = 0;
   SubjectPtr tapped_;  // null if none is faithful
   std::unique_ptr<Runner> runner_;
   NamedValues unfaithful_;
