@@ -3,6 +3,7 @@ channels: [conda-forge, nodefaults]
 dependencies:
   # build
   - cxx-compiler=2.0.0
+  - sysroot_linux-64=2.28  # the oldest glibc that a wheel runs on
   - cmake=4.4
   - ninja=1.13
   - ccache=4.14

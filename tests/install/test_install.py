@@ -102,7 +102,7 @@ def test_the_wheel(toolchain, elsewhere, tmp_path):
     uv, venv = toolchain / "bin/uv", tmp_path / "venv"
     subprocess.run([uv, "venv", "-q", "--python", python_outside_the_cache(), venv], check=True)
     subprocess.run([ROOT / "scripts/wheel", tmp_path], check=True)
-    (wheel,) = tmp_path.glob("ulpine-*-py3-none-manylinux_*_x86_64.whl")
+    (wheel,) = tmp_path.glob("ulpine-*-py3-none-manylinux_2_28_x86_64.whl")
     install = [uv, "pip", "install", "-q", "--python", venv, "--cache-dir", tmp_path / "uv"]
     subprocess.run([*install, f"{wheel}[openvino]"], check=True)
 
