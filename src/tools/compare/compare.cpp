@@ -118,9 +118,11 @@ class Comparer {
       if (output.loss && added.loss) *output.loss += *added.loss;
       output.agreement += added.agreement;
     }
+    std::map<std::string_view, LayerLoss*> layers;
+    for (LayerLoss& layer : result_.layers) layers.try_emplace(layer.b, &layer);
     for (const LayerLoss& added : more.layers) {
-      const auto layer = std::ranges::find(result_.layers, added.b, &LayerLoss::b);
-      if (layer == result_.layers.end() || layer->a != added.a) continue;
+      LayerLoss* layer = layers[added.b];
+      if (layer == nullptr || layer->a != added.a) continue;
       layer->loss += added.loss;
       layer->own += added.own;
       layer->elements += added.elements;

@@ -46,7 +46,8 @@ Names Pairing::sources_of(const NodeSet& b_nodes) const {
 
 NodeSet Pairing::segment_of_a(const std::string& name, const Names& sources) const {
   std::set<std::string_view> later;
-  for (const size_t place : a.descendants(sources)) {
+  const size_t last = a.maker(name) == nullptr ? 0 : a.maker(name) - a.graph().nodes.data();
+  for (const size_t place : a.descendants(sources, SIZE_MAX, last)) {
     later.insert(a.node(place).outputs.begin(), a.node(place).outputs.end());
   }
   return a.ancestors(Names{name}, [&](const std::string& other) {

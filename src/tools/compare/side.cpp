@@ -69,7 +69,7 @@ const Node* Side::maker(const std::string& name) const {
   return place ? &node(*place) : nullptr;
 }
 
-NodeSet Side::descendants(const Names& names, size_t most) const {
+NodeSet Side::descendants(const Names& names, size_t most, size_t last) const {
   std::set<size_t> waiting;
   const auto reach = [&](const Names& values) {
     for (const std::string& name : values) {
@@ -78,7 +78,7 @@ NodeSet Side::descendants(const Names& names, size_t most) const {
   };
   reach(names);
   NodeSet found;
-  while (!waiting.empty() && found.size() < most) {
+  while (!waiting.empty() && *waiting.begin() <= last && found.size() < most) {
     const size_t place = waiting.extract(waiting.begin()).value();
     if (is_kind(node(place), OpKind::measure) || !std::ranges::binary_search(live_, place))
       continue;

@@ -39,8 +39,8 @@ class Side : public Slicer {
   bool varies(const std::string& name) const { return varying_.contains(name); }
   // The nodes that the outputs need.
   const NodeSet& live() const { return live_; }
-  // The first `most` nodes that the elements of these values reach.
-  NodeSet descendants(const Names& names, size_t most = SIZE_MAX) const;
+  // The first `most` nodes that the elements of these values reach, up to the node `last`.
+  NodeSet descendants(const Names& names, size_t most = SIZE_MAX, size_t last = SIZE_MAX) const;
 
   // The weights and the inputs.
   NamedValues start(std::span<const Data> inputs) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_set>
 
 #include "base/error.h"
 #include "ir/operator_table.h"
@@ -11,6 +12,7 @@
 namespace ulpine::diff {
 namespace {
 
+constexpr size_t kNearestValues = 400;
 constexpr size_t kNodesAhead = 12;
 constexpr size_t kMostCandidates = 24;
 constexpr int64_t kRunsForEachNode = 4;
@@ -80,10 +82,7 @@ double relative_error(const Data& truth, const Data& got) {
   return have_one_shape(truth, got) ? loss_of(truth, got).relative_rms() : HUGE_VAL;
 }
 
-}  // namespace
-
-std::vector<Match> plausible_matches(const Pairing& pairing, const std::string& name,
-                                     const NodeSet& nodes, std::vector<Match> matches) {
+Names roots_in_a(const Pairing& pairing, const NodeSet& nodes) {
   const Side& a = pairing.a;
   Names roots = pairing.sources_of(nodes);
   // A value may have been paired with a reshaped copy of the one that A goes on from.
@@ -92,6 +91,32 @@ std::vector<Match> plausible_matches(const Pairing& pairing, const std::string& 
     if (maker != nullptr && !computes(*maker) && !maker->inputs.empty())
       roots.push_back(maker->inputs.front());
   }
+  return roots;
+}
+
+}  // namespace
+
+std::optional<Names> nearest_values(const Pairing& pairing, const std::string& name,
+                                    const NodeSet& nodes) {
+  const Side& a = pairing.a;
+  Names near = roots_in_a(pairing, nodes);
+  std::unordered_set<size_t> seen;
+  for (size_t i = 0; i < near.size() && near.size() < kNearestValues; ++i) {
+    if (!a.varies(near[i])) continue;
+    for (const size_t place : a.readers(near[i])) {
+      if (!is_kind(a.node(place), OpKind::measure) && seen.insert(place).second)
+        std::ranges::copy(a.node(place).outputs, std::back_inserter(near));
+    }
+  }
+  if (near.size() < kNearestValues) return {};
+  near.push_back(name);
+  return near;
+}
+
+std::vector<Match> plausible_matches(const Pairing& pairing, const std::string& name,
+                                     const NodeSet& nodes, std::vector<Match> matches) {
+  const Side& a = pairing.a;
+  const Names roots = roots_in_a(pairing, nodes);
   std::set<std::string_view> reached(roots.begin(), roots.end());
   for (const size_t place : a.descendants(roots)) {
     reached.insert(a.node(place).outputs.begin(), a.node(place).outputs.end());

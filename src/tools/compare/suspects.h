@@ -15,6 +15,9 @@ namespace ulpine::diff {
 // Those of the matches that A computes from what B's nodes read, or that have the value's name.
 std::vector<Match> plausible_matches(const Pairing& pairing, const std::string& name,
                                      const NodeSet& nodes, std::vector<Match> matches);
+// The names of those that lie fewest nodes on. Nothing if there are few in all.
+std::optional<Names> nearest_values(const Pairing& pairing, const std::string& name,
+                                    const NodeSet& nodes);
 
 class CounterpartSearch {
  public:

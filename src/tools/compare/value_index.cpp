@@ -68,23 +68,42 @@ ValueIndex::ValueIndex(const Side& side, const NamedValues& values) {
     if (!side.varies(name)) return;
     const Tensor& tensor = values.at(name).tensor;
     if (tensor.size() == 0) return;
+    places_[name] = by_size_[tensor.size()].size();
     by_size_[tensor.size()].push_back({name, is_float(tensor.dtype()), probe(tensor)});
   };
   for (const ValueInfo& input : side.graph().inputs) add(input.name);
   for (const size_t place : side.live()) std::ranges::for_each(side.node(place).outputs, add);
 }
 
-std::vector<Match> ValueIndex::matches(const Tensor& own, const std::optional<Grid>& grid,
-                                       bool permutes) const {
-  const auto same_size = by_size_.find(own.size());
+std::vector<const ValueIndex::Entry*> ValueIndex::entries_of(
+    int64_t size, const std::optional<Names>& only) const {
+  const auto same_size = by_size_.find(size);
   if (same_size == by_size_.end()) return {};
+  const std::vector<Entry>& all = same_size->second;
+  std::vector<const Entry*> entries;
+  if (!only) {
+    for (const Entry& entry : all) entries.push_back(&entry);
+    return entries;
+  }
+  for (const std::string& name : *only) {
+    const auto place = places_.find(name);
+    if (place != places_.end() && place->second < all.size() && all[place->second].name == name)
+      entries.push_back(&all[place->second]);
+  }
+  std::ranges::sort(entries);
+  entries.erase(std::ranges::unique(entries).begin(), entries.end());
+  return entries;
+}
+
+std::vector<Match> ValueIndex::matches(const Tensor& own, const std::optional<Grid>& grid,
+                                       bool permutes, const std::optional<Names>& only) const {
   const bool decodes = grid && grid->holds_codes;
   std::vector<const Entry*> entries;
   std::vector<Match> found;
-  for (const Entry& entry : same_size->second) {
-    if (entry.is_float != is_float(own.dtype()) && !(decodes && entry.is_float)) continue;
-    entries.push_back(&entry);
-    found.push_back({{entry.name, {}, entry.is_float ? grid : std::nullopt}, HUGE_VAL});
+  for (const Entry* entry : entries_of(own.size(), only)) {
+    if (entry->is_float != is_float(own.dtype()) && !(decodes && entry->is_float)) continue;
+    entries.push_back(entry);
+    found.push_back({{entry->name, {}, entry->is_float ? grid : std::nullopt}, HUGE_VAL});
   }
   const double largest = largest_of(own.dtype());
   const auto try_order = [&](const Shape& order, double worst) {

@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "tools/compare/counterpart.h"
@@ -21,8 +22,8 @@ class ValueIndex {
 
   // One for each value of that size and sort, in A's order. With `permutes`, and no close match in
   // B's own order of elements, each is the best of all transpositions.
-  std::vector<Match> matches(const Tensor& own, const std::optional<Grid>& grid,
-                             bool permutes) const;
+  std::vector<Match> matches(const Tensor& own, const std::optional<Grid>& grid, bool permutes,
+                             const std::optional<Names>& only = {}) const;
 
  private:
   struct Entry {
@@ -31,7 +32,10 @@ class ValueIndex {
     std::vector<double> probes;
   };
 
+  std::vector<const Entry*> entries_of(int64_t size, const std::optional<Names>& only) const;
+
   std::map<int64_t, std::vector<Entry>> by_size_;
+  std::unordered_map<std::string, size_t> places_;  // among those of its size
 };
 
 }  // namespace ulpine::diff

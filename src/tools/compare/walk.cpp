@@ -174,29 +174,48 @@ class Walk {
     return best;
   }
 
+  struct Rejection {
+    std::string counterpart;  // empty if none was judged
+    Ruling ruling;
+  };
+
+  // Nothing if the value agrees with the likeliest match, which is then its counterpart.
+  std::optional<Rejection> try_likeliest(const std::string& name, const NodeSet& nodes,
+                                         const std::vector<Match>& matches) {
+    const Data own = pairing_.fed.at(name);
+    std::vector<const Match*> best = best_of(matches, name);
+    if (const Match* source = converted_from(matches, nodes)) best.insert(best.begin(), source);
+    if (best.empty()) return Rejection{};
+    const auto same = std::ranges::find_if(best, [&](const Match* match) {
+      const Data& theirs = pairing_.of_a.at(match->counterpart.name);
+      return match->distance == 0 && identical(theirs, as_in_a(own, match->counterpart, theirs));
+    });
+    const Claim claim{name, nodes, (same == best.end() ? best.front() : *same)->counterpart};
+    if (same == best.end()) {
+      Ruling ruling = judge(claim);
+      if (ruling.verdict != Verdict::ok) return Rejection{claim.counterpart.name, std::move(ruling)};
+    }
+    accept(claim);
+    return {};
+  }
+
   void examine_inner(const std::string& name) {
     const NodeSet nodes = pairing_.segment_of_b(name);
-    const Data own = pairing_.fed.at(name);
+    const Tensor own = pairing_.fed.at(name).tensor;
+    const std::optional<Grid> grid = grid_to_pair_by(name);
     // A transposition that B got wrong must not be explained by another.
     const bool permutes = any_node(nodes, computes) || is_conversion(*b_.maker(name));
-    const std::vector<Match> plausible = plausible_matches(
-        pairing_, name, nodes, index_.matches(own.tensor, grid_to_pair_by(name), permutes));
-    std::vector<const Match*> best = best_of(plausible, name);
-    if (const Match* source = converted_from(plausible, nodes)) best.insert(best.begin(), source);
-    for (const Match* match : best) {
-      const Data& theirs = pairing_.of_a.at(match->counterpart.name);
-      if (match->distance == 0 && identical(theirs, as_in_a(own, match->counterpart, theirs)))
-        return accept({name, nodes, match->counterpart});
-    }
-    Ruling ruling;
-    if (!best.empty()) {
-      ruling = judge({name, nodes, best.front()->counterpart});
-      if (ruling.verdict == Verdict::ok) return accept({name, nodes, best.front()->counterpart});
-    }
+    // To look through all of a deep model for each value would take quadratic time.
+    const std::optional<Names> near = nearest_values(pairing_, name, nodes);
+    if (near && !try_likeliest(name, nodes, index_.matches(own, grid, permutes, near))) return;
+    const std::vector<Match> plausible =
+        plausible_matches(pairing_, name, nodes, index_.matches(own, grid, permutes));
+    const std::optional<Rejection> rejected = try_likeliest(name, nodes, plausible);
+    if (!rejected) return;
     const std::optional<Counterpart> found = search_.find(name, nodes, plausible);
     if (!found) return;
     const Claim claim{name, nodes, *found};
-    if (best.empty() || best.front()->counterpart.name != found->name) ruling = judge(claim);
+    const Ruling ruling = rejected->counterpart == found->name ? rejected->ruling : judge(claim);
     if (ruling.verdict == Verdict::ok) accept(claim);
     if (is_finding(ruling.verdict)) weigh(claim, ruling.verdict);
   }

@@ -56,6 +56,19 @@ def test_the_original_is_ok_against_its_conversion(converter, pair_of, tmp_path)
     assert compare(tmp_path, b, a)["verdict"] == "ok"
 
 
+@namings
+def test_a_deep_model_is_paired_among_near_values(rename, tmp_path):
+    layer = "m{1}=MatMul(h{0},w{1}) t{1}=Tanh(m{1}) s{1}=Mul(t{1},gain) h{1}=Add(h{0},s{1})"
+    body = " ".join(layer.format(i, i + 1) for i in range(150))
+    weights = {f"w{i + 1}": c.normal(i, 8, 8) for i in range(150)}
+    graph = f"g (float[4,8] h0) => (float[4,8] h150) <float gain = {{0.1}}> {{ {body} }}"
+    a = c.model_of(graph, **weights)
+    b = c.dynamic_int8(a, tmp_path)
+    assert compare(tmp_path, a, rename(b), "--samples", 1)["verdict"] == "ok"
+    b = with_weight(b, "w9_quantized", np.transpose)
+    assert_blames(compare(tmp_path, a, rename(b), "--all", "--samples", 1), "make_m9")
+
+
 def test_what_the_first_model_clips_is_not_blamed_on_the_second(pair_of, tmp_path):
     a, b = pair_of("encoder", "static")
     assert compare(tmp_path, b, a)["differences"] == []
