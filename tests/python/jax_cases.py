@@ -9,7 +9,9 @@ from generating import follows_from_the_seed, unusable_templates
 from jax import lax
 from ulpine._hlo import in_process, program, spelling, tracer
 from ulpine._hlo.generate import JaxGenerator
+from ulpine._hlo.sizes import smaller_sizes
 from ulpine._tracing.loading import Call
+from ulpine._tracing.script import undrawn, with_drawn, without_statements
 from ulpine.testing import assert_correct
 
 jax.config.update("jax_optimization_level", "O0")
@@ -169,6 +171,26 @@ def test_the_python_functions_take_a_closure():
 def test_the_generator_can_use_every_template():
     assert unusable_templates(JaxGenerator) == []
     assert follows_from_the_seed(JaxGenerator)
+
+
+def test_one_compilation_stands_for_eager_mode_on_a_generated_program():
+    maker = tracer.Tracer(None)
+    for hasty in (True, False):
+        maker.generate(seed=0, strands=1, steps=2, hasty=hasty, device="cpu")
+    for x, y in zip(*(known.eager[0] for known in maker.known), strict=True):
+        assert x.dtype == y.dtype
+        np.testing.assert_allclose(x.astype(float), y.astype(float), rtol=0.02, atol=0.02)
+
+
+def test_the_initial_value_of_a_reduction_stays_neutral_when_arguments_are_drawn():
+    maker = tracer.Tracer(None)
+    (call,) = program.flat_calls(lambda x: x.max(1), [Call((jnp.asarray(X),), {})])
+    script = tracer.function_script(call)[0]
+    constants = {i for i, op in enumerate(script.statements) if op.op == "constant"}
+    script = without_statements(script, constants, maker.as_arguments)
+    script = with_drawn(script, undrawn(script))
+    script = smaller_sizes(script)[0](script)
+    assert [float(x) for x in script.arrays() if not x.shape] == [-np.inf]
 
 
 def test_a_large_array_of_a_closure_is_a_constant():

@@ -75,8 +75,8 @@ class FlatCall:
         with blamed("jax.jit cannot trace it"):
             return jax.jit(main, keep_unused=True).trace(*self.inputs().values())
 
-    def eagerly(self, at_once: bool = False) -> list[Any]:
-        with blamed("it fails in eager mode"), jax.disable_jit(not at_once):
+    def eagerly(self) -> list[Any]:
+        with blamed("it fails in eager mode"), jax.disable_jit():
             results = self([jax.numpy.array(x) for x in self.inputs().values()])
             return [np.array(jax.numpy.asarray(x)) for x in results]
 

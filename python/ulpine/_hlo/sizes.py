@@ -28,7 +28,7 @@ def resized(sizes: dict[int, int], script: Script) -> Script:
     arguments: dict[Any, Any] = {}
     for seed, (x, old) in enumerate(zip(block.arguments, script.arguments.values(), strict=True)):
         cropped = replace(old, values=old.values[(*map(slice, x.shape), ...)].copy())
-        arguments[x] = drawn(old, seed, x.shape) if old.drawn else cropped
+        arguments[x] = drawn(old, seed, x.shape) if old.drawn and x.shape else cropped
     return replace(script, statements=statements, arguments=arguments).giving(block.results)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from .._graph import Graph, placeholder
 from .._tracing.loading import NotLowered, blamed
 from .._tracing.pure import Known, Lowered, PureTracer, only_inputs
-from .._tracing.script import Argument, Script, spell_calls, spell_test
+from .._tracing.script import Argument, Script, spell_calls, spell_number, spell_test
 from .._tracing.tracer import Json
 from . import program, spelling
 from .generate import JaxGenerator
@@ -22,9 +22,10 @@ from .grid import read
 from .lowering import block_of, has_nan, lower_script
 from .module import Block, Value, donated_in, fix_shapes, parameters_of, parse, text_of
 from .sizes import smaller_sizes
-from .stepwise import eagerly, in_float64
+from .stepwise import compiled, eagerly, in_float64, on_device
 
 PROGRAMS_BETWEEN_CLEARING = 100
+NEUTRAL = (0, 1, np.inf, -np.inf)
 # From a backend's name and keys: imports, and lines that make `outputs` of `f` or of `module`.
 SpellRun = Callable[[str, Json, bool], tuple[str, list[str]]]
 
@@ -82,6 +83,11 @@ def module_text(script: Script, more: Sequence[Value] = ()) -> str:
     return str(parse(text_of(block, donated)))
 
 
+def at_once(text: str, script: Script) -> list[Any]:
+    with blamed("it fails without optimisation"):
+        return [np.array(x) for x in compiled(text).execute(on_device(script.arrays()))]
+
+
 class Tracer(PureTracer):
     def __init__(self, spell_run: SpellRun) -> None:
         super().__init__()
@@ -94,7 +100,9 @@ class Tracer(PureTracer):
         if self.programs % PROGRAMS_BETWEEN_CLEARING == 0:
             jax.clear_caches()
         job = self.generated(JaxGenerator(seed).program(strands, steps))
-        return self.adopt(self.read(job, None, hasty))
+        known = self.read(job, None, hasty)
+        del known.job["checksum"]  # it has seeds, so no worker need trace it to compare
+        return self.adopt(known)
 
     def with_modules(
         self, job: Json, scripts: Sequence[Script], texts: Sequence[str], more: int = 0
@@ -135,7 +143,9 @@ class Tracer(PureTracer):
         scripts, texts, own = zip(*map(function_script, program.load(job)), strict=True)
         job = {**self.with_modules(job, scripts, texts), "checksum": program.checksum(own)}
         job |= {"is_function": True, "from_function": True, "cpus": len(jax.devices("cpu"))}
-        return Known(job, [*scripts], [call.eagerly(hasty) for call in program.load(job)])
+        if hasty:
+            return Known(job, [*scripts], [*map(at_once, texts, scripts)])
+        return Known(job, [*scripts], [call.eagerly() for call in program.load(job)])
 
     def write(self, script: Script, like: Json) -> Known:
         job = {"folder": like["folder"], "seed": 0, "from_function": like.get("from_function")}
@@ -159,6 +169,14 @@ class Tracer(PureTracer):
 
     def evaluate(self, script: Script) -> list[Any]:
         return eagerly(block_of(script), script.arrays())
+
+    def as_arguments(self, script: Script) -> dict[Value, Argument]:
+        """A reduction whose initial value was drawn afresh would have no defined result."""
+        arguments = super().as_arguments(script)
+        for x, each in arguments.items():
+            if not x.shape and "float" in x.dtype and float(each.values) in NEUTRAL:
+                arguments[x] = replace(each, drawn=spell_number(float(each.values)))
+        return arguments
 
     def widened(self, script: Script, eager: list[Any]) -> list[Any]:
         return in_float64(block_of(script), script.arrays())
