@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +16,11 @@ from .._tracing.generate import Generator, Size, Step, Strand, Unfit, Value, fil
 from .._tracing.script import function, spell_tuple
 
 MOST_DEPTH = 2
+LIBRARY_ELEMENTS = 4096  # from which XLA hands reductions, and what feeds them, to YNNPACK
+LONGEST_PREFIX = 300  # the reference spells out each window of a running maximum
+LARGE_SHARE = 0.22
+SPECIAL_SHARE = 0.08
+CONSTANT_SHARE = 0.08
 HEAD = """import jax
 import jax.numpy as jnp
 import numpy as np
@@ -26,6 +32,8 @@ def draw(seed, shape, dtype, kind):
     if isinstance(kind, range):
         return np.asarray(generator.integers(kind.start, kind.stop, shape)).astype(dtype)
     x = generator.standard_normal(shape)
+    if kind == "special":
+        x = np.where(abs(x) < 0.1, np.nan, np.where(abs(x) > 1.8, x * np.inf, x))
     return np.asarray(np.round(x * 4) / 2 if kind == "grid" else x).astype(dtype)
 """
 
@@ -36,6 +44,44 @@ class JaxStep(Step):
     @functools.cached_property
     def lengths(self) -> list[int]:
         return [size.least for size in self.shape]
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.lengths)
+
+    @property
+    def large(self) -> Value:
+        """The subject, if a library would take it."""
+        if self.count < LIBRARY_ELEMENTS:
+            raise Unfit
+        return self.x
+
+    @property
+    def short(self) -> int:
+        """The axis, if it is short enough for all its prefixes."""
+        if self.n.least > LONGEST_PREFIX:
+            raise Unfit
+        return self.axis
+
+    @property
+    def scaled(self) -> str:
+        """What may stand between two operations that the simplifier would join."""
+        return self.expand("{|| * {2|3|5}| * {3|-1|-2}| {+|-} {1|3}| {+|*} {new()}}")
+
+    @property
+    def moved(self) -> str:
+        """Likewise, but it moves the elements, of an array of any shape."""
+        return self.expand("{.T|.ravel()|[None]|[..., None]|[{|..., }{1:|:-1|::2|::-1}]}")
+
+    @property
+    def mapped(self) -> str:
+        """A function of the subject's elements, of those that libraries have."""
+        either = "{x} {+|-|*} {{like}|{x}|3}|-{x}|jnp.{abs|sign}({x})|"
+        either += "jnp.{max|min}imum({x}, {like})|{x}.astype({dtype})"
+        own = "lax.div({x}, {jnp.array({3|7}, {own})|{same} % 5 + 1})"
+        if self.x.kind == "f":
+            own = "jnp.{floor|ceil|round|tanh}({x})|{x} / ({like} * {like} + 1)"
+        return self.expand("({" + either + "|" + own + "})")
 
     @property
     def start(self) -> str:
@@ -54,6 +100,18 @@ class JaxStep(Step):
     def part(self) -> list[int]:
         """The shape of a slice."""
         return [n if self.chance(0.4) else self.num(1, n) for n in self.lengths]
+
+    @functools.cached_property
+    def shift(self) -> tuple[str, str]:
+        """Two slices of one length: where to, and where from."""
+        by = self.random.choice([1, 1, 2, 3])
+        late, early, backwards = f"{by}:", f":-{by}", f":{by - 1}:-1"
+        return self.random.choice([(late, early), (late, early), (early, late), (late, backwards)])
+
+    @functools.cached_property
+    def inner(self) -> list[int]:
+        """The shape of a slice of that slice."""
+        return [self.random.choice([1, n, self.num(1, n)]) for n in self.part]
 
     def index(self, bound: Size | int, *shape: Size | int, low: int = 0) -> str:
         """The simplifier has rules for indices that are constant, or count up."""
@@ -86,7 +144,10 @@ class JaxStep(Step):
             whole.insert(place, size)
         end = min(self.lengths[a] - sizes[a] for a in indexed) + 1 + overhang
         numbers = ", ".join(str(tuple(x)) for x in (spans, dropped, indexed, batching, places))
-        return self.index(end, *batch, len(indexed), low=-overhang), sizes, whole, numbers
+        indices = self.index(end, *batch, len(indexed), low=-overhang)
+        if self.chance(0.15):  # bounds that do not fit the type of the indices
+            indices += self.expand(".astype(jnp.{int8|uint8|int16|uint32})")
+        return indices, sizes, whole, numbers
 
     @property
     def gathered(self) -> str:
@@ -112,9 +173,16 @@ class JaxStep(Step):
         edges, inner = self.some((0, 0), -2, 3, self.rank), self.some(0, 0, 2, self.rank)
         return [(*pair, n) for pair, n in zip(edges, inner, strict=True)]
 
+    @property
+    def spatial_pads(self) -> list[tuple[int, ...]]:
+        """For the operand of `convolved`."""
+        return [(0, 0, 0) if a in self.perm[:2] else each for a, each in enumerate(self.pads)]
+
     def windows(self, dilated: bool = False) -> str:
         settings = [self.some(1, 1, 4, self.rank), self.some(1, 1, 3, self.rank)]
-        settings.append(self.some((0, 0), 0, 2, self.rank))
+        if self.chance(0.4):  # pooling
+            settings[1] = settings[0]
+        settings.append(self.some((0, 0), -int(self.chance(0.3)), 2, self.rank))
         settings += [self.some(1, 1, 2, self.rank) for _ in range(2 * dilated)]
         return ", ".join(str(tuple(each)) for each in settings)
 
@@ -134,13 +202,15 @@ class JaxStep(Step):
         count, order = self.rank - 2, self.perm
         channels = self.lengths[order[1]]
         groups = self.random.choice([1, 1, channels, 2 - channels % 2])
-        sizes = [groups * self.num(1, 3), channels // groups, *self.some(2, 1, 3, count)]
+        parts = 2 if groups == 1 and self.lengths[order[0]] % 2 == 0 and self.chance(0.3) else 1
+        filters = groups * parts * self.random.choice([1, 1, 2, 3, 17 if groups < 3 else 1])
+        sizes = [filters, channels // groups, *self.some(2, 1, 3, count)]
         own, out = (tuple(self.random.sample(range(self.rank), self.rank)) for _ in "ko")
         kernel = self.new(*(sizes[own.index(a)] for a in range(self.rank)))
-        settings = [self.some(1, 1, 3, count), self.some((0, 0), -1, 3, count)]
+        settings = [self.some(1, 1, 3, count), self.some((0, 0), -2, 3, count)]
         settings += [self.some(1, 1, 2, count) for _ in "lr"]
         numbers = f"lax.ConvDimensionNumbers{(order, own, out)}"
-        return f"{kernel}, {', '.join(map(str, settings))}, {numbers}, {groups}"
+        return f"{kernel}, {', '.join(map(str, settings))}, {numbers}, {groups}, {parts}"
 
     def body(self, shape: list[Size], alike: bool = False) -> str:
         """Defines a function of such an array and an index. `alike`: it returns such an array."""
@@ -167,17 +237,31 @@ class JaxStep(Step):
 
 class JaxGenerator(Generator):
     TABLE = Path(__file__).with_name("templates.txt")
-    TYPES = {"float32": 50, "float16": 4, "bfloat16": 6, "int32": 20, "uint32": 4, "int16": 2}
-    TYPES |= {"int8": 5, "uint8": 5, "bool": 4}
+    TYPES = {"float32": 45, "float16": 4, "bfloat16": 6, "int32": 24, "uint32": 3, "int16": 2}
+    TYPES |= {"int8": 7, "uint8": 5, "bool": 4}
     TYPE, SIZE, ARRAY = "jnp.{}", "{}.shape[{}]", "jnp.array({})"
     step = JaxStep
 
     def __init__(self, seed: int) -> None:
         super().__init__(seed)
         self.depth = 0
+        self.is_large = False  # the strand that is growing
         self.is_wide = self.random.random() < 0.15
         if self.is_wide:
             self.TYPES = {**self.TYPES, "float64": 30, "int64": 15}
+
+    def new_strand(self) -> Strand:
+        self.is_large = self.random.random() < LARGE_SHARE
+        return Strand(self.dtype(), specials=self.random.random() < SPECIAL_SHARE)
+
+    def shape(self, rank: int) -> list[Size]:
+        shape = super().shape(rank)
+        if self.is_large and shape:
+            axis = self.random.randrange(rank)
+            others = math.prod(size.least for size in shape) // shape[axis].least
+            length = -(-LIBRARY_ELEMENTS // others) + self.random.choice([0, 1, 2, 5])
+            shape[axis] = self.sized(length)
+        return shape
 
     def spell_input(
         self, strand: Strand, x: Value, bounds: range | None
@@ -187,6 +271,7 @@ class JaxGenerator(Generator):
             x = replace(x, dtype="int32")
         elif x.kind == "f":
             kind = "grid" if self.random.random() < 0.3 else "normal"
+            kind = "special" if strand.specials else kind
         elif x.kind == "i":
             limits = np.iinfo(x.dtype)
             reach = self.random.choice([3, 9, 9, 100, min(limits.max, 2**34)])
@@ -218,7 +303,10 @@ class JaxGenerator(Generator):
 
     def source(self, strands: list[Strand]) -> str:
         inputs = {name: texts[0] for strand in strands for name, texts in strand.inputs.items()}
-        body = [line for strand in strands for line in strand.lines]
+        # Constants are folded by an evaluator of their own, and many rules ask for one.
+        fixed = [name for name in [*inputs][1:] if self.random.random() < CONSTANT_SHARE]
+        body = [f"{name} = jnp.asarray({inputs.pop(name)})" for name in fixed]
+        body += [line for strand in strands for line in strand.lines]
         body.append(f"return {spell_tuple([x for each in strands for x in self.outputs(each)])}")
         text = HEAD + '\n\njax.config.update("jax_enable_x64", True)\n' * self.is_wide
         text += function(f"f({', '.join(inputs)})", body)

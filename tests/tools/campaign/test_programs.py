@@ -23,7 +23,7 @@ def test_a_planted_fault_is_reduced_once_and_replayed(tmp_path, need_backend):
     need_backend("xla")
     python = planted_python("xla", tmp_path, ADD_SUBTRACTS)
     out = tmp_path / "out"
-    flags = [*SMALL, "-b", f"xla:python={python}", "--count", 8, "-j", 1, "-o", out, "--json"]
+    flags = [*SMALL, "-b", f"xla:python={python}", "--count", 16, "-j", 1, "-o", out, "--json"]
     outcome = ulpine("fuzz", *flags)
     (finding,) = outcome.json["findings"]
     assert (outcome.code, finding["verdict"], finding["ops"]) == (1, "wrong", ["add"])
