@@ -16,6 +16,19 @@ OPTIONAL_PASSES = """
     s_tir.HoistIfThenElse tirx.UnrollLoop s_tir.RenormalizeSplitPattern tirx.StmtSimplify
     tirx.RemoveNoOp s_tir.RewriteUnsafeSelect tirx.CommonSubexprElim
 """
+# From this pass on, the function is mostly code that unpacks its arguments.
+AFTER_LOWERING = "tirx.MakePackedAPI"
+
+
+def lowering_watcher(stages: dict[str, Any]) -> Any:
+    from tvm_worker.run_tvm import tvm
+
+    class Watcher:
+        def run_before_pass(self, module: Any, step: Any) -> None:
+            if step.name == AFTER_LOWERING:
+                stages["lowered.py"] = module
+
+    return tvm.instrument.pass_instrument(Watcher)()
 
 
 def skipped(options: dict[str, list[str]]) -> list[str]:
@@ -43,9 +56,12 @@ class TirProgram(Program):
         target = target_for("llvm", job.option("cpu"), "cpu")
         # The arguments are known to fit, and their checks are most of a small function's code.
         config = {"tirx.disable_assert": True, **names.get("CONFIG", {})}
+        watchers = [lowering_watcher(self.stages)] if job.dump_ir else []
 
         def build(passes: list[Any]) -> Any:
-            with tvm.transform.PassContext(config=config, disabled_pass=skipped(job.options)):
+            with tvm.transform.PassContext(
+                config=config, disabled_pass=skipped(job.options), instruments=watchers
+            ):
                 changed = module
                 for transform in passes:
                     changed = self.stages["transformed.py"] = transform(changed)

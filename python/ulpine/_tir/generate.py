@@ -154,6 +154,12 @@ class Generator:
             scope.values.append((text, dtype))
         return text
 
+    def around(self, inner: str, dtype: str, scope: Scope) -> str:
+        """An expression that has `inner` as an operand."""
+        choices = templates(NUMBERS, FLOATS if dtype == "float32" else INTEGERS)
+        template = self.dice.choice([each for each in choices if "{x}" in each])
+        return self.filled(template.replace("{x}", f"({inner})"), dtype, scope, 1)
+
     def leaf(self, dtype: str, scope: Scope) -> str:
         choices = scope.values + [(name, self.index_type) for name in scope.counters] * 2
         alike = [each for each in choices if each[1] == dtype]

@@ -40,6 +40,9 @@ class Program:
             text += f"\n\nCONFIG = {{{', '.join(pairs)}}}\n"
         return text
 
+    def has_blocks(self) -> bool:
+        return any(isinstance(node, ast.With) for node in ast.walk(self.main))
+
     def drawn(self) -> list[str]:
         codes = []
         for parameter in self.main.args.args:

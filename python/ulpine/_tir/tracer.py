@@ -6,6 +6,7 @@ Statements that overwrite memory have no graph, so a lowering has only the inter
 from __future__ import annotations
 
 import ast
+import functools
 import random
 import shutil
 from collections.abc import Callable, Mapping, Sequence
@@ -20,9 +21,14 @@ from .._tracing.script import spell_test
 from .._tracing.tracer import BaseTracer, Json, tried
 from . import edits
 from .generate import generate
+from .graphs import from_graph
 from .interpreter import interpret
+from .mutate import mutated
 from .program import Program, read
 from .transforms import add_transforms
+
+GRAPH_EVERY = 4  # of so many new programs, one starts as a graph
+MOST_REMEMBERED = 4096
 
 
 @dataclass
@@ -38,6 +44,7 @@ class Tracer(BaseTracer):
     ) -> None:
         super().__init__()
         self.spell_run, self.passes = spell_run, passes
+        self.text_of = functools.lru_cache(MOST_REMEMBERED)(self.make_text)
 
     def adopt(self, job: Json, program: Program, inputs: list[Any], made_up: bool) -> Json:
         results, interpreter = interpret(program.main, inputs)
@@ -62,11 +69,23 @@ class Tracer(BaseTracer):
     def lower(self, job: Json) -> Json:
         return self.adopt(job, *read(Path(job["file"]).read_text(errors="replace")), False)
 
-    def generate(self, seed: int, steps: int, **for_frameworks: Any) -> Json:
-        dice = random.Random(seed)
-        program = generate(dice, steps)
+    def make_text(self, parts: int, *seeds: int) -> str:
+        """The first seed makes a program, and each further one varies it."""
+        dice = random.Random(seeds[-1])
+        if seeds[:-1]:
+            program = read(self.text_of(parts, *seeds[:-1]))[0]
+            for _ in range(dice.choice([0, 1, 1, 2, 3])):
+                program = mutated(program, dice)
+        else:
+            fused = from_graph(dice, parts) if seeds[0] % GRAPH_EVERY == 0 else None
+            program = fused or generate(dice, parts)
         add_transforms(program, dice, self.passes, self.folder / "plain.py")
-        return self.adopt_made(program)
+        return program.text()
+
+    def generate(
+        self, seed: int, steps: int, ancestors: Sequence[int] = (), **for_frameworks: Any
+    ) -> Json:
+        return self.adopt_made(read(self.text_of(steps, *ancestors, seed))[0])
 
     def widen(self, number: int) -> Json:
         return {}

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ast
+import os
 import random
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +44,7 @@ SETTINGS: dict[str, list[Any]] = {
 }
 MOST_STEPS = 6
 TRIES = 6  # for each step
+INHERITED_SHARE = 0.8  # of a parent's steps, passes and settings
 
 
 def blocks_in(schedule: Any, parent: Any) -> list[Any]:
@@ -95,38 +98,65 @@ def draw_step(dice: random.Random, schedule: Any, parameters: Sequence[str]) -> 
     return "sch." + dice.choice(STEPS).format_map(Letters(draw))
 
 
-def add_steps(program: Program, dice: random.Random, file: Path) -> None:
-    """Those that TVM accepts, which is its promise that they keep the meaning."""
+def attempts(program: Program, dice: random.Random, main: Any) -> Iterator[list[str]]:
+    """The steps so far, before each call of TVM that adds one, and in the end.
+
+    Only those stay that TVM accepts, which is its promise that they keep the meaning. The program's
+    own come first, and most of them stay.
+    """
     import tvm
 
-    file.write_text(program.text())
-    main = run_file(file)["main"]
     schedule = tvm.s_tir.Schedule(main, error_render_level="none")
     parameters = [each.arg for each in program.main.args.args]
-    wanted = dice.randint(1, MOST_STEPS)
-    for _ in range(wanted * TRIES):
+    old = [ast.unparse(each) for each in program.steps if dice.random() < INHERITED_SHARE]
+    wanted = len(old) + dice.randint(0, 2) if old else dice.randint(1, MOST_STEPS)
+    steps: list[str] = []
+    for step in old + [""] * wanted * TRIES:
         trial = schedule.copy()
         try:
-            exec(step := draw_step(dice, trial, parameters), {"sch": trial})
+            step = step or draw_step(dice, trial, parameters)
+            yield [*steps, step]
+            exec(step, {"sch": trial})
+            schedule, steps = trial, [*steps, step]
         except Exception:
-            continue
-        schedule = trial
-        program.steps += ast.parse(step).body
-        if len(program.steps) == wanted:
+            pass
+        yield steps
+        if len(steps) == wanted:
             return
+
+
+def draw_steps(program: Program, dice: random.Random, file: Path) -> list[ast.stmt]:
+    """In a child process. If TVM crashes there, the last step is the one that it crashed in."""
+    file.write_text(program.text())
+    main, own = run_file(file)["main"], random.Random(dice.getrandbits(64))
+    reader, writer = os.pipe()
+    if (child := os.fork()) == 0:
+        try:
+            for steps in attempts(program, own, main):
+                os.write(writer, f"{'; '.join(steps)}\n".encode())
+        finally:
+            os._exit(0)
+    os.close(writer)
+    with open(reader) as pipe:
+        lines = ["", *pipe]
+    os.waitpid(child, 0)
+    return ast.parse(lines[-1]).body
 
 
 def add_transforms(
     program: Program, dice: random.Random, passes: Mapping[str, Sequence[str]], file: Path
 ) -> None:
-    """`passes` has those that each needs before it. `file` is scratch."""
-    if has_blocks := any(isinstance(node, ast.With) for node in ast.walk(program.main)):
-        add_steps(program, dice, file)
+    """Varies those that it has. `passes` has those that each needs before it. `file` is scratch."""
+    has_blocks = program.has_blocks()
+    program.steps = draw_steps(program, dice, file) if has_blocks else []
+    names = [re.sub(r"^tvm\.|transform\.|\(\)", "", ast.unparse(x)) for x in program.passes]
+    names = [name for name in names if dice.random() < INHERITED_SHARE]
     order: list[str] = []
-    for name in dice.sample([*passes], dice.choice([0, 0, 0, 1, 2, 3])):
+    for name in names + dice.sample([*passes], dice.choice([0, 0, 0, 1, 2, 3])):
         needs = passes[name] if has_blocks else passes[name][-1:]
         order += [each for each in (*needs, name) if each not in order]
     calls = ", ".join("tvm.{}.transform.{}()".format(*name.split(".")) for name in order)
-    chosen = [(key, dice.choice(each)) for key, each in SETTINGS.items() if dice.random() < 0.2]
-    lists: Any = ast.parse(f"[{calls}], {chosen}", mode="eval").body
+    chosen = dict(ast.literal_eval(x) for x in program.settings if dice.random() < INHERITED_SHARE)
+    chosen |= {key: dice.choice(each) for key, each in SETTINGS.items() if dice.random() < 0.2}
+    lists: Any = ast.parse(f"[{calls}], {[*chosen.items()]}", mode="eval").body
     program.passes, program.settings = (each.elts for each in lists.elts)

@@ -14,16 +14,15 @@ std::shared_ptr<Tracer> ProgramGenerator::idle_tracer(const TracerSetup& setup) 
   return tracers.emplace_back(std::make_shared<Tracer>(setup.command, setup.limits));
 }
 
-Slice ProgramGenerator::generate(const TracerSetup& setup, ProgramSize size, bool hasty) {
+Slice ProgramGenerator::generate(const TracerSetup& setup, ProgramSize size, bool hasty,
+                                 std::span<const int64_t> ancestors) {
   const std::shared_ptr<Tracer> tracer = idle_tracer(setup);
   tracer->ask({{"request", "forget"}});
-  return program_from(tracer, setup.language,
-                      tracer->ask({{"request", "generate"},
-                                   {"seed", setup.seed},
-                                   {"strands", size.strands},
-                                   {"steps", size.steps},
-                                   {"hasty", hasty},
-                                   {"device", setup.device}}));
+  nlohmann::json request = {{"request", "generate"}, {"seed", setup.seed},
+                            {"strands", size.strands}, {"steps", size.steps},
+                            {"hasty", hasty}, {"device", setup.device}};
+  for (const int64_t seed : ancestors) request["ancestors"].push_back(seed);
+  return program_from(tracer, setup.language, tracer->ask(std::move(request)));
 }
 
 }  // namespace ulpine

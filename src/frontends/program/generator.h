@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -26,8 +27,10 @@ struct ProgramSize {
 class ProgramGenerator {
  public:
   // It follows from the setup's seed. With `hasty`, what stands for eager mode may be compiled.
+  // For TVMScript, `ancestors` has the seeds of the programs that it varies, the oldest first.
   // Throws as load_program() does.
-  Slice generate(const TracerSetup& setup, ProgramSize size, bool hasty);
+  Slice generate(const TracerSetup& setup, ProgramSize size, bool hasty,
+                 std::span<const int64_t> ancestors);
 
  private:
   std::shared_ptr<Tracer> idle_tracer(const TracerSetup& setup);

@@ -174,7 +174,7 @@ class Campaign {
       for (auto& [test, features, coverage] : unrecorded_) {
         for (const uint64_t feature : features) test.kept |= store_.add_feature(feature);
         for (const PartCoverage& part : coverage) test.kept |= store_.add(part);
-        test.kept &= test.outcome == "ok" && test.note.empty();
+        test.kept = test.kept && test.outcome == "ok" && can_be_varied(test);
         store_.add(test);
       }
       store_.set_seconds(totals_.seconds, totals_.backend_seconds);

@@ -14,6 +14,8 @@
 namespace ulpine {
 namespace {
 
+constexpr std::string_view kLoweredTir = "lowered.py";
+
 bool is_letter(unsigned char c) { return std::isalpha(c) != 0; }
 
 void add_rewrites(const Model& model, std::string_view optimised, std::set<uint64_t>& features) {
@@ -35,12 +37,14 @@ void add_rewrites(const Model& model, std::string_view optimised, std::set<uint6
 void add_words(const IrFile& file, std::set<uint64_t>& features) {
   const std::string_view text = file.content;
   const auto in_word = [](unsigned char c) { return std::isalnum(c) != 0; };
+  std::string_view before = file.name;
   for (const auto* at = text.begin(); at != text.end();) {
     const auto* start = std::find_if(at, text.end(), in_word);
     at = std::find_if_not(start, text.end(), in_word);
     const std::string_view word(start, at);
     if (word.size() > 2 && std::ranges::all_of(word, is_letter)) {
-      features.insert(digest(word, digest(file.name)));
+      features.insert(digest(word, digest(before)));
+      if (file.name == kLoweredTir) before = word;
     }
   }
 }
@@ -49,7 +53,9 @@ void add_words(const IrFile& file, std::set<uint64_t>& features) {
 
 std::vector<uint64_t> features_of(const Model& model, std::span<const IrFile> ir) {
   std::set<uint64_t> features;
-  if (!ir.empty() && ir.back().name.ends_with(".onnx")) {
+  if (const auto tir = std::ranges::find(ir, kLoweredTir, &IrFile::name); tir != ir.end()) {
+    add_words(*tir, features);
+  } else if (!ir.empty() && ir.back().name.ends_with(".onnx")) {
     add_rewrites(model, ir.back().content, features);
   } else if (!ir.empty()) {
     add_words(ir.back(), features);

@@ -11,7 +11,8 @@
 namespace ulpine {
 
 // What the compiler did to the model, as far as its IR tells. For an optimised ONNX model, each
-// pair of an operator that went and one that came; for text, each word.
+// pair of an operator that went and one that came; for text, each word; and for lowered TIR,
+// which has few words, each with the one before it.
 std::vector<uint64_t> features_of(const Model& model, std::span<const IrFile> ir);
 
 // The spec with which the backend gives coverage in place of IR.

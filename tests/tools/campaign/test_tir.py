@@ -1,16 +1,21 @@
 """fuzz --tests tir, and the interpreter that it is judged by."""
 
 import ast
+import json
 import random
+import shutil
+import sqlite3
 import subprocess
 import textwrap
+from contextlib import closing
 
 import numpy as np
 import pytest
-from support import assert_refused, backend_python, check, planted_python, ulpine
+from support import ROOT, assert_refused, backend_python, check, planted_python, ulpine
 from ulpine._tir import edits
 from ulpine._tir.generate import generate
 from ulpine._tir.interpreter import interpret
+from ulpine._tir.mutate import mutated
 from ulpine._tracing.loading import NotLowered
 
 A = np.array([-7, -1, 2, 5], np.int32)
@@ -34,6 +39,15 @@ if not any(word.endswith("tracer.py") for word in sys.orig_argv):
     is_number = lambda x: isinstance(x, int) or "Imm" in str(type(x))
     tirx.max = lambda a, b: (usual if is_number(b) else tirx.min)(a, b)
 """
+# Prints programs that begin as graphs, on a TVM that crashes in every split.
+FROM_GRAPHS = """
+import json, os, tracer
+maker = tracer.for_tvm()
+import tvm
+tvm.s_tir.Schedule.split = lambda *given: os._exit(1)
+print(json.dumps([maker.make_text(4, seed) for seed in range(0, 32, 4)]))
+"""
+TWO_ROUNDS = 512  # of a campaign: so long it takes until a kept test is varied
 
 
 def result_of(body):
@@ -94,6 +108,49 @@ def test_every_edit_gives_source_and_keeps_a_blocks_form():
                             blocks += 1
                             assert ast.unparse(cell) in ast.unparse(value)
     assert blocks
+
+
+def test_mutants_differ_and_no_block_reads_what_it_writes():
+    for seed in range(12):
+        dice = random.Random(seed)
+        program = generate(dice, 2)
+        before = program.text()
+        mutant = mutated(mutated(program, dice), dice)
+        assert program.text() == before != mutant.text()
+        for node in ast.walk(mutant.main):
+            match node:
+                case ast.With(_, [_, *init, ast.Assign([cell], value)]):
+                    assert ast.unparse(value).count(f"{cell.value.id}[") == len(init)
+
+
+def test_graphs_become_programs_that_keep_the_step_that_crashes(need_backend):
+    need_backend("tvm")
+    paths = {"PYTHONPATH": f"{ROOT / 'workers'}:{ROOT / 'python'}"}
+    command = [backend_python("tvm"), "-Bc", FROM_GRAPHS]
+    texts = json.loads(subprocess.check_output(command, env=paths))
+    assert all("_intermediate" in text for text in texts)  # as FuseTIR names its buffers
+    after_splits = [text.partition("sch.split(")[2] for text in texts if "sch.split(" in text]
+    assert after_splits and all(rest.splitlines()[1] == "" for rest in after_splits)
+
+
+def test_kept_programs_are_varied_alike_everywhere_and_made_again(tmp_path, need_backend):
+    need_backend("tvm")
+    flags = ["-b", "tvm", "--tests", "tir", "--nodes", 4, "--seed", 5, "--fixed-config"]
+    ulpine("fuzz", *flags, "--count", 3, "-j", 1, "-o", tmp_path / "1")
+    with closing(sqlite3.connect(tmp_path / "1/campaign.db")) as store, store:
+        skip = "INSERT INTO tests VALUES (?, -1, 'tvm', 'invalid', 0, '', 'programs', 0)"
+        store.executemany(skip, [(number,) for number in range(3, TWO_ROUNDS)])
+    shutil.copytree(tmp_path / "1", tmp_path / "2")
+    tables = []
+    for jobs in ("1", "2"):
+        ulpine("fuzz", *flags, "--count", TWO_ROUNDS + 8, "-j", jobs, "-o", tmp_path / jobs)
+        with closing(sqlite3.connect(tmp_path / jobs / "campaign.db")) as store:
+            query = "SELECT number, parent, kept, outcome, checksum FROM tests"
+            tables.append(store.execute(query).fetchall())
+    assert tables[0] == tables[1]
+    number, parent, _, outcome, _ = next(row for row in tables[0] if row[1] >= 0)
+    assert outcome == "ok" and tables[0][parent][2]
+    assert ulpine("replay", tmp_path / "1", "--test", number, "-j", 1).code == 0
 
 
 def test_a_planted_fault_is_reduced_to_tvmscript(tmp_path, need_backend):

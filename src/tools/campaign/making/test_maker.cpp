@@ -18,7 +18,10 @@ namespace {
 enum Stream : uint8_t { kParent, kModel, kConfiguration, kKind };
 
 constexpr double kVariedShare = 0.2;
-// The record of such a test says what it is, and no other varies it.
+// A varied program is made from its oldest ancestor on, so a line of descent must be short.
+constexpr size_t kMostAncestors = 6;
+constexpr int kParentDraws = 4;
+// The record of such a test says what it is.
 constexpr std::array kNotedKinds = {TestKind::programs, TestKind::blocks, TestKind::fused};
 // A block takes as long as five other tests.
 constexpr double kBlockShare = 0.01;
@@ -37,6 +40,12 @@ Random stream_of(const CampaignPlan& plan, int64_t number, Stream stream) {
   return Random(mix(mix(seed, own_number), stream));
 }
 
+int64_t program_seed(const CampaignPlan& plan, int64_t number) {
+  return stream_of(plan, number, kModel).between(0, kMostTests);
+}
+
+bool takes_tir(const BackendSpec& backend) { return kTvmScript.runs_on(backend.name); }
+
 // Only Inductor's time goes to starting a compilation. That of TVM and IREE goes to each kernel.
 int64_t pack_turns_of(const CampaignPlan& plan) {
   const JudgingRequest& judging = plan.judging;
@@ -47,6 +56,11 @@ int64_t pack_turns_of(const CampaignPlan& plan) {
   if (plan.kind == TestKind::graphs || plan.kind == TestKind::near_misses) return kPackTurns;
   // There, most of the turns go to programs.
   return plan.kind == TestKind::all ? 2 * kPackTurns : 1;
+}
+
+FuzzTest without_program(const TestMaker::Recipe& recipe) {
+  return {.record = {.number = recipe.number, .parent = recipe.parent},
+          .ancestors = recipe.ancestors};
 }
 
 Case case_of(const Generated& generated, uint64_t seed) {
@@ -62,6 +76,10 @@ Case case_of(const Generated& generated, uint64_t seed) {
 }
 
 }  // namespace
+
+bool can_be_varied(const TestRecord& test) {
+  return test.note.empty() || (test.is_program() && takes_tir(parse_spec(test.backend)));
+}
 
 // Large tensors are a seed's weights, and their beginning tells them apart.
 int64_t checksum_of(const Case& test_case) {
@@ -98,12 +116,38 @@ TestMaker::TestMaker(Store& store, Runtime& runtime, const Trust& trust)
 TestMaker::Recipe TestMaker::recipe(int64_t number, std::span<const int64_t> kept) {
   Random random = stream_of(plan_, number, kParent);
   TestRecord record{.number = number};
-  if (const TestKind kind = draw_kind(number); kind != TestKind::all) {
-    record.note = name_of(kind);
-  } else if (plan_.kind == TestKind::all && !kept.empty() && random.uniform() < kVariedShare) {
-    record.parent = kept[random.between(0, std::ssize(kept) - 1)];
-  }
+  const TestKind kind = draw_kind(number);
+  if (kind != TestKind::all) record.note = name_of(kind);
+  Random configuration = stream_of(plan_, number, kConfiguration);
+  const bool may_vary = record.is_program() ? takes_tir(draw_backend(configuration))
+                                            : kind == TestKind::all && plan_.kind == kind;
+  if (may_vary && !kept.empty() && random.uniform() < kVariedShare)
+    record.parent = draw_parent(record.is_program(), kept, random);
   return recipe(record);
+}
+
+// Models and programs are kept side by side, and each varies only its like.
+int64_t TestMaker::draw_parent(bool of_program, std::span<const int64_t> kept,
+                               Random& random) const {
+  for (int draws = 0; draws < kParentDraws; ++draws) {
+    const int64_t parent = kept[random.between(0, std::ssize(kept) - 1)];
+    if (stored(parent).is_program() != of_program) continue;
+    if (!of_program || line_of(parent).size() <= kMostAncestors) return parent;
+  }
+  return -1;
+}
+
+TestRecord TestMaker::stored(int64_t number) const {
+  const std::optional<TestRecord> record = store_.test(number);
+  if (!record) store_.database().fail(fmt::format("test {} is missing", number));
+  return *record;
+}
+
+std::vector<int64_t> TestMaker::line_of(int64_t number) const {
+  std::vector<int64_t> seeds;
+  for (int64_t at = number; at >= 0 && seeds.size() <= kMostAncestors; at = stored(at).parent)
+    seeds.insert(seeds.begin(), program_seed(plan_, at));
+  return seeds;
 }
 
 TestMaker::Recipe TestMaker::recipe(const TestRecord& recorded) {
@@ -112,7 +156,11 @@ TestMaker::Recipe TestMaker::recipe(const TestRecord& recorded) {
     if (recorded.note == name_of(kind)) recipe.kind = kind;
   }
   if (seed_) recipe.mutant = mutant(recorded.number);
-  if (recorded.parent >= 0) recipe.base = generated(recorded.parent);
+  if (recorded.is_program()) {
+    recipe.ancestors = line_of(recorded.parent);
+  } else if (recorded.parent >= 0) {
+    recipe.base = generated(recorded.parent);
+  }
   return recipe;
 }
 
@@ -120,11 +168,8 @@ TestMaker::Recipe TestMaker::recipe(const TestRecord& recorded) {
 std::shared_ptr<const Generated> TestMaker::generated(int64_t number) {
   if (parents_.size() > kMostRemembered) parents_.clear();
   std::vector<TestRecord> line;
-  for (int64_t at = number; at >= 0 && !parents_.contains(at); at = line.back().parent) {
-    const std::optional<TestRecord> record = store_.test(at);
-    if (!record) store_.database().fail(fmt::format("test {} is missing", at));
-    line.push_back(*record);
-  }
+  for (int64_t at = number; at >= 0 && !parents_.contains(at); at = line.back().parent)
+    line.push_back(stored(at));
   for (; !line.empty(); line.pop_back()) {
     const TestRecord& test = line.back();
     const Recipe recipe{test.number, test.parent,
@@ -172,7 +217,7 @@ TestKind TestMaker::draw_kind(int64_t number) const {
   Random configuration = stream_of(plan_, number, kConfiguration);
   const BackendSpec& backend = draw_backend(configuration);
   Random random = stream_of(plan_, number, kKind);
-  const double share = kTvmScript.runs_on(backend.name) ? kTirShare : kProgramShare;
+  const double share = takes_tir(backend) ? kTirShare : kProgramShare;
   if (random.uniform() < share && obstacle_to_programs(plan_, backend).empty())
     return TestKind::programs;
   if (!generate_.ops.empty() || !generate_.dtypes.empty() || generate_.last_opset != 0)
@@ -186,10 +231,10 @@ void TestMaker::add_program(FuzzTest& test, const BackendSpec& backend, const Ba
   const Language* language = language_for_tests(backend);
   if (language == nullptr) store_.database().fail("a program is recorded for another backend");
   const int64_t number = test.record.number;
-  const auto seed = stream_of(plan_, number, kModel).between(0, kMostTests);
+  const int64_t seed = program_seed(plan_, number);
   const Slice program =
       programs_.generate(tracer_for(*language, {&maker, 1}, tracer_limits(runtime_), seed),
-                         size_for(backend, plan_.generate), hasty);
+                         size_for(backend, plan_.generate), hasty, test.ancestors);
   test.test_case = case_of_program(program, {backend}, plan_.origin_of(number).first);
   apply_judging(plan_.judging, test.test_case);
   test.record.checksum = static_cast<int64_t>(digest(program.subject->text()));
@@ -211,7 +256,7 @@ bool TestMaker::restore(FuzzTest& test) const { return tries_program(test, false
 
 FuzzTest TestMaker::make(const Recipe& recipe) const {
   if (recipe.kind == TestKind::programs) {
-    FuzzTest test{.record = {.number = recipe.number}};
+    FuzzTest test = without_program(recipe);
     const BackendSpec backend = parse_spec(recipe.backend);
     const auto given = std::ranges::find(trust_.given, backend.name, &BackendSpec::name);
     if (given == trust_.given.end()) trust_.require(backend);
@@ -233,7 +278,7 @@ FuzzTest TestMaker::make(const Recipe& recipe) const {
 
 FuzzTest TestMaker::make_new(const Recipe& recipe) const {
   const bool is_program = recipe.kind == TestKind::programs;
-  FuzzTest test = is_program ? FuzzTest{{.number = recipe.number}} : make(recipe);
+  FuzzTest test = is_program ? without_program(recipe) : make(recipe);
   if (recipe.kind != TestKind::all) test.record.note = name_of(recipe.kind);
   if (plan_.backends.empty()) return test;
   const bool is_packed = pack_turns_ > 1 && recipe.kind == TestKind::all;
@@ -241,8 +286,9 @@ FuzzTest TestMaker::make_new(const Recipe& recipe) const {
   Random random = stream_of(plan_, recipe.number / alike * alike, kConfiguration);
   test.base = draw_backend(random);
   // The IR of a pack would not tell which test did something new.
-  test.wants_ir = plan_.kind == TestKind::all && recipe.kind == TestKind::all && !is_packed &&
-                  random.uniform() < kObservedShare;
+  test.wants_ir = is_program ? takes_tir(test.base)
+                             : plan_.kind == TestKind::all && recipe.kind == TestKind::all &&
+                                   !is_packed && random.uniform() < kObservedShare;
   test.wants_coverage = plan_.coverage;
   test.test_case.backends = {test.base};
   if (plan_.vary_configuration) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "backend/stored_spec.h"
 #include "frontends/program/generator.h"
@@ -22,6 +23,7 @@ struct FuzzTest {
   Case test_case;                       // has one backend, unless a converter is tested
   BackendSpec base;                     // that of the plan, which the case's varies
   std::optional<BackendSpec> baseline;  // varied alike
+  std::vector<int64_t> ancestors;       // of a program: the seeds of those that it varies
   bool wants_ir = false;
   bool wants_coverage = false;
 };
@@ -47,6 +49,7 @@ class TestMaker {
     std::optional<Case> mutant;
     TestKind kind = TestKind::all;  // unless it is a program or a block
     std::string backend;            // that a recorded test ran on
+    std::vector<int64_t> ancestors;
   };
   Recipe recipe(int64_t number, std::span<const int64_t> kept);
   Recipe recipe(const TestRecord& recorded);
@@ -61,6 +64,10 @@ class TestMaker {
  private:
   Generated generate(const Recipe& recipe) const;
   std::shared_ptr<const Generated> generated(int64_t number);
+  TestRecord stored(int64_t number) const;
+  int64_t draw_parent(bool of_program, std::span<const int64_t> kept, Random& random) const;
+  // The seeds of a program and of those that it varies, the oldest first. None for -1.
+  std::vector<int64_t> line_of(int64_t number) const;
   Case mutant(int64_t number);
   const BackendSpec& draw_backend(Random& random) const;
   TestKind draw_kind(int64_t number) const;
@@ -85,6 +92,9 @@ class TestMaker {
 
 // Where a campaign of mutants keeps its seed, as a saved case.
 inline constexpr std::string_view kSeedFolder = "seed";
+
+// Graphs, near misses and TIR can; other programs, blocks and mutants cannot.
+bool can_be_varied(const TestRecord& test);
 
 int64_t checksum_of(const Case& test_case);
 
