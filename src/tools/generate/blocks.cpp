@@ -2,9 +2,11 @@
 #include <cctype>
 #include <map>
 #include <stdexcept>
+#include <utility>
 
 #include "base/text.h"
 #include "ir/operator_table.h"
+#include "ir/types.h"
 #include "tools/generate/generate.h"
 #include "tools/generate/patterns.h"
 #include "tools/generate/settle.h"
@@ -50,8 +52,7 @@ class BlockSettings {
       const std::string name = item.substr(0, mark);
       const std::string value = filled(item.substr(mark + 1));
       if (item[mark] == '=') {
-        const std::vector<std::string_view> choices = split_on(value, '|');
-        words_[name] = calculated(std::string(dice.pick(choices)));
+        choose(name, split_on(value, '|'), dice);
       } else {
         const size_t dots = value.find("..");
         bounds[name] = {std::stod(value.substr(0, dots)), std::stod(value.substr(dots + 2))};
@@ -76,7 +77,16 @@ class BlockSettings {
   std::map<std::string, Bounds> bounds;
 
  private:
+  // "Z@X" follows the last choice that was drawn for X.
+  void choose(const std::string& name, const std::vector<std::string_view>& choices, Dice& dice) {
+    const size_t mark = name.find('@');
+    if (mark == std::string::npos) places_[name] = dice.below(std::ssize(choices));
+    const size_t place = places_.at(mark == std::string::npos ? name : name.substr(mark + 1));
+    words_[name.substr(0, mark)] = calculated(std::string(choices.at(place)));
+  }
+
   std::map<std::string, std::string> words_;
+  std::map<std::string, size_t> places_;
 };
 
 Pattern draw_block(Dice& dice, bool fused) {
@@ -106,6 +116,19 @@ Pattern draw_block(Dice& dice, bool fused) {
   return pattern;
 }
 
+// Kernels pack their constant operands when a model is loaded, and have other code for the rest.
+void feed_some_weights(Draft& draft, Dice& dice) {
+  Graph& graph = draft.graph();
+  for (Initializer& weight : std::exchange(graph.initializers, {})) {
+    if (dice.chance(0.5)) {
+      graph.initializers.push_back(std::move(weight));
+      continue;
+    }
+    const Data& value = draft.input_sets.front().emplace_back(weight.value);
+    graph.inputs.push_back({weight.name, type_of(value)});
+  }
+}
+
 }  // namespace
 }  // namespace generation
 
@@ -114,6 +137,7 @@ Generated generate_block(Random& random, bool fused) {
   Dice dice(random);
   const Pattern pattern = draw_block(dice, fused);
   Draft draft = instantiate(pattern, dice);
+  if (fused && dice.chance(0.3)) feed_some_weights(draft, dice);
   set_opset(draft.model, draft.opset());
   if (!settle(draft)) throw std::logic_error("the block " + pattern.name + " is not valid");
   return {std::make_shared<const Model>(std::move(draft.model)), std::move(draft.input_sets),
