@@ -63,7 +63,9 @@ def fused_script(dice: random.Random, count: int) -> str:
             "order": [dice.sample(range(len(shape)), len(shape))],
             "pads": [dice.choices((0, 0, 1), k=2 * len(shape))],
         }
-        call = dice.choice(OPERATORS).format_map(Letters(lambda k, _: repr(dice.choice(choices[k]))))
+        call = dice.choice(OPERATORS).format_map(
+            Letters(lambda k, _: repr(dice.choice(choices[k])))
+        )
         names = {**vars(relax.op), "x": x, "y": y, "s": shape, "new": new}
         result = builder.normalize(eval(call, names))
         sizes = [*map(int, result.ty.shape)]

@@ -6,8 +6,8 @@ import ast
 import itertools
 import random
 import re
-from dataclasses import replace
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from .._tracing.loading import NotLowered
@@ -118,6 +118,8 @@ def draw_edit(kind: str, program: Program, types: Types, generator: Generator) -
     if kind == "loop" and isinstance(node, ast.For) and isinstance(node.iter, ast.Call):
         name = dice.choice(["range", "T.unroll", "T.vectorized", "T.parallel"])
         return {node.iter.func: parsed([name])[0].value}
+    if isinstance(node, ast.For):  # TVM does not say how often a bound's loads are done
+        scope = Scope(scope.counters)
     free = [x for x in values_in(node, types) if x not in fixed]
     if kind == "constant":
         numbers = [(x, literal) for x in free if (literal := literal_of(x))]

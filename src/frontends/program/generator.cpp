@@ -18,9 +18,9 @@ Slice ProgramGenerator::generate(const TracerSetup& setup, ProgramSize size, boo
                                  std::span<const int64_t> ancestors) {
   const std::shared_ptr<Tracer> tracer = idle_tracer(setup);
   tracer->ask({{"request", "forget"}});
-  nlohmann::json request = {{"request", "generate"}, {"seed", setup.seed},
+  nlohmann::json request = {{"request", "generate"},   {"seed", setup.seed},
                             {"strands", size.strands}, {"steps", size.steps},
-                            {"hasty", hasty}, {"device", setup.device}};
+                            {"hasty", hasty},          {"device", setup.device}};
   for (const int64_t seed : ancestors) request["ancestors"].push_back(seed);
   return program_from(tracer, setup.language, tracer->ask(std::move(request)));
 }

@@ -47,7 +47,7 @@ import tvm
 tvm.s_tir.Schedule.split = lambda *given: os._exit(1)
 print(json.dumps([maker.make_text(4, seed) for seed in range(0, 32, 4)]))
 """
-TWO_ROUNDS = 512  # of a campaign: so long it takes until a kept test is varied
+FIRST_VARIED = 516  # with seed 5. A kept test waits two rounds of 256
 
 
 def result_of(body):
@@ -110,8 +110,8 @@ def test_every_edit_gives_source_and_keeps_a_blocks_form():
     assert blocks
 
 
-def test_mutants_differ_and_no_block_reads_what_it_writes():
-    for seed in range(12):
+def test_mutants_differ_and_keep_to_what_tvm_defines():
+    for seed in range(40):
         dice = random.Random(seed)
         program = generate(dice, 2)
         before = program.text()
@@ -121,6 +121,8 @@ def test_mutants_differ_and_no_block_reads_what_it_writes():
             match node:
                 case ast.With(_, [_, *init, ast.Assign([cell], value)]):
                     assert ast.unparse(value).count(f"{cell.value.id}[") == len(init)
+                case ast.For(iter=bounds):
+                    assert not any(isinstance(x, ast.Subscript) for x in ast.walk(bounds))
 
 
 def test_graphs_become_programs_that_keep_the_step_that_crashes(need_backend):
@@ -139,11 +141,11 @@ def test_kept_programs_are_varied_alike_everywhere_and_made_again(tmp_path, need
     ulpine("fuzz", *flags, "--count", 3, "-j", 1, "-o", tmp_path / "1")
     with closing(sqlite3.connect(tmp_path / "1/campaign.db")) as store, store:
         skip = "INSERT INTO tests VALUES (?, -1, 'tvm', 'invalid', 0, '', 'programs', 0)"
-        store.executemany(skip, [(number,) for number in range(3, TWO_ROUNDS)])
+        store.executemany(skip, [(number,) for number in range(3, FIRST_VARIED)])
     shutil.copytree(tmp_path / "1", tmp_path / "2")
     tables = []
     for jobs in ("1", "2"):
-        ulpine("fuzz", *flags, "--count", TWO_ROUNDS + 8, "-j", jobs, "-o", tmp_path / jobs)
+        ulpine("fuzz", *flags, "--count", FIRST_VARIED + 4, "-j", jobs, "-o", tmp_path / jobs)
         with closing(sqlite3.connect(tmp_path / jobs / "campaign.db")) as store:
             query = "SELECT number, parent, kept, outcome, checksum FROM tests"
             tables.append(store.execute(query).fetchall())
