@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,6 +14,8 @@ from .table import COMPOSITES, composes
 aten = torch.ops.aten
 # A running maximum takes the square of its length.
 LONGEST_SQUARED_AXIS = 256
+# Up to this sum of its height and width, the CPU resizes an image with another kernel.
+LARGEST_SMALL_IMAGE = 128
 
 
 def coordinates(x: Any, indices: list[Any]) -> Any:
@@ -183,8 +186,23 @@ composes("nanmedian.default")(lambda x: nanmedian(x.reshape(-1), 0, False)[0])
 @composes("searchsorted")
 def searchsorted(edges: Any, x: Any, _: bool, right: bool, side: Any, order: Any) -> Any:
     edges = edges if order is None else edges.gather(-1, order)
-    edges, x = edges.unsqueeze(-2), torch.as_tensor(x).unsqueeze(-1)
+    x = x if torch.is_tensor(x) else edges.new_full((), x, dtype=torch.result_type(edges, x))
+    edges, x = edges.unsqueeze(-2), x.unsqueeze(-1)
     return (~(edges > x) if right or side == "right" else ~(edges >= x)).sum(-1)
+
+
+composes("bucketize")(lambda x, edges, _, right: searchsorted(edges, x, False, right, None, None))
+
+
+@composes("linspace.default")
+def linspace(start: Any, end: Any, steps: int, dtype: Any, _: Any, device: Any, __: Any) -> Any:
+    """For integers, the kernel truncates both ends first. PyTorch's decomposition does not."""
+    if dtype is None or dtype.is_floating_point or steps < 2:
+        return NotImplemented
+    start, end = int(start), int(end)
+    step, half = (end - start) / (steps - 1), steps // 2
+    points = [start + step * i if i < half else end - step * (steps - 1 - i) for i in range(steps)]
+    return torch.tensor([*map(int, points)], device=device)
 
 
 @composes("_unique _unique2")
@@ -222,6 +240,26 @@ def decomposed(name: str, *settings: Any) -> Any:
     op = getattr(aten, name).default
     forward = COMPOSITES.get(name) or decomposition_table[op]
     return lambda *inputs: forward(*inputs, *settings)
+
+
+def resize(name: str, factors: tuple[int, ...], x: Any, sizes: list[int], *rest: Any) -> Any:
+    """Unlike PyTorch's decomposition, it ignores the scale of an axis that grows by a factor."""
+    flags, scales = rest[: -len(sizes)], rest[-len(sizes) :]
+    heeded = [
+        None if any(new == old * factor for factor in factors) else scale
+        for old, new, scale in zip(x.shape[2:], sizes, scales, strict=True)
+    ]
+    return decomposition_table[getattr(aten, name).default](x, sizes, *flags, *heeded)
+
+
+@composes("upsample_nearest2d")
+def nearest(x: Any, sizes: list[int], *scales: Any) -> Any:
+    factors = (1, 2) if sum(sizes) <= LARGEST_SMALL_IMAGE else ()
+    return resize("upsample_nearest2d", factors, x, sizes, *scales)
+
+
+for _name in ("upsample_linear1d", "upsample_bilinear2d", "upsample_trilinear3d"):
+    composes(_name)(partial(resize, _name, (1,)))
 
 
 def add_backward_rows() -> None:

@@ -29,6 +29,12 @@ def arithmetic(c: Lowering, op: str, a: Any, b: Any, **attributes: Any) -> str:
     return c.op(op, c.get(a), c.get(b), **attributes)
 
 
+def wrapped(c: Lowering, x: Any) -> Any:
+    """A number that divides integers first takes their type, so that -3 is 253 for uint8."""
+    is_whole = type(x) is int and not c.work.is_floating_point and abs(x) < 2**63
+    return torch.tensor(x).to(c.out.dtype).item() if is_whole else x
+
+
 def compare(c: Lowering, op: str, a: Any, b: Any) -> str:
     common = torch.result_type(a, b)
     work = working_type(common)
@@ -71,7 +77,7 @@ lowers("isinf")(
 )
 lowers("mul")(lambda c, a, b: c.done(arithmetic(c, "Mul", a, b)))
 lowers("pow")(lambda c, a, b: c.done(arithmetic(c, "Pow", a, b)))
-lowers("fmod")(lambda c, a, b: c.done(arithmetic(c, "Mod", a, b, fmod=1)))
+lowers("fmod")(lambda c, a, b: c.done(arithmetic(c, "Mod", a, wrapped(c, b), fmod=1)))
 lowers("gelu")(lambda c, x, form: c.op("Gelu", c.get(x), approximate=form))
 lowers("silu")(lambda c, x: c.op("Swish", c.get(x)))
 lowers("log_sigmoid_forward")(lambda c, x: [c.op("LogSigmoid", c.get(x)), ""])
@@ -98,6 +104,7 @@ def trunc(c: Lowering, x: Any) -> str:
 
 @lowers("div")
 def divide(c: Lowering, a: Any, b: Any, mode: str | None = None) -> str:
+    b = wrapped(c, b)
     if mode == "floor" and c.work.is_floating_point:
         return c.done(arithmetic(c, "FloorDiv", a, b))
     if mode == "floor":
@@ -113,7 +120,7 @@ lowers("floor_divide")(lambda c, a, b: divide(c, a, b, "floor"))
 @lowers("remainder")
 def remainder(c: Lowering, a: Any, b: Any) -> str:
     if not c.work.is_floating_point:
-        return c.done(arithmetic(c, "Mod", a, b))
+        return c.done(arithmetic(c, "Mod", a, wrapped(c, b)))
     rest = arithmetic(c, "Mod", a, b, fmod=1)
     opposed = c.op("Less", c.op("Mul", rest, c.op("Sign", c.get(b))), c.get(0))
     return c.done(c.op("Where", opposed, c.op("Add", rest, c.get(b)), rest))

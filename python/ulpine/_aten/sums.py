@@ -146,7 +146,8 @@ def norm(c: Lowering, op: str, x: Any, rows: str, axes: list[int], *rest: Any, *
     if c.work == torch.float64 or not op:
         kept = c.results[1].dtype  # a kernel may go on with the statistics that it has saved
         mean, inverse = (c.cast(c.cast(x, wide, kept), kept, wide) for x in (mean, inverse))
-        scaled = c.op("Mul", c.op("Sub", c.cast(rows, c.work, wide), mean), inverse)
+        # Kernels scale first and then shift, which cancels where the mean is large.
+        scaled = c.op("Sub", *(c.op("Mul", x, inverse) for x in (c.cast(rows, c.work, wide), mean)))
         scaled = c.g.reshape(c.cast(scaled, wide, c.work), x.shape)
         y = c.op("Add", c.op("Mul", scaled, c.g.reshape(gain, shape)), c.g.reshape(shift, shape))
     else:
