@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import functools
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from .._tracing.generate import Generator, Strand, Unfit, Value, file_names
+from .._tracing.generate import Generator, Row, Step, Strand, Unfit, Value, file_names, kind_of
 from .._tracing.script import function, spell_tuple
 from .memory import Layout
 from .tensors import storage_of, type_name
 
 # Beyond this, sums of products overflow float16.
 LARGEST_FLOAT = 1e4
+# A template is tried this often, so that one with many conditions is not rare.
+TRIES = 4
+PARAMETERS = (0.125, 0.25, 0.3, 0.5, 0.75, 1.5, 2.0, 3.0)
 HEAD = """import torch
 import torch.nn.functional as F
 
@@ -23,12 +28,56 @@ def draw(seed, shape, dtype, kind):
     source = {"generator": torch.Generator().manual_seed(seed), "device": "cpu"}
     if isinstance(kind, range):
         x = torch.randint(kind.start, kind.stop, shape, **source)
+    elif isinstance(kind, list):
+        x = torch.tensor(kind)[torch.randint(len(kind), shape, **source)]
     else:
         x = torch.randn(shape, **source)
     if kind == "special":
         x = torch.where(x.abs() < 0.1, float("nan"), torch.where(x.abs() > 1.8, x / 0, x))
+    if isinstance(kind, float):
+        x = x * kind
     return ((x * 4).round() / 2 if kind == "grid" else x).to(torch.get_default_device(), dtype)
 """
+
+
+class TorchStep(Step):
+    maker: TorchGenerator
+
+    def subject(self) -> Value:
+        """A strand's first template chooses its type, if the one that was drawn does not fit."""
+        if not self.strand.values and kind_of(self.strand.dtype) not in self.row.kinds:
+            self.strand.dtype = self.type_among(self.row.kinds)
+        return super().subject()
+
+    def type_among(self, kinds: str) -> str:
+        return self.random.choice([name for name in self.maker.TYPES if kind_of(name) in kinds])
+
+    def typed(self, kinds: str, *shape: Any) -> Value:
+        """A new argument of any type of those kinds, by default with the subject's shape."""
+        return self.new(*shape or self.shape, dtype=self.type_among(kinds))
+
+    @property
+    def part(self) -> str:
+        """Another argument, which is the end of the subject."""
+        if self.x.name not in self.strand.arrays or self.n.least < 2:
+            raise Unfit
+        name = self.maker.name("a")
+        self.strand.inputs[name] = [f"{self.x}[{self.lead}1:]"] * self.maker.calls
+        return name
+
+    @functools.cached_property
+    def narrow(self) -> str:
+        """An integer type that soon wraps round."""
+        return self.random.choice(["int8", "uint8", "int16"])
+
+    @functools.cached_property
+    def p(self) -> str:
+        """A positive float for an operator's parameter. Between calls it mostly differs."""
+        texts = [*map(repr, self.random.sample(PARAMETERS, self.maker.calls))]
+        if self.maker.calls == 1 or self.chance(0.15):
+            return texts[0]
+        self.strand.inputs[name := self.maker.name("c")] = texts
+        return name
 
 
 class TorchGenerator(Generator):
@@ -36,25 +85,37 @@ class TorchGenerator(Generator):
     TYPES = {"float32": 52, "float64": 5, "float16": 6, "bfloat16": 7, "int64": 9, "int32": 6}
     TYPES |= {"int16": 2, "int8": 4, "uint8": 4, "bool": 5}
     TYPE, SIZE, ARRAY = "torch.{}", "{}.size({})", "torch.tensor({})"
+    step = TorchStep
 
     def __init__(self, seed: int) -> None:
         super().__init__(seed)
         self.calls = 3 if self.random.random() < 0.22 else 1
-        self.shapes_vary = self.calls > 1 and self.random.random() < 0.75
+        self.shapes_vary = self.calls > 1 and self.random.random() < 0.6
         self.gradients = self.random.random() < 0.3
 
     def new_strand(self) -> Strand:
         if self.gradients:
             return Strand(self.random.choice(["float32"] * 6 + ["float64", "bfloat16"]), True)
-        return Strand(self.dtype(), specials=self.random.random() < 0.06)
+        return Strand(self.dtype(), specials=self.random.random() < 0.08)
 
-    def elements(self, strand: Strand, x: Value) -> range | str:
+    def extended(self, before: Strand, row: Row) -> Strand:
+        for _ in range(TRIES - 1):
+            with suppress(Exception):
+                return super().extended(before, row)
+        return super().extended(before, row)
+
+    def elements(self, strand: Strand, x: Value) -> range | list[int] | float | str:
+        """The `kind` of `draw`: bounds, choices, a scale, or a name."""
+        if x.kind == "f" and strand.specials:
+            return "special"
         if x.kind == "f":
-            is_coarse = not strand.gradients and self.random.random() < 0.3
-            return "special" if strand.specials else "grid" if is_coarse else "normal"
+            kinds: list[float | str] = ["normal", "grid", 30.0, 1e-3]
+            return self.random.choices(kinds, [14, 0 if strand.gradients else 6, 1, 1])[0]
         if x.kind == "b":
             return range(2)
         limits = torch.iinfo(getattr(torch, x.dtype))
+        if limits.bits < 32 and self.random.random() < 0.4:
+            return [limits.min, limits.min + 1, 0, 1, 2, limits.max - 1, limits.max]
         reach = self.random.choice([3, 9, 9, 100, 2**34 if limits.bits == 64 else limits.max])
         return range(max(-reach, limits.min), reach + 1)
 
