@@ -65,6 +65,19 @@ def recurring(x, inner, outer):
     return torch.lstm(x, (start, start), (inner, outer), False, 1, 0.0, False, False, False)
 
 
+def with_numbers(x):
+    """Each is converted to the tensor's type first."""
+    small, tenths = (x.detach().abs() * 50).to(torch.uint8), torch.arange(4).double() / 10
+    line = torch.linspace(-1.5, 7.3, 9, dtype=torch.int64)
+    return small.fmod(-3), small % -3, small // -2, line, torch.searchsorted(tenths, 0.2 - 1e-12)
+
+
+def resizing(x):
+    """The sizes stay or double, although the scales are not 1 and 2."""
+    with torch.no_grad():
+        return F.interpolate(x, scale_factor=(1.2, 2.2)), F.interpolate(x, None, 1.2, "bilinear")
+
+
 # Eager mode is the independent implementation.
 LOWERINGS = [
     (writes, (4, 3), (4,)),
@@ -72,6 +85,8 @@ LOWERINGS = [
     (optimising, (2, 3)),
     (recurring, (3, 1, 4), (8, 4), (8, 2)),
     (wrapping, (9,)),
+    (with_numbers, (9,)),
+    (resizing, (1, 2, 4, 4)),
     (with_nan, (6, 4)),
     (attend, (1, 4, 5, 8), (1, 2, 5, 8), (1, 2, 5, 8)),
     (lambda x, w, b: F.conv2d(x, w, b, 2, 1, (1, 2), 2), (2, 4, 7, 8), (6, 2, 3, 2), (6,)),
@@ -106,6 +121,12 @@ def test_a_lowering_agrees_with_eager_mode_and_sees_a_small_fault(row, dtype):
 def rms_norm(x, weight, used=None):
     mean = x.float()[..., :used].square().sum(-1, keepdim=True) / x.shape[-1]
     return (x * torch.rsqrt(mean + 1e-5) * weight).to(x.dtype)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_a_norm_may_scale_before_it_shifts(dtype):
+    x, weight, bias = (x.detach() for x in draw((63, 63), (63,), (63,), dtype=dtype))
+    assert_implements(F.group_norm, F.group_norm, (x * 30, 63, weight, bias, 0.1))
 
 
 def test_assert_correct_takes_a_function():
@@ -288,6 +309,8 @@ def test_a_reduction_begins_with_what_bears_on_the_wrong_output():
     first = script.outputs[0]
     assert [x.op for x in edits.ancestors(script, first).statements] == ["reshape"]
     assert [x.op for x in edits.connected(script, first).statements] == ["add_", "reshape"]
+    assert [len(group) for group in edits.groups(script)] == [1, 2]
+    assert edits.edited(script, None, "groups", [1]).outputs == script.outputs[1:]
 
 
 def test_taps_follow_the_path_that_a_program_takes_when_it_is_compiled():

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from .._tracing.script import Statement
 from .program import Program
 from .script import Argument, Block, Script
 
@@ -56,6 +57,21 @@ def connected(script: Script, variable: str) -> Script:
         reached = reached.union(*more)
     kept = [each for each in script.statements if reached & {*each.reads, *each.results}]
     return replace(script, statements=kept, outputs=[x for x in script.outputs if x in reached])
+
+
+def groups(script: Script) -> list[list[Statement]]:
+    """Statements that have nothing in common with the others."""
+    found: list[list[Statement]] = []
+    for statement in script.statements:
+        if not any(statement in group for group in found):
+            found.append(connected(script, (*statement.results, *statement.reads)[0]).statements)
+    return found
+
+
+def without_group(group: list[Statement], script: Script) -> Script:
+    names = {name for each in group for name in (*each.reads, *each.results)}
+    kept = [each for each in script.statements if each not in group]
+    return replace(script, statements=kept, outputs=[x for x in script.outputs if x not in names])
 
 
 def without_outputs(script: Script, dropped: set[int]) -> Script:
@@ -132,7 +148,11 @@ def smaller_sizes(script: Script) -> list[Edit]:
     return edits + [partial(resizing, n, (n + 1) // 2, site) for site, n in sites.items()]
 
 
-LISTED = {"arguments": plainer_arguments, "sizes": smaller_sizes}
+def fewer_groups(script: Script) -> list[Edit]:
+    return [partial(without_group, group) for group in groups(script)]
+
+
+LISTED = {"groups": fewer_groups, "arguments": plainer_arguments, "sizes": smaller_sizes}
 
 
 def count_edits(script: Script, kind: str) -> int:

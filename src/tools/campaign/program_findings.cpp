@@ -42,7 +42,9 @@ void reduce_program_test(const Attempt& failed, const KnownSignatures& known, Ru
   Examiner examiner(test_case, test_case.backends.front(), runtime, 0);
   examiner.before_run = [&](size_t, int) { before_run(); };
   examiner.is_old = is_old;
-  reduce_failed_program(examiner, failure, {.suspected = known_programs_like(failed, known)},
+  reduce_failed_program(examiner, failure,
+                        {.suspected = known_programs_like(failed, known),
+                         .is_brief = examiner.backend().name == "inductor"},
                         on_better);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <numeric>
 
 #include "backend/runner.h"
@@ -25,6 +26,10 @@ constexpr auto kCuts = std::to_array<EditKind>({{"outputs"}, {"statements"}, {"l
 // The user's language comes first, as it may have no spelling that fails for a smaller module.
 constexpr auto kShrinkings = std::to_array<EditKind>(
     {{"language"}, {"calls"}, {"outputs"}, {"statements"}, {"arguments"}, {"sizes", true}});
+constexpr auto kBriefCuts =
+    std::to_array<EditKind>({{"groups"}, {"statements"}, {"calls"}, {"outputs"}});
+constexpr auto kBriefPolish = std::to_array<EditKind>({{"arguments"}, {"sizes", true}});
+constexpr int kBriefTriesOfEachPolish = 3;
 
 // The worker lists the steps that a compilation took in this file, and leaves out those in `skip`.
 constexpr std::string_view kStepsFile = "steps.txt";
@@ -85,7 +90,7 @@ class ProgramSearch {
 
   // The same, but with only those that bear on the wrong output, if they are enough.
   bool leave_source_for_less() {
-    const std::vector<size_t> wrong = {first_wrong_output()};
+    const std::vector<size_t> wrong = {output_at_fault()};
     const auto adopts = [&](std::string_view kind) {
       return adopt(as_program(*whole_.subject)->edited(kind, wrong));
     };
@@ -112,6 +117,12 @@ class ProgramSearch {
   void shrink(std::span<const EditKind> kinds) {
     for (size_t turn = 0, in_vain = 0; in_vain < kinds.size(); ++turn)
       in_vain = gains_by(kinds[turn % kinds.size()]) ? 0 : in_vain + 1;
+  }
+
+  // One round. Arguments and sizes do not tell bugs apart, so they get few tries.
+  void shrink_briefly() {
+    for (const EditKind& kind : kBriefCuts) gains_by(kind);
+    for (const EditKind& kind : kBriefPolish) gains_by(kind, kBriefTriesOfEachPolish);
   }
 
   // Places among the statements of the whole program.
@@ -144,7 +155,7 @@ class ProgramSearch {
   }
 
   // The first stage that fails and, if that is the compiler's last, what in it.
-  Culprit blame() {
+  Culprit blame(bool names_lowerings = true) {
     const BackendSpec& backend = examiner_.backend();
     Description description = examiner_.runtime().pool().describe(backend);
     const auto modes = std::ranges::find(description.options, "mode", &OptionInfo::key);
@@ -172,6 +183,8 @@ class ProgramSearch {
     if (stage != stages.begin()) passes->choices.clear();
     // Of several cures the search takes the last, and a named step says more than a switch.
     std::ranges::move(steps_on(failing), std::back_inserter(passes->choices));
+    const auto is_lowering = [](const std::string& step) { return step.starts_with("lowering:"); };
+    if (!names_lowerings) std::erase_if(passes->choices, is_lowering);
     description.unoptimised = {{"mode", {stage[1]}}};
     Culprit culprit = blame_among(failing, description);
     if (culprit.kind != Culprit::Kind::passes) {
@@ -202,6 +215,18 @@ class ProgramSearch {
     const std::vector<OutputJudgement>& outputs = failure_.judgement.outputs;
     if (outputs.empty()) return 0;
     return std::ranges::max_element(outputs, {}, &OutputJudgement::verdict) - outputs.begin();
+  }
+
+  // The effects are of all outputs, so if they are wrong, the first one that they name.
+  size_t output_at_fault() const {
+    const std::vector<OutputJudgement>& outputs = failure_.judgement.outputs;
+    const size_t wrong = first_wrong_output();
+    if (outputs.empty() || outputs[wrong].name != kEffects) return wrong;
+    const auto place_of = [&](const OutputJudgement& output) {
+      return outputs[wrong].problem.find("mode, " + output.name + " ");
+    };
+    const auto first = std::ranges::min_element(outputs, {}, place_of);
+    return place_of(*first) == std::string::npos ? wrong : first - outputs.begin();
   }
 
   BackendTrial judge_on(const BackendSpec& spec) {
@@ -247,12 +272,12 @@ class ProgramSearch {
   }
 
   // Every edit makes the program smaller or plainer, so this ends.
-  bool gains_by(const EditKind& kind) {
+  bool gains_by(const EditKind& kind, int tries = std::numeric_limits<int>::max()) {
     const Slice base = best_;
     const ProgramSubject& program = *as_program(*base.subject);
     const size_t count = program.count_edits(kind.name);
     return !take_most(count, kind.one_by_one ? 1 : count, 1, [&](const Choice& chosen) {
-              return adopt(program.edited(kind.name, chosen));
+              return tries-- > 0 && adopt(program.edited(kind.name, chosen));
             }).empty();
   }
 
@@ -320,11 +345,11 @@ void reduce_failed_program(Examiner& examiner, const BackendTrial& original,
   if (search.leave_source_for_less()) {
     search.on_gain();
     for (const Names& ops : options.suspected) search.keep_only(ops);
-    search.shrink(kShrinkings);
+    options.is_brief ? search.shrink_briefly() : search.shrink(kShrinkings);
   }
   if (const NodeSet group = search.group(); !group.empty())
     state.suspect = statements.at(group.back());
-  state.culprit = search.blame();
+  state.culprit = search.blame(/*names_lowerings=*/!options.is_brief);
   state.more_faults = options.looks_for_more && state.culprit->cure &&
                       !is_healthy(examiner.judge(search.whole(), *state.culprit->cure));
   state.finished = true;

@@ -70,7 +70,10 @@ BackendSpec vary_for_program(BackendSpec spec, const Description& description, R
 
 ProgramSize size_for(const BackendSpec& backend, const GenerateOptions& options) {
   // A template gives about two statements.
-  return {compiles_cxx(backend) ? kStrandsForCxx : kUsualStrands, (options.nodes + 1) / 2};
+  const int steps = (options.nodes + 1) / 2;
+  // Each statement of a failing strand costs its reduction a compilation or two.
+  if (compiles_cxx(backend)) return {kStrandsForCxx, (steps + 1) / 2};
+  return {kUsualStrands, steps};
 }
 
 Limits tracer_limits(const Runtime& runtime) {
