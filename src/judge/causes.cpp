@@ -97,7 +97,17 @@ bool stays_decided(const OutputJudgement& before, const OutputJudgement& after) 
   return before.wrong == 0 || 2 * (after.undecided - before.undecided) < before.wrong;
 }
 
-std::string cause_of(const WrongPart& wrong, const Leeway& given, const BackendSpec* backend) {
+std::string spelled(const Shortcut& shortcut, bool is_likely, const BackendSpec* backend) {
+  const bool chosen = backend != nullptr && backend->options.contains(shortcut.key);
+  return fmt::format(
+      "the errors {} those of {}; {}{} allows it", is_likely ? "are" : "could be", shortcut.what,
+      chosen ? fmt::format("{}={} turns that off, and ", shortcut.key, shortcut.off) : "",
+      shortcut.flag);
+}
+
+// `stated` is the type that the backend says it computed float32 in.
+std::string cause_of(const WrongPart& wrong, const Leeway& given, const BackendSpec* backend,
+                     std::string_view stated) {
   if (given.is_strict()) {
     Leeway usual = given;
     usual.methods = kUsualMethods;
@@ -110,8 +120,12 @@ std::string cause_of(const WrongPart& wrong, const Leeway& given, const BackendS
   }
   const bool noisy = std::ranges::all_of(wrong.outputs, could_be_noise);
   const bool too_small = std::ranges::all_of(wrong.outputs, could_be_truncation);
-  for (const Shortcut& shortcut :
-       shortcuts_for(wrong.subject->graph(), given, backend == nullptr)) {
+  const auto shortcuts = shortcuts_for(wrong.subject->graph(), given, backend == nullptr);
+  const auto admitted =
+      std::ranges::find(shortcuts, fmt::format("--precision {}", stated), &Shortcut::flag);
+  if (admitted != shortcuts.end() && wrong.suppose(admitted->leeway).verdict == Verdict::ok)
+    return spelled(*admitted, true, backend);
+  for (const Shortcut& shortcut : shortcuts) {
     // A narrow sum stalls and a GPU truncates, neither of which is noise.
     const bool on_gpu = shortcut.leeway.platform != given.platform ||
                         (shortcut.leeway.precision == Precision::tf32 &&
@@ -129,11 +143,7 @@ std::string cause_of(const WrongPart& wrong, const Leeway& given, const BackendS
         !std::ranges::equal(wrong.outputs, judgement.outputs, stays_decided)) {
       continue;
     }
-    const bool chosen = backend != nullptr && backend->options.contains(shortcut.key);
-    return fmt::format(
-        "the errors {} those of {}; {}{} allows it", noisy ? "are" : "could be", shortcut.what,
-        chosen ? fmt::format("{}={} turns that off, and ", shortcut.key, shortcut.off) : "",
-        shortcut.flag);
+    return spelled(shortcut, noisy, backend);
   }
   return {};
 }
@@ -153,14 +163,15 @@ void name_causes(const SubjectPtr& subject, const BackendSpec* backend,
   Judgement& judgement = assessment.judgement;
   const Standard& standard = *assessment.standard;
   const Leeway& given = standard.settings().leeway;
+  const std::string& stated = assessment.observation.placement.precision;
   if (judgement.verdict == Verdict::wrong && !judgement.is_wrong_only_inside()) {
     const auto suppose = [&](const Leeway& leeway) {
       return standard.suppose(leeway, assessment.observation.outputs);
     };
-    judgement.cause = cause_of({subject, judgement.outputs, suppose}, given, backend);
+    judgement.cause = cause_of({subject, judgement.outputs, suppose}, given, backend, stated);
   }
   if (judgement.verdict == Verdict::wrong && judgement.cause.empty() && segment)
-    judgement.cause = cause_of(*segment, given, backend);
+    judgement.cause = cause_of(*segment, given, backend, stated);
   if (judgement.verdict != Verdict::ok || !is_small(model, standard.inputs())) return;
   for (const KnownMethod method : {kSkippedCast, kAbsoluteTail}) {
     Leeway stricter = given;

@@ -108,12 +108,18 @@ def test_small_runtimes_take_shapes_of_all_kinds_and_admit_gaps(need_backend, tm
     assert (done.results[0]["device"], done.results[0]["precision"]) == ("cpu", "f32")
 
 
-def test_openvino_says_which_precision_it_really_took(need_backend, layer):
+def test_openvino_says_which_precision_it_really_took(need_backend):
+    """That depends on the processor. OpenVINO fuses the classifier into one kernel."""
     need_backend("openvino")
-    older_processor = {"ONEDNN_MAX_CPU_ISA": "AVX2"}
-    specs = ["-b", "openvino:precision=bf16", "-b", "openvino:precision=default", "-j", 1]
-    done = ulpine("check", layer, *specs, env=older_processor)
-    assert done.code == 0 and done.stdout.count("computed float32 in f32") == 2, done
+    models = [EXAMPLES / "affine.onnxtxt", EXAMPLES / "classifier.onnxtxt"]
+    specs = [f"--backend=openvino:precision={each}" for each in ("f32", "bf16", "f16", "default")]
+    results = check(*models, *specs, "-j", 1).results
+    told = [result for result in results if result.get("precision")]
+    assert len(told) >= 5
+    for result in told:
+        is_narrow = result["outputs"][0]["max_abs_error"] > 1e-5
+        assert (result["precision"] != "f32") == is_narrow, result
+        assert not is_narrow or f"--precision {result['precision']} allows" in result["cause"]
 
 
 def test_openvino_quantises_activations_only_if_asked(need_backend, tmp_path):

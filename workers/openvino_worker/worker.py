@@ -21,17 +21,26 @@ def stages_of(built: Any) -> dict[str, str | bytes]:
         return {name: Path(folder, name).read_bytes() for name in stages}
 
 
+def precision_of(compiled: Any) -> str:
+    """The setting is only a hint: the device may lack it, or keep every node in float32."""
+    hinted: str = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
+    if hinted not in ("bf16", "f16"):
+        return "f32"
+    facts = [node.get_rt_info() for node in compiled.get_runtime_model().get_ops()]
+
+    def said(key: str) -> set[str]:
+        return {x[key].astype(str).lower().replace("fp", "f") for x in facts if key in x}
+
+    if hinted in said("runtimePrecision"):
+        return hinted
+    # A fused kernel gives the type of its operands, whatever it computes in.
+    return "" if "subgraph" in said("layerType") else "f32"
+
+
 def placement_of(compiled: Any) -> Placement:
-    """A precision is only a hint: the device may lack it, or keep every node in float32."""
     from openvino_worker.run_openvino import CORE
 
-    precision = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
-    if precision not in ("bf16", "f16") or not any(
-        node.get_rt_info()["runtimePrecision"].astype(str).lower().replace("fp", "f") == precision
-        for node in compiled.get_runtime_model().get_ops()
-        if "runtimePrecision" in node.get_rt_info()
-    ):
-        precision = "f32"
+    precision = precision_of(compiled)
     devices = compiled.get_property("EXECUTION_DEVICES")
     device = devices if isinstance(devices, str) else devices[0]
     if device.startswith("GPU"):
