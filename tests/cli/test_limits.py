@@ -48,7 +48,7 @@ def test_a_file_that_cannot_be_written_is_not_blamed_on_inputs(tmp_path):
 def test_other_inputs_are_suggested_only_where_they_could_help(tmp_path):
     def hint(nodes):
         model = write_model(tmp_path / "m.onnxtxt", f"g (float[4] x) => (float[4] y) {{ {nodes} }}")
-        result = check(model, "--input", "4xf32=1 1 1 2").result
+        result = check(model, "--input", "4xf32=1 1 1 2", "--inside", "never").result
         assert result["verdict"] == "inconclusive"
         return result.get("hint", "")
 

@@ -130,7 +130,11 @@ def test_nothing_is_lost_or_counted_twice(cluster):
         assert_refused(ulpine("fuzz", "--ray", "auto", *flags), "another ulpine")
         driver.kill()
     assert 0 < len(rows(out / "shards/1")) < 600
-    while cluster.busy_worker():  # with a round that nobody waits for now
+    # A round that nobody waits for now may be running, or about to begin.
+    quiet_since = time.monotonic()
+    while time.monotonic() < quiet_since + 2:
+        if cluster.busy_worker():
+            quiet_since = time.monotonic()
         time.sleep(0.05)
 
     with cluster.start(*flags) as driver:
