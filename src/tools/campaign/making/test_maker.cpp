@@ -26,7 +26,7 @@ constexpr std::array kNotedKinds = {TestKind::programs, TestKind::blocks, TestKi
 // A block takes as long as five other tests.
 constexpr double kBlockShare = 0.01;
 constexpr double kFusedShare = 0.03;
-constexpr double kProgramShare = 0.7;
+constexpr double kProgramShare = 0.85;
 constexpr double kTirShare = 0.4;
 constexpr int64_t kPackTurns = 32;
 constexpr double kCorpusShare = 0.5;
