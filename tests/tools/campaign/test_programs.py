@@ -44,7 +44,7 @@ def test_eager_pytorch_passes_its_default_mix(tmp_path, need_backend):
     need_backend("torch")
     flags = ["-b", "torch", "--fixed-config", "--count", 12, "-j", 1, "-o", tmp_path, "--json"]
     report = ulpine("fuzz", *flags).json
-    assert report["outcomes"]["ok"] >= 6 and not report["findings"]
+    assert report["outcomes"]["ok"] >= 8 and not report["findings"]
     warning = ulpine("pack", tmp_path, "--all-tests", "-b", "ort", "-o", tmp_path / "pack").stderr
     assert "of the tests, as a pack holds no program" in warning
 
