@@ -17,6 +17,7 @@ from ulpine._aten.in_process import Judge, trace_of
 from ulpine._aten.program import Program, cotangent, load, shared_storage
 from ulpine._aten.recorder import bound
 from ulpine._aten.script import Scribe, script_of
+from ulpine._aten.table import COMPOSITES
 from ulpine._aten.taps import as_compiled
 from ulpine._aten.trace import Trace
 from ulpine._tracing.loading import Call
@@ -72,6 +73,17 @@ def with_numbers(x):
     return small.fmod(-3), small % -3, small // -2, line, torch.searchsorted(tenths, 0.2 - 1e-12)
 
 
+def with_one_element(x):
+    """On either side, and also if it is a tensor without axes."""
+    small, minus = (x.detach().abs() * 50).to(torch.uint8) | 1, torch.tensor(-3)
+    return (
+        (torch.remainder(-3, small), -3 // small, small % minus, small // minus, minus.fmod(small)),
+        (small < -3, small.maximum(minus), small.clamp(max=minus)),
+        torch.searchsorted(small.sort().values, 300),
+        torch.linspace(-3, 101, 5, dtype=torch.uint8),
+    )
+
+
 def resizing(x):
     """The sizes stay or double, although the scales are not 1 and 2."""
     with torch.no_grad():
@@ -86,6 +98,8 @@ LOWERINGS = [
     (recurring, (3, 1, 4), (8, 4), (8, 2)),
     (wrapping, (9,)),
     (with_numbers, (9,)),
+    (with_one_element, (9,)),
+    (lambda x: F.interpolate(x, scale_factor=2), (1, 2, 2, 2, 3)),
     (resizing, (1, 2, 4, 4)),
     (with_nan, (6, 4)),
     (attend, (1, 4, 5, 8), (1, 2, 5, 8), (1, 2, 5, 8)),
@@ -116,6 +130,70 @@ def test_a_lowering_agrees_with_eager_mode_and_sees_a_small_fault(row, dtype):
         result = judge(eager, {"max_undecided": 0.0 if f is with_nan else 0.1})[1]
         assert result.ok and not result.notes, result
         assert {output.verdict for output in judge(spoilt, {})[1].outputs} == {"wrong"}
+
+
+def verdicts(f, x, *others):
+    """Of eager mode's result, and of each other one."""
+    with Judge(trace_of(f, Call((x,)))) as judge:
+        return [judge([y.numpy()], {})[1].verdict for y in (f(x), *others)]
+
+
+@pytest.mark.parametrize("f", [torch.signbit, partial(torch.copysign, torch.tensor(2.0))])
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32])
+def test_only_the_sign_of_nan_is_open(f, dtype):
+    x = torch.tensor([math.nan, *range(-39, 40, 2)], dtype=dtype)
+    others = [f(x.where(torch.arange(41) != place, -x)) for place in (0, 1)]
+    assert [each == "wrong" for each in verdicts(f, x, *others)] == [False, False, True]
+
+
+def test_an_angle_heeds_the_sign_of_zero_and_keeps_nan():
+    x = torch.tensor([-0.0, math.nan, *range(-39, 40, 2)])
+    for f in (torch.angle, lambda x: x.atan2(-x.abs())):
+        assert verdicts(f, x, f(x).nan_to_num()) == ["ok", "wrong"]
+
+
+def test_a_whole_point_of_an_integer_linspace_may_round_down():
+    def f(x):
+        return torch.linspace(-3, 7, 7, dtype=x.dtype)
+
+    x = torch.zeros(7, dtype=torch.int64)
+    lines = [torch.tensor([-3, -1, 0, middle, 3, 5, 7]) for middle in (1, 2, 3)]
+    assert verdicts(f, x, *lines) == ["ok", "ok", "ok", "wrong"]
+
+
+@pytest.mark.parametrize(
+    ("shape", "layout"),
+    [((1, 4, 4, 64), torch.channels_last), ((1, 4, 2, 2, 4), torch.channels_last_3d)],
+)
+def test_a_resize_is_undecided_where_eager_modes_kernels_disagree(shape, layout):
+    f, x = partial(F.interpolate, scale_factor=2.2), torch.randn(shape)
+    y = x.contiguous(memory_format=layout)
+    assert verdicts(f, x, f(y)) == verdicts(f, y, f(x)) == ["inconclusive"] * 2
+
+
+def test_a_gradient_is_undecided_where_eager_modes_is_not_that_of_its_resize():
+    f = partial(F.interpolate, scale_factor=2.2)
+    with Judge(trace_of(f, Call(draw((1, 1, 4))), gradients=True)) as judge:
+        assert [x.verdict for x in judge(judge.eager, {})[1].outputs] == ["ok", "inconclusive"]
+
+
+def test_a_result_that_shares_the_fault_of_a_composite_does_not_pass(monkeypatch):
+    monkeypatch.setitem(COMPOSITES, "fmax", torch.minimum)
+    args = torch.ones(3), torch.zeros(3)
+    with pytest.raises(AssertionError, match="(?s)INCONCLUSIVE.*disagrees with eager mode"):
+        assert_correct(torch.fmax, args, torch.minimum(*args))
+
+
+def test_a_tensor_without_axes_is_rounded_to_the_type_of_the_edges():
+    f = partial(torch.bucketize, boundaries=torch.tensor([0.1, 0.2]), right=True)
+    assert verdicts(f, torch.tensor(0.1, dtype=torch.float64)) != ["wrong"]
+
+
+def test_bucketize_does_not_compare_each_element_with_each_edge():
+    args = torch.rand(100), torch.arange(1000) / 1000
+    nodes = trace_of(torch.bucketize, Call(args)).graph.nodes
+    assert not any(node.op == "ReduceSum" for node in nodes)
+    assert_correct(torch.bucketize, args, torch.bucketize(*args))
 
 
 def rms_norm(x, weight, used=None):

@@ -9,7 +9,8 @@ from typing import Any
 import torch
 from torch._decomp import decomposition_table
 
-from .table import COMPOSITES, composes
+from .._tracing.loading import NotLowered
+from .table import COMPOSITES, composes, working_type
 
 aten = torch.ops.aten
 # A running maximum takes the square of its length.
@@ -137,11 +138,10 @@ composes("as_strided_scatter")(
 composes("sign sgn")(
     lambda x: (x > 0).to(x.dtype) - (x < 0).to(x.dtype) if x.dtype != torch.bool else x
 )
-composes("signbit")(lambda x: (x < 0) | (x == 0) & (1 / x < 0))
 composes("fmax")(lambda a, b: torch.where(b.isnan() | (a > b), a, b))
 composes("fmin")(lambda a, b: torch.where(b.isnan() | (a < b), a, b))
 composes("angle")(
-    lambda x: torch.where(x.isnan(), x, (x < 0).to(torch.result_type(x, 1.0)) * math.pi)
+    lambda x: torch.where(x.isnan(), x, x.signbit().to(torch.result_type(x, 1.0)) * math.pi)
 )
 composes("bitwise_left_shift __lshift__")(lambda a, b: a * 2**b)
 composes("bitwise_right_shift __rshift__")(lambda a, b: a // 2 ** torch.as_tensor(b).long())
@@ -157,7 +157,7 @@ def atan2(y: Any, x: Any) -> Any:
     steep = y.abs() > x.abs()
     ratio = torch.where(steep, -x, y) / torch.where(steep, y, torch.where(x == 0, 1, x))
     turns = torch.where(steep, 0.5, x.signbit() * 1.0) * torch.where(y.signbit(), -1, 1)
-    return ratio.atan() + turns.to(ratio.dtype) * math.pi
+    return ratio.atan() + turns.where(~ratio.isnan(), 0).to(ratio.dtype) * math.pi
 
 
 @composes("median.dim")
@@ -186,23 +186,28 @@ composes("nanmedian.default")(lambda x: nanmedian(x.reshape(-1), 0, False)[0])
 @composes("searchsorted")
 def searchsorted(edges: Any, x: Any, _: bool, right: bool, side: Any, order: Any) -> Any:
     edges = edges if order is None else edges.gather(-1, order)
-    x = x if torch.is_tensor(x) else edges.new_full((), x, dtype=torch.result_type(edges, x))
-    edges, x = edges.unsqueeze(-2), x.unsqueeze(-1)
+    common = torch.result_type(edges, x)
+    x = x if torch.is_tensor(x) else edges.new_full((), x, dtype=working_type(common))
+    edges, x = edges.unsqueeze(-2), x.to(common).unsqueeze(-1)
     return (~(edges > x) if right or side == "right" else ~(edges >= x)).sum(-1)
 
 
-composes("bucketize")(lambda x, edges, _, right: searchsorted(edges, x, False, right, None, None))
+@composes("bucketize")
+def bucketize(x: Any, edges: Any, _: bool, right: bool) -> Any:
+    """PyTorch's decomposition bisects, which is cheaper, but gives one number the wrong type."""
+    if torch.is_tensor(x) and x.dim():
+        return NotImplemented
+    return searchsorted(edges, x, False, right, None, None)
 
 
 @composes("linspace.default")
 def linspace(start: Any, end: Any, steps: int, dtype: Any, _: Any, device: Any, __: Any) -> Any:
-    """For integers, the kernel truncates both ends first. PyTorch's decomposition does not."""
-    if dtype is None or dtype.is_floating_point or steps < 2:
+    """For integers, the kernel converts both ends first. PyTorch's decomposition does not."""
+    if dtype is None or dtype.is_floating_point:
         return NotImplemented
-    start, end = int(start), int(end)
-    step, half = (end - start) / (steps - 1), steps // 2
-    points = [start + step * i if i < half else end - step * (steps - 1 - i) for i in range(steps)]
-    return torch.tensor([*map(int, points)], device=device)
+    limits = torch.iinfo(dtype)
+    ends = [(int(x) - limits.min) % 2**limits.bits + limits.min for x in (start, end)]
+    return decomposition_table[aten.linspace.default](*ends, steps, dtype=dtype, device=device)
 
 
 @composes("_unique _unique2")
@@ -252,12 +257,19 @@ def resize(name: str, factors: tuple[int, ...], x: Any, sizes: list[int], *rest:
     return decomposition_table[getattr(aten, name).default](x, sizes, *flags, *heeded)
 
 
-@composes("upsample_nearest2d")
 def nearest(x: Any, sizes: list[int], *scales: Any) -> Any:
-    factors = (1, 2) if sum(sizes) <= LARGEST_SMALL_IMAGE else ()
-    return resize("upsample_nearest2d", factors, x, sizes, *scales)
+    """Some kernels ignore the scale of an axis that stays or doubles, by layout and direction.
+
+    Only for a small image do they all.
+    """
+    is_small = len(sizes) == 2 and sum(sizes) <= LARGEST_SMALL_IMAGE
+    for old, new, scale in zip(x.shape[2:], sizes, scales, strict=True):
+        if not is_small and old > 1 and new in (old, 2 * old) and scale not in (None, new / old):
+            raise NotLowered("eager mode's kernels disagree on that scale")
+    return resize(f"upsample_nearest{len(sizes)}d", (1, 2), x, sizes, *scales)
 
 
+composes("upsample_nearest2d upsample_nearest3d")(nearest)
 for _name in ("upsample_linear1d", "upsample_bilinear2d", "upsample_trilinear3d"):
     composes(_name)(partial(resize, _name, (1,)))
 
@@ -268,9 +280,12 @@ def add_backward_rows() -> None:
             composes(f"{name}_backward")(
                 lambda dy, x, pads, name=name: by_autograd(decomposed(name, pads), dy, x)
             )
-    resizes = [
-        f"{kind}{n}d" for kind in ("upsample_nearest", "_upsample_nearest_exact") for n in "123"
-    ]
+        composes(f"upsample_nearest{rank}d_backward")(
+            lambda dy, size, shape, *scales: by_autograd(
+                lambda x: nearest(x, size, *scales), dy, dy.new_zeros(shape)
+            )
+        )
+    resizes = [f"_upsample_nearest_exact{rank}d" for rank in "123"]
     resizes += [f"upsample_{kind}d" for kind in ("linear1", "bilinear2", "trilinear3", "bicubic2")]
     for name in resizes:
         composes(f"{name}_backward")(

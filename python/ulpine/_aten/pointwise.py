@@ -26,13 +26,14 @@ def arithmetic(c: Lowering, op: str, a: Any, b: Any, **attributes: Any) -> str:
         sizes = [abs(float(x)) for x in (a, b) if not isinstance(x, Tensor) or x.dim() == 0]
         if any(size and not 1e-4 < size < 6e4 for size in sizes):
             c.work = torch.float32
-    return c.op(op, c.get(a), c.get(b), **attributes)
+    return c.op(op, operand(c, a), operand(c, b), **attributes)
 
 
-def wrapped(c: Lowering, x: Any) -> Any:
-    """A number that divides integers first takes their type, so that -3 is 253 for uint8."""
-    is_whole = type(x) is int and not c.work.is_floating_point and abs(x) < 2**63
-    return torch.tensor(x).to(c.out.dtype).item() if is_whole else x
+def operand(c: Lowering, x: Any, common: Any = None) -> str:
+    """Integers first take the common type, or else the result's, so that -3 is 253 for uint8."""
+    if common is None:
+        common = c.work if c.work.is_floating_point else c.out.dtype
+    return c.cast(c.get(x, common), common, working_type(common))
 
 
 def compare(c: Lowering, op: str, a: Any, b: Any) -> str:
@@ -43,7 +44,7 @@ def compare(c: Lowering, op: str, a: Any, b: Any) -> str:
         torch.tensor(x, dtype=common).item() if work == common and type(x) in (int, float) else x
         for x in (a, b)
     )
-    return c.op(op, c.get(a, work), c.get(b, work))
+    return c.op(op, operand(c, a, common), operand(c, b, common))
 
 
 def add_simple_rows() -> None:
@@ -77,7 +78,7 @@ lowers("isinf")(
 )
 lowers("mul")(lambda c, a, b: c.done(arithmetic(c, "Mul", a, b)))
 lowers("pow")(lambda c, a, b: c.done(arithmetic(c, "Pow", a, b)))
-lowers("fmod")(lambda c, a, b: c.done(arithmetic(c, "Mod", a, wrapped(c, b), fmod=1)))
+lowers("fmod")(lambda c, a, b: c.done(arithmetic(c, "Mod", a, b, fmod=1)))
 lowers("gelu")(lambda c, x, form: c.op("Gelu", c.get(x), approximate=form))
 lowers("silu")(lambda c, x: c.op("Swish", c.get(x)))
 lowers("log_sigmoid_forward")(lambda c, x: [c.op("LogSigmoid", c.get(x)), ""])
@@ -104,12 +105,11 @@ def trunc(c: Lowering, x: Any) -> str:
 
 @lowers("div")
 def divide(c: Lowering, a: Any, b: Any, mode: str | None = None) -> str:
-    b = wrapped(c, b)
     if mode == "floor" and c.work.is_floating_point:
         return c.done(arithmetic(c, "FloorDiv", a, b))
     if mode == "floor":
-        whole = c.op("Sub", c.get(a), arithmetic(c, "Mod", a, b))
-        return c.done(c.op("Div", whole, c.get(b)))
+        whole = c.op("Sub", operand(c, a), arithmetic(c, "Mod", a, b))
+        return c.done(c.op("Div", whole, operand(c, b)))
     quotient = arithmetic(c, "Div", a, b)
     return c.done(truncated(c, quotient) if mode and c.work.is_floating_point else quotient)
 
@@ -120,10 +120,24 @@ lowers("floor_divide")(lambda c, a, b: divide(c, a, b, "floor"))
 @lowers("remainder")
 def remainder(c: Lowering, a: Any, b: Any) -> str:
     if not c.work.is_floating_point:
-        return c.done(arithmetic(c, "Mod", a, wrapped(c, b)))
+        return c.done(arithmetic(c, "Mod", a, b))
     rest = arithmetic(c, "Mod", a, b, fmod=1)
     opposed = c.op("Less", c.op("Mul", rest, c.op("Sign", c.get(b))), c.get(0))
     return c.done(c.op("Where", opposed, c.op("Add", rest, c.get(b)), rest))
+
+
+@lowers("signbit")
+def signbit(c: Lowering, x: Any) -> str:
+    """IEEE 754 leaves the sign of a computed NaN open, and the reference doubts Sign of NaN."""
+    work = working_type(x.dtype)
+    value, zero = c.get(x, work), c.get(0, work)
+    below = c.op("Less", value, zero)
+    if not x.is_floating_point():
+        return below
+    inverse = c.op("Reciprocal", value)
+    minus_zero = c.op("And", c.op("Equal", value, zero), c.op("Less", inverse, zero))
+    of_nan = c.op("Less", c.op("Sign", value), zero)
+    return c.op("Where", c.op("IsNaN", value), of_nan, c.op("Or", below, minus_zero))
 
 
 @lowers("relu")
@@ -135,7 +149,8 @@ def relu(c: Lowering, x: Any) -> str:
 def clamp(c: Lowering, x: Any, low: Any, high: Any) -> str:
     value = c.get(x)
     for op, limit in (("Max", low), ("Min", high)):
-        value = value if limit is None else c.op(op, value, c.get(limit))
+        if limit is not None:
+            value = c.op(op, value, operand(c, limit) if torch.is_tensor(limit) else c.get(limit))
     return c.done(c.keep_nan(value, x, low, high))
 
 

@@ -81,7 +81,7 @@ class Recorder(TorchDispatchMode):
         self.leaks: dict[str, None] = {}
         self.reads: dict[str, None] = {}  # where Python gets what other floats would change
         self.open: list[Any] = []  # the operators that are being decomposed
-        self.has_borrowed = False  # a decomposition of PyTorch's
+        self.has_borrowed = False  # a decomposition of PyTorch's, or a composite that may use one
         self.kernel_type: Any = None  # of the 16-bit operator that one stands for now
         self.before_operator = lambda: None
 
@@ -207,7 +207,8 @@ class Recorder(TorchDispatchMode):
             if not getattr(own, "is_wide", False):
                 self.kernel_type = self.kernel_type or narrowest(tensors_in(results)[:1])
             if own:
-                self.has_borrowed |= name_of(op).endswith("_backward")
+                # Attention is a plain formula, and costs too much to judge twice.
+                self.has_borrowed |= own is not composites.attention
                 parts = own(*bound(op, args, kwargs).values())
             if name_of(op).startswith("_foreach_"):
                 parts = composites.for_each(name_of(op).removeprefix("_foreach_"), *args, **kwargs)
