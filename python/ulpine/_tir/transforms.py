@@ -6,6 +6,7 @@ import ast
 import os
 import random
 import re
+import signal
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -118,6 +119,8 @@ def attempts(program: Program, dice: random.Random, main: Any) -> Iterator[list[
             yield [*steps, step]
             exec(step, {"sch": trial})
             schedule, steps = trial, [*steps, step]
+        except MemoryError:
+            raise
         except Exception:
             pass
         yield steps
@@ -134,12 +137,20 @@ def draw_steps(program: Program, dice: random.Random, file: Path) -> list[ast.st
         try:
             for steps in attempts(program, own, main):
                 os.write(writer, f"{'; '.join(steps)}\n".encode())
-        finally:
             os._exit(0)
+        except BaseException as error:
+            os.write(writer, f"{error!r}\n".encode())
+        finally:
+            os._exit(os.EX_SOFTWARE)
     os.close(writer)
     with open(reader) as pipe:
         lines = ["", *pipe]
-    os.waitpid(child, 0)
+    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    # Neither is TVM's crash, and going on would give this seed another program.
+    if code == os.EX_SOFTWARE:
+        raise RuntimeError(f"drawing a schedule failed: {lines[-1].strip()}")
+    if code == -signal.SIGKILL:
+        raise RuntimeError("drawing a schedule was killed, perhaps for lack of memory")
     return ast.parse(lines[-1]).body
 
 

@@ -2,8 +2,10 @@
 
 import ast
 import json
+import os
 import random
 import shutil
+import signal
 import sqlite3
 import subprocess
 import textwrap
@@ -12,7 +14,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 from support import ROOT, assert_refused, backend_python, check, planted_python, ulpine
-from ulpine._tir import edits
+from ulpine._tir import edits, transforms
 from ulpine._tir.generate import generate
 from ulpine._tir.interpreter import interpret
 from ulpine._tir.mutate import mutated
@@ -133,6 +135,22 @@ def test_graphs_become_programs_that_keep_the_step_that_crashes(need_backend):
     assert all("_intermediate" in text for text in texts)  # as FuseTIR names its buffers
     after_splits = [text.partition("sch.split(")[2] for text in texts if "sch.split(" in text]
     assert after_splits and all(rest.splitlines()[1] == "" for rest in after_splits)
+
+
+@pytest.mark.parametrize(
+    ("fail", "why"),
+    [(lambda: 1 / 0, "ZeroDivision"), (lambda: os.kill(os.getpid(), signal.SIGKILL), "killed")],
+)
+def test_a_failure_that_is_not_tvms_gives_no_schedule(fail, why, tmp_path, monkeypatch):
+    def attempts(*given):
+        yield ["sch.unroll(loop)"]
+        fail()
+
+    monkeypatch.setattr(transforms, "attempts", attempts)
+    monkeypatch.setattr(transforms, "run_file", lambda file: {"main": None})
+    dice = random.Random(0)
+    with pytest.raises(RuntimeError, match=why):
+        transforms.draw_steps(generate(dice, 2), dice, tmp_path / "plain.py")
 
 
 def test_kept_programs_are_varied_alike_everywhere_and_made_again(tmp_path, need_backend):
