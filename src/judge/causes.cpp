@@ -123,8 +123,13 @@ std::string cause_of(const WrongPart& wrong, const Leeway& given, const BackendS
   const auto shortcuts = shortcuts_for(wrong.subject->graph(), given, backend == nullptr);
   const auto admitted =
       std::ranges::find(shortcuts, fmt::format("--precision {}", stated), &Shortcut::flag);
-  if (admitted != shortcuts.end() && wrong.suppose(admitted->leeway).verdict == Verdict::ok)
-    return spelled(*admitted, true, backend);
+  if (admitted != shortcuts.end() && !std::ranges::all_of(wrong.outputs, is_local)) {
+    const Judgement judgement = wrong.suppose(admitted->leeway);
+    if (judgement.verdict == Verdict::ok &&
+        std::ranges::equal(wrong.outputs, judgement.outputs, stays_decided)) {
+      return spelled(*admitted, noisy, backend);
+    }
+  }
   for (const Shortcut& shortcut : shortcuts) {
     // A narrow sum stalls and a GPU truncates, neither of which is noise.
     const bool on_gpu = shortcut.leeway.platform != given.platform ||
