@@ -86,6 +86,7 @@ std::string title_of(const Reduction& reduction,
   for (const Node& node : reduction.test_case.subject->graph().nodes) {
     if (std::ranges::count(ops, quote(node.op)) == 0) ops.push_back(quote(node.op));
   }
+  if (ops.empty()) ops.emplace_back("no particular operator");
   const size_t shown = std::min(ops.size(), kMostTitleOps);
   std::string title = fmt::format("{} {}", opening_of(reduction.failure),
                                   fmt::join(std::span(ops).first(shown), ", "));
