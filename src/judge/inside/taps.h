@@ -59,7 +59,7 @@ class Tapper {
   bool thorough_;
   std::vector<std::vector<Data>> earlier_;
   std::unique_ptr<Search> search_;  // the last
-  SubjectPtr tapped_;  // null if none is faithful
+  SubjectPtr tapped_;               // null if none is faithful
   std::unique_ptr<Runner> runner_;
   NamedValues unfaithful_;
 };

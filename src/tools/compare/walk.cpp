@@ -193,7 +193,8 @@ class Walk {
     const Claim claim{name, nodes, (same == best.end() ? best.front() : *same)->counterpart};
     if (same == best.end()) {
       Ruling ruling = judge(claim);
-      if (ruling.verdict != Verdict::ok) return Rejection{claim.counterpart.name, std::move(ruling)};
+      if (ruling.verdict != Verdict::ok)
+        return Rejection{claim.counterpart.name, std::move(ruling)};
     }
     accept(claim);
     return {};

@@ -20,7 +20,7 @@ BackendTrial reduce_program(Examiner& examiner, const TakeReduction& on_better);
 struct ProgramReduceOptions {
   std::vector<Names> suspected;  // sets of operators, which are first tried by themselves
   bool looks_for_more = false;   // for Reduction::more_faults
-  bool is_brief = false;  // for a compiler whose runs take seconds
+  bool is_brief = false;         // for a compiler whose runs take seconds
 };
 
 // The same, once the whole program has been seen to fail.
