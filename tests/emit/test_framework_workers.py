@@ -170,3 +170,19 @@ def test_torch_convolves_in_the_precision_that_it_reports(tmp_path, need_backend
     narrow, plain = check(model, "-b", "torch:precision=bf16", "-b", "torch").results
     assert (plain["precision"], plain["verdict"]) == ("f32", "ok")
     assert narrow["verdict"] == {"bf16": "wrong", "f32": "ok"}[narrow["precision"]]
+
+
+def test_invalid_cxx_is_told_by_its_first_error(tmp_path, need_backend):
+    """A real fault of Inductor, in the tail of a vectorised sum."""
+    need_backend("inductor")
+    program = tmp_path / "program.py"
+    program.write_text(
+        "import torch\n"
+        "f = lambda x: x.nansum(0, dtype=torch.bool)\n"
+        "inputs = lambda: (torch.ones(33, 33, dtype=torch.float16),)\n"
+    )
+    result = check(program, "-b", "inductor", "-j", 1).result
+    if result["verdict"] == "ok":
+        pytest.skip("Inductor does not vectorise it so on this processor")
+    [line] = result["message"].splitlines()
+    assert line.startswith("its C++ does not compile: ") and "VecMask" in line

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -154,6 +155,11 @@ class InductorProgram(TorchProgram):
 class InductorBackend(TorchBackend):
     program = InductorProgram
     covered = ("torch._inductor",)
+
+    def message_of(self, error: Exception) -> str:
+        """The C++ compiler's first error, in place of its command and pages of notes."""
+        found = re.search(r"(?s)C\+\+ compile error.*?\nOutput:.*? error: ([^\n]*)", str(error))
+        return f"its C++ does not compile: {found[1]}" if found else super().message_of(error)
 
     def describe(self) -> Description:
         find_tools()
