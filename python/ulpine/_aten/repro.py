@@ -34,6 +34,16 @@ def ending(runs: list[str], tolerance: float) -> str:
     )
 
 
+def with_exact_integers(text: str, worst: Mapping[str, Any] | None) -> str:
+    """`same` compares them as float32, and so may not see the wrong element."""
+    if not worst or not worst["expected"].lstrip("-").isdecimal():
+        return text
+    if abs(int(worst["expected"])) < 2**24:
+        return text
+    check = "assert all(a.is_floating_point() or a.equal(b) for a, b in zip(eager, got))"
+    return text.replace("    assert same(", f"    {check}\n    assert same(")
+
+
 def for_script(script: Script, compiled: str, tolerance: float, aliases: bool, widens: bool) -> str:
     """`compiled` is an expression of f. `widens`: it can run in float64."""
     gradients = script.gradients and any(x.requires_grad for x in script.arguments())

@@ -192,6 +192,7 @@ class Tracer(BaseTracer):
         else:
             names = load(known.job).globals
             text = repro.for_file(file, known.job["seed"], compiled, test["tolerance"], names)
+        text = repro.with_exact_integers(text, test["worst"])
         start = "def test_program():\n"
         path.write_text(text.replace(start, start + "".join(f"    {s}\n" for s in settings)))
         return tried(path, "Accuracy|RMSE|Error", test["verdict"])

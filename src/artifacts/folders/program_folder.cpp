@@ -42,8 +42,13 @@ std::optional<std::string> write_program_repro(const std::filesystem::path& fold
                                                bool is_unit_test = false) {
   double tolerance = kUsualReproTolerance;
   for (const OutputJudgement& output : failure.judgement.outputs) {
-    if (output.verdict == Verdict::wrong && output.accuracy && output.accuracy->rms_error > 0)
+    if (output.verdict != Verdict::wrong) continue;
+    if (output.accuracy && output.accuracy->rms_error > 0)
       tolerance = std::min(tolerance, output.accuracy->rms_error / 8);
+    // It is also a relative one.
+    const WorstElement worst = output.worst.value_or(WorstElement{});
+    const double seen = std::abs(worst.got - worst.expected) / (1 + std::abs(worst.expected));
+    if (seen > 0) tolerance = std::min(tolerance, seen / 2);
   }
   const bool of_effects =
       std::ranges::count(failure.judgement.outputs, kEffects, &OutputJudgement::name) > 0;

@@ -159,6 +159,19 @@ def test_bad_programs_are_refused_with_the_users_line(program):
     assert_refused(ulpine("mutate", file, "-o", file.parent / "m"), "needs an ONNX model")
 
 
+@pytest.mark.parametrize(
+    ("value", "error"), [("1e3, dtype=torch.float64", "1e-6"), ("2**24", "1")], ids=["float", "int"]
+)
+def test_a_script_sees_a_small_error_in_a_large_value(program, tmp_path, value, error):
+    file = program(f"""
+        f = lambda x: x + {error} * torch.compiler.is_dynamo_compiling()
+        inputs = lambda: (torch.full((4,), {value}),)
+    """)
+    test = tmp_path / "test_bug.py"
+    outcome = ulpine("bisect", file, "-b", "inductor:mode=dynamo", "--emit-test", test)
+    assert outcome.code == 1 and test.exists() and "the script passes" not in outcome.stderr
+
+
 def test_reduce_keeps_the_overlap_that_a_real_fault_needs(program, tmp_path):
     file = program("""
         def f(whole, tail):
