@@ -1,6 +1,7 @@
-"""python cuda_methods.py FILE.npz: runs correct kernels on a CUDA device, and saves what they give.
+"""python cuda_methods.py FILE.npz SAMPLE.npz: saves what correct kernels give on a CUDA device.
 
-It needs PyTorch and Triton, and not ulpine. `honest_kernels --results FILE.npz` judges the file.
+It needs PyTorch and Triton, and not ulpine. `honest_kernels --results FILE.npz` judges the first
+file. The second is small, and is kept as tests/oracle/h100.npz.
 """
 
 import sys
@@ -19,7 +20,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 
 @triton.jit
-def row_kernel(x: Any, scale: Any, y: Any, eps: Any, OP: tl.constexpr, N: tl.constexpr) -> None:
+def row_kernel(x: tl.tensor, scale: tl.tensor, y: tl.tensor, eps: tl.tensor, OP: tl.constexpr, N: tl.constexpr) -> None:
     row, columns = tl.program_id(0), tl.arange(0, N)
     v = tl.load(x + row * N + columns).to(tl.float32)
     if OP == "ReduceSum":
@@ -48,7 +49,7 @@ def by_rows(op: str, x: Tensor, scale: Tensor | None = None) -> Tensor:
 
 
 @triton.jit
-def product_kernel(a: Any, b: Any, y: Any, n: Any, k: Any, part: Any, MODE: tl.constexpr) -> None:
+def product_kernel(a: tl.tensor, b: tl.tensor, y: tl.tensor, n: tl.tensor, k: tl.tensor, part: tl.tensor, MODE: tl.constexpr) -> None:
     rows = tl.program_id(0) * 16 + tl.arange(0, 16)[:, None]
     columns = tl.program_id(1) * 16 + tl.arange(0, 16)[None, :]
     total = tl.zeros((16, 16), tl.float32)
@@ -71,7 +72,7 @@ def wide_product(mode: str, parts: int, a: Tensor, b: Tensor) -> Tensor:
 
 
 @triton.jit
-def attention_kernel(q: Any, k: Any, v: Any, y: Any, length: Any, D: tl.constexpr) -> None:
+def attention_kernel(q: tl.tensor, k: tl.tensor, v: tl.tensor, y: tl.tensor, length: tl.tensor, D: tl.constexpr) -> None:
     head = tl.program_id(0) * length * D
     tile = tl.arange(0, 32)[:, None] * D + tl.arange(0, D)[None, :]
     own = head + tl.program_id(1) * 32 * D + tile
@@ -133,11 +134,41 @@ OTHERS: dict[str, dict[str, Any]] = {
 }
 
 
+FUNCTIONS = {
+    (-8, 8): "Exp Sin Cos Tan Atan Sinh Cosh Tanh Asinh Erf Sigmoid",
+    (1e-3, 50): "Log Sqrt Reciprocal",
+    (-1, 1): "Asin Acos Atanh",
+}
+
+
+def sample() -> dict[str, Tensor]:
+    """By GROUP/NAME, where a group's operands have names of one letter."""
+    torch.manual_seed(0)
+    saved = {}
+    for kind, draw in (("positive", torch.rand), ("signed", torch.randn)):
+        a, b = draw(16, 128, device="cuda"), draw(128, 16, device="cuda")
+        saved |= {f"{kind}/a": a, f"{kind}/b": b}
+        saved |= {f"{kind}/{mode}": wide_product(mode, 1, a, b) for mode in ("tf32", "tf32x3")}
+        saved[f"{kind}/float16"] = wide_product("ieee", 1, a.half(), b.half())
+    for (low, high), names in FUNCTIONS.items():
+        for name in names.split():
+            x = saved[f"{name}/x"] = torch.empty(128, device="cuda").uniform_(low, high)
+            function = getattr(torch, name.lower())
+            torch.compiler.reset()
+            saved |= {f"{name}/eager": function(x), f"{name}/Inductor": torch.compile(function)(x)}
+    q, k, v = torch.randn(3, 1, 1, 64, 32, device="cuda").half()
+    saved |= {"Attention/q": q, "Attention/k": k, "Attention/v": v}
+    for name, method in OTHERS["Attention"].items():
+        saved[f"Attention/{name}"] = method(q, k, v)
+    return saved
+
+
 def main() -> None:
     torch.backends.cudnn.allow_tf32 = False
     arrays = {"device": np.array(torch.cuda.get_device_name())}
     for op, eager in EAGER.items():
         methods: dict[str, Callable[..., Tensor | None]] = {"eager": eager}
+        torch.compiler.reset()  # or it reaches its limit of compilations, and runs eagerly
         methods["Inductor"] = torch.compile(eager, dynamic=False)
         methods |= OTHERS.get(op, {"Triton": partial(by_rows, op)})
         for type_name, (dtype, _) in TYPES.items():
@@ -149,6 +180,8 @@ def main() -> None:
                 if y is not None:
                     arrays[f"{op}/{type_name}/results/{name}"] = y.to(dtype).float().cpu().numpy()
     np.savez_compressed(sys.argv[1], allow_pickle=False, **arrays)
+    small = {name: x.cpu().numpy() for name, x in sample().items()}
+    np.savez_compressed(sys.argv[2], allow_pickle=False, **small)
 
 
 if __name__ == "__main__":

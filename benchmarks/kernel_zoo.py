@@ -107,7 +107,7 @@ def flash(q: Any, k: Any, v: Any, rescales: bool = True, whole_blocks: bool = Fa
 
 
 @triton.jit
-def softmax_rows(x: Any, y: Any, n: Any, PAD: tl.constexpr, SHIFT: tl.constexpr, N: tl.constexpr):  # type: ignore[no-untyped-def]
+def softmax_rows(x: tl.tensor, y: tl.tensor, n: tl.tensor, PAD: tl.constexpr, SHIFT: tl.constexpr, N: tl.constexpr):  # type: ignore[no-untyped-def]
     columns = tl.arange(0, N)
     places, inside = tl.program_id(0) * n + columns, columns < n
     row = tl.load(x + places, inside, PAD).to(tl.float32)
@@ -116,7 +116,7 @@ def softmax_rows(x: Any, y: Any, n: Any, PAD: tl.constexpr, SHIFT: tl.constexpr,
 
 
 @triton.jit
-def rms_rows(x: Any, weight: Any, y: Any, n: Any, count: Any, N: tl.constexpr):  # type: ignore[no-untyped-def]
+def rms_rows(x: tl.tensor, weight: tl.tensor, y: tl.tensor, n: tl.tensor, count: tl.tensor, N: tl.constexpr):  # type: ignore[no-untyped-def]
     columns = tl.arange(0, N)
     places, inside = tl.program_id(0) * n + columns, columns < n
     row = tl.load(x + places, inside, 0.0).to(tl.float32)

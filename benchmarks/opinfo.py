@@ -90,6 +90,7 @@ def main() -> None:
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
+    torch.backends.cudnn.allow_tf32 = False
     from torch.testing._internal.common_methods_invocations import op_db
 
     dtype, operators, samples = getattr(torch, args.dtype), Counter[str](), Counter[str]()

@@ -24,13 +24,16 @@ def for_torch() -> Any:
 
 
 def for_jax() -> Any:
-    os.environ.update(JAX_PLATFORMS="cpu", PJRT_NPROC=str(threads()))
+    os.environ["PJRT_NPROC"] = str(threads())
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     import jax
     from ulpine._hlo.tracer import Tracer
 
     from iree_worker.programs import spell_run as on_iree
     from xla_worker.programs import spell_run as on_xla
 
+    # Not by the environment, which a repro.py that is tried on a GPU inherits.
+    jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_optimization_level", "O0")  # it compiles each operation, to run it once
     return Tracer(lambda name, keys, own: on_xla(keys, own) if name == "xla" else on_iree(keys))
 

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
 
 #include "process/wire.h"
+#include "base/json.h"
 
 namespace ulpine {
 

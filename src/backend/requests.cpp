@@ -1,7 +1,6 @@
 #include "backend/requests.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "backend/launch.h"
 #include "backend/platform_names.h"
@@ -11,6 +10,7 @@
 #include "ir/types.h"
 #include "process/failure.h"
 #include "process/wire.h"
+#include "base/json.h"
 
 namespace ulpine {
 namespace {

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <nlohmann/json.hpp>
 
 #include "backend/description_wire.h"
 #include "backend/launch.h"
@@ -19,6 +18,7 @@
 #include "frontends/program/program_subject.h"
 #include "process/failure.h"
 #include "process/wire.h"
+#include "base/json.h"
 
 namespace ulpine {
 namespace {

@@ -1,7 +1,6 @@
 #include "judge/lineage.h"
 
 #include <charconv>
-#include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -10,6 +9,7 @@
 #include "frontends/onnx/annotations.h"
 #include "frontends/onnx/model_family.h"
 #include "frontends/onnx/onnx_subject.h"
+#include "base/json.h"
 
 namespace ulpine {
 namespace {

@@ -5,11 +5,11 @@
 
 #include <algorithm>
 #include <cstring>
-#include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "process/failure.h"
 #include "tensor/unused_bits.h"
+#include "base/json.h"
 
 namespace ulpine {
 namespace {

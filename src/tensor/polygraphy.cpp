@@ -1,13 +1,13 @@
 #include <absl/strings/escaping.h>
 #include <fmt/ranges.h>
 
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "base/json_depth.h"
 #include "tensor/bundle.h"
+#include "base/json.h"
 
 namespace ulpine {
 namespace {

@@ -1,5 +1,4 @@
 #include <cstring>
-#include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -8,6 +7,7 @@
 #include "tensor/bundle.h"
 #include "tensor/narrow_types.h"
 #include "tensor/unused_bits.h"
+#include "base/json.h"
 
 namespace ulpine {
 namespace {

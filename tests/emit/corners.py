@@ -131,6 +131,7 @@ def indexing():
     yield from (node("GatherElements", x, picks, axis=axis) for axis in [0, -1])
     yield node("GatherElements", x, picks[:1], axis=1)
     yield node("GatherND", x, ints([-1, -2], [0, 3]))
+    yield node("GatherND", x, ints(-1, 2))
     yield node("GatherND", floats(2, 3, 4), ints([[-1], [0]], [[1], [1]]), batch_dims=1)
     yield node("ScatterElements", x, picks[:1], floats(1, 2), axis=-1)
     yield node("ScatterND", x, ints([-1], [0]), floats(2, 4))
@@ -175,6 +176,7 @@ def layers():
     for shape in [(2, 4), (2, 4, 3), (1, 4, 2, 2, 2)]:
         vectors = [floats(4), floats(4), floats(4), floats(4) ** 2]
         yield node("BatchNormalization", floats(*shape), *vectors, momentum=0.5, opset=9)
+    yield node("BatchNormalization", floats(5), floats(1), floats(1), floats(1), floats(1) ** 2)
     yield node("InstanceNormalization", x, floats(4), floats(4))
     yield node("GroupNormalization", x, floats(4), floats(4), num_groups=2)
     for a, b in [((3,), (3,)), ((3,), (2, 3, 4)), ((2, 1, 4, 3), (3,))]:

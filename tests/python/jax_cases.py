@@ -157,6 +157,15 @@ def test_a_module_spelt_in_jax_gives_the_same(case, tmp_path):
     assert judged(f, args, jax.jit(names["f"])(*names["inputs"]())).verdict == "ok"
 
 
+def test_a_product_of_floats_may_become_integers_at_either_end():
+    def f(x):
+        return lax.dot(x, x.T, preferred_element_type="int32")
+
+    whole = X.astype("int32")
+    for got in (whole @ whole.T, (X @ X.T).astype("int32")):  # as on a GPU, and on the processor
+        assert judged(f, [X], jnp.asarray(got)).verdict == "inconclusive"
+
+
 def test_the_python_functions_take_a_closure():
     weights = jnp.asarray(X)
     f, x = jax.grad(lambda x: jnp.tanh(x @ weights).sum()), jnp.asarray(X[:, :4])

@@ -176,11 +176,17 @@ def test_safetensors(tmp_path, dtype):
 
 def test_damaged_safetensors(tmp_path):
     whole = safetensors.numpy.save({"x": np.ones(4, "f4")})
+
+    def with_offsets(text):
+        header = f'{{"x":{{"dtype":"F32","shape":[4],"data_offsets":[{text}]}}}}'.encode()
+        return len(header).to_bytes(8, "little") + header + bytes(16)
+
     for content, cause in [
         (whole[:-1], "cut short"),
         (whole[:20], "cut short"),
         (whole.replace(b"[4]", b"[5]"), "needs 20 bytes"),
         (whole.replace(b"F32", b"C64"), "C64"),
+        *((with_offsets(text), "header") for text in ("0.5,16", "-1,16", "0,1e40")),
         (whole.replace(b"shape", b"shave"), "header"),
     ]:
         (path := tmp_path / "x.safetensors").write_bytes(content)

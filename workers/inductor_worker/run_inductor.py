@@ -24,6 +24,11 @@ class TorchCompile(Torch):
     def build(self, model: Any, static: Any, tensors: list[Any]) -> Any:
         if self.needs_cxx:
             require_cxx()
+        if self.device.type != "cpu":
+            # Some releases, such as 2.11, trace these without the default device.
+            from torch._dynamo.variables.torch import get_overridable_functions
+
+            get_overridable_functions().update([torch.tensor, torch.arange])
         # A fresh start and fullgraph: otherwise torch may quietly run some or all of it eagerly.
         torch.compiler.reset()
         compiled = torch.compile(

@@ -180,7 +180,7 @@ class InductorBackend(TorchBackend):
     def compile(self, job: Job) -> Program:
         if not job.program or job.option("mode") == "eager":
             return super().compile(job)
-        if job.option("mode") == "inductor":
+        if job.option("mode") == "inductor" and job.option("device") == "cpu":
             prepare_cpp()
         return CompiledProgram(job, super().recipe(job), compile_keywords(job.options))
 

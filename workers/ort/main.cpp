@@ -5,7 +5,6 @@
 #include <cstdlib>
 #include <filesystem>
 #include <limits>
-#include <nlohmann/json.hpp>
 #include <optional>
 
 #include "backend/description_wire.h"
@@ -19,6 +18,7 @@
 #include "process/wire.h"
 #include "providers.h"
 #include "session.h"
+#include "base/json.h"
 
 namespace ulpine::ort {
 namespace {

@@ -21,6 +21,7 @@ namespace {
 // The releases that brought plug-ins, and the record of which provider took each node.
 constexpr int kPluginsSince = 22;
 constexpr int kAssignmentsSince = 24;
+constexpr int kAssignmentsOfPluginsSince = 32;
 constexpr size_t kMostOperatorsNamed = 8;
 
 // SessionOptionsAppendExecutionProvider heeds case, and before 1.22 takes only such short names.
@@ -173,9 +174,10 @@ std::string platform_of(const std::string& provider) {
 
 std::string device_of(const OrtSession* session, const std::string& provider) {
   if (provider == "cpu") return provider;
-  std::string text =
-      provider == "webgpu" && plugin_device != nullptr ? plugin_device_name : provider;
+  const bool is_plugin = provider == "webgpu" && plugin_device != nullptr;
+  std::string text = is_plugin ? plugin_device_name : provider;
   const OrtApi* table = api_since(kAssignmentsSince);
+  if (is_plugin && release() < kAssignmentsOfPluginsSince) table = nullptr;
   if (table == nullptr) return text + "; this release does not say which nodes it leaves to cpu";
   const auto taken = assignments(*table, session);
   if (taken.size() == 1 && taken.contains("cpu")) {

@@ -58,6 +58,9 @@ def allow_tf32(allowed: bool) -> None:
 def operators_by_provider(session: Any) -> dict[str, list[str]]:
     """Which provider took each node of a session from open_session. Empty before release 1.24."""
     taken: dict[str, list[str]] = {}
+    is_webgpu = "webgpu" in map(provider_name, session.get_providers())
+    if is_webgpu and int(ort.__version__.split(".")[1]) < 32:  # it leaves out a plug-in's nodes
+        return taken
     for part in getattr(session, "get_provider_graph_assignment_info", list)():
         operators = [node.op_type for node in part.get_nodes()]
         taken.setdefault(provider_name(part.ep_name), []).extend(operators)

@@ -103,11 +103,12 @@ OrtAllocator* allocator() {
 
 std::string version() { return base->GetVersionString(); }
 
-const OrtApi* api_since(int release) {
+long release() {
   const std::string text = version();
-  const bool has_it = std::strtol(text.c_str() + text.find('.') + 1, nullptr, 10) >= release;
-  return has_it ? base->GetApi(release) : nullptr;
+  return std::strtol(text.c_str() + text.find('.') + 1, nullptr, 10);
 }
+
+const OrtApi* api_since(int first) { return release() >= first ? base->GetApi(first) : nullptr; }
 
 void* exported(const std::string& name) {
   void* function = dlsym(handle, name.c_str());

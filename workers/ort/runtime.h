@@ -16,8 +16,10 @@ const OrtApi& api();
 OrtEnv* environment();
 OrtAllocator* allocator();
 std::string version();
-// With the functions that came in 1.RELEASE; null if the library is older.
-const OrtApi* api_since(int release);
+// The 24 of 1.24.2.
+long release();
+// With the functions that came in that release; null if the library is older.
+const OrtApi* api_since(int first);
 // A function that is not in the table. Throws InputError if the library lacks it.
 void* exported(const std::string& name);
 

@@ -12,6 +12,8 @@ from emitted import placement_on
 from own_programs import PureProgram, refuse_unseeded, split
 from ulpine_worker import Job, Unsupported, Value
 
+PRECISIONS = {"f32": "highest", "tf32": "tensorfloat32", "bf16": "bfloat16"}
+
 
 def compiler_options(options: dict[str, list[str]]) -> dict[str, Any]:
     """Those that differ from XLA's own."""
@@ -137,18 +139,25 @@ class JaxProgram(PureProgram):
 
 def spell_run(options: dict[str, list[str]], is_function: bool) -> tuple[str, list[str]]:
     """Imports, and lines that make `outputs` from `args`, and from `f` and `kwargs` or `module`."""
-    settings, device = compiler_options(options), options.get("device", ["cpu"])[0]
+    settings = compiler_options(options)
+    platform, _, index = options.get("device", ["cpu"])[0].partition(":")
     imports = "import jax\nimport numpy as np\n"
+    # Left to itself JAX takes any GPU, and multiplies in TF32 there.
+    lines = [f"device = jax.devices({platform!r})[{int(index or 0)}]"]
     if is_function:
+        lines.append('jax.config.update("jax_default_device", device)')
+        if platform != "cpu" or "precision" in options:
+            precision = PRECISIONS[options.get("precision", ["f32"])[0]]
+            lines.append(f'jax.config.update("jax_default_matmul_precision", {precision!r})')
         run = "jax.tree.leaves(jax.jit(f)(*args, **kwargs))"
         if options.get("mode") == ["eager"]:
-            return imports, ["with jax.disable_jit():", f"    outputs = {run}"]
+            return imports, [*lines, "with jax.disable_jit():", f"    outputs = {run}"]
         if settings:
             run = run.replace("jax.jit(f)", f"jax.jit(f, compiler_options={settings})")
-        return imports, [f"outputs = {run}"]
+        return imports, [*lines, f"outputs = {run}"]
     return f"{imports}import ml_dtypes\nfrom jax.extend.backend import get_compile_options\n", [
         'jax.config.update("jax_enable_x64", True)',
-        f"device = jax.devices({device.partition(':')[0]!r})[{int(device.partition(':')[2] or 0)}]",
+        *lines,
         f"options = get_compile_options(1, 1, np.array([[device.id]]), {settings})",
         "compiled = device.client.compile_and_load(module, [device], options)",
         "outputs = compiled.execute([jax.device_put(x, device) for x in args])",

@@ -9,7 +9,7 @@ from typing import Any
 
 from emitted import EmittedBackend, EmittedProgram
 from ulpine_worker import BadOption, Description, Job, Option, Program, threads
-from xla_worker.programs import JaxProgram
+from xla_worker.programs import PRECISIONS, JaxProgram
 
 # Optimisations only: without an expander or layout assignment, valid programs do not compile.
 OPTIONAL_PASSES = [
@@ -29,7 +29,6 @@ OPTIONAL_PASSES = [
     "tree_reduction_rewriter",
     "tuple-simplifier",
 ]
-PRECISIONS = {"f32": "highest", "tf32": "tensorfloat32", "bf16": "bfloat16"}
 # Eager operators stay compiled from one model to the next, but not without end.
 MODELS_BETWEEN_CLEARING = 200
 

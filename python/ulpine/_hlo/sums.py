@@ -18,6 +18,8 @@ LARGEST_SYSTEM = 512  # which is solved row by row
 def product_type(c: Lowering, a: Value, b: Value) -> str:
     """The widest float type of the operands and the result."""
     floats = {working(x.dtype) for x in (a, b, c.out) if is_float(x.dtype)}
+    if floats and not is_float(c.out.dtype):
+        raise NotLowered("XLA casts floats to an integer result before or after it multiplies them")
     if floats == {"float16", "bfloat16"}:
         return "float32"
     return max(floats, key=bits_of) if floats else c.work

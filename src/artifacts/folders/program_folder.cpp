@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "artifacts/folders/debug_info.h"
 #include "base/files.h"
@@ -11,6 +10,7 @@
 #include "frontends/program/program_subject.h"
 #include "tools/programs/program_search.h"
 #include "views/bug_report.h"
+#include "base/json.h"
 
 namespace ulpine {
 namespace {

@@ -9,7 +9,6 @@
 #include <array>
 #include <cerrno>
 #include <cstdlib>
-#include <nlohmann/json.hpp>
 #include <optional>
 #include <thread>
 
@@ -22,6 +21,7 @@
 #include "cli/verb.h"
 #include "process/spares.h"
 #include "process/wire.h"
+#include "base/json.h"
 
 namespace ulpine {
 namespace {

@@ -3,7 +3,6 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
-#include <nlohmann/json.hpp>
 #include <optional>
 #include <span>
 #include <string>
@@ -14,6 +13,7 @@
 #include "process/process.h"
 #include "process/spares.h"
 #include "tensor/data.h"
+#include "base/json.h"
 
 namespace ulpine {
 

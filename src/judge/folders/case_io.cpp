@@ -1,7 +1,6 @@
 #include "judge/folders/case_io.h"
 
 #include <cstdlib>
-#include <nlohmann/json.hpp>
 
 #include "backend/platform_names.h"
 #include "base/error.h"
@@ -12,6 +11,7 @@
 #include "frontends/onnx/value_io.h"
 #include "judge/folders/anonymous.h"
 #include "judge/lineage.h"
+#include "base/json.h"
 
 namespace ulpine {
 namespace {

@@ -1,13 +1,13 @@
 #include "tools/drift/trainer.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "backend/launch.h"
 #include "base/error.h"
 #include "process/failure.h"
 #include "process/installation.h"
 #include "process/wire.h"
+#include "base/json.h"
 
 namespace ulpine {
 namespace {

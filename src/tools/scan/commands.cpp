@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cctype>
 #include <filesystem>
-#include <nlohmann/json.hpp>
 #include <ranges>
 #include <tuple>
 #include <utility>
 
 #include "base/error.h"
+#include "base/json.h"
 
 namespace ulpine::scan {
 namespace {

@@ -1,9 +1,9 @@
 #include "tools/scan/documents.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/json.h"
 
 namespace ulpine::scan {
 namespace {

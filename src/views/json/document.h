@@ -1,12 +1,12 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
 #include <span>
 #include <string>
 #include <string_view>
 
 #include "judge/environment.h"
 #include "judge/known.h"
+#include "base/json.h"
 
 // What all JSON documents share.
 namespace ulpine {

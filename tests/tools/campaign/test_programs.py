@@ -55,7 +55,6 @@ def test_eager_pytorch_passes_its_default_mix(tmp_path, need_backend):
         ([], "not for ort"),
         (["-b", "torch", "--ops", "Add"], "--ops"),
         (["-b", "inductor", "--against", "ort"], "ort cannot run"),
-        (["-b", "inductor:device=cuda"], "processor"),
         (["--through", "cp {in} {out}"], "converter"),
     ],
 )

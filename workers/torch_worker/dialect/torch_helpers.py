@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from shapes import (
     Pairs,
     cropped,
+    index_tuple,
     pad_indices,
     padded_average,
     per_channel,
@@ -99,6 +100,12 @@ def gather(x: Tensor, indices: Tensor, axis: int) -> Tensor:
     return taken.reshape([*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]])
 
 
+def gather_nd(x: Tensor, indices: Tensor, batch_dims: int) -> Tensor:
+    if indices.ndim == 1:  # PyTorch takes a scalar index out as a number, which cannot be traced
+        return gather_nd(x, indices[None], 0)[0]
+    return x[index_tuple(torch.arange, indices, batch_dims)]
+
+
 def scatter(x: Tensor, indices: Tensor, updates: Tensor, axis: int, reduction: str) -> Tensor:
     indices = wrapped(indices, x.shape[axis])
     if reduction == "none":
@@ -170,6 +177,12 @@ def average_pool(x: Tensor, kernel: Any, count_include_pad: bool = False, **opti
         return operator(x, kernel, strides, padding, any(overhang), count_include_pad)
     pool, ones = lambda t: operator(t, kernel, strides), x.new_ones([1, 1, *x.shape[2:]])
     return padded_average(pool, pad_last_axes, x, ones, pairs, overhang, count_include_pad)
+
+
+def batch_norm(x: Tensor, scale: Any, bias: Any, mean: Any, variance: Any, eps: float) -> Tensor:
+    if x.ndim == 1:  # to ONNX, a batch with one channel
+        return batch_norm(x[:, None], scale, bias, mean, variance, eps)[:, 0]
+    return torch.batch_norm(x, scale, bias, mean, variance, False, 0.0, eps, True)
 
 
 def layer_norm(x: Tensor, scale: Tensor, bias: Any, axis: int, epsilon: float) -> Tensor:

@@ -37,9 +37,6 @@ std::string obstacle_to_programs(const CampaignPlan& plan, const BackendSpec& ba
   }
   if (!plan.generate.ops.empty() || !plan.generate.dtypes.empty())
     return "--ops and --dtypes are for ONNX models";
-  const std::string device = option_text(backend, "device");
-  if (language == &kPyTorch && !device.empty() && device != "cpu")
-    return "those of PyTorch keep their tensors on the processor";
   const std::string target = option_text(backend, "target");
   if (language == &kTvmScript && !target.empty() && target != "llvm")
     return "those of TVM have no schedule for a GPU";
