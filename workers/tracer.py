@@ -75,11 +75,13 @@ class Tracing(Session):
             if "inputs" in request:
                 request["inputs"] = read_value(request["inputs"])
             reply = getattr(self.tracer, request.pop("request"))(**request)
-        except InputError as error:
-            return {"status": "refused", "message": error.message, "hint": error.hint}
-        except NotLowered as error:
-            return {"status": "unsupported", "message": str(error)}
-        except Exception:
+        except Exception as error:
+            if self.backend.has_lost_device(error):
+                return {"status": "crash", "message": str(error)}
+            if isinstance(error, InputError):
+                return {"status": "refused", "message": error.message, "hint": error.hint}
+            if isinstance(error, NotLowered):
+                return {"status": "unsupported", "message": str(error)}
             return {"status": "error", "message": f"the tracer failed: {traceback.format_exc(-2)}"}
         shared = ReplyBytes()
         for key in reply.keys() & {"inputs", "outputs"}:

@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 
-
-#include "process/wire.h"
 #include "base/json.h"
+#include "process/wire.h"
 
 namespace ulpine {
 

@@ -6,11 +6,11 @@
 #include "backend/platform_names.h"
 #include "base/error.h"
 #include "base/home.h"
+#include "base/json.h"
 #include "emit/emit.h"
 #include "ir/types.h"
 #include "process/failure.h"
 #include "process/wire.h"
-#include "base/json.h"
 
 namespace ulpine {
 namespace {

@@ -12,13 +12,13 @@
 #include "backend/requests.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "frontends/onnx/annotations.h"
 #include "frontends/onnx/onnx_subject.h"
 #include "frontends/program/program_subject.h"
 #include "process/failure.h"
 #include "process/wire.h"
-#include "base/json.h"
 
 namespace ulpine {
 namespace {

@@ -4,12 +4,12 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/json.h"
 #include "base/json_depth.h"
 #include "base/random.h"
 #include "frontends/onnx/annotations.h"
 #include "frontends/onnx/model_family.h"
 #include "frontends/onnx/onnx_subject.h"
-#include "base/json.h"
 
 namespace ulpine {
 namespace {

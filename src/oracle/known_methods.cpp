@@ -66,12 +66,22 @@ std::vector<uint8_t> methods_worth_trying(const Model& model, const Leeway& leew
            (!output.accuracy || output.accuracy->sqnr_db < kLeastSqnrDb ||
             std::isinf(output.max_abs_error));
   };
+  // Undecided elements, as behind a ReLU that flipped, spoil the whole output's accuracy.
+  const auto is_worst_far_out = [&](const OutputJudgement& output) {
+    if (!is_far_out(output)) return false;
+    if (!output.accuracy || !output.worst || std::isinf(output.max_abs_error)) return true;
+    const double most =
+        output.accuracy->rms_error * std::pow(10, (output.accuracy->sqnr_db - kLeastSqnrDb) / 20);
+    return !(std::abs(output.worst->got - output.worst->expected) <= most);
+  };
   std::vector<uint8_t> sets;
   for (const KnownMethod method :
        {kScaledSoftmax, kIndirectConvolution, kTensorCores, kApproximateRoot}) {
     if (method == kTensorCores && leeway.platform == Platform::cpu) continue;
-    if (std::ranges::none_of(wrong.outputs, is_far_out) && could_use(model, method))
-      sets.push_back(method);
+    const bool is_near = method == kIndirectConvolution
+                             ? std::ranges::none_of(wrong.outputs, is_worst_far_out)
+                             : std::ranges::none_of(wrong.outputs, is_far_out);
+    if (is_near && could_use(model, method)) sets.push_back(method);
   }
   const bool has_float16 = leeway.precision == Precision::f16 || has_type(model.graph, DType::f16);
   if (leeway.platform > Platform::cuda && has_float16) sets.push_back(kFlushedFloat16);

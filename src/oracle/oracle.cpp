@@ -344,14 +344,18 @@ Judgement Oracle::by_known_methods(Judgement direct, std::span<const Data> got,
     lenient.settings.hasty = true;
     return lenient.judge_by_any_reading(got, other).judgement;
   };
+  // A method that explains every error clears the backend, even if it leaves too much undecided.
+  std::optional<Judgement> undecided;
   for (const uint8_t methods : methods_worth_trying(stages_->model, given, direct)) {
     Leeway leeway = given;
     leeway.methods |= methods;
     Judgement judgement = suppose(leeway);
-    if (judgement.verdict != Verdict::ok) continue;
+    if (judgement.verdict > Verdict::inconclusive) continue;
     std::ranges::move(notes_for(methods), std::back_inserter(judgement.notes));
-    return judgement;
+    if (judgement.verdict == Verdict::ok) return judgement;
+    if (!undecided) undecided = std::move(judgement);
   }
+  if (undecided) return *std::move(undecided);
   return with_harmless_underflow(stages_->model.graph, direct, given, suppose).value_or(direct);
 }
 

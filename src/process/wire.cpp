@@ -7,9 +7,9 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/json.h"
 #include "process/failure.h"
 #include "tensor/unused_bits.h"
-#include "base/json.h"
 
 namespace ulpine {
 namespace {

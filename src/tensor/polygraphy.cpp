@@ -5,9 +5,9 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/json.h"
 #include "base/json_depth.h"
 #include "tensor/bundle.h"
-#include "base/json.h"
 
 namespace ulpine {
 namespace {

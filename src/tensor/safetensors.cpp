@@ -2,12 +2,12 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/json.h"
 #include "base/json_depth.h"
 #include "base/text.h"
 #include "tensor/bundle.h"
 #include "tensor/narrow_types.h"
 #include "tensor/unused_bits.h"
-#include "base/json.h"
 
 namespace ulpine {
 namespace {

@@ -1,4 +1,4 @@
-"""What an NVIDIA H100 gave, under PyTorch 2.11 and Triton 3.6. benchmarks/cuda_methods.py saved it."""
+"""What benchmarks/cuda_methods.py saved on an NVIDIA H100, with PyTorch 2.11 and Triton 3.6."""
 
 from pathlib import Path
 

@@ -237,6 +237,10 @@ def known_methods():
     image = np.maximum(normal(2, 2, 16, 16) - 1, 0)
     filters = normal(8, 2, 3, 3, seed=1)
     yield "Winograd", "y = Conv(x, w)", {"x": image, "w": filters}, by_fft(image, filters)
+    # No two of their elements meet in the first filter's planes, as in cuDNN's gradients of ResNet.
+    image, filters = normal(2, 2, 16, 16) * (np.arange(16) > 13), filters.copy()
+    filters[0, :, :, 1:] = 0
+    yield "Winograd", "y = Conv(x, w)", {"x": image, "w": filters}, by_fft(image, filters)
     scores, log2e = normal(16, 64) + 300, np.float32(np.log2(np.e))
     powers = np.exp2(scores * log2e - scores.max(1, keepdims=True) * log2e)
     yield "exp2", "y = Softmax(x)", {"x": scores}, powers / powers.sum(1, keepdims=True)
@@ -258,6 +262,14 @@ def test_a_known_method_passes_with_a_note_unless_strict(judge, word, nodes, inp
     assert result["verdict"] == "ok" and word in result["notes"][0]
     strict = judge(nodes, inputs, y.astype("f4"), "--strict")
     assert strict["verdict"] == "wrong" and "--strict" in strict["cause"]
+
+
+def test_a_known_method_is_no_fault_where_much_is_undecided(judge):
+    _, _, inputs, y = next(known_methods())
+    nodes = "c = Conv(x, w)  r = RandomNormalLike(c)  y = Concat<axis = 0>(c, r)"
+    result = judge(nodes, inputs, np.concatenate([y, y]).astype("f4"))
+    assert result["verdict"] == "inconclusive" and "Winograd" in str(result["notes"])
+    assert judge(nodes, inputs, np.concatenate([y * 1.0002, y]).astype("f4"))["verdict"] == "wrong"
 
 
 def test_underflow_in_another_order_passes_only_where_it_is_nothing(judge):

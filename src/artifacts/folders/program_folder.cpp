@@ -5,12 +5,12 @@
 
 #include "artifacts/folders/debug_info.h"
 #include "base/files.h"
+#include "base/json.h"
 #include "base/seal.h"
 #include "base/warnings.h"
 #include "frontends/program/program_subject.h"
 #include "tools/programs/program_search.h"
 #include "views/bug_report.h"
-#include "base/json.h"
 
 namespace ulpine {
 namespace {

@@ -14,6 +14,7 @@
 
 #include "base/drafts.h"
 #include "base/error.h"
+#include "base/json.h"
 #include "base/resources.h"
 #include "base/text.h"
 #include "cli/console.h"
@@ -21,7 +22,6 @@
 #include "cli/verb.h"
 #include "process/spares.h"
 #include "process/wire.h"
-#include "base/json.h"
 
 namespace ulpine {
 namespace {

@@ -53,6 +53,7 @@ Tracer::Answer Tracer::ask(nlohmann::json request, std::optional<std::span<const
     const nlohmann::json& reply = answer.json;
     const std::string message = reply.value("message", "");
     if (reply.at("status") == "refused") throw InputError(message, reply.value("hint", ""));
+    if (reply.at("status") == "crash") throw BackendFailure(Verdict::crash, message);
     if (reply.at("status") != "ok") throw Unsupported(message);
     const auto values = [&](const char* key) {
       return read_values(process_->reply_bytes(), reply.value(key, nlohmann::json::array()));

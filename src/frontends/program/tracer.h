@@ -8,12 +8,12 @@
 #include <string>
 #include <vector>
 
+#include "base/json.h"
 #include "frontends/program/language.h"
 #include "ir/slice.h"
 #include "process/process.h"
 #include "process/spares.h"
 #include "tensor/data.h"
-#include "base/json.h"
 
 namespace ulpine {
 

@@ -5,13 +5,13 @@
 #include "backend/platform_names.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/json.h"
 #include "base/json_depth.h"
 #include "frontends/onnx/model_folder.h"
 #include "frontends/onnx/onnx_subject.h"
 #include "frontends/onnx/value_io.h"
 #include "judge/folders/anonymous.h"
 #include "judge/lineage.h"
-#include "base/json.h"
 
 namespace ulpine {
 namespace {

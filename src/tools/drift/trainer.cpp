@@ -4,10 +4,10 @@
 
 #include "backend/launch.h"
 #include "base/error.h"
+#include "base/json.h"
 #include "process/failure.h"
 #include "process/installation.h"
 #include "process/wire.h"
-#include "base/json.h"
 
 namespace ulpine {
 namespace {

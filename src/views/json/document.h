@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
+#include "base/json.h"
 #include "judge/environment.h"
 #include "judge/known.h"
-#include "base/json.h"
 
 // What all JSON documents share.
 namespace ulpine {

@@ -16,6 +16,17 @@ if not any(word.endswith("tracer.py") for word in sys.orig_argv):
         return usual(client, text, *args, **kwargs)
     Client.compile_and_load = planted
 """
+# In the first tracer, for good.
+LOSES_ITS_DEVICE = """
+import pathlib, sys
+mark = pathlib.Path(__file__).with_name("lost")
+if any(word.endswith("tracer.py") for word in sys.orig_argv) and not mark.exists():
+    from jaxlib.xla_client import Client
+    def planted(*args, **kwargs):
+        mark.touch()
+        raise RuntimeError("CUDA error: device-side assert triggered")
+    Client.compile_and_load = planted
+"""
 SMALL = ["--tests", "programs", "--nodes", 3, "--fixed-config"]
 
 
@@ -38,6 +49,14 @@ def test_a_planted_fault_is_reduced_once_and_replayed(tmp_path, need_backend):
     again = ["--test", finding["first_test"], "-b", "xla", "-o", tmp_path / "test", "--json"]
     assert ulpine("replay", out, *again).result["fixed"]
     assert "def inputs" in (tmp_path / "test/program.py").read_text()
+
+
+def test_a_tracer_that_has_lost_its_gpu_is_replaced(tmp_path, need_backend):
+    need_backend("xla")
+    spec = f"xla:python={planted_python('xla', tmp_path, LOSES_ITS_DEVICE)}"
+    flags = [*SMALL, "-b", spec, "--count", 3, "-j", 1, "-o", tmp_path / "out", "--json"]
+    outcomes = ulpine("fuzz", *flags).json["outcomes"]
+    assert (tmp_path / "lost").exists() and outcomes["ok"] >= 2
 
 
 def test_eager_pytorch_passes_its_default_mix(tmp_path, need_backend):

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "reference/engine/elementwise.h"
 #include "reference/engine/movement.h"
@@ -184,24 +185,45 @@ Value apply_filters(Context& context, const Patches& patches, const Value& x, co
                          bias.lanes.empty() ? bias : reshape(bias, per_filter));
 }
 
-// Winograd and FFT transform whole tiles, so each result errs at the size of its neighbours.
-Value with_transform_noise(Context& context, const Value& y) {
+// The sum of the finite squares in each plane of `x`, which is [n, c, spatial...].
+std::vector<double> squares_by_plane(const Value& x) {
+  std::vector<double> sums(x.shape()[0] * x.shape()[1]);
+  std::vector<double> plane(extent(x.shape(), 2, x.rank()));
+  for (size_t i = 0; i < sums.size(); ++i) {
+    x.reference().read(static_cast<int64_t>(i * plane.size()), std::span(plane));
+    for (const double each : plane) sums[i] += std::isfinite(each) ? each * each : 0;
+  }
+  return sums;
+}
+
+// Winograd and FFT transform whole tiles, so each result errs at the size of its neighbours. They
+// also multiply elements that never meet, as in a weight's gradient between two sparse images.
+Value with_transform_noise(Context& context, const Value& x, const Value& weights, const Value& y) {
   // In units of the accumulator. NNPACK's tiles of 8 by 8, the largest in use, err by this at a
   // corner.
   constexpr double kTransformError = 64;
-  if (context.shadows == 0 || y.size() == 0) return y;
+  if (context.shadows == 0 || y.size() == 0 || x.size() == 0) return y;
   Shape planes(y.rank(), 1);
   std::copy_n(y.shape().begin(), 2, planes.begin());
-  const int64_t area = extent(y.shape(), 2, y.rank());
+  const auto area = [](const Value& v) {
+    return static_cast<double>(extent(v.shape(), 2, v.rank()));
+  };
+  const std::vector<double> of_x = squares_by_plane(x);
+  const std::vector<double> of_weights = squares_by_plane(weights);
+  const std::vector<double> of_y = squares_by_plane(y);
+  const int64_t filters = planes[1];
+  const int64_t channels = weights.shape()[1];
+  const int64_t group_filters = filters / (x.shape()[1] / channels);
   const Format format = context.format(y.dtype);
   const Tensor sigma(DType::f64, planes);
-  std::vector<double> plane(area);
   for (int64_t i = 0; i < sigma.size(); ++i) {
-    y.reference().read(i * area, std::span(plane));
-    double squares = 0;
-    for (const double x : plane) squares += std::isfinite(x) ? x * x : 0;
+    const int64_t filter = i % filters;
+    const auto image =
+        of_x.begin() + i / filters * x.shape()[1] + filter / group_filters * channels;
+    const double products =
+        std::inner_product(image, image + channels, of_weights.begin() + filter * channels, 0.0);
     sigma.data<double>()[i] = kTransformError * format.accumulator / format.unit *
-                              std::sqrt(squares / static_cast<double>(area));
+                              std::sqrt(std::max(of_y[i] / area(y), products / area(x)));
   }
   return add_noise(context, y, Value(sigma));
 }
@@ -307,7 +329,7 @@ void add_convolution_kernels(KernelTable& table) {
     const Value y = convolve(call, call[0], call[1], call.has(2) ? call[2] : Value());
     const bool transforms = call.context.leeway.allows(kIndirectConvolution) &&
                             element_count(spatial_sizes(call[1])) > 1;
-    return transforms ? with_transform_noise(call.context, y) : y;
+    return transforms ? with_transform_noise(call.context, call[0], call[1], y) : y;
   });
   table.add("ConvTranspose", convolve_transposed);
 }
