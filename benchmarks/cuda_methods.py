@@ -20,7 +20,9 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 
 @triton.jit
-def row_kernel(x: tl.tensor, scale: tl.tensor, y: tl.tensor, eps: tl.tensor, OP: tl.constexpr, N: tl.constexpr) -> None:
+def row_kernel(
+    x: tl.tensor, scale: tl.tensor, y: tl.tensor, eps: tl.tensor, OP: tl.constexpr, N: tl.constexpr
+) -> None:
     row, columns = tl.program_id(0), tl.arange(0, N)
     v = tl.load(x + row * N + columns).to(tl.float32)
     if OP == "ReduceSum":
@@ -49,7 +51,15 @@ def by_rows(op: str, x: Tensor, scale: Tensor | None = None) -> Tensor:
 
 
 @triton.jit
-def product_kernel(a: tl.tensor, b: tl.tensor, y: tl.tensor, n: tl.tensor, k: tl.tensor, part: tl.tensor, MODE: tl.constexpr) -> None:
+def product_kernel(
+    a: tl.tensor,
+    b: tl.tensor,
+    y: tl.tensor,
+    n: tl.tensor,
+    k: tl.tensor,
+    part: tl.tensor,
+    MODE: tl.constexpr,
+) -> None:
     rows = tl.program_id(0) * 16 + tl.arange(0, 16)[:, None]
     columns = tl.program_id(1) * 16 + tl.arange(0, 16)[None, :]
     total = tl.zeros((16, 16), tl.float32)
@@ -72,7 +82,9 @@ def wide_product(mode: str, parts: int, a: Tensor, b: Tensor) -> Tensor:
 
 
 @triton.jit
-def attention_kernel(q: tl.tensor, k: tl.tensor, v: tl.tensor, y: tl.tensor, length: tl.tensor, D: tl.constexpr) -> None:
+def attention_kernel(
+    q: tl.tensor, k: tl.tensor, v: tl.tensor, y: tl.tensor, length: tl.tensor, D: tl.constexpr
+) -> None:
     head = tl.program_id(0) * length * D
     tile = tl.arange(0, 32)[:, None] * D + tl.arange(0, D)[None, :]
     own = head + tl.program_id(1) * 32 * D + tile
@@ -144,7 +156,7 @@ FUNCTIONS = {
 def sample() -> dict[str, Tensor]:
     """By GROUP/NAME, where a group's operands have names of one letter."""
     torch.manual_seed(0)
-    saved = {}
+    saved: dict[str, Tensor] = {}
     for kind, draw in (("positive", torch.rand), ("signed", torch.randn)):
         a, b = draw(16, 128, device="cuda"), draw(128, 16, device="cuda")
         saved |= {f"{kind}/a": a, f"{kind}/b": b}

@@ -107,7 +107,14 @@ def flash(q: Any, k: Any, v: Any, rescales: bool = True, whole_blocks: bool = Fa
 
 
 @triton.jit
-def softmax_rows(x: tl.tensor, y: tl.tensor, n: tl.tensor, PAD: tl.constexpr, SHIFT: tl.constexpr, N: tl.constexpr):  # type: ignore[no-untyped-def]
+def softmax_rows(
+    x: tl.tensor,
+    y: tl.tensor,
+    n: tl.tensor,
+    PAD: tl.constexpr,
+    SHIFT: tl.constexpr,
+    N: tl.constexpr,
+) -> None:
     columns = tl.arange(0, N)
     places, inside = tl.program_id(0) * n + columns, columns < n
     row = tl.load(x + places, inside, PAD).to(tl.float32)
@@ -116,7 +123,9 @@ def softmax_rows(x: tl.tensor, y: tl.tensor, n: tl.tensor, PAD: tl.constexpr, SH
 
 
 @triton.jit
-def rms_rows(x: tl.tensor, weight: tl.tensor, y: tl.tensor, n: tl.tensor, count: tl.tensor, N: tl.constexpr):  # type: ignore[no-untyped-def]
+def rms_rows(
+    x: tl.tensor, weight: tl.tensor, y: tl.tensor, n: tl.tensor, count: tl.tensor, N: tl.constexpr
+) -> None:
     columns = tl.arange(0, N)
     places, inside = tl.program_id(0) * n + columns, columns < n
     row = tl.load(x + places, inside, 0.0).to(tl.float32)
