@@ -1,10 +1,10 @@
 
 #include "backend/description_wire.h"
+#include "base/json.h"
 #include "no_plugins.h"
 #include "process/failure.h"
 #include "process/wire.h"
 #include "tensors.h"
-#include "base/json.h"
 
 namespace ulpine {
 namespace {
