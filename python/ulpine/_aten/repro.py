@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -24,27 +25,27 @@ ALIASES = [
 KEEP = "    seen += [x.detach().clone() for x in (*outputs, *args) if torch.is_tensor(x)]"
 
 
-def ending(runs: list[str], tolerance: float) -> str:
-    check = (
-        f'assert same(eager, got, exact, tol={tolerance:.2g}, equal_nan=True), "same() is False"'
-    )
-    return (
-        function("test_program()", [*runs, check])
-        + '\n\nif __name__ == "__main__":\n    test_program()\n'
-    )
+@dataclass
+class Ending:
+    """The test that a script ends in."""
+
+    settings: list[str]
+    tolerance: float
+    worst: Mapping[str, Any] | None
+
+    def after(self, runs: list[str]) -> str:
+        lines = [*self.settings, *runs]
+        expected = self.worst["expected"].lstrip("-") if self.worst else ""
+        if expected.isdecimal() and int(expected) >= 2**24:  # `same` compares them as float32
+            lines.append(
+                "assert all(a.is_floating_point() or a.equal(b) for a, b in zip(eager, got))"
+            )
+        same = f"same(eager, got, exact, tol={self.tolerance:.2g}, equal_nan=True)"
+        test = function("test_program()", [*lines, f'assert {same}, "same() is False"'])
+        return test + '\n\nif __name__ == "__main__":\n    test_program()\n'
 
 
-def with_exact_integers(text: str, worst: Mapping[str, Any] | None) -> str:
-    """`same` compares them as float32, and so may not see the wrong element."""
-    if not worst or not worst["expected"].lstrip("-").isdecimal():
-        return text
-    if abs(int(worst["expected"])) < 2**24:
-        return text
-    check = "assert all(a.is_floating_point() or a.equal(b) for a, b in zip(eager, got))"
-    return text.replace("    assert same(", f"    {check}\n    assert same(")
-
-
-def for_script(script: Script, compiled: str, tolerance: float, aliases: bool, widens: bool) -> str:
+def for_script(script: Script, compiled: str, ending: Ending, aliases: bool, widens: bool) -> str:
     """`compiled` is an expression of f. `widens`: it can run in float64."""
     gradients = script.gradients and any(x.requires_grad for x in script.arguments())
     body = ["seen = []", "for args in inputs(dtype):", "    outputs = f(*args)", KEEP]
@@ -55,13 +56,11 @@ def for_script(script: Script, compiled: str, tolerance: float, aliases: bool, w
         runs.append("eager = [x.to(y.dtype) for x, y in zip(exact, got)]")
     head, _, rest = script.source()[0].partition("\n\n")
     text = f"{head}\nfrom torch._dynamo.utils import same\n\n{rest}"
-    text += function("observe(f, dtype=None)", body) + ending(runs, tolerance)
+    text += function("observe(f, dtype=None)", body) + ending.after(runs)
     return text.replace("\n\n\n", "\n\n")
 
 
-def for_file(
-    file: Path, seed: int, compiled: str, tolerance: float, names: Mapping[str, Any]
-) -> str:
+def for_file(file: Path, seed: int, compiled: str, ending: Ending, names: Mapping[str, Any]) -> str:
     """For a program whose statements do not fail. It runs the file that lies beside it.
 
     `names` are that file's, or none if it has KernelBench's form.
@@ -99,4 +98,4 @@ def for_file(
     head += "import numpy\n" * uses_numpy + "import torch\n"
     head += "from torch._dynamo.utils import same\nfrom torch.utils._pytree import tree_leaves\n"
     runs = [f"exact, eager, got = None, observe(lambda f: f), observe(lambda f: {compiled})"]
-    return head + function("observe(wrap)", body) + ending(runs, tolerance)
+    return head + function("observe(wrap)", body) + ending.after(runs)

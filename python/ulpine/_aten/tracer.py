@@ -184,17 +184,14 @@ class Tracer(BaseTracer):
         file = path.with_name("program" + Path(known.job["file"]).suffix)
         if not file.exists():
             self.save(number, str(file))
+        ending = repro.Ending(settings, test["tolerance"], test["worst"])
         if known.script:
             widens = bool(self.widen(number))
-            text = repro.for_script(
-                known.script, compiled, test["tolerance"], test["effects"], widens
-            )
+            text = repro.for_script(known.script, compiled, ending, test["effects"], widens)
         else:
             names = load(known.job).globals
-            text = repro.for_file(file, known.job["seed"], compiled, test["tolerance"], names)
-        text = repro.with_exact_integers(text, test["worst"])
-        start = "def test_program():\n"
-        path.write_text(text.replace(start, start + "".join(f"    {s}\n" for s in settings)))
+            text = repro.for_file(file, known.job["seed"], compiled, ending, names)
+        path.write_text(text)
         return tried(path, "Accuracy|RMSE|Error", test["verdict"])
 
     def export(self, job: Json, ours: bool) -> Json:
