@@ -1,12 +1,11 @@
 import functools
 import os
-from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import BINARY, ulpine  # noqa: E402
+from support import BINARY, CACHE, ulpine  # noqa: E402
 
 
 @functools.cache
@@ -37,10 +36,15 @@ def need_backend():
 @pytest.fixture(scope="session")
 def need_vulkan(need_backend):
     """Skips the test, or fails it as need_backend does, without WebGPU and a software device."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    if "webgpu" not in need_backend("ort")["targets"] or not any(cache.glob("ulpine/vulkan-*/")):
+    if "webgpu" not in need_backend("ort")["targets"] or not any(CACHE.glob("vulkan-*/")):
         required = os.environ.get("ULPINE_REQUIRE_BACKENDS") == "1"
         (pytest.fail if required else pytest.skip)("WebGPU is not installed: scripts/setup webgpu")
+
+
+@pytest.fixture
+def kept_kernels(monkeypatch):
+    """Inductor's compiled C++ is kept between runs, by its source. A program's graphs are not."""
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(CACHE / "inductor/tests"))
 
 
 def pytest_report_header():

@@ -14,6 +14,7 @@ import numpy as np
 ROOT = Path(__file__).resolve().parent.parent
 CASES = ROOT / "tests" / "cases"
 EXAMPLES = ROOT / "examples"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ulpine"
 BINARY = Path(os.environ.get("ULPINE", ROOT / "build" / "bin" / "ulpine")).resolve()
 
 

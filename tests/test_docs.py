@@ -78,7 +78,7 @@ def desk(tmp_path):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if runnable(page)], ids=name_of)
-def test_commands_run(page, desk, need_backend):
+def test_commands_run(page, desk, need_backend, kept_kernels):
     # The reader's python3 has numpy and onnx, as the tests' own does.
     path = f"{BINARY.parent}:{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
     for command, shown in runnable(page):

@@ -8,6 +8,7 @@ This module needs only numpy, and ml_dtypes for the types that numpy lacks.
 from __future__ import annotations
 
 import faulthandler
+import gc
 import json
 import mmap
 import os
@@ -402,6 +403,8 @@ def serve(backend: Backend, kind: type[Session] = Session) -> None:
     for descriptor in (MESSAGES, BYTES_IN, BYTES_OUT):
         os.set_inheritable(descriptor, False)
     faulthandler.enable(all_threads=False)
+    # At Python's own threshold, a quarter of a framework's start goes to looking for garbage.
+    gc.set_threshold(50_000)
     session = kind(backend)
     with open(MESSAGES, "rb", closefd=False) as requests, open(MESSAGES, "wb") as replies:
         for line in requests:
@@ -412,3 +415,4 @@ def serve(backend: Backend, kind: type[Session] = Session) -> None:
             sys.stderr.flush()
             replies.write(json.dumps(reply).encode() + b"\n")
             replies.flush()
+            gc.collect(0)  # a few objects may hold large arrays

@@ -1,7 +1,6 @@
 """The repro.py that `reduce` writes, under the real compilers."""
 
 import json
-import os
 import re
 import shutil
 import sys
@@ -10,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from artifacts.running import edit, run
-from support import CASES, ROOT, adder, command_backend, save, ulpine, write_model
+from support import CACHE, CASES, ROOT, adder, command_backend, save, ulpine, write_model
 
 EXACTLY = ("--atol", "0", "--rtol", "0")
 ONLY_THE_FIRST = """#!/bin/sh
@@ -89,8 +88,7 @@ def test_it_gets_what_the_worker_got(spec, setting, need_backend, tmp_path):
     assert setting in script.read_text()
     compiler = Path(sys.base_prefix, "bin/g++")
     # With nothing cached, Inductor spends a minute on its headers and on probing the processor.
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    env = {"TORCHINDUCTOR_CACHE_DIR": str(cache / "ulpine/inductor/scripts")}
+    env = {"TORCHINDUCTOR_CACHE_DIR": str(CACHE / "inductor/scripts")}
     if backend == "inductor" and compiler.exists():
         env["CXX"] = str(compiler)
     done = run(script, backend=backend, env=env)

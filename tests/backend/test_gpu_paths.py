@@ -8,10 +8,9 @@ from pathlib import Path
 
 import pytest
 from artifacts.running import python_of
-from support import CASES, ROOT, adder, assert_refused, check, ulpine, write_model
+from support import CACHE, CASES, ROOT, adder, assert_refused, check, ulpine, write_model
 
 WEBGPU, VULKAN = "ort:provider=webgpu", "iree:target=vulkan"
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 
 
 @pytest.fixture
@@ -19,7 +18,7 @@ def software(need_vulkan):
     """The environment that hides any real GPU; without one, ulpine must find the device itself."""
     if not any(Path("/dev").glob("dri/render*")) and not Path("/dev/nvidiactl").exists():
         return {}
-    return {"VK_DRIVER_FILES": next(CACHE.glob("ulpine/vulkan-*/share/vulkan/icd.d/*.json"))}
+    return {"VK_DRIVER_FILES": next(CACHE.glob("vulkan-*/share/vulkan/icd.d/*.json"))}
 
 
 def in_worker(backend, code):
@@ -40,7 +39,7 @@ def test_webgpu_says_which_nodes_the_processor_took(software, tmp_path):
         write_model(tmp_path / f"models/{stem}.onnxtxt", graph)
     home = tmp_path / "home"
     home.mkdir()
-    env = software | {"HOME": home, "XDG_CACHE_HOME": CACHE}
+    env = software | {"HOME": home, "XDG_CACHE_HOME": CACHE.parent}
     done = check(tmp_path / "models", "-b", WEBGPU, "-j", 1, env=env)
     assert done.verdicts == ["ok", "ok", "unsupported", "unsupported"]
     whole, some, none, _ = done.results

@@ -10,10 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import BINARY, EXAMPLES, ROOT
+from support import BINARY, CACHE, EXAMPLES, ROOT
 
 BUILD = BINARY.parents[1]
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ulpine"
 PRIVATE = ["unshare", "--map-root-user", "--mount", "--net"]
 HIDE = 'for folder in "$1" "$2"; do mount -t tmpfs none "$folder" || exit; done; shift 2; exec "$@"'
 

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
-from support import check, ulpine
+from support import Outcome, check, ulpine
+from ulpine._server import request
 
 
 @dataclass
@@ -175,7 +176,9 @@ def check_cases(cases, tmp_path, *flags):
 def judge_stored(folder):
     """The result of `ulpine check` on a folder's stored outputs, as if a backend had given them."""
     files = sorted((folder / "test_data_set_0").glob("output_*.pb"), key=lambda f: (len(f.name), f))
-    return _by_folder(check(folder, *(f"--got={file}" for file in files)), [folder])[0]
+    # Through the server, as there are thousands, and each takes less than a process's start.
+    reply = request(["check", "--json", str(folder), *(f"--got={file}" for file in files)])
+    return _by_folder(Outcome(reply["status"], reply["stdout"], ""), [folder])[0]
 
 
 def judge_expected(cases, tmp_path):

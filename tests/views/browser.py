@@ -8,7 +8,7 @@ import select
 import subprocess
 from pathlib import Path
 
-from support import ROOT
+from support import CACHE, ROOT
 
 PATIENCE_SECONDS = 120
 
@@ -18,8 +18,7 @@ def find_chromium():
     if named := os.environ.get("ULPINE_CHROMIUM"):
         return named
     key = hashlib.sha256((ROOT / "tests/views/setup-chromium").read_bytes()).hexdigest()[:12]
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    folder = cache / "ulpine" / f"chromium-{key}"
+    folder = CACHE / f"chromium-{key}"
     return folder / "chromium" if (folder / ".complete").exists() else None
 
 

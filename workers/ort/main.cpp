@@ -10,6 +10,7 @@
 #include "backend/description_wire.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/json.h"
 #include "base/resources.h"
 #include "breakpoints.h"
 #include "crash_trace.h"
@@ -18,7 +19,6 @@
 #include "process/wire.h"
 #include "providers.h"
 #include "session.h"
-#include "base/json.h"
 
 namespace ulpine::ort {
 namespace {

@@ -7,6 +7,7 @@ import pytest
 from support import EXAMPLES, ROOT, assert_refused, check, ulpine
 
 AOT = "inductor:mode=aot_eager"
+pytestmark = pytest.mark.usefixtures("kept_kernels")
 
 
 @pytest.fixture

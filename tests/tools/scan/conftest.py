@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import ROOT, ulpine
+from support import CACHE, ROOT, ulpine
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -66,11 +66,10 @@ def scan():
 @pytest.fixture(scope="session")
 def headers_of():
     """headers_of(BACKEND) is the include folder of its package. TensorFlow's holds Eigen."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ulpine"
 
     def find(name):
         wanted = (ROOT / f"workers/{name}_worker/requirements.txt").read_text()
-        for copy in cache.glob("backend-*/requirements.txt"):
+        for copy in CACHE.glob("backend-*/requirements.txt"):
             if copy.read_text() == wanted:
                 return next(copy.parent.glob(f"lib/python*/site-packages/{name}/include"))
         missing = pytest.fail if os.environ.get("ULPINE_REQUIRE_BACKENDS") == "1" else pytest.skip
