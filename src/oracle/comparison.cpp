@@ -353,6 +353,7 @@ class Tally {
       weighed_.add(element.centre, band);
     if (z > criteria_.limit) {
       ++result_.wrong;
+      result_.max_wrong_error = std::max(result_.max_wrong_error, element.error);
     } else if (!std::isfinite(element.centre)) {
       ++(std::isnan(element.centre) ? result_.nan : result_.infinite);
     } else if (!criteria_.wide_bands_decide && band > place.typical &&

@@ -73,6 +73,7 @@ struct OutputJudgement {
   int64_t flipped = 0;     // among those: with the other sign, as a zero had
   double max_sigma = 0;    // the largest error, in standard deviations of rounding
   double max_abs_error = 0;
+  double max_wrong_error = 0;  // among the wrong elements
   // An error this large would have been seen in a typical element; also relative to the output's
   // typical magnitude.
   double detectable = 0;

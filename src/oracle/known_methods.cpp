@@ -67,19 +67,19 @@ std::vector<uint8_t> methods_worth_trying(const Model& model, const Leeway& leew
             std::isinf(output.max_abs_error));
   };
   // Undecided elements, as behind a ReLU that flipped, spoil the whole output's accuracy.
-  const auto is_worst_far_out = [&](const OutputJudgement& output) {
+  const auto has_far_out_element = [&](const OutputJudgement& output) {
     if (!is_far_out(output)) return false;
-    if (!output.accuracy || !output.worst || std::isinf(output.max_abs_error)) return true;
+    if (!output.accuracy || output.wrong == 0) return true;
     const double most =
         output.accuracy->rms_error * std::pow(10, (output.accuracy->sqnr_db - kLeastSqnrDb) / 20);
-    return !(std::abs(output.worst->got - output.worst->expected) <= most);
+    return !(output.max_wrong_error <= most);
   };
   std::vector<uint8_t> sets;
   for (const KnownMethod method :
        {kScaledSoftmax, kIndirectConvolution, kTensorCores, kApproximateRoot}) {
     if (method == kTensorCores && leeway.platform == Platform::cpu) continue;
     const bool is_near = method == kIndirectConvolution
-                             ? std::ranges::none_of(wrong.outputs, is_worst_far_out)
+                             ? std::ranges::none_of(wrong.outputs, has_far_out_element)
                              : std::ranges::none_of(wrong.outputs, is_far_out);
     if (is_near && could_use(model, method)) sets.push_back(method);
   }

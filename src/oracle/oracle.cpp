@@ -344,7 +344,7 @@ Judgement Oracle::by_known_methods(Judgement direct, std::span<const Data> got,
     lenient.settings.hasty = true;
     return lenient.judge_by_any_reading(got, other).judgement;
   };
-  // A method that explains every error clears the backend, even if it leaves too much undecided.
+  // Where only slight errors were wrong, a method clears them even if much is then undecided.
   std::optional<Judgement> undecided;
   for (const uint8_t methods : methods_worth_trying(stages_->model, given, direct)) {
     Leeway leeway = given;
@@ -353,7 +353,7 @@ Judgement Oracle::by_known_methods(Judgement direct, std::span<const Data> got,
     if (judgement.verdict > Verdict::inconclusive) continue;
     std::ranges::move(notes_for(methods), std::back_inserter(judgement.notes));
     if (judgement.verdict == Verdict::ok) return judgement;
-    if (!undecided) undecided = std::move(judgement);
+    if (!undecided && (methods & kFlushedFloat16) == 0) undecided = std::move(judgement);
   }
   if (undecided) return *std::move(undecided);
   return with_harmless_underflow(stages_->model.graph, direct, given, suppose).value_or(direct);

@@ -112,6 +112,11 @@ def test_only_shaders_and_opencl_may_flush_float16(judge):
     assert judge("y = Mul(x, x)", {"x": x}, y, "--platform", "cuda")["verdict"] == "wrong"
 
 
+def test_flushing_excuses_no_nonsense(judge):
+    x, y = np.full(8, 3e-5, "f2"), np.full(8, 1234, "f2")
+    assert judge("y = Log(x)", {"x": x}, y, "--platform", "webgpu")["verdict"] == "wrong"
+
+
 def test_a_saved_case_keeps_its_platform(tmp_path):
     model = write_model(tmp_path / "m.onnxtxt", "g (float[1] x) => (float[1] y) { y = Atan(x) }")
     given = ["--input", "1xf32=1", "--got", save(tmp_path / "y.npy", np.float32([0.8]))]

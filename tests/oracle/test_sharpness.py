@@ -272,6 +272,15 @@ def test_a_known_method_is_no_fault_where_much_is_undecided(judge):
     assert judge(nodes, inputs, np.concatenate([y * 1.0002, y]).astype("f4"))["verdict"] == "wrong"
 
 
+def test_a_slight_error_at_an_exact_zero_excuses_no_other(judge):
+    x, w = np.zeros((1, 1, 8, 8), "f4"), np.ones((1, 1, 3, 3), "f4")
+    x[..., 3:7, 3:7], x[..., 7, 7] = 1, 1e4  # no window reaches that corner
+    windows = np.lib.stride_tricks.sliding_window_view(x, (3, 3), (2, 3))
+    y = windows[:, :, ::2, ::2].sum((4, 5))
+    y[..., 0, 0], y[..., 2, 2] = 1e-9, 9.03
+    assert judge("y = Conv<strides = [2, 2]>(x, w)", {"x": x, "w": w}, y)["verdict"] == "wrong"
+
+
 def test_underflow_in_another_order_passes_only_where_it_is_nothing(judge):
     x, s = normal(32, 64, dtype="f2") / 20, np.full((32, 1), 0.05, "f2")
     one_tiny = np.where(np.arange(64) == 7, 2e-6, 1).astype("f2")
