@@ -12,7 +12,7 @@ from ulpine_worker import Backend, ReplyBytes, Session, read_value, serve, threa
 
 
 def for_torch() -> Any:
-    from inductor_worker.worker import find_tools, spell_compile
+    from inductor_worker.worker import NARROW_SUMS, find_tools, spell_compile
 
     find_tools()
     import torch
@@ -20,6 +20,8 @@ def for_torch() -> Any:
 
     torch.set_num_threads(threads())
     torch.backends.cudnn.allow_tf32 = False  # as in the workers
+    for name in NARROW_SUMS:
+        setattr(torch.backends.cuda.matmul, name, False)
     return Tracer(spell_compile)
 
 
@@ -31,19 +33,29 @@ def for_jax() -> Any:
 
     from iree_worker.programs import spell_run as on_iree
     from xla_worker.programs import spell_run as on_xla
+    from xla_worker.programs import spell_setup
 
     # Not by the environment, which a repro.py that is tried on a GPU inherits.
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_optimization_level", "O0")  # it compiles each operation, to run it once
-    return Tracer(lambda name, keys, own: on_xla(keys, own) if name == "xla" else on_iree(keys))
+
+    def spell(name: str, keys: Any, own: bool) -> tuple[str, list[str], list[str]]:
+        if name == "xla":
+            return (*on_xla(keys, own), spell_setup(keys))
+        return (*on_iree(keys), [])
+
+    return Tracer(spell)
 
 
 def for_paddle() -> Any:
     os.environ["OMP_NUM_THREADS"] = str(threads())
+    os.environ.setdefault("NVIDIA_TF32_OVERRIDE", "0")  # as in the worker, for a repro.py
+    import paddle
     from ulpine._paddle.tracer import Tracer
 
     from paddle_worker.programs import spell_run
 
+    paddle.set_device("cpu")  # where the worker draws the weights
     return Tracer(spell_run)
 
 

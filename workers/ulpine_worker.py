@@ -27,6 +27,7 @@ MESSAGES = 3
 BYTES_IN = 4
 BYTES_OUT = 5
 ALIGNMENT = 64
+STARTING_REQUESTS = 3  # describe, compile and run, each of which imports more
 LOST_DEVICE = (
     r"(?i)device-side assert|illegal.(memory access|address|instruction)|misaligned.address"
     r"|launch.fail|device.(is |was )?lost"
@@ -404,10 +405,13 @@ def serve(backend: Backend, kind: type[Session] = Session) -> None:
         os.set_inheritable(descriptor, False)
     faulthandler.enable(all_threads=False)
     # At Python's own threshold, a quarter of a framework's start goes to looking for garbage.
+    usual = gc.get_threshold()
     gc.set_threshold(50_000)
     session = kind(backend)
     with open(MESSAGES, "rb", closefd=False) as requests, open(MESSAGES, "wb") as replies:
-        for line in requests:
+        for number, line in enumerate(requests):
+            if number == STARTING_REQUESTS:
+                gc.set_threshold(*usual)
             reply = session.answer(json.loads(line))
             if "message" in reply:
                 reply["message"] = reply["message"].encode(errors="replace").decode()
@@ -415,4 +419,3 @@ def serve(backend: Backend, kind: type[Session] = Session) -> None:
             sys.stderr.flush()
             replies.write(json.dumps(reply).encode() + b"\n")
             replies.flush()
-            gc.collect(0)  # a few objects may hold large arrays

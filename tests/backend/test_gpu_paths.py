@@ -177,9 +177,10 @@ def test_the_script_of_a_jax_program_keeps_its_device_and_precision(need_backend
     need_backend("xla")
     code = """
 import jax
-from xla_worker.programs import spell_run
+from xla_worker.programs import spell_run, spell_setup
 jax.config.update("jax_num_cpu_devices", 2)
 f, args, kwargs = jax.numpy.dot, [jax.numpy.eye(2)] * 2, {}
-exec("\\n".join(spell_run({"device": ["cpu:1"], "precision": ["tf32"]}, True)[1]))
+options = {"device": ["cpu:1"], "precision": ["tf32"]}
+exec("\\n".join(spell_setup(options) + spell_run(options, True)[1]))
 print(json.dumps([outputs[0].device.id, jax.config.jax_default_matmul_precision]))"""
     assert in_worker("xla", code) == [1, "tensorfloat32"]

@@ -27,6 +27,10 @@ class CompiledProgram(OwnProgram):
     def compiled(self, f: Any) -> Any:
         import torch
 
+        from inductor_worker.run_inductor import trace_default_device
+
+        if self.job.option("device") != "cpu":
+            trace_default_device()
         torch.compiler.reset()
         # The graph caches can be at fault, so they stay on, but hold nothing of an earlier run.
         torch.compiler.config.cache_key_tag = uuid.uuid4().hex

@@ -15,6 +15,14 @@ def require_cxx() -> None:
         raise ImportError(f"Inductor needs a C++ compiler, and {compiler} is not one: set CXX")
 
 
+def trace_default_device() -> None:
+    """Some releases, such as 2.11, trace torch.tensor and its like without it."""
+    from torch._dynamo.variables.torch import get_overridable_functions
+    from torch.utils._device import _device_constructors
+
+    get_overridable_functions().update(_device_constructors())
+
+
 class TorchCompile(Torch):
     def __init__(self, backend: str, options: dict[str, Any] | None, **settings: Any) -> None:
         super().__init__(**settings)
@@ -25,10 +33,7 @@ class TorchCompile(Torch):
         if self.needs_cxx:
             require_cxx()
         if self.device.type != "cpu":
-            # Some releases, such as 2.11, trace these without the default device.
-            from torch._dynamo.variables.torch import get_overridable_functions
-
-            get_overridable_functions().update([torch.tensor, torch.arange])
+            trace_default_device()
         # A fresh start and fullgraph: otherwise torch may quietly run some or all of it eagerly.
         torch.compiler.reset()
         compiled = torch.compile(

@@ -45,6 +45,8 @@ def placement_of(module: ModuleType, session: object) -> Placement:
     if name == "webgpu":
         with contextlib.suppress(ImportError):  # a build may have WebGPU without the plug-in
             device = module.prepare_webgpu()[2]
+    if not taken and name != "cpu":
+        device += "; this release does not say which nodes it leaves to cpu"
     total = sum(map(len, taken.values()))
     for other, nodes in sorted(taken.items()):
         if other != name:

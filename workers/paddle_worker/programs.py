@@ -155,8 +155,10 @@ class PaddleProgram(PureProgram):
 def spell_run(options: dict[str, list[str]]) -> list[str]:
     """Lines that make a function `call` from `f`, `args` and `kwargs`."""
     mode = mode_of(options)
-    lines = [f"paddle.set_device({device!r})" for device in options.get("device", [])]
-    lines += ["paddle.set_grad_enabled(False)"]
+    (device,) = options.get("device", ["cpu"])
+    kind, _, index = device.partition(":")
+    enable = "enable_use_gpu(0" if kind == "gpu" else f"enable_custom_device({kind!r}"
+    lines = [f"paddle.set_device({device!r})", "paddle.set_grad_enabled(False)"]
     compiled = "paddle.jit.to_static(f, full_graph=True)"
     if mode != "inference":
         return [*lines, f"call = lambda: {'f' if mode == 'eager' else compiled}(*args, **kwargs)"]
@@ -168,6 +170,7 @@ def spell_run(options: dict[str, list[str]]) -> list[str]:
         f"paddle.jit.save({compiled}, path, input_spec=specs, skip_prune_program=True)",
         'weights = path + ".pdiparams" if os.path.exists(path + ".pdiparams") else ""',
         'config = paddle.inference.Config(path + ".json", weights)',
+        *[f"config.{enable}, {int(index or 0)})"] * (kind != "cpu"),
         *(f"config.delete_pass({name!r})" for name in skipped(options)),
         "call = lambda: paddle.inference.create_predictor(config).run(list(args))",
     ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
@@ -25,6 +26,26 @@ def compiler_options(options: dict[str, list[str]]) -> dict[str, Any]:
     if options.get("fast_math") == ["on"]:
         settings["xla_cpu_enable_fast_math"] = True
     return settings
+
+
+def offer_platforms_for(device: str) -> None:
+    """On a machine with a GPU, jax.devices() would list that to a program for the processor."""
+    import jax
+    from jax.extend.backend import clear_backends
+
+    wanted = "cpu" if device.startswith("cpu") else os.environ.get("JAX_PLATFORMS")
+    if jax.config.jax_platforms != wanted:
+        jax.config.update("jax_default_device", None)
+        clear_backends()
+        jax.config.update("jax_platforms", wanted)
+
+
+def on_the_processor() -> Any:
+    """Where the tracer drew a program's weights. Another device may differ in the last bit."""
+    import jax
+
+    is_offered = "cpu" in (jax.config.jax_platforms or "cpu")
+    return jax.default_device(jax.devices("cpu")[0]) if is_offered else nullcontext()
 
 
 def provide_cpus(count: int) -> None:
@@ -57,7 +78,7 @@ class JaxProgram(PureProgram):
         from ulpine._hlo.program import checksum, embedding_constants, load
 
         jax.config.update("jax_default_matmul_precision", None)
-        with embedding_constants():
+        with embedding_constants(), on_the_processor():
             texts = [call.traced().lower().as_text() for call in load(self.job.program)]
         version, number = checksum(texts)
         if version == self.job.program["checksum"][0] and number != self.job.program["checksum"][1]:
@@ -68,7 +89,8 @@ class JaxProgram(PureProgram):
         from ulpine._hlo.program import load
 
         settings = self.settings if self.jax.jit else {}
-        calls = load(self.job.program, partial(jax.jit, compiler_options=settings))
+        with on_the_processor():
+            calls = load(self.job.program, partial(jax.jit, compiler_options=settings))
         if self.job.dump_ir and self.jax.jit:
             lowered = load(self.job.program)[-1].traced().lower()
             self.ir["stablehlo.mlir"] = lowered.as_text()
@@ -137,18 +159,24 @@ class JaxProgram(PureProgram):
         return self.ir
 
 
+def spell_setup(options: dict[str, list[str]]) -> list[str]:
+    """For before the program is loaded. JAX would take any GPU, and multiply in TF32 there."""
+    on_cpu = options.get("device", ["cpu"])[0].startswith("cpu")
+    lines = ['jax.config.update("jax_platforms", "cpu")'] * on_cpu
+    if not on_cpu or "precision" in options:
+        precision = PRECISIONS[options.get("precision", ["f32"])[0]]
+        lines.append(f'jax.config.update("jax_default_matmul_precision", {precision!r})')
+    return lines
+
+
 def spell_run(options: dict[str, list[str]], is_function: bool) -> tuple[str, list[str]]:
     """Imports, and lines that make `outputs` from `args`, and from `f` and `kwargs` or `module`."""
-    settings = compiler_options(options)
-    platform, _, index = options.get("device", ["cpu"])[0].partition(":")
+    settings, device = compiler_options(options), options.get("device", ["cpu"])[0]
+    platform, _, index = device.partition(":")
     imports = "import jax\nimport numpy as np\n"
-    # Left to itself JAX takes any GPU, and multiplies in TF32 there.
-    lines = [f"device = jax.devices({platform!r})[{int(index or 0)}]"]
+    found = f"jax.devices({platform!r})[{int(index or 0)}]"
     if is_function:
-        lines.append('jax.config.update("jax_default_device", device)')
-        if platform != "cpu" or "precision" in options:
-            precision = PRECISIONS[options.get("precision", ["f32"])[0]]
-            lines.append(f'jax.config.update("jax_default_matmul_precision", {precision!r})')
+        lines = [f'jax.config.update("jax_default_device", {found})'] * (device != "cpu")
         run = "jax.tree.leaves(jax.jit(f)(*args, **kwargs))"
         if options.get("mode") == ["eager"]:
             return imports, [*lines, "with jax.disable_jit():", f"    outputs = {run}"]
@@ -157,7 +185,7 @@ def spell_run(options: dict[str, list[str]], is_function: bool) -> tuple[str, li
         return imports, [*lines, f"outputs = {run}"]
     return f"{imports}import ml_dtypes\nfrom jax.extend.backend import get_compile_options\n", [
         'jax.config.update("jax_enable_x64", True)',
-        *lines,
+        f"device = {found}",
         f"options = get_compile_options(1, 1, np.array([[device.id]]), {settings})",
         "compiled = device.client.compile_and_load(module, [device], options)",
         "outputs = compiled.execute([jax.device_put(x, device) for x in args])",

@@ -9,7 +9,7 @@ from typing import Any
 
 from emitted import EmittedBackend, EmittedProgram
 from ulpine_worker import BadOption, Description, Job, Option, Program, threads
-from xla_worker.programs import PRECISIONS, JaxProgram
+from xla_worker.programs import PRECISIONS, JaxProgram, offer_platforms_for
 
 # Optimisations only: without an expander or layout assignment, valid programs do not compile.
 OPTIONAL_PASSES = [
@@ -100,6 +100,7 @@ class XlaBackend(EmittedBackend):
     def compile(self, job: Job) -> Program:
         import jax
 
+        offer_platforms_for(job.option("device"))
         self.models += 1
         if self.models % MODELS_BETWEEN_CLEARING == 0:
             jax.clear_caches()

@@ -40,7 +40,7 @@ def first_call(program: Program) -> Program:
 class Tracer(BaseTracer):
     known: list[Known]
 
-    def __init__(self, spell_compile: Callable[[str, Json], list[str]]) -> None:
+    def __init__(self, spell_compile: Callable[[str, Json, str], list[str]]) -> None:
         super().__init__()
         self.scripts: dict[tuple[int, int], Script | None] = {}
         self.twins: dict[int, Twin | None] = {}
@@ -180,7 +180,7 @@ class Tracer(BaseTracer):
 
     def repro(self, number: int, folder: str, backend: str, options: Json, **test: Any) -> Json:
         known, path = self.known[number], Path(folder, "repro.py")
-        *settings, compiled = self.spell_compile(backend, options)
+        *settings, compiled = self.spell_compile(backend, options, known.job.get("platform", "cpu"))
         file = path.with_name("program" + Path(known.job["file"]).suffix)
         if not file.exists():
             self.save(number, str(file))

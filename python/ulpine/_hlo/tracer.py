@@ -27,7 +27,7 @@ from .stepwise import compiled, eagerly, in_float64, on_device
 PROGRAMS_BETWEEN_CLEARING = 100
 NEUTRAL = (0, 1, np.inf, -np.inf)
 # From a backend's name and keys: imports, and lines that make `outputs` of `f` or of `module`.
-SpellRun = Callable[[str, Json, bool], tuple[str, list[str]]]
+SpellRun = Callable[[str, Json, bool], tuple[str, list[str], list[str]]]
 
 
 def script_of(block: Block, arguments: Sequence[Argument], titles: Sequence[str]) -> Script:
@@ -204,13 +204,14 @@ class Tracer(PureTracer):
 
     def reproducer(self, known: Known, file: Path, **test: Any) -> str:
         is_function = known.job.get("is_function", False) and test["backend"] == "xla"
-        imports, run = self.spell_run(test["backend"], test["options"], is_function)
+        imports, run, setup = self.spell_run(test["backend"], test["options"], is_function)
         worst = test["worst"]
         if is_function and known.whole:
-            return file.read_text() + spell_test(["args, kwargs = inputs(), {}", *run], worst)
+            lines = [*setup, "args, kwargs = inputs(), {}", *run]
+            return file.read_text() + spell_test(lines, worst)
         head = f"from pathlib import Path\n\n{imports}\nHERE = Path(__file__).parent\n"
         if is_function:
-            calls = spell_calls(known.job["seed"], run)
+            calls = [*setup, *spell_calls(known.job["seed"], run)]
             return f"import random\nimport runpy\n{head}" + spell_test(calls, worst)
         script, place = known.place_of(worst["output"] if worst else 0)
         module = known.job["modules"][known.scripts.index(script)]["file"]

@@ -150,7 +150,8 @@ class Tracer(PureTracer):
             return f"{file.read_text()}\n\n{tail}" + spell_test(lines, test["worst"])
         head = f"import random\nimport runpy\nfrom pathlib import Path\n{tail}"
         head += "HERE = Path(__file__).parent\n"
-        lines = [f"paddle.seed({known.job['seed'] % 2**63})", *spell_calls(known.job["seed"], run)]
+        lines = ['paddle.set_device("cpu")', f"paddle.seed({known.job['seed'] % 2**63})"]
+        lines += spell_calls(known.job["seed"], run)
         if known.job.get("is_saved"):
             lines = ['f, kwargs = paddle.jit.load(str(HERE / "program")), {}']
             lines += [

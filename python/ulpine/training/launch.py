@@ -1,6 +1,5 @@
 """What `ulpine drift` runs, in an interpreter that need not have ulpine installed."""
 
-import gc
 import importlib
 import importlib.util
 import sys
@@ -10,7 +9,6 @@ PACKAGE = "ulpine_training"
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # the framework then starts a quarter sooner
     here = Path(__file__).resolve().parent
     # Loaded as a package, so that no module here hides one that the user's model imports.
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]
