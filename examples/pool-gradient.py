@@ -1,4 +1,4 @@
-"""Inductor gets this gradient wrong: ulpine reduce examples/pool-gradient.py -o bug"""
+"""Inductor gets this gradient wrong: ulpine reduce examples/pool-gradient.py -o pool-bug"""
 
 import torch
 import torch.nn.functional as F

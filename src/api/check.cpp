@@ -307,10 +307,10 @@ std::vector<std::string> models_in(const CheckRequest& request, const std::optio
 Reply<Report> perform(const CheckRequest& request, const Hooks& hooks) {
   const std::optional<Pack> pack = pack_in(request);
   const std::vector<std::string> models = models_in(request, pack);
+  Runtime runtime(request.limits, models.size());
   KnownBugs known(request.known);
   if (request.out) make_directories(*request.out);
 
-  Runtime runtime(request.limits, models.size());
   std::vector<BackendSpec> backends =
       pack ? std::vector<BackendSpec>() : named_backends(request, models);
   if (request.judging.against) backends.push_back(*request.judging.against);

@@ -148,6 +148,7 @@ void judge_seed(const Case& seed, Store& store, Runtime& runtime) {
 
 Reply<CampaignReport> perform(const FuzzRequest& request, const Hooks& hooks) {
   CampaignPlan plan = plan_of(request);
+  Runtime runtime(request.limits, cores_of(request.limits));
   KnownBugs known(request.known);
   for (const fs::path& folder : request.known) {
     if (std::error_code absent; fs::equivalent(folder, request.out, absent)) {
@@ -155,7 +156,6 @@ Reply<CampaignReport> perform(const FuzzRequest& request, const Hooks& hooks) {
                        "choose another folder with -o");
     }
   }
-  Runtime runtime(request.limits, cores_of(request.limits));
   CampaignRun run = request.run;
   run.limits = request.limits;
   known.try_reproducers(plan.backends, {.trusts_all = request.trust, .baseline = plan.baseline},

@@ -215,8 +215,8 @@ Reply<ReplayReport> perform(const ReplayRequest& request, const Hooks& hooks) {
     refuse(
         "--baseline runs a backend beside the one under test, so it cannot go with --got or "
         "--through");
-  KnownBugs known(request.known);
   Runtime runtime(request.limits, cores_of(request.limits));
+  KnownBugs known(request.known);
   Reply<ReplayReport> reply = replay_on_each(request, runtime, hooks);
   for (Replayed& result : reply.report.results) {
     known.mark(result.id, result.trial);

@@ -5,11 +5,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 
 #include "backend/description_wire.h"
 #include "backend/launch.h"
 #include "backend/requests.h"
+#include "base/drafts.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/json.h"
@@ -160,7 +160,7 @@ std::filesystem::path Worker::rewrite_small_model(std::string_view bytes) {
   if (small_model_.get() < 0 ||
       pwrite(small_model_.get(), bytes.data(), bytes.size(), 0) != std::ssize(bytes) ||
       ftruncate(small_model_.get(), std::ssize(bytes)) != 0) {
-    refuse("cannot write {}: {}", path.string(), std::strerror(errno));
+    refuse_file("write", path, errno);
   }
   return path;
 }

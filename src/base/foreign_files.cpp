@@ -25,8 +25,11 @@ constexpr auto kForeignModels = std::to_array<ForeignFormat>({
      "ORTM"},
     {".tflite", "a TensorFlow Lite model",
      "convert it: python -m tf2onnx.convert --tflite FILE --output model.onnx", "TFL3"},
-    {".pt .pth .ckpt", "a PyTorch checkpoint or TorchScript",
-     "give a .py file that loads it as f and has inputs(), or a .pt2 from torch.export.save"},
+    {
+        ".pt .pth .ckpt",
+        "a PyTorch checkpoint or TorchScript",
+        "give a .py file that loads it as f and has inputs(), or a .pt2 from torch.export.save",
+    },
     {".safetensors", "a file of tensors, without a graph",
      "give a .py file that loads it as f and has inputs(); inputs go to --input"},
     {".gguf", "a GGUF model", "export the model that it was made from to ONNX", "GGUF"},
@@ -36,8 +39,9 @@ constexpr auto kForeignModels = std::to_array<ForeignFormat>({
      "give the .onnx file that it was built from, with the engine's outputs as --got"},
     {".xml", "XML, as of OpenVINO's own format",
      "give the .onnx file that it was converted from, with -b openvino"},
-    {".bin .raw .data .onnx_data", "raw data, without a graph",
-     "give the model that it belongs to; a raw input goes to --input 2x3xf32=@FILE"},
+    {".bin .raw .data .onnx_data", "raw data or weights, without a graph",
+     "give the model that it belongs to, or a .py file that loads it; a raw input goes to --input "
+     "2x3xf32=@FILE"},
     {".npy .npz .csv .tsv", "a file of data",
      "name the model first, and give this with --input or --got", "NUMPY"},
 });

@@ -72,7 +72,7 @@ class Collector {
     if (value.kind == Data::Kind::tensor && fits(value.tensor.shape(), input.type) &&
         !input.type.sequence) {
       value.tensor = converted_exactly(value.tensor, input.type.dtype);
-      hint = "nothing is rounded: cast it to that type before you save it";
+      hint = "nothing is rounded: give it in that type";
     }
     if (!suits(value, input.type)) {
       throw InputError(

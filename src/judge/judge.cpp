@@ -240,15 +240,21 @@ class Judge {
     return trial.verdict();
   }
 
+  static bool follows_from_inputs(const Model& model, const Names& values) {
+    const Dataflow dataflow(model);
+    return !dataflow.needs(dataflow.ancestors(values)).empty();
+  }
+
   std::string remedies_for_doubt(const Judgement& judgement) const {
-    bool inputs_matter = false;
+    Names doubtful;
     bool some_decided = false;
     for (const OutputJudgement& output : judgement.outputs) {
-      inputs_matter |= output.verdict == Verdict::inconclusive && is_undecided_by_values(output);
+      if (output.verdict == Verdict::inconclusive && is_undecided_by_values(output))
+        doubtful.push_back(output.name);
       some_decided |= output.undecided < output.elements;
     }
     Names remedies;
-    if (inputs_matter && !case_.subject->graph().inputs.empty())
+    if (!doubtful.empty() && follows_from_inputs(case_.subject->model(), doubtful))
       remedies.emplace_back("try other inputs");
     if (some_decided) remedies.emplace_back("raise --max-undecided");
     if (remedies.empty()) return {};

@@ -9,11 +9,11 @@
 namespace ulpine {
 namespace {
 
-using Names = std::set<std::string_view>;
+using NameSet = std::set<std::string_view>;
 
 // `int8` holds the values that are int8, or dequantised from it. ONNX Runtime makes the other
 // factor uint8 on x86, if it is not already.
-bool multiplies_by_int8(const Graph& graph, Names int8) {
+bool multiplies_by_int8(const Graph& graph, NameSet int8) {
   for (const ValueInfo& input : graph.inputs) {
     if (input.type.dtype == DType::i8) int8.insert(input.name);
   }

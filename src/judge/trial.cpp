@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "judge/exercise/our_choices.h"
 #include "judge/fallback.h"
 #include "oracle/oracle.h"
 #include "reference/node_error.h"
@@ -58,8 +59,14 @@ void record_our_lack(BackendTrial& trial, std::string_view lacked) {
 InputError about_sample(const InputError& error, const Case& test_case, const Sample& sample) {
   std::string message = error.what();
   if (test_case.samples.size() > 1) message = fmt::format("sample {}: {}", sample.number, message);
-  const bool generated = dynamic_cast<const NodeError*>(&error) != nullptr &&
-                         !missing_inputs(test_case.subject->model(), sample.given).empty();
+  const Model& model = test_case.subject->model();
+  const auto* refusal = dynamic_cast<const NodeError*>(&error);
+  bool generated = refusal != nullptr && !missing_inputs(model, sample.given).empty();
+  if (generated) {
+    const auto node = std::ranges::find(model.graph.nodes, refusal->outputs, &Node::outputs);
+    generated =
+        node == model.graph.nodes.end() || OurChoices(model, sample.given).could_suit(*node);
+  }
   return InputError(message, error.hint().empty() && generated
                                  ? "some inputs were generated; if they do not suit the model, use "
                                    "--input, --shape or --dim"

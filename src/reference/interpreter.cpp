@@ -192,7 +192,7 @@ class Interpreter {
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i].empty()) continue;
       if (i >= outputs.size())
-        throw NodeError(fmt::format("node {} has no output {}", label_of(node), i));
+        throw NodeError(node, fmt::format("node {} has no output {}", label_of(node), i));
       outputs[i].path_uncertain |= path_uncertain;
       const bool doubted = outputs[i].doubts || !outputs[i].items.empty();
       if (outermost) count_live(noisy_elements(outputs[i]));
@@ -245,7 +245,7 @@ class Interpreter {
     } catch (const NodeError&) {
       throw;
     } catch (const InputError& error) {
-      throw NodeError(fmt::format("node {}: {}", label_of(node), error.what()), error.hint());
+      throw NodeError(node, fmt::format("node {}: {}", label_of(node), error.what()), error.hint());
     }
   }
 

@@ -71,7 +71,8 @@ std::vector<Bundle> read_file(const fs::path& path, std::string_view runner) {
     } catch (const Json::parse_error& error) {
       refuse("it is not JSON, or it is cut short (at byte {})", error.byte);
     } catch (const Json::exception&) {
-      refuse("it is not a file of Polygraphy's --save-inputs or --save-outputs");
+      throw InputError("it is not a file of Polygraphy's --save-inputs or --save-outputs",
+                       "give plain numbers as a literal, such as \"2xf32=1 2\", or as a .npy file");
     }
   });
 }

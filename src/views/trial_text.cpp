@@ -183,8 +183,10 @@ std::string all_output_lines(const BackendTrial& trial) {
 std::string inside_lines(const BackendTrial& trial) {
   const std::optional<Inside>& inside = trial.judgement.inside;
   if (!inside) return {};
-  if (!inside->faithful && !inside->first_wrong)
+  if (!inside->faithful && !inside->first_wrong) {
+    if (trial.verdict() == Verdict::wrong) return {};  // the outputs have shown it
     return "  not seen from inside: showing inner values changed the outputs, or failed\n";
+  }
   const std::string values = counted(inside->values, "inner value");
   if (const std::optional<FirstWrong>& first = inside->first_wrong) {
     const auto others = std::ssize(first->segment) - 1;

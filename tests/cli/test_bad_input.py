@@ -89,7 +89,7 @@ def test_an_invalid_model_is_never_a_finding(tmp_path, rule):
     model = write_model(tmp_path / "gather.onnxtxt", graph)
     crashes = command_backend(tmp_path / "crashes", "os.abort()")
     outcome = check(model, "--input", "i=1xi64=7", "-b", "ort", "-b", crashes, *rule)
-    assert_refused(outcome, model, "Gather", "7", "were generated")
+    assert_refused(outcome, model, "Gather", "7")
     assert outcome.results == []
 
 

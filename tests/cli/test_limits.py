@@ -55,6 +55,20 @@ def test_other_inputs_are_suggested_only_where_they_could_help(tmp_path):
     assert hint("y = RandomUniformLike(x)") == ""
     near_pole = "e = Exp(x)  l = Log(e)  one = Constant<value_float = 1.0>()  d = Sub(l, one)"
     assert "try other inputs" in hint(f"{near_pole}  y = Reciprocal(d)")
+    constant = "c = Constant<value_floats = [1.0, 1.0, 1.0, 2.0]>()  " + near_pole.replace(
+        "(x)", "(c)"
+    )
+    assert "other inputs" not in hint(f"{constant}  y = Reciprocal(d)")
+
+
+def test_a_refused_node_blames_generated_inputs_only_where_they_matter(tmp_path):
+    def blames_inputs(size):
+        graph = f"g (float[{size}] x, int64[1] i) => (float[1] y) {{ y = Gather(x, i) }}"
+        outcome = check(write_model(tmp_path / "m.onnxtxt", graph), "--input", f"i=1xi64={2**50}")
+        assert_refused(outcome, "Gather")
+        return "were generated" in outcome.stderr
+
+    assert blames_inputs("n") and not blames_inputs(3)
 
 
 def test_the_example_for_a_missing_input_has_its_type(tmp_path):

@@ -41,6 +41,18 @@ bool OurChoices::decide(std::span<const std::string> values) const {
   return !sizes().empty() && !dataflow_.needs(dataflow_.ancestors(values)).empty();
 }
 
+bool OurChoices::could_suit(const Node& node) const {
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    const std::string& name = node.inputs[i];
+    const auto type = shapes_.types.find(name);
+    const bool is_plain_data = sizes().empty() && type != shapes_.types.end() &&
+                               is_float(type->second.dtype) && static_shape(type->second) &&
+                               !facts_of(node).operands.shapes.contains(i);
+    if (!name.empty() && !is_plain_data && decide({&name, 1})) return true;
+  }
+  return false;
+}
+
 bool OurChoices::could_fill(const ValueInfo& output) const {
   if (has_no_elements(output.type)) return false;
   // Only the user makes an input empty.

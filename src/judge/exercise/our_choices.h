@@ -24,6 +24,8 @@ class OurChoices {
   Names factors_behind(std::span<const std::string> values) const;
   // Whether other elements or sizes of ours could change any of them.
   bool decide(std::span<const std::string> values) const;
+  // Whether a node that refuses its operands might take them with other choices.
+  bool could_suit(const Node& node) const;
   // Whether an output that is empty might not be with other choices.
   bool could_fill(const ValueInfo& output) const;
 

@@ -164,6 +164,12 @@ def test_the_text_forms_of_protobuf(tmp_path, form, name):
     assert_refused(run(path), name, "grahp")
 
 
+def test_null_in_a_list_of_json_is_not_read_as_zero(tmp_path):
+    weight = '{"name": "w, null", "dims": [2], "dataType": 1, "floatData": [1,\n null]}'
+    (path := tmp_path / "m.json").write_text(f'{{"graph": {{"initializer": [{weight}]}}}}')
+    assert_refused(run(path), "m.json", f"null at byte {path.read_text().rindex('null')}")
+
+
 @pytest.mark.parametrize(
     "start", ["graph { node { attribute { g {", '{"graph":{"node":[{"attribute":[{"g":']
 )

@@ -75,7 +75,23 @@ void read_protobuf_text(const std::string& text, onnx::ModelProto& proto) {
     refuse("it is not an ONNX model in protobuf's text form: {}", brief(error.text));
 }
 
+// JavaScript writes NaN so, and protobuf would read it as 0.
+void refuse_null_elements(std::string_view json) {
+  char before = 0;
+  for (size_t i = 0; i < json.size(); ++i) {
+    if (json[i] == '"') {
+      for (++i; i < json.size() && json[i] != '"'; ++i) i += json[i] == '\\' ? 1 : 0;
+      before = '"';
+    } else if ((before == '[' || before == ',') && json.substr(i).starts_with("null")) {
+      refuse("a list holds null at byte {}: write a number, \"NaN\" or \"Infinity\"", i);
+    } else if (json[i] > ' ') {
+      before = json[i];
+    }
+  }
+}
+
 void read_protobuf_json(const std::string& text, onnx::ModelProto& proto) {
+  refuse_null_elements(text);
   const absl::Status status = google::protobuf::json::JsonStringToMessage(text, &proto);
   if (!status.ok())
     refuse("it is not an ONNX model in JSON: {}", brief(std::string(status.message())));
