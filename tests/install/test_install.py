@@ -77,12 +77,24 @@ def use_every_library(program, prefix, elsewhere, folder):
     assert all(name.split(".")[0] in notices for name in libraries)
 
 
+def assert_links_with_glibc_2_28(toolchain, prefix):
+    """auditwheel cannot tell: it holds the bundled libstdc++ to the versions of a system's."""
+    (loader,) = toolchain.glob("x86_64-*/sysroot/lib64/ld-2.28.so")
+    env = dict.fromkeys(["LD_TRACE_LOADED_OBJECTS", "LD_BIND_NOW", "LD_WARN"], "1")
+    for file in [*prefix.glob("bin/ulpine*"), *prefix.glob("lib/ulpine/*")]:
+        command = [loader, "--library-path", loader.parent, file]
+        said = subprocess.check_output(command, env=env, stderr=subprocess.STDOUT, text=True)
+        assert "not found" not in said and "undefined symbol" not in said, said
+        assert "libc.so.6 =>" not in said or f"libc.so.6 => {loader.parent}" in said, said
+
+
 def test_cmake_install(toolchain, elsewhere, tmp_path):
     command = [toolchain / "bin/cmake", "--install", BUILD, "--prefix", tmp_path / "first"]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     prefix = (tmp_path / "first").rename(tmp_path / "moved")
     use_every_library(prefix / "bin/ulpine", prefix, elsewhere, tmp_path)
     assert "--ray" in (prefix / "share/bash-completion/completions/ulpine").read_text()
+    assert_links_with_glibc_2_28(toolchain, prefix)
     shutil.rmtree(prefix)
 
 
