@@ -4,6 +4,7 @@
 #include <concepts>
 #include <limits>
 #include <nlohmann/json.hpp>
+#include <string_view>
 
 // Include this in place of the library's header, which reads 2.5, -1 or 1e40 as any integer type.
 template <std::integral Integer>
@@ -25,3 +26,11 @@ struct nlohmann::adl_serializer<Integer> {
     value = static_cast<Integer>(number);
   }
 };
+
+namespace ulpine {
+
+// Refuses JSON that nests more deeply. The parser's own callback could tell too, but then it takes
+// time that is quadratic in the number of objects.
+void require_json_depth(std::string_view text, int deepest);
+
+}  // namespace ulpine

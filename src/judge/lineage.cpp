@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/json.h"
-#include "base/json_depth.h"
 #include "base/random.h"
 #include "frontends/onnx/annotations.h"
 #include "frontends/onnx/model_family.h"

@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/json.h"
-#include "base/json_depth.h"
 #include "tensor/bundle.h"
 
 namespace ulpine {

@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/json.h"
-#include "base/json_depth.h"
 #include "base/text.h"
 #include "tensor/bundle.h"
 #include "tensor/narrow_types.h"

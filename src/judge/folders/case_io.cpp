@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/json.h"
-#include "base/json_depth.h"
 #include "frontends/onnx/model_folder.h"
 #include "frontends/onnx/onnx_subject.h"
 #include "frontends/onnx/value_io.h"

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "base/json_depth.h"
+#include "base/json.h"
 
 namespace ulpine {
 namespace {
