@@ -221,7 +221,7 @@ def test_data_that_converts_exactly_is_taken(tmp_path, given, wanted):
 )
 def test_other_data_is_never_rounded(tmp_path, given, wanted):
     outcome = run(tmp_path, identity(wanted), save(tmp_path / "x.npy", given))
-    assert_refused(outcome, f"holds {given.dtype.name}[1]", "cast it")
+    assert_refused(outcome, f"holds {given.dtype.name}[1]", "give it in that type")
 
 
 # What iree-run-module 3.14 prints for each.

@@ -42,6 +42,7 @@ bool OurChoices::decide(std::span<const std::string> values) const {
 }
 
 bool OurChoices::could_suit(const Node& node) const {
+  if (!node.domain.empty()) return true;  // it may refuse any value
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     const std::string& name = node.inputs[i];
     const auto type = shapes_.types.find(name);
