@@ -177,6 +177,10 @@ Process::~Process() {
 
 void Process::start() { send(lifeline_.get(), "g", 1, MSG_NOSIGNAL); }
 
+void Process::stop() {
+  for (const Descendant& process : tree_.descendants()) kill(process.pid, SIGKILL);
+}
+
 const std::filesystem::path& Process::scratch() {
   while (!ready_) {
     if (status_) refuse("ulpine-guard ended before it started {}", program_);

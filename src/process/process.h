@@ -57,6 +57,8 @@ class Process {
   ~Process();
 
   void start();
+  // Kills the program. Its folder stays.
+  void stop();
   // Waits until the folder exists.
   const std::filesystem::path& scratch();
 

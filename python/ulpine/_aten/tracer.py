@@ -134,20 +134,17 @@ class Tracer(BaseTracer):
 
     def edit(self, number: int, kind: str, chosen: list[int]) -> Json:
         known = self.known[number]
-        try:
-            if kind in ("ancestors", "connected"):
-                script = self.focused(number, kind, *chosen)
-            elif known.script is None or kind == "traced":
-                script = self.traced(number, *chosen)
-            else:
-                script = edits.edited(known.script, lambda: load(known.job), kind, chosen)
-                if not script.calls or script.source()[0] == known.script.source()[0]:
-                    return {}
-            if script is None or not script.statements:
+        if kind in ("ancestors", "connected"):
+            script = self.focused(number, kind, *chosen)
+        elif known.script is None or kind == "traced":
+            script = self.traced(number, *chosen)
+        else:
+            script = edits.edited(known.script, lambda: load(known.job), kind, chosen)
+            if not script.calls or script.source()[0] == known.script.source()[0]:
                 return {}
-            return self.lower(self.write(script, known.job), script)
-        except Exception:  # the edit gave no valid program
+        if script is None or not script.statements:
             return {}
+        return self.lower(self.write(script, known.job), script)
 
     def tap(self, number: int, names: list[str]) -> Json:
         """A job whose program returns those values too."""

@@ -16,7 +16,6 @@ from types import SimpleNamespace
 from typing import Any
 
 from .._graph import Graph, from_numpy
-from .._tracing.loading import NotLowered
 from .._tracing.script import spell_test
 from .._tracing.tracer import BaseTracer, Json, tried
 from . import edits
@@ -102,10 +101,7 @@ class Tracer(BaseTracer):
         smaller = edits.edited(known.program, [offer[place] for place in chosen if offer])
         if not smaller.main.args.args or (offer and smaller.text() == known.program.text()):
             return {}
-        try:
-            return self.adopt_made(smaller)
-        except NotLowered:
-            return {}
+        return self.adopt_made(smaller)
 
     def save(self, number: int, file: str) -> Json:
         shutil.copyfile(self.known[number].job["file"], file)

@@ -186,15 +186,12 @@ class PureTracer(BaseTracer):
 
     def edit(self, number: int, kind: str, chosen: list[int]) -> Json:
         known = self.known[number]
-        try:
-            script = self.edited(known, kind, chosen)
-            if not script.statements:
-                return {}
-            smaller = self.write(script, known.job)
-            smaller.whole = known.whole or known
-            return self.adopt(smaller)
-        except (InputError, NotLowered):  # the edit gave no valid program
+        script = self.edited(known, kind, chosen)
+        if not script.statements:
             return {}
+        smaller = self.write(script, known.job)
+        smaller.whole = known.whole or known
+        return self.adopt(smaller)
 
     def save(self, number: int, file: str) -> Json:
         known, target = self.known[number], Path(file)

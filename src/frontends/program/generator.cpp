@@ -7,7 +7,6 @@ namespace ulpine {
 std::shared_ptr<Tracer> ProgramGenerator::idle_tracer(const TracerSetup& setup) {
   const std::scoped_lock lock(mutex_);
   std::vector<std::shared_ptr<Tracer>>& tracers = tracers_[setup.command];
-  std::erase_if(tracers, [](const auto& tracer) { return tracer->has_failed(); });
   for (const std::shared_ptr<Tracer>& tracer : tracers) {
     if (tracer.use_count() == 1) return tracer;
   }

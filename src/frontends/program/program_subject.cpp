@@ -101,6 +101,9 @@ size_t ProgramSubject::count_edits(std::string_view kind) const {
 
 std::optional<Slice> ProgramSubject::edited(std::string_view kind,
                                             std::span<const size_t> chosen) const {
+  // An edit may take an index out of range, which costs a GPU's process. Each restart is slow.
+  constexpr size_t kMostLosses = 16;
+  if (tracer_->losses() >= kMostLosses) return {};
   try {
     Tracer::Answer answer = tracer_->ask({{"request", "edit"},
                                           {"number", trace_->number},
@@ -109,6 +112,8 @@ std::optional<Slice> ProgramSubject::edited(std::string_view kind,
     if (!answer.json.contains("number")) return {};
     return program_from(tracer_, trace_->language, std::move(answer));
   } catch (const Unsupported&) {
+    return {};
+  } catch (const InputError&) {
     return {};
   }
 }

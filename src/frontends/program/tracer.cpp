@@ -29,27 +29,58 @@ std::shared_ptr<Process> spare_tracer(Spares& spares, const std::string& key) {
 }  // namespace
 
 Tracer::Tracer(std::vector<std::string> command, const WorkerLimits& limits)
-    : spares_(current_resources()->spares),
-      spare_key_(spare_key(command, limits)),
-      process_(spares_ ? spare_tracer(*spares_, spare_key_) : nullptr),
-      timeout_seconds_(std::max(limits.timeout_seconds, kLeastTraceSeconds)) {
-  if (process_) return;
-  WorkerLimits own = limits;
-  if (own.memory_bytes == 0) own.memory_bytes = available_memory();
-  process_ =
-      std::make_shared<Process>(std::move(command), new_scratch_path(), own, Process::Talks::yes);
-  process_->start();
+    : command_(std::move(command)),
+      limits_(limits),
+      spares_(current_resources()->spares),
+      spare_key_(spare_key(command_, limits)),
+      process_(spares_ ? spare_tracer(*spares_, spare_key_) : nullptr) {
+  limits_.timeout_seconds = std::max(limits.timeout_seconds, kLeastTraceSeconds);
+  if (limits_.memory_bytes == 0) limits_.memory_bytes = available_memory();
+  if (!process_) start();
 }
 
 Tracer::~Tracer() {
-  if (spares_ && !has_failed_) spares_->offer(std::move(spare_key_), std::move(process_));
+  if (spares_ && process_) spares_->offer(std::move(spare_key_), std::move(process_));
+}
+
+void Tracer::start() {
+  process_ = std::make_shared<Process>(command_, new_scratch_path(), limits_, Process::Talks::yes);
+  process_->start();
 }
 
 Tracer::Answer Tracer::ask(nlohmann::json request, std::optional<std::span<const Data>> inputs) {
   const std::scoped_lock lock(mutex_);
+  if (request.at("request") == "forget") {
+    programs_.clear();
+    lost_.clear();
+    losses_ = 0;
+  }
+  Answer answer = exchange(request, inputs);
+  if (answer.json.contains("number")) {
+    Recipe recipe{.request = std::move(request), .number = answer.json["number"].get<size_t>()};
+    if (inputs) recipe.inputs.emplace(inputs->begin(), inputs->end());
+    answer.json["number"] = programs_.size();
+    programs_.push_back(std::move(recipe));
+  }
+  return answer;
+}
+
+size_t Tracer::present_number(Recipe& program) {
+  if (program.number) return *program.number;
+  const nlohmann::json reply = exchange(program.request, program.inputs).json;
+  if (!reply.contains("number")) throw TracerLost("in eager mode, the program no longer runs");
+  return program.number.emplace(reply["number"].get<size_t>());
+}
+
+Tracer::Answer Tracer::exchange(nlohmann::json request,
+                                std::optional<std::span<const Data>> inputs) {
+  if (!process_) start();
+  if (request.contains("number"))
+    request["number"] = present_number(programs_.at(request["number"].get<size_t>()));
   if (inputs) request["inputs"] = WireWriter(process_->request_bytes()).values(*inputs);
   try {
-    Answer answer{nlohmann::json::parse(process_->exchange(to_line(request), timeout_seconds_))};
+    Answer answer{
+        nlohmann::json::parse(process_->exchange(to_line(request), limits_.timeout_seconds))};
     const nlohmann::json& reply = answer.json;
     const std::string message = reply.value("message", "");
     if (reply.at("status") == "refused") throw InputError(message, reply.value("hint", ""));
@@ -62,9 +93,12 @@ Tracer::Answer Tracer::ask(nlohmann::json request, std::optional<std::span<const
     answer.outputs = values("outputs");
     return answer;
   } catch (const BackendFailure& failure) {
-    has_failed_ = true;
+    process_->stop();
+    lost_.push_back(std::move(process_));
+    ++losses_;
+    for (Recipe& program : programs_) program.number.reset();
     throw TracerLost(fmt::format("in eager mode, {}{}", failure.what(),
-                                 after_printing(process_->take_output())));
+                                 after_printing(lost_.back()->take_output())));
   }
 }
 

@@ -48,18 +48,33 @@ class Tracer {
     std::vector<Data> outputs;
   };
   // Throws InputError if the program is at fault, and Unsupported if the tracer lacks something.
+  // After TracerLost a new process answers, which makes the programs again as they are needed.
   Answer ask(nlohmann::json request, std::optional<std::span<const Data>> inputs = {});
 
-  // Whether its process has crashed or hung, and so lost its programs.
-  bool has_failed() const { return has_failed_; }
+  // How often its process has crashed or hung, since it last forgot its programs.
+  size_t losses() const { return losses_; }
 
  private:
+  // How a program was made, and its number in the present process if that has it.
+  struct Recipe {
+    nlohmann::json request;
+    std::optional<std::vector<Data>> inputs;
+    std::optional<size_t> number;
+  };
+
+  void start();
+  Answer exchange(nlohmann::json request, std::optional<std::span<const Data>> inputs);
+  size_t present_number(Recipe& program);
+
   std::mutex mutex_;
-  std::atomic<bool> has_failed_ = false;
+  std::vector<std::string> command_;
+  WorkerLimits limits_;
   std::shared_ptr<Spares> spares_;
   std::string spare_key_;
   std::shared_ptr<Process> process_;
-  double timeout_seconds_;
+  std::vector<std::shared_ptr<Process>> lost_;  // their folders hold programs that workers run
+  std::atomic<size_t> losses_ = 0;
+  std::vector<Recipe> programs_;
 };
 
 // From the answer to a request that lowers one. Throws Unsupported if the lowering is not valid.

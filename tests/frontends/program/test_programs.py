@@ -4,7 +4,7 @@ import subprocess
 import textwrap
 
 import pytest
-from support import EXAMPLES, ROOT, assert_refused, check, ulpine
+from support import EXAMPLES, ROOT, assert_refused, check, planted_python, ulpine
 
 AOT = "inductor:mode=aot_eager"
 pytestmark = pytest.mark.usefixtures("kept_kernels")
@@ -195,6 +195,38 @@ def test_reduce_keeps_the_overlap_that_a_real_fault_needs(program, tmp_path):
     (tmp_path / "cured.py").write_text(script.replace("'aot_eager'", "'eager'"))
     python = subprocess.check_output([ROOT / "scripts/setup", "torch"], text=True).split(": ", 1)[1]
     subprocess.run([python.strip(), tmp_path / "cured.py"], check=True)
+
+
+# The first tracer fails on any edit of an edit, as after an index out of range on a GPU.
+LOSES_ITS_DEVICE = """
+import pathlib, sys, tempfile, traceback
+mark = pathlib.Path(__file__).with_name("lost")
+if any(word.endswith("tracer.py") for word in sys.orig_argv) and not mark.exists():
+    usual = tempfile.mkdtemp
+    def planted(*args, **kwargs):
+        frames = [frame for frame, _ in traceback.walk_stack(sys._getframe())]
+        if any(x.f_code.co_name == "edit" and x.f_locals["known"].script for x in frames):
+            mark.touch()
+            raise RuntimeError("CUDA error: device-side assert triggered")
+        return usual(*args, **kwargs)
+    tempfile.mkdtemp = planted
+"""
+
+
+def test_reduce_goes_on_after_an_edit_has_cost_the_device(program, tmp_path):
+    file = program("""
+        def f(whole, tail):
+            whole.mul_(2)
+            return tail[1], whole.sum().sin().cos()
+
+        def inputs():
+            whole = torch.arange(15.0).reshape(5, 3).clone()
+            return whole, whole[2:]
+    """)
+    spec = f"{AOT},python={planted_python('torch', tmp_path, LOSES_ITS_DEVICE)}"
+    outcome = ulpine("reduce", file, "-b", spec, "-o", tmp_path / "bug", "--json")
+    assert (tmp_path / "lost").exists() and (outcome.code, outcome.json["nodes"]) == (1, 2)
+    assert "same() is False" in (tmp_path / "bug/report.md").read_text()
 
 
 def test_bisect_finds_a_real_fault_of_inductor(need_backend):
