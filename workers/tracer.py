@@ -12,16 +12,16 @@ from ulpine_worker import Backend, ReplyBytes, Session, read_value, serve, threa
 
 
 def for_torch() -> Any:
-    from inductor_worker.worker import NARROW_SUMS, find_tools, spell_compile
+    from inductor_worker.worker import find_tools, spell_compile
 
     find_tools()
     import torch
     from ulpine._aten.tracer import Tracer
 
+    from torch_worker.run_torch import set_precision
+
     torch.set_num_threads(threads())
-    torch.backends.cudnn.allow_tf32 = False  # as in the workers
-    for name in NARROW_SUMS:
-        setattr(torch.backends.cuda.matmul, name, False)
+    set_precision("highest")
     return Tracer(spell_compile)
 
 

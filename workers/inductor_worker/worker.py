@@ -35,7 +35,6 @@ SWITCHES: dict[str, tuple[str, Any]] = {
     "graph_cache": ("fx_graph_cache", False),
 }
 FAST_MATH = "cpp.enable_unsafe_math_opt_flag"
-NARROW_SUMS = [f"allow_{name}_reduced_precision_reduction" for name in ("fp16", "bf16")]
 
 # The stages of torch.compile, from the last, with the backend that ends after each.
 MODES = {
@@ -106,23 +105,25 @@ def compile_keywords(options: dict[str, list[str]]) -> dict[str, Any]:
     return {**keywords, "options": settings} if settings else keywords
 
 
+def spell_call(function: Callable[..., None], *arguments: str) -> list[str]:
+    call = f"{function.__name__}({', '.join(map(repr, arguments))})"
+    return [*filter(None, inspect.getsource(function).splitlines()), call]
+
+
 def spell_compile(backend: str, options: dict[str, list[str]], platform: str) -> list[str]:
     """For a program's repro.py: lines that set the backend up, and then its form of `f`."""
+    from inductor_worker.run_inductor import trace_default_device
+    from torch_worker.run_torch import set_precision
+
     lines = ["torch.backends.mkldnn.enabled = False"] * (options.get("onednn") == ["off"])
     lines += [f"torch.set_num_threads({int(count)})" for count in options.get("threads", [])]
     if (device := options.get("device", ["cpu"])[0]) != "cpu":
         lines.append(f"torch.set_default_device({device!r})")
         if backend == "inductor":
-            from inductor_worker.run_inductor import trace_default_device
-
-            source = inspect.getsource(trace_default_device)
-            lines += [*filter(None, source.splitlines()), "trace_default_device()"]
-    if platform == "cuda":
-        tf32 = options.get("precision", ["f32"]) != ["f32"]
-        lines.append(f"torch.backends.cudnn.allow_tf32 = {tf32}")
-        lines += [f"torch.backends.cuda.matmul.{name} = False" for name in NARROW_SUMS]
-    for precision in options.get("precision", []):
-        lines.append(f"torch.set_float32_matmul_precision({PRECISIONS[precision]!r})")
+            lines += spell_call(trace_default_device)
+    (precision,) = options.get("precision", ["f32"])
+    if platform == "cuda" or precision != "f32":
+        lines += spell_call(set_precision, PRECISIONS[precision])
     if backend == "torch" or options.get("mode") == ["eager"]:
         return [*lines, "f"]
     keywords = "".join(f", {key}={value!r}" for key, value in compile_keywords(options).items())

@@ -8,6 +8,17 @@ from ulpine_repro.arrays import dtype_named, name_of_type
 from ulpine_repro.switches import BFLOAT16
 
 
+def set_precision(precision: str) -> None:
+    """Of float32's products and convolutions. Those of 16 bits are summed in float32."""
+    torch.backends.cudnn.allow_tf32 = precision != "highest"
+    torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
+    torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
+    torch.set_float32_matmul_precision(precision)
+    if hasattr(torch.backends.mkldnn, "conv"):  # that setting leaves these out
+        for kernels in (torch.backends.mkldnn.conv, torch.backends.mkldnn.rnn):
+            kernels.fp32_precision = "bf16" if precision == "medium" else "ieee"
+
+
 class Torch:
     def __init__(
         self, device: str, precision: str = "highest", onednn: bool = True, threads: int = 0
@@ -19,13 +30,7 @@ class Torch:
         if threads:
             torch.set_num_threads(threads)
         torch.backends.mkldnn.enabled = onednn
-        torch.backends.cudnn.allow_tf32 = precision != "highest"
-        torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
-        torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
-        torch.set_float32_matmul_precision(precision)
-        if hasattr(torch.backends.mkldnn, "conv"):  # that setting leaves these out
-            for kernels in (torch.backends.mkldnn.conv, torch.backends.mkldnn.rnn):
-                kernels.fp32_precision = "bf16" if precision == "medium" else "ieee"
+        set_precision(precision)
 
     def to_tensor(self, array: Any) -> Any:
         if BFLOAT16:
