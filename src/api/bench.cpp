@@ -139,7 +139,7 @@ ExitStatus status_of(const BenchReport& report, const BenchRequest& request) {
 class BenchRun {
  public:
   BenchRun(const BenchRequest& request, const BenchSettings& settings, std::vector<BenchCase> cases)
-      : request_(request), cases_(std::move(cases)), known_(request.known), session_(settings) {
+      : request_(request), cases_(std::move(cases)), session_(settings), known_(request.known) {
     if (!request.compare.empty()) old_ = read_bench_results(request.compare);
     if (old_ && old_->environment.processor != session_.environment().processor) {
       warn("{} was measured on another processor: {}", request.compare.string(),
@@ -242,8 +242,8 @@ class BenchRun {
 
   const BenchRequest& request_;
   std::vector<BenchCase> cases_;
-  KnownBugs known_;
   BenchSession session_;
+  KnownBugs known_;  // read within the session's limit on memory
   std::optional<BenchReport> old_;
   std::optional<BenchResult> on_baseline_;  // of the case in hand
   std::vector<BenchChange> raced_;

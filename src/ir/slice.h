@@ -54,6 +54,10 @@ class Dataflow {
 
   // Whether a compiler knows the value before it runs: it follows from weights, or from shapes.
   bool is_fixed(const std::string& name) const;
+  // Whether any is computed from the model's inputs, be it only from their shapes.
+  bool follows_from_inputs(std::span<const std::string> names) const {
+    return !needs(ancestors(names)).empty();
+  }
 
  protected:
   struct Flow {

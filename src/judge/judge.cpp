@@ -240,11 +240,6 @@ class Judge {
     return trial.verdict();
   }
 
-  static bool follows_from_inputs(const Model& model, const Names& values) {
-    const Dataflow dataflow(model);
-    return !dataflow.needs(dataflow.ancestors(values)).empty();
-  }
-
   std::string remedies_for_doubt(const Judgement& judgement) const {
     Names doubtful;
     bool some_decided = false;
@@ -254,7 +249,7 @@ class Judge {
       some_decided |= output.undecided < output.elements;
     }
     Names remedies;
-    if (!doubtful.empty() && follows_from_inputs(case_.subject->model(), doubtful))
+    if (!doubtful.empty() && Dataflow(case_.subject->model()).follows_from_inputs(doubtful))
       remedies.emplace_back("try other inputs");
     if (some_decided) remedies.emplace_back("raise --max-undecided");
     if (remedies.empty()) return {};

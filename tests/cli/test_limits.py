@@ -13,8 +13,11 @@ def loop(folder, trips, condition):
     return write_model(folder / "m.onnxtxt", LOOP.format(trips=trips, condition=condition))
 
 
-def test_a_stream_stays_within_max_memory():
+def test_a_stream_stays_within_max_memory(tmp_path):
     assert_refused(ulpine("check", "/dev/zero", "--max-memory", "200M"), "more than 100")
+    for verb in ("check", "bench"):
+        outcome = ulpine(verb, adder(tmp_path), "--known", "/dev/zero", "--max-memory", "200M")
+        assert_refused(outcome, "more than 100")
 
 
 @pytest.mark.parametrize(
@@ -59,6 +62,16 @@ def test_other_inputs_are_suggested_only_where_they_could_help(tmp_path):
         "(x)", "(c)"
     )
     assert "other inputs" not in hint(f"{constant}  y = Reciprocal(d)")
+
+
+def test_real_inputs_are_not_asked_for_where_a_weight_makes_the_nan(tmp_path):
+    def hint(weight):
+        graph = f"g (float[2] x) => (float[2] y) <float[2] w = {{{weight}, 1}}>"
+        nodes = "e = Exp(x)  n = Neg(e)  s = Mul(n, w)  y = Sqrt(s)"
+        return check(write_model(tmp_path / "m.onnxtxt", f"{graph} {{ {nodes} }}")).result["hint"]
+
+    assert "--input" in hint(1)
+    assert hint("nan") == 'the constant "w" holds NaN'
 
 
 def test_a_refused_node_blames_generated_inputs_only_where_they_matter(tmp_path):

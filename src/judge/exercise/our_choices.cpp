@@ -1,6 +1,7 @@
 #include "judge/exercise/our_choices.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "inputs/input_uses.h"
 #include "ir/operator_table.h"
@@ -38,7 +39,7 @@ Names OurChoices::factors_behind(std::span<const std::string> values) const {
 
 bool OurChoices::decide(std::span<const std::string> values) const {
   if (!inputs_behind(values).empty()) return true;
-  return !sizes().empty() && !dataflow_.needs(dataflow_.ancestors(values)).empty();
+  return !sizes().empty() && dataflow_.follows_from_inputs(values);
 }
 
 bool OurChoices::could_suit(const Node& node) const {
@@ -61,6 +62,21 @@ bool OurChoices::could_fill(const ValueInfo& output) const {
   const auto inferred = shapes_.types.find(output.name);
   if (inferred != shapes_.types.end() && has_no_elements(inferred->second)) return !sizes().empty();
   return decide({&output.name, 1});
+}
+
+std::string OurChoices::nan_constant_behind(const std::string& value) const {
+  const GraphIndex index(model_.graph);
+  for (const size_t place : dataflow_.ancestors({&value, 1})) {
+    const Node& node = model_.graph.nodes[place];
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const Tensor constant = index.constant(node, i);
+      if (constant && is_float(constant.dtype()) &&
+          std::ranges::any_of(constant.to_doubles(), [](double x) { return std::isnan(x); })) {
+        return node.inputs[i];
+      }
+    }
+  }
+  return {};
 }
 
 Names size_deciders(const Model& model) {

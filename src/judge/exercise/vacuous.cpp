@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "judge/exercise/our_choices.h"
 
 namespace ulpine {
@@ -10,12 +11,13 @@ namespace {
 constexpr const char* kHint =
     "no generated inputs were found that do better; give real ones with --input";
 
-void doubt(BackendTrial& trial, OutputJudgement& output) {
+void doubt(BackendTrial& trial, OutputJudgement& output, const std::string& nan_constant = {}) {
   if (output.verdict != Verdict::ok) return;
   output.verdict = Verdict::inconclusive;
   if (trial.verdict() > Verdict::inconclusive) return;
   trial.judgement.verdict = Verdict::inconclusive;
-  trial.hint = kHint;
+  trial.hint =
+      nan_constant.empty() ? kHint : fmt::format("the constant \"{}\" holds NaN", nan_constant);
 }
 
 bool is_ever_filled(std::span<const BackendTrial> trials, size_t output) {
@@ -50,7 +52,8 @@ void doubt_vacuous_outputs(const Case& test_case, std::span<BackendTrial> trials
       output.undecided_reasons.push_back(
           {"on the generated inputs the answer is NaN or infinite", idle});
       const double allowed = test_case.judging.max_undecided * static_cast<double>(output.elements);
-      if (static_cast<double>(output.undecided) > allowed) doubt(trial, output);
+      if (static_cast<double>(output.undecided) > allowed)
+        doubt(trial, output, choices().nan_constant_behind(declared.name));
     }
   }
 }
