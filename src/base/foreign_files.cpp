@@ -25,11 +25,8 @@ constexpr auto kForeignModels = std::to_array<ForeignFormat>({
      "ORTM"},
     {".tflite", "a TensorFlow Lite model",
      "convert it: python -m tf2onnx.convert --tflite FILE --output model.onnx", "TFL3"},
-    {
-        ".pt .pth .ckpt",
-        "a PyTorch checkpoint or TorchScript",
-        "give a .py file that loads it as f and has inputs(), or a .pt2 from torch.export.save",
-    },
+    {".pt .pth .ckpt", "a PyTorch checkpoint or TorchScript",
+     "give a .py file that loads it as f and has inputs(), or a .pt2 from torch.export.save"},
     {".safetensors", "a file of tensors, without a graph",
      "give a .py file that loads it as f and has inputs(); inputs go to --input"},
     {".gguf", "a GGUF model", "export the model that it was made from to ONNX", "GGUF"},

@@ -29,6 +29,9 @@ struct nlohmann::adl_serializer<Integer> {
 
 namespace ulpine {
 
+// Of a string in which a backslash escapes. At or past the text's end if it is not closed.
+size_t closing_quote(std::string_view text, size_t opening);
+
 // Refuses JSON that nests more deeply. The parser's own callback could tell too, but then it takes
 // time that is quadratic in the number of objects.
 void require_json_depth(std::string_view text, int deepest);

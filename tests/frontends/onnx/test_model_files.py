@@ -170,6 +170,11 @@ def test_null_in_a_list_of_json_is_not_read_as_zero(tmp_path):
     assert_refused(run(path), "m.json", f"null at byte {path.read_text().rindex('null')}")
 
 
+def test_a_comment_before_json_is_named(tmp_path):
+    (path := tmp_path / "m.json").write_text('// by hand\n{"graph": {}}')
+    assert_refused(run(path), "m.json", "starts with a comment")
+
+
 @pytest.mark.parametrize(
     "start", ["graph { node { attribute { g {", '{"graph":{"node":[{"attribute":[{"g":']
 )

@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "ir/limits.h"
 
@@ -22,7 +23,7 @@ void check_nesting(std::string_view text) {
     if (text[i] == '#') {
       i = std::min(text.find('\n', i), text.size());
     } else if (text[i] == '"') {
-      for (++i; i < text.size() && text[i] != '"'; ++i) i += text[i] == '\\' ? 1 : 0;
+      i = closing_quote(text, i);
     } else if (text[i] == '(' || text[i] == '{' || text[i] == '<') {
       if (++depth > kDeepestBracket) {
         refuse("its subgraphs or types are nested more than {} deep", kDeepestSubgraph);
@@ -80,7 +81,7 @@ void refuse_null_elements(std::string_view json) {
   char before = 0;
   for (size_t i = 0; i < json.size(); ++i) {
     if (json[i] == '"') {
-      for (++i; i < json.size() && json[i] != '"'; ++i) i += json[i] == '\\' ? 1 : 0;
+      i = closing_quote(json, i);
       before = '"';
     } else if ((before == '[' || before == ',') && json.substr(i).starts_with("null")) {
       refuse("a list holds null at byte {}: write a number, \"NaN\" or \"Infinity\"", i);
@@ -108,6 +109,8 @@ std::string_view without_leading_comments(std::string_view text) {
 std::string serialise_text(const std::string& text) {
   onnx::ModelProto proto;
   const std::string_view start = without_leading_comments(text);
+  if (start.starts_with("//") || start.starts_with("/*"))
+    refuse("it starts with a comment of a kind that no form of ONNX has: remove it");
   // ONNX's syntax has its header or a graph's inputs before any field's mark.
   const size_t mark = start.find_first_of("<({:");
   if (start.starts_with('{') || start.starts_with('[')) {
