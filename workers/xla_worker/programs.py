@@ -28,16 +28,22 @@ def compiler_options(options: dict[str, list[str]]) -> dict[str, Any]:
     return settings
 
 
-def offer_platforms_for(device: str) -> None:
-    """On a machine with a GPU, jax.devices() would list that to a program for the processor."""
+def restart_with(setting: str, value: Any) -> None:
     import jax
     from jax.extend.backend import clear_backends
 
+    jax.config.update("jax_default_device", None)
+    clear_backends()
+    jax.config.update(setting, value)
+
+
+def offer_platforms_for(device: str) -> None:
+    """On a machine with a GPU, jax.devices() would list that to a program for the processor."""
+    import jax
+
     wanted = "cpu" if device.startswith("cpu") else os.environ.get("JAX_PLATFORMS")
     if jax.config.jax_platforms != wanted:
-        jax.config.update("jax_default_device", None)
-        clear_backends()
-        jax.config.update("jax_platforms", wanted)
+        restart_with("jax_platforms", wanted)
 
 
 def on_the_processor() -> Any:
@@ -51,12 +57,9 @@ def on_the_processor() -> Any:
 def provide_cpus(count: int) -> None:
     """A file asks for more devices before JAX starts, which here it already has."""
     import jax
-    from jax.extend.backend import clear_backends
 
     if count > 1 and len(jax.devices("cpu")) != count:
-        jax.config.update("jax_default_device", None)
-        clear_backends()
-        jax.config.update("jax_num_cpu_devices", count)
+        restart_with("jax_num_cpu_devices", count)
 
 
 class JaxProgram(PureProgram):

@@ -26,7 +26,8 @@ from .stepwise import compiled, eagerly, in_float64, on_device
 
 PROGRAMS_BETWEEN_CLEARING = 100
 NEUTRAL = (0, 1, np.inf, -np.inf)
-# From a backend's name and keys: imports, and lines that make `outputs` of `f` or of `module`.
+# From a backend's name and keys: imports, lines that make `outputs` of `f` or of `module`, and
+# lines that set the backend up.
 SpellRun = Callable[[str, Json, bool], tuple[str, list[str], list[str]]]
 
 
