@@ -20,7 +20,9 @@ Measured = dict[str, Any]  # one entry of "results"
 
 
 def precision(operators: Sequence[str], *flags: str) -> list[Measured]:
-    return json.loads(run([ULPINE, "precision", *operators, "--json", *flags]))["results"]
+    """Of the operators that the backend has."""
+    output = run([ULPINE, "precision", *operators, "--json", *flags], accepted=(0, 3))
+    return [each for each in json.loads(output)["results"] if each["verdict"] != "unsupported"]
 
 
 def largest(result: Measured, error: str) -> float:
