@@ -263,6 +263,7 @@ class Interpreter {
       }
     }
     if (const FunctionBody* body = expand(node, inputs, scope.opsets)) {
+      require_sizes(node, inputs);
       const bool watched =
           scope.watcher != nullptr && is_local_function(node, model_.functions.get());
       Scope inner{body->opsets, nullptr, scope.depth + 1, watched ? scope.watcher : nullptr};
@@ -289,6 +290,16 @@ class Interpreter {
     Values outputs = kernel.run(call);
     path_uncertain |= call.path_uncertain;
     return outputs;
+  }
+
+  // ONNX's function bodies make an empty result of a negative size.
+  static void require_sizes(const Node& node, const Values& inputs) {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (!facts_of(node).operands.shapes.contains(i) || inputs[i].lanes.empty()) continue;
+      for (const int64_t size : inputs[i].reference().to_integers()) {
+        if (size < 0) refuse("the size {} is negative", size);
+      }
+    }
   }
 
   const FunctionBody* expand(const Node& node, const Values& inputs, const Opsets& opsets) {

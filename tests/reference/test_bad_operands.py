@@ -98,6 +98,8 @@ CASES = [
     bad("labels of shape [1]", "SoftmaxCrossEntropyLoss", X, ints([0])),
     bad("label -1 is out of range", "NegativeLogLikelihoodLoss", X, ints([0, -1])),
     bad("weights of shape [2]", "NegativeLogLikelihoodLoss", X, ints([0, 0]), X[:, 0]),
+    bad("size -4 is negative", "CenterCropPad", X, ints([2, -4])),
+    bad("size -1 is negative", "HannWindow", ints(-1), result=X[0]),
     bad("position 1 is out of range", "SequenceAt", [X], ints(1)),
     bad("out of range", "SequenceErase", [], result=[X]),
     bad("sequence is empty", "ConcatFromSequence", [], axis=0),
