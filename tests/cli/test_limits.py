@@ -64,14 +64,14 @@ def test_other_inputs_are_suggested_only_where_they_could_help(tmp_path):
     assert "other inputs" not in hint(f"{constant}  y = Reciprocal(d)")
 
 
-def test_real_inputs_are_not_asked_for_where_a_weight_makes_the_nan(tmp_path):
+def test_a_weight_that_holds_nan_is_named(tmp_path):
     def hint(weight):
         graph = f"g (float[2] x) => (float[2] y) <float[2] w = {{{weight}, 1}}>"
         nodes = "e = Exp(x)  n = Neg(e)  s = Mul(n, w)  y = Sqrt(s)"
         return check(write_model(tmp_path / "m.onnxtxt", f"{graph} {{ {nodes} }}")).result["hint"]
 
-    assert "--input" in hint(1)
-    assert hint("nan") == 'the constant "w" holds NaN'
+    assert "constant" not in hint(1)
+    assert hint("nan").startswith('the constant "w" holds NaN')
 
 
 def test_a_refused_node_blames_generated_inputs_only_where_they_matter(tmp_path):

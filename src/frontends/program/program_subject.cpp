@@ -99,6 +99,8 @@ size_t ProgramSubject::count_edits(std::string_view kind) const {
       .json.at("count");
 }
 
+size_t ProgramSubject::lost_edits() const { return tracer_->losses(); }
+
 std::optional<Slice> ProgramSubject::edited(std::string_view kind,
                                             std::span<const size_t> chosen) const {
   // An edit may take an index out of range, which costs a GPU's process. Each restart is slow.

@@ -61,6 +61,8 @@ class ProgramSubject : public Subject {
   // that cannot run.
   size_t count_edits(std::string_view kind) const;
   std::optional<Slice> edited(std::string_view kind, std::span<const size_t> chosen) const;
+  // How many edits, of it or of one made from it, gave nothing as eager mode crashed or hung.
+  size_t lost_edits() const;
   // Writes repro.py, which uses only the framework, and runs it. `test` has the further keys of
   // that request. Gives the last lines that it printed, and whether it failed, if it was run.
   std::pair<std::string, std::optional<bool>> write_repro(const std::filesystem::path& folder,

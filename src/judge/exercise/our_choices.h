@@ -28,7 +28,7 @@ class OurChoices {
   bool could_suit(const Node& node) const;
   // Whether an output that is empty might not be with other choices.
   bool could_fill(const ValueInfo& output) const;
-  // A constant with NaN that reaches the value, which no choice is likely to cure. Empty if none.
+  // A constant with NaN that the value is computed from. Empty if there is none.
   std::string nan_constant_behind(const std::string& value) const;
 
  private:

@@ -16,8 +16,12 @@ void doubt(BackendTrial& trial, OutputJudgement& output, const std::string& nan_
   output.verdict = Verdict::inconclusive;
   if (trial.verdict() > Verdict::inconclusive) return;
   trial.judgement.verdict = Verdict::inconclusive;
-  trial.hint =
-      nan_constant.empty() ? kHint : fmt::format("the constant \"{}\" holds NaN", nan_constant);
+  trial.hint = kHint;
+  if (!nan_constant.empty()) {
+    trial.hint = fmt::format(
+        "the constant \"{}\" holds NaN; if that is not the cause, give real inputs with --input",
+        nan_constant);
+  }
 }
 
 bool is_ever_filled(std::span<const BackendTrial> trials, size_t output) {

@@ -142,7 +142,11 @@ class ProgramSearch {
   BackendTrial failure() const {
     BackendTrial failure = failure_;
     std::ranges::copy(notes_, std::back_inserter(failure.judgement.notes));
-    if (!is_traced_) {
+    if (const size_t lost = as_program(*whole_.subject)->lost_edits(); lost > 0) {
+      failure.judgement.notes.push_back(fmt::format(
+          "eager mode crashed or hung on {} of its edits, so the search may have ended early",
+          lost));
+    } else if (!is_traced_) {
       failure.judgement.notes.emplace_back(
           "its traced statements do not fail, so the fault may be in how the framework captures "
           "the program; the suspect is only where the wrong value is made");

@@ -226,7 +226,8 @@ def test_reduce_goes_on_after_an_edit_has_cost_the_device(program, tmp_path):
     spec = f"{AOT},python={planted_python('torch', tmp_path, LOSES_ITS_DEVICE)}"
     outcome = ulpine("reduce", file, "-b", spec, "-o", tmp_path / "bug", "--json")
     assert (tmp_path / "lost").exists() and (outcome.code, outcome.json["nodes"]) == (1, 2)
-    assert "same() is False" in (tmp_path / "bug/report.md").read_text()
+    report = (tmp_path / "bug/report.md").read_text()
+    assert "same() is False" in report and "crashed or hung on 1 of its edits" in report
 
 
 def test_bisect_finds_a_real_fault_of_inductor(need_backend):
