@@ -1,5 +1,6 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -66,6 +67,8 @@ class Pool {
       const auto block = next++;
       if (now > block->second.since + kLongestIdle) std::free(remove(block));
     }
+    // By itself malloc returns only the top of its heap, which one small survivor can hold up.
+    malloc_trim(0);
   }
 
   void* remove(Blocks::iterator block) {
